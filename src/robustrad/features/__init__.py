@@ -1,0 +1,1 @@
+"""Preprocessing, filters and feature families."""

@@ -1,0 +1,1 @@
+"""ComBat, batch diagnostics and profile clustering."""

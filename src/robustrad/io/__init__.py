@@ -1,0 +1,1 @@
+"""Files to images, masks, cohorts and tables, and back."""

@@ -1,0 +1,1 @@
+"""Selectors, resamplers, classifiers and their validation."""

@@ -1,0 +1,1 @@
+"""Perturbed and rotated lesions, and how far their features move."""

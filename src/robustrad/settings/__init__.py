@@ -1,0 +1,1 @@
+"""Every default and list of choices, as plain dataclasses that Slicer's own Python can read."""

@@ -1,0 +1,40 @@
+"""From what users wrote to checked settings. This alone in the package needs more than the standard library."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache
+from typing import Any, TypeVar, get_args, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
+
+from robustrad.errors import InputError, suggestion
+from robustrad.settings.fields import Settings
+
+S = TypeVar("S", bound=Settings)
+
+_adapter = cache(TypeAdapter)
+
+
+def parse(kind: type[S], written: Mapping[str, Any], where: str = "") -> S:
+    """Settings of the given kind. ``where`` is the path of keys that leads to them, for messages."""
+    try:
+        return _adapter(kind).validate_python(written)
+    except ValidationError as error:
+        raise InputError(_explain(kind, error.errors()[0], where)) from None
+
+
+def _explain(kind: type, fault: Mapping[str, Any], where: str) -> str:
+    keys = [key for key in fault["loc"] if isinstance(key, str) and key.isidentifier()]
+    place = ".".join(filter(None, [where, *keys]))
+    if fault["type"] == "unexpected_keyword_argument":
+        return f"Unknown setting '{place or fault['loc'][-1]}'. {suggestion(str(fault['loc'][-1]), _known(kind, keys[:-1]))}"
+    if fault["type"] == "value_error":
+        return str(fault["ctx"]["error"])
+    return f"The setting '{place}' cannot be {fault['input']!r}. {fault['msg']}."
+
+
+def _known(kind: Any, keys: Iterable[str]) -> list[str]:
+    for key in keys:
+        hint = get_type_hints(kind)[key]
+        kind = next(option for option in (hint, *get_args(hint)) if is_dataclass(option))
+    return [known.name for known in fields(kind)]

@@ -1,0 +1,1 @@
+"""The study file, its steps, the case cache, workers and progress."""

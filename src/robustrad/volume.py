@@ -1,0 +1,71 @@
+"""An image as an array with its place in patient space."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import SimpleITK as sitk
+
+Box = tuple[slice, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """A 2D or 3D image. The array is indexed (z, y, x); the geometry is ITK's: (x, y, z), LPS, millimetres.
+
+    The array keeps the type that the file stored, because PyRadiomics's numbers depend on it.
+    """
+
+    array: np.ndarray
+    spacing: tuple[float, ...]
+    origin: tuple[float, ...]
+    direction: tuple[float, ...]
+
+    @classmethod
+    def from_sitk(cls, image: sitk.Image) -> Self:
+        return cls(sitk.GetArrayFromImage(image), image.GetSpacing(), image.GetOrigin(), image.GetDirection())
+
+    def to_sitk(self) -> sitk.Image:
+        array = self.array.view(np.uint8) if self.array.dtype == bool else self.array
+        image = sitk.GetImageFromArray(array, isVector=False)
+        image.SetSpacing(self.spacing)
+        image.SetOrigin(self.origin)
+        image.SetDirection(self.direction)
+        return image
+
+    def with_array(self, array: np.ndarray) -> Self:
+        """Other values on the same grid."""
+        return replace(self, array=array)
+
+    @property
+    def axes(self) -> np.ndarray:
+        """The matrix that takes an (x, y, z) index offset to an offset in patient space."""
+        return np.reshape(self.direction, (self.array.ndim, -1)) * self.spacing
+
+    def position(self, index: np.ndarray) -> np.ndarray:
+        """The point in patient space of an (x, y, z) index, which may be fractional."""
+        return self.origin + index @ self.axes.T
+
+    def crop(self, box: Box) -> Self:
+        """A view of the voxels in the box, still in place."""
+        corner = self.position(np.array([side.start for side in reversed(box)]))
+        return replace(self, array=self.array[box], origin=tuple(corner.tolist()))
+
+
+def bounding_box(mask: np.ndarray) -> Box:
+    """The smallest box that holds every voxel of a mask that is not empty."""
+    box: list[slice] = []
+    for _ in range(mask.ndim):
+        filled = np.flatnonzero(mask.reshape(len(mask), -1).any(axis=1))
+        box.append(slice(int(filled[0]), int(filled[-1]) + 1))
+        mask = mask[box[-1]].any(axis=0)
+    return tuple(box)
+
+
+def grow(box: Box, margin: int | tuple[int, ...], shape: tuple[int, ...]) -> Box:
+    """The box with a margin of voxels on each side, as far as the image reaches."""
+    margins = margin if isinstance(margin, tuple) else (margin,) * len(box)
+    return tuple(
+        slice(max(side.start - extra, 0), min(side.stop + extra, size))
+        for side, extra, size in zip(box, margins, shape, strict=True)
+    )
