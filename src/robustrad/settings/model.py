@@ -1,0 +1,219 @@
+"""Settings of the model and its validation, and each paper's pipeline as a set of them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from robustrad.errors import InputError
+from robustrad.settings.fields import Settings, setting
+
+FeatureSet = Literal[
+    "all",
+    "original",
+    "original+wavelet",
+    "original+log",
+    "wavelet",
+    "non-wavelet",
+    "averaged-wavelet",
+    "pooled-wavelet",
+    "simoncelli",
+    "patch",
+    "conventional",
+]
+Selector = Literal[
+    "none",
+    "mann-whitney",
+    "anova",
+    "lasso",
+    "elastic-net",
+    "boruta",
+    "lasso+boruta",
+    "pca",
+    "sslasso",
+    "sspca",
+    "inf-fs",
+    "ec-fs",
+    "relieff",
+    "fisher",
+    "mutual-information",
+]
+Classifier = Literal["logistic", "linear-svm", "rbf-svm", "random-forest", "gradient-boosting", "knn"]
+Resampler = Literal["none", "ros", "smote", "adasyn", "perturbation"]
+Amount = Literal["balance", "augment"]
+Stage = Literal["dictionary", "robustness", "screening", "selection"]
+
+
+@dataclass(frozen=True)
+class ModelSettings(Settings):
+    """Where a setting is a list, every combination is tried and the best is chosen inside each training fold."""
+
+    outcome: str = setting("outcome", "Outcome column", "The column with the class to predict.", basic=True)
+    positive: str | None = setting(
+        None,
+        "Positive class",
+        "Which of two classes sensitivity refers to. Left empty: the one that does not read as a negative "
+        "(0, no, benign, control), else the last in alphabetical order.",
+    )
+    batch: str | None = setting(
+        None, "Site column", "The scanner or site of each case. Left empty: 'site', if there is one.", basic=True
+    )
+    clinical: tuple[str, ...] = setting(
+        (), "Clinical columns", "Columns such as age that join the features, and form a baseline.", basic=True
+    )
+    ignore: tuple[str, ...] = setting((), "Columns to ignore", "Columns that must not be taken for features.")
+
+    feature_sets: tuple[FeatureSet, ...] = setting(("all",), "Feature sets", "The groups of features to compare.")
+    each_sequence: bool = setting(
+        False, "Each sequence alone too", "Compare every sequence or region alone with all of them together."
+    )
+    harmonization: tuple[Literal["combat", "none"], ...] = setting(
+        ("combat",), "Harmonisation", "ComBat removes differences between sites, where the table names them."
+    )
+    scaling: Literal["rank", "z-score"] = setting(
+        "rank", "Scaling", "Rank gives each feature a normal distribution, so that no outlier can dominate a model."
+    )
+    resamplers: tuple[Resampler, ...] = setting(
+        ("none",),
+        "Resampling",
+        "How rows are added to a training fold: random copies (ros), interpolation (smote, adasyn), or features "
+        "from perturbed contours.",
+    )
+    amounts: tuple[Amount, ...] = setting(
+        ("balance",), "Amount of resampling", "Balance evens out the classes. Augment makes each class fourfold."
+    )
+    resample_for_selection_only: bool = setting(
+        False, "Resample for selection only", "The classifier sees none of the added rows."
+    )
+    redundancy: tuple[float, ...] = setting(
+        (),
+        "Redundancy limits",
+        "Of two features whose Spearman correlation exceeds this, such as 0.95, one is dropped.",
+    )
+    screen: Literal["none", "anova", "mann-whitney"] = setting(
+        "none", "Screening test", "Before selection, drop the features in which this test finds no difference."
+    )
+    components: int | None = setting(
+        None, "Principal components", "Select among this many principal components in place of the features.", ge=1
+    )
+    selectors: tuple[Selector, ...] = setting(
+        ("none",),
+        "Selectors",
+        "How features are chosen. The logistic model needs none: its penalty selects.",
+        basic=True,
+    )
+    feature_counts: tuple[int, ...] = setting(
+        (5, 10, 20),
+        "Features to keep",
+        "How many of the best are kept by inf-fs, ec-fs, relieff, fisher and mutual-information.",
+    )
+    classifiers: tuple[Classifier, ...] = setting(("logistic",), "Classifiers", "The models to compare.", basic=True)
+    tune: bool = setting(True, "Tune classifiers", "Search each classifier's settings inside the training fold.")
+    balance_weights: bool = setting(False, "Weigh classes equally", "Rare classes count as much as common ones.")
+    threshold: Literal["prevalence", "half", "youden"] = setting(
+        "prevalence",
+        "Threshold",
+        "A class is predicted when its probability exceeds its share of the training cases, one half, or the "
+        "cut-off with the best sensitivity plus specificity in the training fold.",
+    )
+
+    validation: Literal["cross-validation", "held-out", "leave-one-site-out"] = setting(
+        "cross-validation", "Validation", "How patients are set aside to test on.", basic=True
+    )
+    folds: int = setting(5, "Folds", "The parts into which cross-validation splits the patients.", ge=2, le=100)
+    repeats: int = setting(5, "Repeats", "How often cross-validation is repeated with new folds.", ge=1, le=1000)
+    inner_folds: int = setting(5, "Inner folds", "The folds that make choices inside a training fold.", ge=2, le=20)
+    test_share: float = setting(0.25, "Held-out share", "The share of patients in a held-out test.", ge=0.05, le=0.5)
+    external: str | None = setting(
+        None, "External table", "A feature table of other patients, on which the finished model is tested."
+    )
+    bootstraps: int = setting(
+        1000, "Bootstrap samples", "Resamples of the patients behind each interval.", ge=100, le=10000
+    )
+
+    leak_through: Stage | None = setting(
+        None,
+        "Published protocol: fit on all patients up to",
+        "Also show the figure obtained when every step up to this one sees the test patients and the best model is "
+        "picked on them, as some papers do. It is labelled as leaky, and never replaces the result.",
+    )
+    leak_outcome: bool = setting(
+        False, "Published protocol: outcome in ComBat", "In that leaky figure, ComBat is told every patient's outcome."
+    )
+    leak_scaler: bool = setting(
+        False, "Published protocol: rescale rotations", "In that leaky figure, scaling is refitted at each angle."
+    )
+    paired_test: Literal["paired", "kruskal-wallis"] = setting(
+        "paired",
+        "Test between resampling methods",
+        "Paired is repeated-measures ANOVA, or Friedman's test where residuals are not normal.",
+    )
+
+    def __post_init__(self) -> None:
+        lists = ("feature_sets", "harmonization", "resamplers", "amounts", "selectors", "feature_counts", "classifiers")
+        for name in lists:
+            if not getattr(self, name):
+                raise InputError(f"The setting '{name}' is empty. Give it at least one entry, or leave it out.")
+        if not all(0 < limit < 1 for limit in self.redundancy):
+            raise InputError("Redundancy limits are correlations between 0 and 1, such as 0.95.")
+        if min(self.feature_counts) < 1:
+            raise InputError("The numbers of features to keep must be at least 1.")
+        if self.outcome.casefold() in {name.casefold() for name in self.clinical}:
+            raise InputError(f"The outcome '{self.outcome}' cannot also be a clinical column. Remove it from those.")
+        if (self.leak_outcome or self.leak_scaler) and not self.leak_through:
+            raise InputError("'leak_outcome' and 'leak_scaler' belong to a published protocol. Set 'leak_through' too.")
+
+
+MODEL_PRESETS = {
+    "default": ModelSettings(),
+    "endometriosis": ModelSettings(
+        feature_sets=("original+wavelet", "original+log"),
+        harmonization=("none", "combat"),
+        scaling="z-score",
+        selectors=("lasso+boruta",),
+        classifiers=("logistic", "random-forest", "rbf-svm", "gradient-boosting"),
+        tune=False,
+        threshold="half",
+        repeats=2,
+        leak_through="selection",
+        leak_outcome=True,
+    ),
+    "patch-texture": ModelSettings(
+        feature_sets=("patch", "conventional"),
+        each_sequence=True,
+        scaling="z-score",
+        components=50,
+        selectors=("inf-fs", "ec-fs", "relieff", "fisher", "mutual-information"),
+        feature_counts=tuple(range(1, 31)),
+        classifiers=("logistic", "rbf-svm", "linear-svm", "random-forest", "knn"),
+        tune=False,
+        threshold="half",
+        repeats=1,
+        leak_through="dictionary",
+    ),
+    "perturbation": ModelSettings(
+        scaling="z-score",
+        resamplers=("none", "ros", "smote", "adasyn", "perturbation"),
+        amounts=("balance", "augment"),
+        redundancy=(0.95, 0.9),
+        selectors=("mann-whitney", "lasso", "pca", "sslasso", "sspca"),
+        classifiers=("linear-svm",),
+        tune=False,
+        threshold="half",
+        folds=10,
+        repeats=1,
+        inner_folds=3,
+        leak_through="robustness",
+    ),
+    "rotation": ModelSettings(
+        feature_sets=("wavelet", "non-wavelet", "averaged-wavelet", "pooled-wavelet", "simoncelli"),
+        scaling="z-score",
+        resamplers=("smote",),
+        resample_for_selection_only=True,
+        screen="anova",
+        selectors=("elastic-net",),
+        classifiers=("linear-svm", "rbf-svm", "logistic", "random-forest", "knn"),
+        threshold="half",
+        repeats=50,
+        leak_through="screening",
+        leak_scaler=True,
+    ),
+}
