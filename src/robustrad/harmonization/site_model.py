@@ -1,0 +1,205 @@
+"""ComBat's location and scale model, for features that share one site column."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from robustrad.harmonization.covariates import Term, complete_rows, design_matrix, learn_terms, refuse_confounding
+from robustrad.harmonization.shrinkage import shrink
+from robustrad.settings.harmonization import FEWEST_CASES, HarmonizationSettings, Shrinkage
+
+
+@dataclass(frozen=True)
+class SiteEffect:
+    """How a site departs from the common distribution, in units of each feature's pooled deviation."""
+
+    cases: int
+    shift: np.ndarray
+    variance: np.ndarray
+    skipped: np.ndarray  # Indices of the features with too few values at this site.
+
+
+@dataclass(frozen=True)
+class SiteModel:
+    """value = centre + terms x slopes + deviation x (the site's shift + the site's spread x noise)."""
+
+    terms: list[Term]
+    slopes: np.ndarray
+    centre: np.ndarray
+    deviation: np.ndarray  # Zero marks a feature that passes through.
+    effects: dict[str, SiteEffect]
+    small_sites: list[str]
+
+    @classmethod
+    def fit(
+        cls,
+        values: np.ndarray,
+        sites: np.ndarray,
+        covariates: pd.DataFrame,
+        settings: HarmonizationSettings,
+        fit_only: Collection[str],
+    ) -> Self:
+        """The terms of the ``fit_only`` covariates are dropped afterwards, which gives everyone their training mean."""
+        rows_of = _rows_by_site(sites, complete_rows(covariates))
+        small = {site: rows for site, rows in rows_of.items() if len(rows) < FEWEST_CASES}
+        groups = {(site,): rows for site, rows in rows_of.items() if site not in small}
+        if settings.small_sites == "merge" and sum(map(len, small.values())) >= FEWEST_CASES:
+            groups[tuple(small)] = np.concatenate(list(small.values()))
+        nothing = np.zeros(values.shape[1])
+        if not groups:
+            return cls([], np.empty((0, len(nothing))), nothing, nothing, {}, list(small))
+
+        members = list(groups.values())
+        terms = learn_terms(covariates.iloc[np.concatenate(members)], (*settings.categorical, *fit_only))
+        design = design_matrix(terms, covariates)
+        slopes = np.empty((0, len(nothing)))
+        if terms:
+            refuse_confounding(terms, design, members)
+            slopes = _slopes_within_sites(values, design, members)
+        moments = np.array([_moments(values, design, slopes, rows, FEWEST_CASES) for rows in members])
+        anchors = np.array([settings.reference in names for names in groups])
+        count, mean, squares = moments[anchors if anchors.any() else slice(None)].swapaxes(0, 1)
+        total = np.maximum(count.sum(axis=0), 1)
+        centre, deviation = (count * mean).sum(axis=0) / total, np.sqrt(squares.sum(axis=0) / total)
+        deviation[deviation <= 1e-12 * (np.abs(mean).max(axis=0) + np.abs(slopes).sum(axis=0))] = 0
+
+        model = cls(terms, slopes, centre, deviation, {}, list(small))
+        alone = np.count_nonzero(moments[:, 0], axis=0) < 2
+        for (names, rows), site_moments, anchor in zip(groups.items(), moments, anchors, strict=True):
+            effect = model._effect(len(rows), site_moments, settings.shrinkage, settings.mean_only, alone | anchor)
+            model.effects.update(dict.fromkeys(names, effect))
+        if settings.small_sites == "shift":
+            for site, rows in small.items():
+                site_moments = _moments(values, design, slopes, rows, 1)
+                model.effects[site] = model._effect(len(rows), site_moments, "parametric", mean_only=True)
+        kept = [position for position, term in enumerate(terms) if term.covariate not in fit_only]
+        return replace(model, terms=[terms[position] for position in kept], slopes=slopes[kept])
+
+    def adapt(
+        self, values: np.ndarray, sites: np.ndarray, covariates: pd.DataFrame, settings: HarmonizationSettings
+    ) -> Self:
+        """The same model with an effect for each site that has none and has enough cases here."""
+        design = design_matrix(self.terms, covariates)
+        effects = dict(self.effects)
+        for site, rows in _rows_by_site(sites, ~np.isnan(design).any(axis=1)).items():
+            if site not in effects and len(rows) >= FEWEST_CASES:
+                moments = _moments(values, design, self.slopes, rows, FEWEST_CASES)
+                effects[site] = self._effect(len(rows), moments, settings.shrinkage, settings.mean_only)
+        return replace(self, effects=effects)
+
+    def _effect(
+        self, cases: int, moments: np.ndarray, shrinkage: Shrinkage, mean_only: bool, keep: np.ndarray | bool = False
+    ) -> SiteEffect:
+        varies = self.deviation > 0
+        adjusted = varies & (moments[0] > 0) & np.logical_not(keep)
+        (count, mean, squares), deviation = moments[:, adjusted], self.deviation[adjusted]
+        shift, variance = np.zeros(len(varies)), np.ones(len(varies))
+        shift[adjusted], variance[adjusted] = shrink(
+            count, (mean - self.centre[adjusted]) / deviation, squares / deviation**2, shrinkage, mean_only
+        )
+        return SiteEffect(cases, shift, variance, np.flatnonzero(varies & (moments[0] == 0)))
+
+    def transform(self, values: np.ndarray, sites: np.ndarray, covariates: pd.DataFrame) -> np.ndarray:
+        """Harmonised values. Each is computed from its own row alone, and is exactly unchanged where nothing applies."""
+        design = np.nan_to_num(design_matrix(self.terms, covariates))
+        harmonised = np.array(values, order="C")
+        for site, rows in _rows_by_site(sites, np.isin(sites, list(self.effects))).items():
+            effect = self.effects[site]
+            scale = 1 / np.sqrt(effect.variance)
+            block = harmonised[rows]
+            change = block - self.centre
+            # Not a matrix product, whose rounding depends on how many rows it is given.
+            for term, slope in zip(design[rows].T, self.slopes, strict=True):
+                change -= term[:, None] * slope
+            np.copyto(change, 0, where=np.isinf(block))
+            change *= scale - 1
+            change -= self.deviation * effect.shift * scale
+            block += change
+            harmonised[rows] = block
+        return harmonised
+
+    def notes(self, values: np.ndarray, sites: np.ndarray, covariates: pd.DataFrame) -> list[list[str]]:
+        """For each row, whatever kept it from being harmonised in full."""
+        unknown = np.isnan(design_matrix(self.terms, covariates))
+        gaps = np.count_nonzero(~np.isfinite(values), axis=1)
+        notes: list[list[str]] = [[] for _ in sites]
+        for row, (site, said) in enumerate(zip(sites, notes, strict=True)):
+            if gaps[row] == values.shape[1]:
+                continue
+            if not site:
+                said.append("not harmonised: no site is given")
+            elif site not in self.effects:
+                why = f"had fewer than {FEWEST_CASES} cases" if site in self.small_sites else "was not"
+                said.append(f"not harmonised: site '{site}' {why} in the fit")
+            else:
+                if skipped := len(self.effects[site].skipped):
+                    said.append(f"{skipped} feature(s) not harmonised: site '{site}' had too few values of them")
+                if gaps[row]:
+                    said.append(f"{gaps[row]} missing value(s) stay missing")
+                for name in dict.fromkeys(self.terms[position].covariate for position in np.flatnonzero(unknown[row])):
+                    said.append(f"'{name}' is missing or new, so its training average was used")
+        return notes
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(
+            self, dict_factory=lambda items: {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in items}
+        )
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> Self:
+        centre = np.array(stored["centre"], float)
+        effects = {
+            site: SiteEffect(
+                effect["cases"],
+                np.reshape(effect["shift"], centre.shape),
+                np.reshape(effect["variance"], centre.shape),
+                np.array(effect["skipped"], int),
+            )
+            for site, effect in stored["effects"].items()
+        }
+        terms = [Term(**term) for term in stored["terms"]]
+        slopes = np.reshape(stored["slopes"], (len(terms), len(centre)))
+        return cls(terms, slopes, centre, np.reshape(stored["deviation"], centre.shape), effects, stored["small_sites"])
+
+
+def _rows_by_site(sites: np.ndarray, usable: np.ndarray) -> dict[str, np.ndarray]:
+    return {site: np.flatnonzero(usable & (sites == site)) for site in np.unique(sites).tolist() if site}
+
+
+def _centre_in_place(block: np.ndarray, fewest: int) -> tuple[np.ndarray, np.ndarray]:
+    """Centre each column and zero its gaps. Returns which values count, and the means; too few count as none."""
+    present = np.isfinite(block)
+    present[:, present.sum(axis=0) < fewest] = False
+    gaps = ~present
+    block[gaps] = 0
+    mean = block.sum(axis=0) / np.maximum(present.sum(axis=0), 1)
+    block -= mean
+    block[gaps] = 0
+    return present, mean
+
+
+def _moments(values: np.ndarray, design: np.ndarray, slopes: np.ndarray, rows: np.ndarray, fewest: int) -> np.ndarray:
+    """Each feature's count, mean and centred sum of squares at one site, once the covariates' part is taken away."""
+    block = values[rows]
+    if len(slopes):
+        block -= design[rows] @ slopes
+    present, mean = _centre_in_place(block, fewest)
+    return np.array([present.sum(axis=0), mean, np.einsum("ij,ij->j", block, block)])
+
+
+def _slopes_within_sites(values: np.ndarray, design: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
+    """Least squares with an intercept for each site. Each feature has its own normal equations, for its own gaps."""
+    features, size = values.shape[1], design.shape[1]
+    gram, products = np.zeros((features, size, size)), np.zeros((features, size))
+    for rows in groups:
+        block, terms = values[rows], design[rows]
+        weights = _centre_in_place(block, FEWEST_CASES)[0].T.astype(float)
+        sums, count = weights @ terms, np.maximum(weights.sum(axis=1), 1)
+        gram += np.tensordot(weights, terms[:, :, None] * terms[:, None, :], 1)
+        gram -= sums[:, :, None] * (sums / count[:, None])[:, None, :]
+        products += block.T @ terms
+    # The terms are standardised, so this ridge only matters where gaps leave a slope undetermined: that slope is 0.
+    return np.linalg.solve(gram + 1e-10 * np.eye(size), products[..., None])[..., 0].T

@@ -1,0 +1,58 @@
+"""Settings of ComBat and of profile clustering."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from robustrad.settings.fields import Settings, setting
+
+Shrinkage = Literal["parametric", "nonparametric", "none"]
+SmallSites = Literal["leave", "merge", "shift"]
+NewSites = Literal["leave", "adapt", "refuse"]
+
+FEWEST_CASES = 3  # Fewer give no usable variance.
+ADVISED_CASES = 20
+
+
+@dataclass(frozen=True)
+class HarmonizationSettings(Settings):
+    covariates: tuple[str, ...] = setting(
+        (),
+        "Covariates to keep",
+        "Columns, such as age or sex, whose effect on the features must not be mistaken for the site's. "
+        "The outcome may be named: it then guides the fit, but is never used to adjust a patient.",
+        basic=True,
+    )
+    reference: str | None = setting(
+        None, "Reference site", "Keep this site's values as they are and bring the others to it.", basic=True
+    )
+    shrinkage: Shrinkage = setting(
+        "parametric",
+        "Shrinkage",
+        "How a site's estimates are steadied by those of its other features (empirical Bayes).",
+    )
+    mean_only: bool = setting(False, "Adjust means only", "Shift each site's values and leave their spread alone.")
+    categorical: tuple[str, ...] = setting(
+        (), "Covariates coded as numbers", "Covariates whose numbers name categories, such as histology 1, 2 or 3."
+    )
+    small_sites: SmallSites = setting(
+        "leave",
+        f"Sites of fewer than {FEWEST_CASES} cases",
+        "Leave their values as they are, merge them into one site, or cautiously shift their means only.",
+    )
+
+
+@dataclass(frozen=True)
+class ClusterSettings(Settings):
+    controls: str | None = setting(
+        None, "Controls", "The cases that define normal values, as COLUMN=VALUE, such as outcome=healthy.", basic=True
+    )
+    against: tuple[str, ...] = setting(
+        (),
+        "Test clusters against",
+        "Columns that the clusters might merely reflect. Default: the site, the scanner and the outcome.",
+        basic=True,
+    )
+    variance: float = setting(0.9, "Variance kept", "The share of variance that the components explain.", gt=0, le=1)
+    most_clusters: int = setting(6, "Most clusters", "The best number from 2 to this is chosen by silhouette.", ge=2)
+    bootstraps: int = setting(50, "Bootstraps", "Resamplings of the patients that measure stability.", ge=2)
+    permutations: int = setting(9999, "Permutations", "Shuffles behind each p-value.", ge=99)
