@@ -1,0 +1,3 @@
+from robustrad.cli.app import main
+
+main()

@@ -1,0 +1,63 @@
+"""The frame around every subcommand: progress, messages and exit codes."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import wraps
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+
+import robustrad
+from robustrad.cli.console import showing_progress
+from robustrad.errors import InputError
+from robustrad.study.results import Results
+
+# Each command, in the order of the help page, and the module of this package that has a function of its name.
+COMMANDS = {
+    "extract": "extract",
+}
+SOME_FAILED, UNUSABLE_INPUT = 1, 2
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_overview)
+    # Building every command's options would slow the start of each.
+    for name in [arguments[0]] if arguments and arguments[0] in COMMANDS else COMMANDS:
+        app.command(name)(_framed(getattr(import_module(f"robustrad.cli.{COMMANDS[name]}"), name)))
+    app(arguments, prog_name="robustrad")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"robustrad {robustrad.__version__}")
+        raise typer.Exit
+
+
+def _overview(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Radiomics from scans to an honestly validated model. Start with 'robustrad demo'.
+
+    Exits with 0 on success, 1 if some cases failed (the rest are written), and 2 for unusable input.
+    """
+
+
+def _framed(command: Callable[..., Results]) -> Callable[..., None]:
+    @wraps(command)
+    def framed(**arguments: Any) -> None:
+        try:
+            with showing_progress():
+                results = command(**arguments)
+        except (InputError, OSError) as error:
+            typer.echo(f"Error: {error}", err=True)
+            raise typer.Exit(UNUSABLE_INPUT) from None
+        for sentence in results.summary:
+            typer.echo(sentence)
+        for path in results.written:
+            typer.echo(f"Wrote {path}")
+        raise typer.Exit(SOME_FAILED if results.failed else 0)
+
+    return framed

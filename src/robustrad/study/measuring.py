@@ -1,0 +1,49 @@
+"""A worker's share of one case. Workers import this, so it leaves out pandas."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from robustrad.features.compiling import ensure_compiled
+from robustrad.features.extractor import Features
+from robustrad.io.cohort import Row
+from robustrad.io.images import Case, files_of, read_case
+from robustrad.study import cache
+from robustrad.study.progress import announce
+
+Measure = Callable[[Case, Row], Sequence[Features]]
+
+
+@dataclass(frozen=True)
+class CaseJob:
+    measure: Measure
+    default_label: int | str | None
+    store: cache.Cache | None
+
+    def __call__(self, row: Row) -> cache.Measured:
+        entry = self._entry(row)
+        if entry and (kept := cache.load(entry)):
+            return kept
+        case = read_case(row.image, row.mask, row.label, self.default_label)
+        variants = self.measure(case, row)
+        measured = cache.Measured(
+            np.array([variant.values for variant in variants], dtype=float),
+            [" ".join([*case.notes, *variant.notes]) for variant in variants],
+            case.acquisition,
+        )
+        if entry:
+            cache.store(entry, measured)
+        return measured
+
+    def _entry(self, row: Row) -> Path | None:
+        try:
+            return self.store and self.store.entry([*files_of(row.image), *files_of(row.mask)], row.label, row.key)
+        except OSError:  # Reading the case will say what is wrong with the file.
+            return None
+
+
+def compile_engine() -> None:
+    """Compile once, before workers would each do it."""
+    ensure_compiled(lambda: announce("Compiling the feature engine. This happens once and takes about half a minute."))

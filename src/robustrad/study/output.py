@@ -1,0 +1,119 @@
+"""The one place where results are written to disk."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, is_dataclass
+from pathlib import Path
+from typing import Any
+
+from robustrad.errors import InputError
+from robustrad.io.files import refuse_overwrite, write_bytes, write_json
+from robustrad.io.images import write_volume
+from robustrad.io.tables import write_table
+from robustrad.report.page import render
+from robustrad.study.progress import announce
+from robustrad.study.provenance import versions
+from robustrad.study.results import FilePath, Results
+from robustrad.volume import Volume
+
+CACHE = ".robustrad-cache"
+
+
+class Output:
+    """Where results go. Made before the work, so that a place that cannot be used is refused at once.
+
+    Without a path nothing is written or cached. ``inputs`` are the command's arguments; those that are paths
+    are never overwritten.
+    """
+
+    def __init__(self, folder: Path | None, inputs: Iterable[object]) -> None:
+        self._folder = folder
+        self._inputs = [Path(given) for given in inputs if isinstance(given, str | os.PathLike)]
+        self.cache = folder / CACHE if folder else None
+        if folder:
+            _require_writable(folder)
+
+    def write(self, results: Results) -> Results:
+        if self._folder:
+            contents = self._contents(self._folder, results)
+            self._protect(contents)
+            for path, content in contents.items():
+                _write(content, path)
+            results.written = list(contents)
+        return results
+
+    def _contents(self, folder: Path, results: Results) -> dict[Path, Any]:
+        raise NotImplementedError
+
+    def _protect(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            refuse_overwrite(path, self._inputs)
+
+
+class FolderOutput(Output):
+    """Every table and file, and the report. ``writes`` names files to check against the inputs before the work."""
+
+    def __init__(self, path: FilePath | None, inputs: Iterable[object], title: str, writes: Iterable[str] = ()) -> None:
+        super().__init__(None if path is None else Path(path), inputs)
+        self._title = title
+        if path is not None:
+            self._protect(Path(path, name) for name in (*writes, "settings.json"))
+
+    def _contents(self, folder: Path, results: Results) -> dict[Path, Any]:
+        record = _record(results)
+
+        def report() -> bytes:
+            announce("Drawing the report.")
+            return render(self._title, results.summary, results.sections, record).encode()
+
+        contents = {f"{name}.csv": table for name, table in results.tables.items()} | results.files
+        if results.metrics:
+            contents["metrics.json"] = results.metrics
+        # The report comes last, so that a fault in a figure loses no table.
+        contents |= {"settings.json": record, "report.html": report}
+        return {folder / name: content for name, content in contents.items()}
+
+
+class TableOutput(Output):
+    """The main table as one file, with the settings beside it."""
+
+    def __init__(self, path: FilePath | None, inputs: Iterable[object]) -> None:
+        if path is not None and Path(path).is_dir():
+            raise InputError(f"'{path}' is a folder. Give a file's name, such as '{Path(path, 'table.csv')}'.")
+        super().__init__(None if path is None else Path(path).parent, inputs)
+        if path is not None:
+            self._table = Path(path)
+            self._record = self._table.with_name(self._table.name.removesuffix(".gz")).with_suffix(".settings.json")
+            self._protect([self._table, self._record])
+
+    def _contents(self, folder: Path, results: Results) -> dict[Path, Any]:
+        return {self._table: results.table, self._record: _record(results)}
+
+
+def _record(results: Results) -> dict[str, Any]:
+    settings = {
+        name: asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
+        for name, value in results.settings.items()
+    }
+    return {"versions": versions(), "settings": settings}
+
+
+def _write(content: Any, path: Path) -> None:
+    if callable(content):
+        content = content()
+    if isinstance(content, bytes):
+        write_bytes(content, path)
+    elif isinstance(content, Volume):
+        write_volume(content, path)
+    elif isinstance(content, dict | list):
+        write_json(content, path)
+    else:
+        write_table(content, path)
+
+
+def _require_writable(folder: Path) -> None:
+    nearest = next(place for place in (folder.absolute(), *folder.absolute().parents) if place.exists())
+    if not nearest.is_dir():
+        raise InputError(f"'{nearest}' is a file, so results cannot go into it. Give a folder.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"The folder '{nearest}' is read-only. Choose another place for the results.")

@@ -1,0 +1,57 @@
+"""What a command gives back."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from robustrad.report.page import Section
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FilePath = str | PathLike[str]
+
+
+@dataclass
+class Results:
+    """The outcome of a command, whether or not it was written."""
+
+    tables: dict[str, "pd.DataFrame"] = field(default_factory=dict)
+    """By name, the main one first: ``features`` is written as features.csv."""
+    metrics: dict[str, Any] = field(default_factory=dict)
+    """Written as metrics.json."""
+    sections: list[Section] = field(default_factory=list)
+    """The report. Figures are drawn only when it is written."""
+    files: dict[str, Any] = field(default_factory=dict)
+    """By file name: bytes, a Volume, or plain data for JSON."""
+    failed: int = 0
+    """How many rows could not be done. The command then exits with 1."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Every setting used, by section of the study file; written with the versions as settings.json."""
+    summary: list[str] = field(default_factory=list)
+    """A few sentences for the console and the top of the report."""
+    written: list[Path] = field(default_factory=list)
+
+    @property
+    def table(self) -> "pd.DataFrame":
+        """The main table."""
+        return next(iter(self.tables.values()))
+
+    def __repr__(self) -> str:
+        return "\n".join([*self.summary, f"Results with the tables: {', '.join(self.tables) or 'none'}"])
+
+    @classmethod
+    def combine(cls, steps: Iterable[Self]) -> Self:
+        """The steps' results as one. Names must differ between steps."""
+        whole = cls()
+        for step in steps:
+            whole.tables |= step.tables
+            whole.metrics |= step.metrics
+            whole.sections += step.sections
+            whole.files |= step.files
+            whole.failed += step.failed
+            whole.settings |= step.settings
+            whole.summary += step.summary
+        return whole
