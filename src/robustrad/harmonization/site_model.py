@@ -106,8 +106,8 @@ class SiteModel:
         """Harmonised values. Each is computed from its own row alone, and is exactly unchanged where nothing applies."""
         design = np.nan_to_num(design_matrix(self.terms, covariates))
         harmonised = np.array(values, order="C")
-        for site, rows in _rows_by_site(sites, np.isin(sites, list(self.effects))).items():
-            effect = self.effects[site]
+        for site, effect in self.effects.items():
+            rows = np.flatnonzero(sites == site)
             scale = 1 / np.sqrt(effect.variance)
             block = harmonised[rows]
             change = block - self.centre
