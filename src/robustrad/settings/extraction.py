@@ -1,0 +1,168 @@
+"""The parameter file: PyRadiomics's keys and defaults, and the few that we add."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal
+
+from robustrad.errors import InputError
+from robustrad.settings.fields import Settings, setting
+
+# In the order of the numbers 1 to 10, which a parameter file may give instead.
+Interpolator = Literal[
+    "sitkNearestNeighbor",
+    "sitkLinear",
+    "sitkBSpline",
+    "sitkGaussian",
+    "sitkLabelGaussian",
+    "sitkHammingWindowedSinc",
+    "sitkCosineWindowedSinc",
+    "sitkWelchWindowedSinc",
+    "sitkLanczosWindowedSinc",
+    "sitkBlackmanWindowedSinc",
+]
+
+IMAGE_TYPES = (
+    "Original",
+    "Wavelet",
+    "LoG",
+    "Gradient",
+    "Square",
+    "SquareRoot",
+    "Logarithm",
+    "Exponential",
+    "LBP2D",
+    "LBP3D",
+    "Simoncelli",
+    "PooledWavelet",
+)
+
+
+@dataclass(frozen=True)
+class PreparationSettings(Settings):
+    """What happens once to the scan and its mask, before any filter."""
+
+    label: int | None = setting(None, "Label", "The mask value to measure. Empty: the only one.", gt=0)
+    label_channel: int | None = setting(None, "Mask layer", "The layer of a layered mask, counted from 0.", ge=0)
+    minimumIslandSize: int | None = setting(
+        None, "Smallest island", "Remove separate pieces of the mask with fewer voxels than this.", gt=0
+    )
+    denoiseSigma: float | None = setting(
+        None, "Denoising", "Width of the Gaussian that smooths the scan first, in voxels.", gt=0, le=10
+    )
+    biasCorrection: bool = setting(False, "Bias correction", "Even out the shading of an MR scan with N4.")
+    normalize: bool = setting(
+        False, "Normalise", "Turn intensities into z-scores. MR needs this; CT and PET do not.", basic=True
+    )
+    normalizeRegion: Literal["image", "foreground", "mask"] = setting(
+        "image", "Normalise by", "Where the mean and spread come from; the foreground is found by Otsu's threshold."
+    )
+    normalizeScale: float = setting(1.0, "Normalisation scale", "The z-scores are multiplied by this.", gt=0)
+    removeOutliers: float | None = setting(None, "Clip outliers", "Limit z-scores to plus and minus this.", gt=0)
+    resampledPixelSpacing: tuple[float, ...] | None = setting(
+        None, "Voxel size", "Resample to these x, y and z sizes in mm; 0 keeps an axis as it is.", basic=True
+    )
+    interpolator: Interpolator | None = setting("sitkBSpline", "Interpolator", "How the scan is resampled.")
+    padDistance: int = setting(5, "Margin", "Voxels kept around the region when resampling or cropping.", ge=0)
+    preCrop: bool = setting(False, "Crop first", "Crop to the region and its margin before filtering.")
+    resegmentRange: tuple[float, ...] | None = setting(
+        None, "Intensity range", "Keep only the voxels above one value, or between two."
+    )
+    resegmentMode: Literal["absolute", "relative", "sigma"] = setting(
+        "absolute", "Range unit", "Intensities, fractions of the region's maximum, or deviations from its mean."
+    )
+    resegmentShape: bool = setting(False, "Range shapes the mask", "Measure shape after applying the intensity range.")
+    minimumROIDimensions: int = setting(2, "Fewest dimensions", "Refuse a region with fewer dimensions.", ge=1, le=3)
+    minimumROISize: int | None = setting(None, "Smallest region", "Refuse a region of this many voxels or fewer.", gt=0)
+
+    def __post_init__(self) -> None:
+        if self.resegmentRange is not None and len(self.resegmentRange) not in (1, 2):
+            raise InputError("resegmentRange takes a lower limit, or a lower and an upper one.")
+        spacing = self.resampledPixelSpacing
+        if spacing is not None and (len(spacing) not in (2, 3) or min(spacing) < 0):
+            raise InputError("resampledPixelSpacing takes one size in mm for each axis, such as [1, 1, 1].")
+
+
+@dataclass(frozen=True)
+class ImageSettings(PreparationSettings):
+    """The ``setting`` block. An image type may override the settings that are added here."""
+
+    binWidth: float = setting(25.0, "Bin width", "The range of intensities in one grey level.", basic=True, gt=0)
+    binCount: int | None = setting(None, "Bin count", "Use this many grey levels instead of a fixed width.", gt=0)
+    binMinimum: float | None = setting(
+        None, "First bin", "Start the first bin here for every patient; lower values join it."
+    )
+    force2D: bool = setting(False, "Slice by slice", "Look for texture within slices only. Suits thick slices.")
+    force2Ddimension: Literal[0, 1, 2, "acquisition", "axial", "coronal", "sagittal"] = setting(
+        0, "Slice plane", "The plane of those slices, by name or as the array axis across them (0 is z)."
+    )
+    distances: tuple[int, ...] = setting((1,), "Distances", "Neighbour distances in voxels, for GLCM, GLDM and NGTDM.")
+    weightingNorm: Literal["euclidean", "manhattan", "infinity", "no_weighting"] | None = setting(
+        None, "Merge directions", "Add up the directions of GLCM and GLRLM, weighted by this distance."
+    )
+    symmetricalGLCM: bool = setting(True, "Symmetric GLCM", "Count each pair of voxels in both directions.")
+    gldm_a: int = setting(0, "GLDM tolerance", "Neighbours this many grey levels apart still count as alike.", ge=0)
+    voxelArrayShift: float = setting(0.0, "Energy shift", "Added to intensities for energy and root mean square.")
+    # A whole number stays whole, because 1 and 1.0 give different column names.
+    sigma: tuple[int | float, ...] = setting((), "LoG widths", "The sizes of structure that LoG brings out, in mm.")
+    wavelet: str = setting("coif1", "Wavelet", "The name of a PyWavelets wavelet, such as coif1, db3 or haar.")
+    level: int | tuple[int, ...] = setting(
+        1, "Wavelet levels", "How many levels Wavelet has; which levels Simoncelli and PooledWavelet have."
+    )
+    start_level: int = setting(0, "Levels to skip", "Wavelet smooths this many times before its first level.", ge=0)
+    pooling: Literal["mean", "max"] = setting("mean", "Pooling", "How PooledWavelet combines its rotations.")
+    boundary: Literal["mirror", "periodic", "zero"] = setting(
+        "mirror", "Image edge", "What Simoncelli and PooledWavelet assume beyond the image."
+    )
+    gradientUseSpacing: bool = setting(True, "Gradient per mm", "Measure the gradient per mm, not per voxel.")
+    lbp2DRadius: float = setting(1.0, "LBP2D radius", "Radius of the ring of neighbours, in pixels.", gt=0)
+    lbp2DSamples: int = setting(8, "LBP2D samples", "Number of neighbours on the ring.", ge=1)
+    lbp2DMethod: Literal["default", "ror", "uniform", "var"] = setting(
+        "uniform", "LBP2D method", "How a pattern becomes a number."
+    )
+    lbp3DLevels: int = setting(2, "LBP3D levels", "Number of spherical-harmonic maps.", ge=1, le=16)
+    lbp3DIcosphereRadius: float = setting(1.0, "LBP3D radius", "Radius of the sphere of neighbours, in voxels.", gt=0)
+    lbp3DIcosphereSubdivision: int = setting(
+        1, "LBP3D subdivision", "How finely the sphere is sampled: 0 gives 12 points and 1 gives 42.", ge=0, le=4
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.distances or not 1 <= min(self.distances) <= max(self.distances) <= 10:
+            raise InputError("distances takes whole numbers of voxels from 1 to 10, such as [1, 2].")
+        if any(sigma <= 0 for sigma in self.sigma):
+            raise InputError("Each sigma must be above 0.")
+        if not self.levels or not 1 <= min(self.levels) <= max(self.levels) <= 8:
+            raise InputError("level must be from 1 to 8.")
+
+    @property
+    def levels(self) -> tuple[int, ...]:
+        return (self.level,) if isinstance(self.level, int) else self.level
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """A checked parameter file. No families, or no features of a family, means the default ones."""
+
+    setting: ImageSettings = field(default_factory=ImageSettings)
+    imageType: Mapping[str, Mapping[str, Any]] = field(default_factory=lambda: {"Original": {}})
+    featureClass: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def setting_for(self, image_type: str) -> ImageSettings:
+        return replace(self.setting, **self.imageType[image_type])
+
+    def as_mapping(self) -> dict[str, Any]:
+        """The file that gives these parameters, without the settings that are at their defaults."""
+        changed = {
+            known.name: getattr(self.setting, known.name)
+            for known in fields(self.setting)
+            if getattr(self.setting, known.name) != known.default
+        }
+        return {
+            "setting": _with_lists(changed),
+            "imageType": {name: _with_lists(own) for name, own in self.imageType.items()},
+            "featureClass": _with_lists(self.featureClass),
+        }
+
+
+def _with_lists(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: list(value) if isinstance(value, tuple) else value for key, value in values.items()}

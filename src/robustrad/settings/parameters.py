@@ -1,0 +1,67 @@
+"""From a PyRadiomics parameter file's content to checked parameters."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from typing import Any, get_args
+
+from robustrad.errors import InputError, suggestion
+from robustrad.names import FEATURES, OPTIONAL_FEATURES
+from robustrad.settings.extraction import IMAGE_TYPES, ImageSettings, Interpolator, Parameters, PreparationSettings
+from robustrad.settings.parsing import parse
+
+_SECTIONS = ("setting", "imageType", "featureClass", "voxelSetting")
+# Masks are always aligned in patient space, and versions always go beside the table.
+_WITHOUT_EFFECT = {"correctMask", "geometryTolerance", "additionalInfo"}
+_ONCE_FOR_ALL = {known.name for known in fields(PreparationSettings)}
+_INTERPOLATORS = dict(enumerate(get_args(Interpolator), start=1))
+
+
+def parse_parameters(written: Mapping[str, Any] | None) -> Parameters:
+    """Check every key and value. Nothing written gives PyRadiomics's defaults."""
+    sections = _block(written, "The parameter file")
+    for section in sections:
+        _require_known(section, _SECTIONS, "section")
+    common = _block(sections.get("setting"), "setting")
+    if isinstance(number := common.get("interpolator"), int):
+        common["interpolator"] = _INTERPOLATORS.get(number, number)
+    image_types = _block(sections.get("imageType"), "imageType") or {"Original": {}}
+    families = _block(sections.get("featureClass"), "featureClass")
+    return Parameters(
+        parse(ImageSettings, common, "setting"),
+        {name: _overrides(name, own, common) for name, own in image_types.items()},
+        {family: _features(family, names) for family, names in families.items()},
+    )
+
+
+def _block(written: Any, what: str) -> dict[str, Any]:
+    if written and not isinstance(written, Mapping):
+        raise InputError(f"{what} must hold lines of the form 'key: value', not {written!r}.")
+    return {key: value for key, value in (written or {}).items() if key not in _WITHOUT_EFFECT}
+
+
+def _require_known(word: Any, choices: Iterable[str], what: str) -> None:
+    if word not in choices:
+        raise InputError(f"Unknown {what} '{word}'. {suggestion(str(word), choices)}")
+
+
+def _overrides(image_type: str, written: Any, common: dict[str, Any]) -> dict[str, Any]:
+    _require_known(image_type, IMAGE_TYPES, "image type")
+    where = f"imageType.{image_type}"
+    own = _block(written, where)
+    if misplaced := sorted(_ONCE_FOR_ALL.intersection(own)):
+        raise InputError(
+            f"'{misplaced[0]}' acts before any filter, so it has no effect in {where}. Move it to setting."
+        )
+    merged = parse(ImageSettings, common | own, where)
+    if image_type == "LoG" and not merged.sigma:
+        raise InputError("LoG needs its widths in mm, such as 'LoG: {sigma: [1.0, 2.0, 3.0]}'.")
+    return {key: getattr(merged, key) for key in own}
+
+
+def _features(family: str, names: Any) -> tuple[str, ...]:
+    _require_known(family, FEATURES, "feature class")
+    if names and not isinstance(names, list | tuple):
+        raise InputError(f"featureClass.{family} takes a list of features, or nothing for all of them.")
+    for name in names or ():
+        _require_known(name, FEATURES[family] + OPTIONAL_FEATURES.get(family, ()), f"{family} feature")
+    return tuple(dict.fromkeys(names or ()))
