@@ -1,0 +1,207 @@
+"""Contours redrawn from SLIC superpixels, in a volume whose first axis runs through its slices."""
+
+import numpy as np
+from numba import njit
+
+from robustrad.volume import bounding_box, grow
+
+MARGIN_MM = 25.0
+_COMPACTNESS = 0.05
+_ROUNDS = 10
+_FEWEST_PIXELS = 4
+_ALWAYS_KEPT, _NEVER_KEPT = 0.9, 0.2
+_GAUSSIAN = np.exp(-(np.arange(-4, 5) ** 2) / 2)
+_GAUSSIAN /= _GAUSSIAN.sum()
+# Pixels are held in square tiles, because a loop of fixed length over one tile compiles to a few vector instructions.
+_SIDE = 8
+_TILE = _SIDE * _SIDE
+_TILE_ROW, _TILE_COLUMN = (axis.astype(np.float32) for axis in np.divmod(np.arange(_TILE), _SIDE))
+
+
+class Superpixels:
+    """The superpixels of about ``area`` mm² that touch a lesion. ``pixel`` is the size of a row and a column in mm."""
+
+    def __init__(self, image: np.ndarray, mask: np.ndarray, pixel: tuple[float, float], area: float) -> None:
+        margin = tuple(int(np.ceil(MARGIN_MM / side)) for side in pixel)
+        self._shape, self._box = mask.shape, grow(bounding_box(mask), (0, *margin), mask.shape)
+        image, mask = image[self._box], mask[self._box]
+        lesion = image[mask]
+        low, high = float(lesion.min()), float(lesion.max())
+        span = high - low or 1.0
+        self._labels = np.zeros(mask.shape, np.int32)
+        chances, sizes = [np.zeros(1)], []
+        count = 1
+        for z in np.flatnonzero(mask.any(axis=(1, 2))):
+            crop = (z, *grow(bounding_box(mask[z]), margin, mask.shape[1:]))
+            scaled = np.subtract(image[crop], low - 0.1 * span, dtype=float) / (1.2 * span)
+            labels = slic(scaled, pixel[0] / pixel[1], area / (pixel[0] * pixel[1]))
+            size = np.bincount(labels.ravel())
+            overlap = np.bincount(labels[mask[crop]], minlength=len(size)) / size
+            chance = np.where(overlap >= _ALWAYS_KEPT, 1.0, np.where(overlap <= _NEVER_KEPT, 0.0, overlap))
+            chance[overlap.argmax()] = 1.0
+            self._labels[crop] = labels + count
+            count += len(size)
+            chances.append(chance)
+            sizes.append(size[overlap > 0])
+        self._chances = np.concatenate(chances)
+        self.mean_area = float(np.concatenate(sizes).mean() * pixel[0] * pixel[1])
+
+    def redraw(self, random: np.random.Generator) -> np.ndarray:
+        """A mask of whole superpixels, each kept by chance according to how much of it lies in the lesion."""
+        result = np.zeros(self._shape, bool)
+        result[self._box] = (random.random(len(self._chances)) < self._chances).take(self._labels)
+        return result
+
+
+def slic(image: np.ndarray, aspect: float, pixels: float) -> np.ndarray:
+    """Connected superpixels of about so many pixels, numbered from 0, of a slice that is clipped to [0, 1].
+
+    ``aspect`` is a pixel's height over its width.
+    """
+    wanted = max(min(round(image.size / pixels), image.size // _FEWEST_PIXELS), 1)
+    side = (image.size / wanted) ** 0.5
+    steps = [side / aspect**0.5, side * aspect**0.5]
+    for axis in (0, 1):
+        if steps[axis] > image.shape[axis]:
+            steps[axis], steps[1 - axis] = image.shape[axis], image.shape[1 - axis] / wanted
+    rows, columns = (max(round(step), 1) for step in steps)
+    labels, centres = _cluster(_smooth(image), rows, columns, int(steps[0] // 2), int(steps[1] // 2), aspect)
+    return _connect(labels, int(0.5 * image.size / centres), int(3 * image.size / centres))
+
+
+@njit(nogil=True, cache=True)
+def _smooth(image: np.ndarray) -> np.ndarray:
+    """Clipped to [0, 1], with NaN as 0, blurred by one pixel, and scaled to compete with distance."""
+    height, width = image.shape
+    reach = len(_GAUSSIAN) // 2
+    across, line = np.empty((height, width)), np.empty(width + 2 * reach)
+    for y in range(height):
+        for x in range(width):
+            line[x + reach] = min(image[y, x], 1.0) if image[y, x] > 0 else 0.0
+        for x in range(reach):
+            line[x] = line[reach + _reflect(x - reach, width)]
+            line[width + reach + x] = line[reach + _reflect(width + x, width)]
+        for x in range(width):
+            total = 0.0
+            for tap in range(2 * reach + 1):
+                total += _GAUSSIAN[tap] * line[x + tap]
+            across[y, x] = total
+    result = np.zeros((height, width))
+    for y in range(height):
+        for tap in range(2 * reach + 1):
+            source, weight, target = across[_reflect(y + tap - reach, height)], _GAUSSIAN[tap] / _COMPACTNESS, result[y]
+            for x in range(width):
+                target[x] += weight * source[x]
+    return result
+
+
+@njit(nogil=True, cache=True, inline="always")
+def _reflect(index: int, size: int) -> int:
+    index %= 2 * size
+    return min(index, 2 * size - 1 - index)
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def _cluster(
+    image: np.ndarray, rows: int, columns: int, top: int, left: int, aspect: float
+) -> tuple[np.ndarray, int]:
+    """K-means on position and intensity, from a grid of centres that each look two grid steps far."""
+    height, width = image.shape
+    tiles_across = (width + _SIDE - 1) // _SIDE
+    tiles = (height + _SIDE - 1) // _SIDE * tiles_across
+    per_row = (width - left + columns - 1) // columns
+    count = (height - top + rows - 1) // rows * per_row
+    values = np.full(tiles * _TILE, np.inf, np.float32)  # no centre wins a pixel beyond the edge
+    for y in range(height):
+        for x in range(width):
+            values[_place(y, x, tiles_across)] = image[y, x]
+    # The last centre stands for none.
+    centres, sums = np.zeros((count + 1, 3), np.float32), np.zeros((count + 1, 4))
+    for k in range(count):
+        centres[k, 0], centres[k, 1] = top + k // per_row * rows, left + k % per_row * columns
+    nearest, before = np.full(tiles * _TILE, count, np.int32), np.full(tiles * _TILE, count, np.int32)
+    distances = np.empty(tiles * _TILE, np.float32)
+    step = max(rows * aspect, columns)
+    y_weight, x_weight = np.float32((aspect / step) ** 2), np.float32(1 / step**2)
+
+    for _ in range(_ROUNDS):
+        distances.fill(np.inf)
+        for k in range(count):
+            cy, cx, grey = centres[k, 0], centres[k, 1], centres[k, 2]
+            if np.isnan(cy):
+                continue
+            y0, y1 = int(max(cy - 2 * rows, 0)), min(int(cy + 2 * rows), height - 1)
+            x0, x1 = int(max(cx - 2 * columns, 0)), min(int(cx + 2 * columns), width - 1)
+            y_middle, y_half = np.float32((y0 + y1) / 2), np.float32((y1 - y0) / 2)
+            x_middle, x_half = np.float32((x0 + x1) / 2), np.float32((x1 - x0) / 2)
+            for ty in range(y0 // _SIDE, y1 // _SIDE + 1):
+                for tx in range(x0 // _SIDE, x1 // _SIDE + 1):
+                    first = np.uint64((ty * tiles_across + tx) * _TILE)
+                    tile_y, tile_x = np.float32(ty * _SIDE), np.float32(tx * _SIDE)
+                    for i in range(_TILE):
+                        at = first + np.uint64(i)
+                        py, px = tile_y + _TILE_ROW[i], tile_x + _TILE_COLUMN[i]
+                        dy, dx, dg = py - cy, px - cx, values[at] - grey
+                        distance = y_weight * dy * dy + x_weight * dx * dx + dg * dg
+                        wins = (distance < distances[at]) & (abs(py - y_middle) <= y_half) & (abs(px - x_middle) <= x_half)
+                        distances[at] = distance if wins else distances[at]
+                        nearest[at] = np.int32(k) if wins else nearest[at]
+
+        changed = False
+        for tile in range(tiles):
+            tile_top, tile_left = tile // tiles_across * _SIDE, tile % tiles_across * _SIDE
+            for i in range(_TILE):
+                at = np.uint64(tile * _TILE + i)
+                old, new = before[at], nearest[at]
+                if old != new:
+                    changed, before[at] = True, new
+                    for j, amount in enumerate((tile_top + float(i // _SIDE), tile_left + float(i % _SIDE), np.float64(values[at]), 1.0)):
+                        sums[old, j] -= amount
+                        sums[new, j] += amount
+        if not changed:
+            break
+        for k in range(count):
+            for j in range(3):
+                centres[k, j] = sums[k, j] / sums[k, 3]
+
+    labels = np.full((height + 2, width + 2), -1, np.int32)
+    for y in range(height):
+        for x in range(width):
+            labels[y + 1, x + 1] = nearest[_place(y, x, tiles_across)]
+    return labels, count
+
+
+@njit(nogil=True, cache=True, inline="always")
+def _place(y: int, x: int, tiles_across: int) -> int:
+    return (y // _SIDE * tiles_across + x // _SIDE) * _TILE + y % _SIDE * _SIDE + x % _SIDE
+
+
+@njit(nogil=True, cache=True)
+def _connect(framed: np.ndarray, smallest: int, largest: int) -> np.ndarray:
+    """Number the connected pieces of clusters inside a frame of -1. A small piece joins a neighbour."""
+    width = framed.shape[1]
+    clusters, labels = framed.reshape(-1), np.full(framed.size, -1, np.int32)
+    piece = np.empty(largest + 4, np.int64)
+    count = 0
+    for start in range(len(clusters)):
+        if clusters[start] < 0 or labels[start] >= 0:
+            continue
+        labels[start], piece[0] = count, start
+        size, visited, neighbour = 1, 0, 0
+        while visited < size < largest:
+            for offset in (1, -1, width, -width):
+                at = piece[visited] + offset
+                if labels[at] < 0 and clusters[at] == clusters[start]:
+                    labels[at], piece[size] = count, at
+                    size += 1
+                    if size == largest:
+                        break
+                elif 0 <= labels[at] != count:
+                    neighbour = labels[at]
+            visited += 1
+        if size < smallest:
+            for member in range(size):
+                labels[piece[member]] = neighbour
+        else:
+            count += 1
+    return labels.reshape(framed.shape)[1:-1, 1:-1].copy()
