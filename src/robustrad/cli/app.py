@@ -15,6 +15,9 @@ from robustrad.study.results import Results
 
 # Each command, in the order of the help page, and the module of this package that has a function of its name.
 COMMANDS = {
+    "demo": "study",
+    "init": "study",
+    "run": "study",
     "extract": "extract",
 }
 SOME_FAILED, UNUSABLE_INPUT = 1, 2

@@ -5,6 +5,7 @@ import typer
 
 from robustrad.cli.options import ClinicalTable, Jobs, Label, OutputFile, Params, Scheduler, Seed
 from robustrad.study.results import Results
+from robustrad.study.workers import Workers
 
 
 def extract(
@@ -15,7 +16,8 @@ def extract(
     label: Label = None,
     clinical_table: ClinicalTable = None,
     engine: Annotated[
-        Literal["robustrad", "pyradiomics"], typer.Option(help="Compute with PyRadiomics itself, where it is installed.")
+        Literal["robustrad", "pyradiomics"],
+        typer.Option(help="Compute with PyRadiomics itself, where it is installed."),
     ] = "robustrad",
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -24,6 +26,4 @@ def extract(
     """Compute the features of a cohort, or of one image and mask."""
     from robustrad.study.commands.extract import extract_table
 
-    return extract_table(
-        source, mask, params, label, output, clinical_table=clinical_table, engine=engine, jobs=jobs, scheduler=scheduler
-    )
+    return extract_table(source, mask, params, label, output, clinical_table, engine, Workers(jobs, scheduler))

@@ -32,11 +32,11 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on t
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same numbers.")]
 
 
-def with_settings(kind: type[Settings]) -> Callable[[Command], Command]:
+def with_settings(kind: type[Settings], hide_sections: bool = False) -> Callable[[Command], Command]:
     """Give a command an option for each setting. Its ``**settings`` receives only those that the user gave.
 
-    A nested setting ``a.b`` becomes ``--a-b``, and arrives as ``a={"b": ...}``. A setting that the command
-    names as a parameter of its own is left to it.
+    A nested setting ``a.b`` becomes ``--a-b``, and arrives as ``a={"b": ...}``; ``hide_sections`` keeps those off
+    the help page. A setting that the command names as a parameter of its own is left to it.
     """
 
     def decorate(command: Command) -> Command:
@@ -44,8 +44,13 @@ def with_settings(kind: type[Settings]) -> Callable[[Command], Command]:
         taken = {given.name for given in own}
         leaves = {"_".join(leaf[0]): leaf for leaf in _leaves(kind(), ()) if leaf[0][0] not in taken}
         options = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_option(name, *leaf[1:]))
-            for name, leaf in leaves.items()
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=None,
+                annotation=_option(name, *described, hidden=hide_sections and len(path) > 1),
+            )
+            for name, (path, *described) in leaves.items()
         ]
 
         @wraps(command)
@@ -66,6 +71,10 @@ def with_settings(kind: type[Settings]) -> Callable[[Command], Command]:
     return decorate
 
 
+def split_list(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
 def _leaves(defaults: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any, Any, str]]:
     """The path, type, default and description of every setting that is not itself a section."""
     hints = get_type_hints(type(defaults))
@@ -77,12 +86,14 @@ def _leaves(defaults: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, .
             yield (*path, field.name), hints[field.name], default, field.metadata["description"]
 
 
-def _option(name: str, hint: Any, default: Any, description: str) -> Any:
+def _option(name: str, hint: Any, default: Any, description: str, hidden: bool) -> Any:
     flag = re.sub("_|(?<=[a-z])(?=[A-Z])", "-", name).lower()
     hint = _required(hint)
     if hint is bool:
         help_text = f"{description} Default: {'on' if default else 'off'}."
-        return Annotated[bool | None, typer.Option(f"--{flag}/--no-{flag}", help=help_text, show_default=False)]
+        return Annotated[
+            bool | None, typer.Option(f"--{flag}/--no-{flag}", help=help_text, show_default=False, hidden=hidden)
+        ]
     listed = get_origin(hint) is tuple
     item = get_args(hint)[0] if listed else hint
     if get_origin(item) is Literal:
@@ -90,7 +101,7 @@ def _option(name: str, hint: Any, default: Any, description: str) -> Any:
     if default not in (None, (), ""):
         description += f" Default: {','.join(map(str, default)) if listed else default}."
     metavar = {int: "N", float: "NUMBER"}.get(item, "NAME") + (",..." if listed else "")
-    return Annotated[str | None, typer.Option(f"--{flag}", metavar=metavar, help=description)]
+    return Annotated[str | None, typer.Option(f"--{flag}", metavar=metavar, help=description, hidden=hidden)]
 
 
 def _value(text: Any, hint: Any) -> Any:
@@ -99,7 +110,7 @@ def _value(text: Any, hint: Any) -> Any:
         return None
     hint = _required(hint)
     if get_origin(hint) is tuple:
-        return [_value(item.strip(), get_args(hint)[0]) for item in text.split(",") if item.strip()]
+        return [_value(item, get_args(hint)[0]) for item in split_list(text)]
     if get_origin(hint) is Literal:
         return next((choice for choice in get_args(hint) if str(choice) == text), text)
     return text

@@ -75,7 +75,9 @@ def render(title: str, summary: Sequence[str], sections: Sequence[Section], reco
         sections=sections,
         max_rows=MAX_ROWS,
         version=record["versions"]["robustrad"],
-        record=yaml.safe_dump(json.loads(json.dumps(record)), sort_keys=False, allow_unicode=True, default_flow_style=None),
+        record=yaml.safe_dump(
+            json.loads(json.dumps(record)), sort_keys=False, allow_unicode=True, default_flow_style=None
+        ),
     )
 
 

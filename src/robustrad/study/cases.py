@@ -1,19 +1,40 @@
 """From a cohort to a feature table: read each case, measure it unless it is cached, and keep a row for a failure."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from robustrad.io.cohort import Cohort, Row
-from robustrad.names import split_name
-from robustrad.study.measuring import CaseJob, Measure, compile_engine
-from robustrad.study.tasks import Failure
+from robustrad.errors import InputError
+from robustrad.io.cohort import Cohort, read_cohort
+from robustrad.report.cases import cases_section
 from robustrad.study.cache import Cache
+from robustrad.study.measuring import CaseJob, Measure, compile_engine
+from robustrad.study.results import FilePath, Results
+from robustrad.study.tasks import Failure
 from robustrad.study.workers import Workers
+
+
+def cohort_of(
+    source: FilePath | pd.DataFrame,
+    mask: FilePath | None = None,
+    label: int | str | None = None,
+    clinical: FilePath | pd.DataFrame | None = None,
+) -> Cohort:
+    """The cohort of a table, or of one image and its mask. ``label`` serves the rows that name none."""
+    if mask is not None:
+        if not isinstance(source, str | PathLike) or not isinstance(mask, str | PathLike):
+            raise InputError("To make a table, give the image and the mask as paths.")
+        source = pd.DataFrame({"image": [fspath(source)], "mask": [fspath(mask)]})
+    cohort = read_cohort(source, clinical)
+    if label is None:
+        return cohort
+    rows = tuple(replace(row, label=row.label or str(label)) for row in cohort.rows)
+    return replace(cohort, rows=rows, table=cohort.table.assign(label=[row.label for row in rows]))
 
 
 def map_cases(
@@ -26,17 +47,19 @@ def map_cases(
     recipe: object,
     cache: Path | None,
     variants: Mapping[str, Sequence[Any]] | None = None,
+    facts: Sequence[str] = (),
     default_label: int | str | None = None,
 ) -> pd.DataFrame:
-    """The feature table: the cohort's columns, any variant columns, ``status``, ``note``, then ``columns``.
+    """The feature table: the cohort's columns, any variants and facts, ``status``, ``note``, then ``columns``.
 
     ``measure(case, row)`` gives one ``Features`` for each variant. ``variants`` names them, as in
-    ``{"angle": [0, 5, 10]}``; without it there is one. ``recipe`` holds every setting and seed that the values
-    depend on; of the row they may depend on ``key`` alone.
+    ``{"angle": [0, 5, 10]}``; without it there is one. ``facts`` names leading values that describe a variant and
+    are no features. ``recipe`` holds every setting and seed that the values depend on; of the row they may depend
+    on ``key`` and ``sequence`` alone.
     """
     count = len(next(iter(variants.values()))) if variants else 1
-    store = Cache.for_recipe(cache, [recipe, list(columns), variants, default_label]) if cache else None
-    values = np.full((len(cohort.rows), count, len(columns)), np.nan)
+    store = Cache.for_recipe(cache, [recipe, [*facts, *columns], variants, default_label]) if cache else None
+    values = np.full((len(cohort.rows), count, len(facts) + len(columns)), np.nan)
     notes = np.empty((len(cohort.rows), count), dtype=object)
     acquisitions: list[dict[str, Any]] = [{}] * len(cohort.rows)
 
@@ -49,26 +72,47 @@ def map_cases(
         else:
             values[index], notes[index], acquisitions[index] = result.values, result.notes, result.acquisition
 
-    features = pd.DataFrame(values.reshape(-1, len(columns)), columns=list(columns), copy=False)
+    known, features = np.hsplit(values.reshape(notes.size, -1), [len(facts)])
+    missing = np.isnan(features).sum(axis=1)
+    added = pd.DataFrame(
+        {name: list(labels) * len(cohort.rows) for name, labels in (variants or {}).items()}
+        | dict(zip(facts, known.T, strict=True))
+        | {
+            "status": np.select([missing == len(columns), missing > 0], ["failed", "partial"], "ok"),
+            "note": pd.array(notes.ravel(), dtype="str"),
+        }
+    )
     carried = _carried(cohort.table, pd.DataFrame(acquisitions))
-    described = carried.loc[carried.index.repeat(count)].reset_index(drop=True)
-    for name, labels in (variants or {}).items():
-        described[name] = list(labels) * len(cohort.rows)
-    missing = np.isnan(values).sum(axis=2).ravel()
-    described["status"] = np.select([missing == len(columns), missing > 0], ["failed", "partial"], "ok")
-    described["note"] = pd.Series(notes.ravel(), dtype=str)
-    return pd.concat([described, features], axis=1)
+    carried = carried.rename(columns=lambda name: f"cohort_{name}" if name.casefold() in added else name)
+    carried = carried.loc[carried.index.repeat(count)].reset_index(drop=True)
+    return pd.concat([carried, added, pd.DataFrame(features, columns=list(columns), copy=False)], axis=1)
 
 
-def count_failed(table: pd.DataFrame) -> int:
-    """The rows of a feature table that have no values."""
-    return int((table["status"] == "failed").sum())
+def feature_results(table: pd.DataFrame, cohort: Cohort) -> Results:
+    """A feature table as results, with an account of its rows."""
+    rows = table.loc[:, :"note"]
+    counts = rows["status"].value_counts()
+    sentence = (
+        f"{table.shape[1] - rows.shape[1]:,} features for {len(rows):,} {'row' if len(rows) == 1 else 'rows'}: "
+        f"{', '.join(f'{count:,} {status}' for status, count in counts.items())}."
+    )
+    reasons = rows.loc[rows["status"] == "failed", "note"]
+    summary = [sentence]
+    if len(reasons):
+        summary.append(f"The column 'note' gives the reason for each failure. The first: {reasons.iloc[0]}")
+    return Results(
+        tables={"features": table},
+        sections=[cases_section(rows, sentence, list(cohort.notes))],
+        failed=len(reasons),
+        summary=[*cohort.notes, *summary],
+    )
+
+
+def cohort_files(cohort: Cohort) -> list[Path]:
+    return [path for row in cohort.rows for path in (row.image, row.mask)]
 
 
 def _carried(table: pd.DataFrame, acquisition: pd.DataFrame) -> pd.DataFrame:
-    """The user's columns and the scanner's. A cohort that is an old feature table loses its old features."""
-    table = table[[name for name in table if not split_name(name)]].reset_index(drop=True)
-    # The user's own 'status' is often an outcome, and must not be lost under ours.
-    table = table.rename(columns=lambda name: f"cohort_{name}" if name.casefold() in ("status", "note") else name)
+    """The user's columns, and those from the scans' headers that the user has not given."""
     taken = {name.casefold() for name in table}
     return pd.concat([table, acquisition[[name for name in acquisition if name.casefold() not in taken]]], axis=1)

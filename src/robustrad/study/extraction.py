@@ -9,8 +9,9 @@ from robustrad.errors import InputError, suggestion
 from robustrad.features.extractor import Extractor
 from robustrad.io.cohort import Cohort, Row
 from robustrad.io.files import read_mapping
+from robustrad.io.images import dimensions_of
 from robustrad.settings.extraction import Parameters
-from robustrad.settings.parsing import parse_parameters
+from robustrad.settings.parameters import parse_parameters
 from robustrad.study.results import FilePath
 
 Params = FilePath | Mapping[str, Any] | None
@@ -42,16 +43,24 @@ def read_extraction(params: Params) -> Extraction:
     return Extraction(
         parse_parameters(written),
         {
-            str(name).strip().casefold(): parse_parameters(written | {"setting": {**(written.get("setting") or {}), **own}})
+            str(name).strip().casefold(): parse_parameters(
+                written | {"setting": {**(written.get("setting") or {}), **own}}
+            )
             for name, own in sequences.items()
         },
     )
 
 
+def default_label(parameters: Parameters) -> str | None:
+    """The label of the rows that name none, with its layer."""
+    label, layer = parameters.setting.label, parameters.setting.label_channel
+    return f"{label or ''}{'' if layer is None else f'@{layer}'}" or None
+
+
 class Extractors:
     """Called with a row of the cohort, gives the extractor for its sequence. All have the same ``columns``."""
 
-    def __init__(self, extraction: Extraction, cohort: Cohort, engine: Callable[[Parameters], Any] = Extractor) -> None:
+    def __init__(self, extraction: Extraction, cohort: Cohort, engine: Callable[..., Any] = Extractor) -> None:
         present = {row.sequence.casefold() for row in cohort.rows if row.sequence}
         # A cohort may well hold only some of the sequences; an absent one beside an unnamed one is a misspelling.
         absent, unnamed = sorted(extraction.sequences.keys() - present), present - extraction.sequences.keys()
@@ -59,8 +68,11 @@ class Extractors:
             raise InputError(f"There are settings for the sequence '{absent[0]}', but no 'sequence' column. Add one.")
         if absent and unnamed:
             raise InputError(f"The cohort has no sequence '{absent[0]}'. {suggestion(absent[0], sorted(unnamed))}")
-        self._common = engine(extraction.common)
-        self._own = {name: engine(parameters) for name, parameters in extraction.sequences.items()}
+        dimensions = next(filter(None, (dimensions_of(row.image) for row in cohort.rows)), 3)
+        self._common = engine(extraction.common, dimensions=dimensions)
+        self._own = {
+            name: engine(parameters, dimensions=dimensions) for name, parameters in extraction.sequences.items()
+        }
         self.columns = list(self._common.columns)
         for name, extractor in self._own.items():
             if list(extractor.columns) != self.columns:

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from robustrad.features.compiling import ensure_compiled
-from robustrad.features.extractor import Features
+from robustrad.features.extractor import Extractor, Features
 from robustrad.io.cohort import Row
-from robustrad.io.images import Case, files_of, read_case
+from robustrad.io.image_files import files_of
+from robustrad.io.images import Case, read_case
 from robustrad.study import cache
 from robustrad.study.progress import announce
 
@@ -39,9 +40,15 @@ class CaseJob:
 
     def _entry(self, row: Row) -> Path | None:
         try:
-            return self.store and self.store.entry([*files_of(row.image), *files_of(row.mask)], row.label, row.key)
+            return self.store and self.store.entry(
+                [*files_of(row.image), *files_of(row.mask)], row.label, row.key, row.sequence
+            )
         except OSError:  # Reading the case will say what is wrong with the file.
             return None
+
+
+def measure_plainly(extractor_for: Callable[[Row], Extractor], case: Case, row: Row) -> list[Features]:
+    return [extractor_for(row).extract(case.image, case.mask)]
 
 
 def compile_engine() -> None:

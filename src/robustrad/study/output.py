@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from robustrad.errors import InputError
-from robustrad.io.files import refuse_overwrite, write_bytes, write_json
-from robustrad.io.images import write_volume
+from robustrad.io.files import protect, write_bytes, write_json
+from robustrad.io.image_files import write_volume
 from robustrad.io.tables import write_table
 from robustrad.report.page import render
 from robustrad.study.progress import announce
@@ -46,8 +46,7 @@ class Output:
         raise NotImplementedError
 
     def _protect(self, paths: Iterable[Path]) -> None:
-        for path in paths:
-            refuse_overwrite(path, self._inputs)
+        protect(self._inputs, paths)
 
 
 class FolderOutput(Output):

@@ -1,0 +1,54 @@
+"""A whole study: which steps run, and the settings of each. The feature extraction is a parameter file of its own."""
+
+# ruff: noqa: RUF009
+
+from dataclasses import dataclass
+from typing import Literal
+
+from robustrad.errors import InputError
+from robustrad.settings.fields import Settings, setting
+from robustrad.settings.harmonization import ClusterSettings, HarmonizationSettings
+from robustrad.settings.model import ModelSettings
+from robustrad.settings.robustness import PerturbationSettings, RotationSettings
+
+Step = Literal["perturbation", "rotation", "patches", "harmonization", "clustering", "model"]
+
+
+@dataclass(frozen=True)
+class StudySettings(Settings):
+    title: str = setting("Radiomics study", "Title", "The heading of the report.")
+    cohort: str = setting("", "Cohort", "The table of images and masks. Paths start from this file's folder.")
+    clinical_table: str | None = setting(
+        None, "Clinical table", "A table of further columns, such as the outcome, joined to the cohort by patient."
+    )
+    steps: tuple[Step, ...] = setting(
+        ("perturbation", "harmonization", "model"),
+        "Steps",
+        "What follows the extraction. Each step reads the section of its name.",
+        basic=True,
+    )
+    seed: int = setting(0, "Seed", "The same seed gives the same numbers.")
+    perturbation: PerturbationSettings = setting(
+        PerturbationSettings(perturbations=("erosion", "dilation")),
+        "Perturbation",
+        "Which features survive a change of the contour.",
+    )
+    rotation: RotationSettings = setting(RotationSettings(), "Rotation", "Which features survive turning the lesion.")
+    harmonization: HarmonizationSettings = setting(
+        HarmonizationSettings(),
+        "Harmonisation",
+        "ComBat, where the cohort has sites. The step describes its effect on the whole cohort; the model fits it "
+        "afresh in each training fold, with these settings.",
+    )
+    clustering: ClusterSettings = setting(
+        ClusterSettings(), "Clustering", "Groups of patients who differ from the controls in the same way."
+    )
+    model: ModelSettings = setting(ModelSettings(), "Model", "What is predicted, by what, and how it is validated.")
+
+    def __post_init__(self) -> None:
+        has_copies = "perturbation" in self.steps and self.perturbation.augmentation_draws
+        if "model" in self.steps and "perturbation" in self.model.resamplers and not has_copies:
+            raise InputError(
+                "Resampling by perturbation needs perturbed copies. "
+                "Add 'perturbation' to the steps, and set its 'augmentation_draws' to 1 or more."
+            )

@@ -1,0 +1,37 @@
+"""A study file that suits a cohort."""
+
+from pathlib import Path
+from typing import Any
+
+from robustrad.errors import InputError
+from robustrad.io.files import protect, write_text
+from robustrad.study.extraction import Params
+from robustrad.study.results import FilePath, Results
+from robustrad.study.study_file import load_study, study_text
+
+
+def init(
+    cohort: FilePath,
+    output: FilePath = "study.yaml",
+    *,
+    preset: str | None = None,
+    params: Params = None,
+    **settings: Any,
+) -> Results:
+    """Write a commented study file. Without ``params``, the extraction settings are chosen to suit the cohort.
+
+    ``settings`` are the study file's own keys, such as ``seed=1`` or ``model={"outcome": "grade"}``.
+    """
+    output = Path(output)
+    if output.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"A study file is YAML, so '{output}' cannot be its name. End the name with '.yaml'.")
+    study = load_study(cohort, preset, params, settings)
+    if not study.settings.cohort:
+        raise InputError("A study file names its cohort by path. Save the cohort table, and give its path.")
+    protect([given for given in study.inputs if isinstance(given, str | Path)], [output])
+    write_text(study_text(study, output.parent), output)
+    return Results(
+        settings={"extraction": study.params},
+        summary=[*study.reasons, f"Read the file, then start the study with: robustrad run {output} -o results"],
+        written=[output],
+    )
