@@ -1,0 +1,127 @@
+"""Puts a mask on its image's grid, through patient space."""
+
+from itertools import product
+
+import numpy as np
+import SimpleITK as sitk
+
+from robustrad.errors import InputError
+from robustrad.volume import Volume, bounding_box
+
+MOST_OUTSIDE = 0.05
+
+_SAME_PLACE_MM = 5e-5  # NIfTI's single-precision header alone moves a corner by less.
+_SAME_VOXEL = 0.01
+
+
+def align(mask: Volume, image: Volume, notes: list[str]) -> np.ndarray:
+    """Each image voxel takes the value of the nearest mask voxel. The mask is boolean and not empty."""
+    shape = image.array.shape
+    if (mask.array.shape, mask.spacing, mask.origin, mask.direction) == (
+        shape,
+        image.spacing,
+        image.origin,
+        image.direction,
+    ):
+        return mask.array
+    if mask.array.ndim != len(shape):
+        mask = _with_dimensions_of(image, mask)
+    shift = ""
+    if mask.array.shape == shape:
+        offset = np.linalg.norm(mask.position(_corners(shape)) - image.position(_corners(shape)), axis=1).max()
+        if offset < _SAME_VOXEL * min(image.spacing):
+            if offset > _SAME_PLACE_MM:
+                notes.append(f"The mask's grid is {offset:.2g} mm from the image's, which was taken as rounding.")
+            return mask.array
+        if np.allclose(mask.axes, image.axes, atol=1e-3):
+            shift = f", shifted by {offset:.3g} mm"
+
+    region = mask.crop(bounding_box(mask.array))
+    inside = _share_inside(region, image)
+    if inside < 1 - MOST_OUTSIDE:
+        lost_origin = " The mask's origin is 0, so it may have been saved without its position." * (
+            not any(mask.origin)
+        )
+        raise InputError(
+            f"{1 - inside:.0%} of the mask lies outside the image{shift}. The region spans {_extent(region)}, and the "
+            f"image {_extent(image)}.{lost_origin} Check that they belong together, or export the mask again with "
+            "this image as its reference."
+        )
+    aligned = _resample(region, image)
+    if not aligned.any():
+        raise InputError("The region is too small to cover the centre of any image voxel. Draw it on this image.")
+    if shift or inside < 1 or not _is_crop(region, image):
+        notes.append(
+            f"The mask is on another grid{shift}. It was aligned in patient space; {inside:.1%} lies in the image."
+        )
+    return aligned
+
+
+def _with_dimensions_of(image: Volume, mask: Volume) -> Volume:
+    """A 2D file has no place along the third axis, so it can only meet a single slice."""
+    slices = len(image.array if image.array.ndim == 3 else mask.array)
+    if slices > 1:
+        raise InputError(
+            f"The image is {image.array.ndim}D and the mask is {mask.array.ndim}D, so which of the {slices} slices "
+            "they share is unknown. Save both with the same dimensions."
+        )
+    if image.array.ndim == 2:
+        return Volume(mask.array[0], mask.spacing[:2], mask.origin[:2], mask.direction[:2] + mask.direction[3:5])
+    direction = np.reshape(image.direction, (3, 3))
+    direction[:2, :2] = np.reshape(mask.direction, (2, 2))
+    spacing, origin = (*mask.spacing, image.spacing[2]), (*mask.origin, image.origin[2])
+    return Volume(mask.array[None], spacing, origin, tuple(direction.ravel().tolist()))
+
+
+def _corners(shape: tuple[int, ...]) -> np.ndarray:
+    """The outer corners of a grid, as (x, y, z) indices."""
+    return np.array(list(product(*((-0.5, size - 0.5) for size in reversed(shape)))))
+
+
+def indices(points: np.ndarray, grid: Volume) -> np.ndarray:
+    """The fractional (x, y, z) indices of points in patient space."""
+    return (points - grid.origin) @ np.linalg.inv(grid.axes).T
+
+
+def _is_crop(region: Volume, image: Volume) -> bool:
+    """Whether the region's voxels are voxels of the image, so that aligning it changes nothing."""
+    corners = _corners(region.array.shape)
+    shifts = indices(region.position(corners), image) - corners
+    return bool(np.abs(shifts - np.rint(shifts[0])).max() < _SAME_VOXEL)
+
+
+def _share_inside(region: Volume, image: Volume) -> float:
+    voxels = np.flatnonzero(region.array)
+    sample = np.unravel_index(voxels[:: len(voxels) // 100_000 + 1], region.array.shape)
+    where = indices(region.position(np.column_stack(sample[::-1])), image) + 0.5
+    return float(((where >= 0) & (where <= image.array.shape[::-1])).all(axis=1).mean())
+
+
+def _extent(volume: Volume) -> str:
+    corners = volume.position(_corners(volume.array.shape))
+    spans = (
+        f"{axis} {low:.1f} to {high:.1f}"
+        for axis, low, high in zip("xyz", corners.min(0), corners.max(0), strict=False)
+    )
+    return f"{', '.join(spans)} mm"
+
+
+def _resample(region: Volume, image: Volume) -> np.ndarray:
+    reach = indices(region.position(_corners(region.array.shape)), image)[:, ::-1]
+    box = tuple(
+        slice(max(int(low), 0), min(int(high) + 2, size))
+        for low, high, size in zip(reach.min(0), reach.max(0), image.array.shape, strict=True)
+    )
+    target = image.crop(box)
+    moved = sitk.Resample(
+        region.to_sitk(),
+        target.array.shape[::-1],
+        sitk.Transform(image.array.ndim, sitk.sitkIdentity),
+        sitk.sitkNearestNeighbor,
+        target.origin,
+        target.spacing,
+        target.direction,
+    )
+    aligned = np.zeros(image.array.shape, bool)
+    aligned[box] = sitk.GetArrayViewFromImage(moved)
+    return aligned

@@ -1,0 +1,84 @@
+"""The cohort table: one row for each image and mask."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from robustrad.errors import InputError
+from robustrad.io.cells import texts
+from robustrad.io.feature_table import TableSource, cases, load_table, patients
+from robustrad.io.roles import is_radiomic, role_of
+from robustrad.io.row import Row
+from robustrad.io.wording import fold, listing
+
+
+@dataclass(frozen=True)
+class Cohort:
+    table: pd.DataFrame
+    rows: tuple[Row, ...]
+    notes: tuple[str, ...]
+
+
+def read_cohort(source: TableSource, clinical: TableSource | None = None) -> Cohort:
+    """Paths start from the table's folder, or for a data frame from the working folder."""
+    table, notes = load_table(source, clinical)
+    if absent := [role for role in ("image", "mask") if role not in table]:
+        raise InputError(
+            f"The cohort has no column '{absent[0]}'. Its columns are {listing(table.columns)}. "
+            "Name the two columns of paths 'image' and 'mask'."
+        )
+    table = _without_results(table, notes)
+    folder = Path.cwd() if isinstance(source, pd.DataFrame) else Path(source).absolute().parent
+    images, masks = ([_locate(path, folder) for path in texts(table[role])] for role in ("image", "mask"))
+    if lost := [path for path in dict.fromkeys(images + masks) if not os.path.exists(path)]:  # noqa: PTH110
+        notes.append(f"These paths lead to no file, so their rows will fail: {listing(lost, 5)}.")
+
+    names = table.reindex(columns=["patient", "case", "sequence", "region"]).astype(object).fillna("").to_numpy()
+    rows = (
+        Row(image, mask, label, patient, case, "/".join([*given, image.name, mask.name, label or ""]), given[2] or None)
+        for image, mask, label, patient, case, given in zip(
+            images, masks, _labels(table), patients(table), cases(table), names, strict=True
+        )
+    )
+    return Cohort(table, tuple(rows), tuple(notes))
+
+
+def _without_results(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """A feature table can serve as a cohort. A hospital's own 'status' or 'note' column is kept under another name."""
+    if results := [name for name in table.columns if is_radiomic(name) or name.startswith("diagnostics_")]:
+        notes.append(f"The cohort's {len(results)} columns of earlier results were left out.")
+        ours = "status" in table and table["status"].isin(["ok", "partial", "failed"]).all()
+        table = table.drop(columns=results + ["status", "note"] * bool(ours), errors="ignore")
+    clashes = {name: f"cohort_{name}" for name in ("status", "note") if name in table}
+    notes.extend(f"The cohort's column '{old}' is carried along as '{new}'." for old, new in clashes.items())
+    return table.rename(columns=clashes)
+
+
+def _labels(table: pd.DataFrame) -> list[str | None]:
+    labels = list(texts(table["label"])) if "label" in table else [None] * len(table)
+    for name in table.columns:
+        if role_of(name) == "label_channel":
+            layers = texts(table[name])
+            return [f"{label or ''}@{layer}" if layer else label for label, layer in zip(labels, layers, strict=True)]
+    return labels
+
+
+def _locate(written: str | None, folder: Path) -> Path:
+    """Windows and macOS ignore letter case and how accents are stored, so a table made there may too."""
+    if written is None:
+        return Path("(empty cell)")
+    path = folder / os.path.expanduser(written.strip('"').replace("\\", "/"))  # noqa: PTH111
+    with suppress(OSError, ValueError):
+        if path.exists():
+            return path
+        found = Path(path.anchor)
+        for part in path.parts[1:]:
+            exact = found / part
+            (found,) = (
+                [exact] if exact.exists() else [near for near in found.iterdir() if fold(near.name) == fold(part)]
+            )
+        return found
+    return path
