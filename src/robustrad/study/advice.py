@@ -1,0 +1,196 @@
+"""Extraction settings that suit a cohort's modality and voxel size, each with its reason. No outcome is looked at."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from robustrad.errors import InputError
+from robustrad.features.extractor import Extractor
+from robustrad.features.intensity import correct
+from robustrad.io.cohort import Cohort
+from robustrad.io.images import read_case
+from robustrad.io.row import Row
+from robustrad.io.wording import listing
+from robustrad.randomness import generator
+from robustrad.settings.extraction import ImageSettings
+from robustrad.settings.parameters import parse_parameters
+from robustrad.study.measuring import compile_engine
+from robustrad.study.modality import Modality, modality_of
+
+FEWEST_LEVELS = 8
+
+_SAMPLE = 24
+_USUAL_LEVELS, _MOST_LEVELS, _BIN_COUNT = 32, 512, 32
+_THICK = 4  # Slices this many pixels thick are not cut into cubes.
+_MOST_VOXELS = 5e6
+_NORMALISED: dict[str, Any] = {"normalize": True, "normalizeRegion": "foreground", "normalizeScale": 100}
+_FIRST_BIN = {"CT": -1000, "PET": 0, "ADC": 0}
+_UNITS = {
+    "CT": "CT, whose Hounsfield units are kept",
+    "PET": "PET, whose uptake values are kept (convert them to SUV first)",
+    "ADC": "ADC maps, whose values are kept",
+    "MR": "MR or another scan in arbitrary units, so each is normalised by its foreground to a spread of 100",
+}
+
+
+@dataclass(frozen=True)
+class Advice:
+    params: dict[str, Any]
+    reasons: list[str]
+
+
+@dataclass(frozen=True)
+class _Sample:
+    row: Row
+    modality: Modality
+    spacing: tuple[float, ...]
+    volume: float
+    spread: float
+    """From the region's lowest intensity to its highest, normalised if the modality needs it."""
+
+
+def advise(cohort: Cohort, image_types: Mapping[str, Any] | None = None) -> Advice:
+    """From a sample of each sequence, which does not depend on the order of the rows."""
+    groups: dict[str, list[tuple[Row, str]]] = defaultdict(list)
+    stated = next((cohort.table[name] for name in cohort.table if name.casefold() == "modality"), None)
+    for place, row in enumerate(cohort.rows):
+        groups[row.sequence or ""].append((row, str(row.sequence if stated is None else stated.iloc[place])))
+    faults: list[str] = []
+    sampled = {name: list(islice(_samples(groups[name], faults), _SAMPLE)) for name in sorted(groups)}
+    sampled = {name: samples for name, samples in sampled.items() if samples}
+    if not sampled:
+        raise InputError(f"No row of the cohort can be read. One of them: {faults[0]}")
+
+    in_slices = all(_has_thick_slices(samples) for samples in sampled.values())
+    settings, reasons = {}, []
+    for name, samples in sampled.items():
+        (intensities, why_intensities), (grid, why_grid) = _intensities(samples), _grid(samples, in_slices)
+        settings[name] = intensities | grid
+        reasons += [f"{name}: {why}" if len(sampled) > 1 else why for why in (why_intensities, why_grid)]
+
+    filters = {kind: dict(own or {}) for kind, own in (image_types or {"Original": {}}).items()}
+    floors = {_FIRST_BIN.get(sample.modality) for samples in sampled.values() for sample in samples}
+    floor = floors.pop() if len(floors) == 1 and all("binWidth" in own for own in settings.values()) else None
+    if floor is not None and "Original" in filters:
+        filters["Original"]["binMinimum"] = floor
+        reasons.append(f"The first bin starts at {floor}, so a grey level means the same in every patient.")
+    if flat := sorted({kind for name in sampled for kind in _flat_filters(filters, settings[name], sampled[name])}):
+        reasons.append(
+            f"{listing(flat)} would leave a typical region under {FEWEST_LEVELS} grey levels at that width, and "
+            f"{'uses' if len(flat) == 1 else 'use'} {_BIN_COUNT} levels instead."
+        )
+        filters |= {kind: filters[kind] | {"binCount": _BIN_COUNT} for kind in flat}
+
+    first, *others = settings.values()
+    common = {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
+    own = {name: {key: all_[key] for key in all_ if key not in common} for name, all_ in settings.items() if name}
+    params = {"setting": common, "imageType": filters}
+    return Advice(params | {"sequences": own} if any(own.values()) else params, reasons)
+
+
+def _samples(rows: list[tuple[Row, str]], faults: list[str]) -> Iterator[_Sample]:
+    """Drawn by a hash of each row, so that adding a few rows leaves most of the sample as it was."""
+    for row, name in sorted(rows, key=lambda pair: (generator(0, pair[0].key).random(), pair[0].image)):
+        try:
+            case = read_case(row.image, row.mask, row.label)
+            modality = modality_of(case, name)
+            image = correct(case.image, case.mask, ImageSettings(**_NORMALISED)) if modality == "MR" else case.image
+        except InputError as error:
+            faults.append(str(error))
+            continue
+        values = image.array[case.mask].astype(float)
+        spread = np.ptp(values[np.isfinite(values)]) if np.isfinite(values).any() else 0
+        yield _Sample(row, modality, image.spacing, len(values) * math.prod(image.spacing), float(spread))
+
+
+def _intensities(samples: Sequence[_Sample]) -> tuple[dict[str, Any], str]:
+    kinds = Counter(sample.modality for sample in samples)
+    modality, count = kinds.most_common(1)[0]
+    by_count = f"each region is divided into {_BIN_COUNT} grey levels"
+    if count < 0.75 * len(samples):
+        mixed = f"The scans look like a mix of {' and '.join(sorted(kinds))}, so {by_count}."
+        return {"binCount": _BIN_COUNT}, f"{mixed} Add a 'sequence' column to give each kind its own settings."
+
+    setting = dict(_NORMALISED) if modality == "MR" else {}
+    kind = f"The scans look like {_UNITS[modality]}."
+    spreads = [sample.spread for sample in samples if sample.modality == modality and sample.spread > 0] or [0]
+    narrow, usual, wide = np.quantile(spreads, [0.1, 0.5, 1])
+    width = min(usual / _USUAL_LEVELS, narrow / FEWEST_LEVELS, 25 if modality == "CT" else math.inf)
+    width = _round_down(width) if width else 0
+    if not width or wide / width > _MOST_LEVELS:
+        return setting | {"binCount": _BIN_COUNT}, f"{kind} No one bin width suits all their ranges, so {by_count}."
+    return setting | {"binWidth": width}, (
+        f"{kind} A bin width of {width:g} gives a typical region {usual / width:.0f} grey levels "
+        f"({min(spreads) / width:.0f} to {wide / width:.0f} in a sample of {len(spreads)})."
+    )
+
+
+def _round_down(value: float) -> float:
+    decade = math.floor(math.log10(value))
+    return max(size for step in ("1", "2", "2.5", "5") if (size := float(f"{step}e{decade}")) <= value * (1 + 1e-9))
+
+
+def _round(value: float) -> float:
+    sizes = [float(f"{step}e{math.floor(math.log10(value))}") for step in (1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10)]
+    return min(sizes, key=lambda size: abs(math.log(size / value)))
+
+
+def _usual_voxel(samples: Sequence[_Sample]) -> tuple[float, float]:
+    """The pixel's size and the slice's thickness."""
+    sides = np.array([sorted(sample.spacing)[:: len(sample.spacing) - 1] for sample in samples])
+    return float(np.median(sides[:, 0])), float(np.median(sides[:, 1]))
+
+
+def _has_thick_slices(samples: Sequence[_Sample]) -> bool:
+    pixel, thickness = _usual_voxel(samples)
+    return thickness > _THICK * pixel and len({np.argmax(sample.spacing) for sample in samples}) == 1
+
+
+def _grid(samples: Sequence[_Sample], in_slices: bool) -> tuple[dict[str, Any], str]:
+    pixel, thickness = _usual_voxel(samples)
+    dimensions = len(samples[0].spacing)
+    if dimensions == 2:
+        size = _round(pixel)
+        return {"resampledPixelSpacing": [size, size]}, f"The images are 2D, and are resampled to {size:g} mm pixels."
+    typical = f"A typical voxel is {pixel:.2g} mm wide and {thickness:.2g} mm long"
+    if _has_thick_slices(samples):
+        across, size = int(np.argmax(samples[0].spacing)), _round(pixel)
+        # Sequences must share their columns, so one cannot go slice by slice alone. It gets one thickness instead.
+        depth = 0 if in_slices else _round(thickness)
+        grid: dict[str, Any] = {"resampledPixelSpacing": [depth if axis == across else size for axis in range(3)]}
+        why = f"{typical}. Cubes would be mostly interpolation, so pixels are resampled to {size:g} mm and "
+        if in_slices:
+            return grid | {"force2D": True, "force2Ddimension": 2 - across}, f"{why}texture is measured within slices."
+        return grid, f"{why}slices to {depth:g} mm."
+    largest = max(sample.volume for sample in samples)
+    middle = float(np.median([np.median(sample.spacing) for sample in samples]))
+    size = _round(max(middle, thickness / 2, (largest / _MOST_VOXELS) ** (1 / 3)))
+    return {"resampledPixelSpacing": [size] * 3}, (
+        f"{typical}. Scans are resampled to {size:g} mm cubes, so that texture has one scale and a slice is cut in "
+        "about two at most."
+    )
+
+
+def _flat_filters(filters: Mapping[str, Any], setting: Mapping[str, Any], samples: Sequence[_Sample]) -> set[str]:
+    """The filters with an image that leaves the three most typical regions too few grey levels."""
+    kinds = filters.keys() - {"Original"}
+    if not kinds or "binCount" in setting:
+        return set()
+    compile_engine()
+    levels = defaultdict(list)
+    start = max(len(samples) // 2 - 1, 0)
+    for sample in sorted(samples, key=lambda sample: sample.spread)[start : start + 3]:
+        case = read_case(sample.row.image, sample.row.mask, sample.row.label)
+        for kind in kinds:
+            one = {"setting": setting, "imageType": {kind: filters[kind]}, "featureClass": {"firstorder": ["Entropy"]}}
+            with suppress(InputError):  # The extraction itself will report a filter or a case that cannot be done.
+                extractor = Extractor(parse_parameters(one), dimensions=case.mask.ndim)
+                for image, count in extractor.extract(case.image, case.mask).levels.items():
+                    levels[kind, image].append(count)
+    return {kind for (kind, _), counts in levels.items() if np.median(counts) < FEWEST_LEVELS}
