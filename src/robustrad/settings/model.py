@@ -65,6 +65,11 @@ class ModelSettings(Settings):
     each_sequence: bool = setting(
         False, "Each sequence alone too", "Compare every sequence or region alone with all of them together."
     )
+    robustness_filters: tuple[Literal["perturbation", "rotation"], ...] = setting(
+        ("perturbation",),
+        "Keep features robust to",
+        "The tests that a feature must pass on the training cases, where the study has their measurements.",
+    )
     harmonization: tuple[Literal["combat", "none"], ...] = setting(
         ("combat",), "Harmonisation", "ComBat removes differences between sites, where the table names them."
     )
@@ -165,6 +170,7 @@ class ModelSettings(Settings):
 MODEL_PRESETS = {
     "default": ModelSettings(),
     "endometriosis": ModelSettings(
+        robustness_filters=(),
         feature_sets=("original+wavelet", "original+log"),
         harmonization=("none", "combat"),
         scaling="z-score",
@@ -177,6 +183,7 @@ MODEL_PRESETS = {
         leak_outcome=True,
     ),
     "patch-texture": ModelSettings(
+        robustness_filters=(),
         feature_sets=("patch", "conventional"),
         each_sequence=True,
         scaling="z-score",
@@ -204,6 +211,7 @@ MODEL_PRESETS = {
         leak_through="robustness",
     ),
     "rotation": ModelSettings(
+        robustness_filters=(),
         feature_sets=("wavelet", "non-wavelet", "averaged-wavelet", "pooled-wavelet", "simoncelli"),
         scaling="z-score",
         resamplers=("smote",),
