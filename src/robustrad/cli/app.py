@@ -16,9 +16,14 @@ from robustrad.study.results import Results
 # Each command, in the order of the help page, and the module of this package that has a function of its name.
 COMMANDS = {
     "demo": "study",
+    "check": "check",
     "init": "study",
     "run": "study",
     "extract": "extract",
+    "perturb": "robustness",
+    "rotate": "robustness",
+    "harmonize": "harmonization",
+    "cluster": "harmonization",
 }
 SOME_FAILED, UNUSABLE_INPUT = 1, 2
 

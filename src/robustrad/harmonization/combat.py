@@ -100,7 +100,7 @@ class ComBat(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self.fit(X, y, batch=batch, covariates=covariates).transform(X, batch=batch, covariates=covariates)
 
     def adapt(self, X: Any, *, batch: Any, covariates: Any = None) -> Self:
-        """A copy that also knows the new sites in ``X``, from their own unlabelled cases. Known sites stay as fitted."""
+        """A copy that knows the new sites in ``X``, from their own unlabelled cases. The others stay as fitted."""
         adapted = copy(self)
         adapted.models_ = {
             prefix: model.adapt(*inputs, self._settings())
@@ -115,6 +115,16 @@ class ComBat(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             for prefix, model, inputs in self._blocks(self._values(X), batch, covariates)
         ]
         return ["; ".join(note for block in row for note in block) for row in zip(*by_block, strict=True)]
+
+    @property
+    def sites_(self) -> list[str]:
+        """The sites that ``transform`` adjusts."""
+        return sorted({site for model in self.models_.values() for site in model.effects})
+
+    @property
+    def covariates_(self) -> dict[str, list[str]]:
+        """The covariates that ``transform`` reads, with the levels of the categorical ones."""
+        return {term.covariate: term.known_levels for model in self.models_.values() for term in model.terms}
 
     @property
     def unchanged_features_(self) -> list[str]:

@@ -45,7 +45,7 @@ class SiteModel:
         """The terms of the ``fit_only`` covariates are dropped afterwards, which gives everyone their training mean."""
         rows_of = _rows_by_site(sites, complete_rows(covariates))
         small = {site: rows for site, rows in rows_of.items() if len(rows) < FEWEST_CASES}
-        groups = {(site,): rows for site, rows in rows_of.items() if site not in small}
+        groups: dict[tuple[str, ...], np.ndarray] = {(site,): rows_of[site] for site in rows_of if site not in small}
         if settings.small_sites == "merge" and sum(map(len, small.values())) >= FEWEST_CASES:
             groups[tuple(small)] = np.concatenate(list(small.values()))
         nothing = np.zeros(values.shape[1])
@@ -103,7 +103,7 @@ class SiteModel:
         return SiteEffect(cases, shift, variance, np.flatnonzero(varies & (moments[0] == 0)))
 
     def transform(self, values: np.ndarray, sites: np.ndarray, covariates: pd.DataFrame) -> np.ndarray:
-        """Harmonised values. Each is computed from its own row alone, and is exactly unchanged where nothing applies."""
+        """Harmonised values. Each comes from its own row alone, and is exactly unchanged where nothing applies."""
         design = np.nan_to_num(design_matrix(self.terms, covariates))
         harmonised = np.array(values, order="C")
         for site, effect in self.effects.items():

@@ -52,6 +52,12 @@ class ClusterSettings(Settings):
         "Columns that the clusters might merely reflect. Default: the site, the scanner and the outcome.",
         basic=True,
     )
+    clip: float | None = setting(
+        None,
+        "Limit of z-scores",
+        "Cap the z-scores at this size, such as 3, so that a few extreme values cannot make the clusters.",
+        gt=0,
+    )
     variance: float = setting(0.9, "Variance kept", "The share of variance that the components explain.", gt=0, le=1)
     most_clusters: int = setting(6, "Most clusters", "The best number from 2 to this is chosen by silhouette.", ge=2)
     bootstraps: int = setting(50, "Bootstraps", "Resamplings of the patients that measure stability.", ge=2)

@@ -1,0 +1,22 @@
+"""Principal components of a table with gaps."""
+
+import numpy as np
+from scipy.linalg import eigh
+
+
+def centred(values: np.ndarray) -> np.ndarray:
+    """Each column less its mean, with gaps at that mean."""
+    present = np.isfinite(values)
+    mean = values.sum(axis=0, where=present) / np.maximum(present.sum(axis=0), 1)
+    return np.where(present, values - mean, 0)
+
+
+def principal_components(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The scores of centred values, and each component's share of the variance. There are always at least two."""
+    wide = len(values) < values.shape[1]
+    variances, vectors = eigh(values @ values.T if wide else values.T @ values, driver="evd")
+    variances, vectors = np.maximum(variances[::-1], 0), vectors[:, ::-1]
+    scores = vectors * np.sqrt(variances) if wide else values @ vectors
+    scores *= np.where(scores.max(axis=0) < -scores.min(axis=0), -1, 1)
+    lacking = max(0, 2 - len(variances))
+    return np.pad(scores, [(0, 0), (0, lacking)]), np.pad(variances / (variances.sum() or 1), (0, lacking))

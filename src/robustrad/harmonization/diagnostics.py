@@ -1,0 +1,145 @@
+"""How much of the site is in the features, before and after ComBat."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.stats import chi2
+from sklearn.base import clone
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedGroupKFold
+
+from robustrad.errors import InputError
+from robustrad.harmonization.association import Association
+from robustrad.harmonization.combat import ComBat
+from robustrad.harmonization.components import centred, principal_components
+from robustrad.randomness import generator
+from robustrad.settings.harmonization import FEWEST_CASES
+
+FOLDS = 5
+SIGNIFICANCE = 0.05
+_MOST_CLASSIFIED = 2000  # Cases; more would sharpen the AUC little, and cost time.
+
+
+@dataclass(frozen=True)
+class SiteSignal:
+    p: np.ndarray  # Of each feature's test for a difference between sites.
+    auc: float
+    scores: np.ndarray  # On the first two principal components.
+    explained: np.ndarray
+
+    @property
+    def share_differing(self) -> float:
+        tested = self.p[~np.isnan(self.p)]
+        return float(np.mean(tested < SIGNIFICANCE)) if len(tested) else np.nan
+
+
+@dataclass(frozen=True)
+class SiteStudy:
+    """What is known of the sites in one sequence and region."""
+
+    sites: np.ndarray
+    outcomes: np.ndarray
+    confounding: Association | None
+    reference: str | None
+    unchanged_features: list[str]
+    before: SiteSignal
+    after: SiteSignal
+    shown_feature: str
+    shown_values: np.ndarray  # Before and after.
+
+    @property
+    def site_sizes(self) -> pd.Series:
+        return pd.Series(self.sites[self.sites != ""]).value_counts().sort_index()
+
+
+def site_signal(
+    raw: np.ndarray,
+    harmonised: np.ndarray,
+    sites: np.ndarray,
+    patients: np.ndarray,
+    covariates: pd.DataFrame,
+    combat: ComBat,
+    seed: int,
+) -> tuple[SiteSignal, SiteSignal]:
+    """The signal before and after harmonisation. ``combat`` lends its settings to the fits in the folds."""
+    # A patient's several lesions are not independent evidence, so the tests see one of them.
+    once = ~pd.DataFrame({"patient": patients, "site": sites}).duplicated().to_numpy()
+    tested = once & np.isin(sites, _sites_with(FEWEST_CASES, sites[once]))
+    classified = np.flatnonzero(np.isin(sites, _sites_with(FOLDS, sites[once])))
+    aucs = _held_out_aucs(raw, sites, patients, covariates, classified, combat, seed)
+    before, after = (
+        SiteSignal(kruskal_wallis(values[tested], sites[tested]), auc, *_first_components(values))
+        for values, auc in zip((raw, harmonised), aucs, strict=True)
+    )
+    return before, after
+
+
+def kruskal_wallis(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each column's p-value, with its gaps left out; NaN where it is constant or has values in one group only."""
+    ranks = _ranks(values)
+    deviations, members = centred(ranks), (groups == np.unique(groups)[:, None]).astype(float)
+    counts = members @ ~np.isnan(ranks)
+    between = ((members @ deviations) ** 2 / np.maximum(counts, 1)).sum(axis=0)
+    total = np.einsum("ij,ij->j", deviations, deviations)
+    statistic = (counts.sum(axis=0) - 1) * between / np.where(total > 0, total, np.nan)
+    return chi2.sf(statistic, np.count_nonzero(counts, axis=0) - 1)
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    return pd.DataFrame(np.where(np.isfinite(values), values, np.nan), copy=False).rank().to_numpy()
+
+
+def _sites_with(fewest: int, sites: np.ndarray) -> np.ndarray:
+    names, counts = np.unique(sites[sites != ""], return_counts=True)
+    return names[counts >= fewest]
+
+
+def _first_components(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    standardised = centred(values)
+    deviation = standardised.std(axis=0)
+    varies = np.ptp(standardised, axis=0) > 0
+    standardised *= np.divide(1, deviation, out=np.zeros_like(deviation), where=varies)
+    scores, explained = principal_components(standardised)
+    return scores[:, :2].copy(), explained[:2]
+
+
+def _held_out_aucs(
+    values: np.ndarray,
+    sites: np.ndarray,
+    patients: np.ndarray,
+    covariates: pd.DataFrame,
+    rows: np.ndarray,
+    combat: ComBat,
+    seed: int,
+) -> tuple[float, float]:
+    """How well trees tell each site from the rest in held-out patients, from raw and from harmonised features.
+
+    ComBat is refitted in each fold: fitted on all rows, it would push the held-out AUC below chance. Trees are used
+    because a linear model cannot see anything once the means are equal, which would flatter ComBat.
+    """
+    random = generator(seed, "site classifier")
+    rows = random.permutation(rows)
+    turn = pd.Series(sites[rows]).groupby(sites[rows]).cumcount()
+    rows = rows[np.argsort(turn.to_numpy(), kind="stable")[:_MOST_CLASSIFIED]]  # Small sites keep all their cases.
+    values, sites, patients, covariates = values[rows], sites[rows], patients[rows], covariates.iloc[rows]
+    if len(np.unique(sites)) < 2:
+        return np.nan, np.nan
+    state = int(random.integers(2**31))
+    trees = ExtraTreesClassifier(min_samples_leaf=2, class_weight="balanced", random_state=state)
+    before: list[float] = []
+    after: list[float] = []
+    raw_ranks, codes = centred(_ranks(values)), pd.factorize(sites)[0]
+    for train, test in StratifiedGroupKFold(FOLDS, shuffle=True, random_state=state).split(values, sites, patients):
+        try:
+            fitted = clone(combat).fit(values[train], batch=sites[train], covariates=covariates.iloc[train])
+        except InputError:  # The fold lacks the reference site, or what separates a covariate from the site.
+            continue
+        harmonised = fitted.transform(values, batch=sites, covariates=covariates)
+        for ranks, aucs in ((raw_ranks, before), (centred(_ranks(harmonised)), after)):
+            chances = trees.fit(ranks[train], codes[train]).predict_proba(ranks[test])
+            for code, chance in zip(trees.classes_, chances.T, strict=True):
+                if 0 < np.mean(member := codes[test] == code) < 1:
+                    aucs.append(roc_auc_score(member, chance))
+    return (float(np.mean(before)), float(np.mean(after))) if before else (np.nan, np.nan)

@@ -1,0 +1,140 @@
+"""A feature table as harmonisation and clustering see it: cases at sites, in blocks of one sequence and region."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from robustrad.errors import InputError
+from robustrad.harmonization.combat import ComBat
+from robustrad.harmonization.covariates import as_labels
+from robustrad.io.feature_table import TableSource, cases, classes, feature_columns, find_column, load_table, patients
+from robustrad.io.wording import fold
+from robustrad.robustness.variants import ORIGINAL
+from robustrad.settings.harmonization import HarmonizationSettings
+
+BLOCK_ROLES = ("sequence", "region")
+MOST_CLASSES = 500
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Feature values, and the other columns of the same rows. ``described`` is indexed by patient and case."""
+
+    described: pd.DataFrame
+    values: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Rows":
+        return Rows(self.described.iloc[rows], self.values[rows])
+
+    def labels(self, column: str) -> np.ndarray:
+        return as_labels(self.described[column])
+
+    @property
+    def patients(self) -> np.ndarray:
+        """Numbered in the order of the rows."""
+        return pd.factorize(self.described.index.get_level_values(0))[0]
+
+    def blocks(self) -> dict[str, np.ndarray]:
+        """The rows of each sequence and region, by a name that is empty if the table has neither."""
+        parts = [self.labels(role) for role in BLOCK_ROLES if role in self.described]
+        names = np.array([" ".join(filter(None, row)) for row in zip(*parts, strict=True)] or [""] * len(self.values))
+        return {name: np.flatnonzero(names == name) for name in np.unique(names).tolist()}
+
+    def cases(self, *apart: str) -> "Rows":
+        """One row for each case that has values, and for each of its values in the columns ``apart``.
+
+        Several readers are averaged, and perturbed or rotated copies are left out.
+        """
+        usable = np.isfinite(self.values).any(axis=1)
+        if "variant" in self.described and ORIGINAL in (variants := self.labels("variant")):
+            usable &= variants == ORIGINAL
+        if "angle" in self.described and "draw" in self.described:
+            usable &= self.labels("angle") == "0"
+        rows = self[np.flatnonzero(usable)]
+        keys = [*(rows.described.index.get_level_values(level) for level in (0, 1)), *map(rows.labels, apart)]
+        values = pd.DataFrame(np.where(np.isfinite(rows.values), rows.values, np.nan), copy=False)
+        described = rows.described.groupby(keys, sort=False).first().droplevel(list(range(2, len(keys))))
+        return Rows(described, values.groupby(keys, sort=False).mean().to_numpy()).ordered()
+
+    def ordered(self) -> "Rows":
+        """In an order that only the values decide, so that no result depends on the order of the user's rows."""
+        return self[np.argsort([row.tobytes() for row in self.values], kind="stable")]
+
+
+@dataclass(frozen=True)
+class SiteTable:
+    """A loaded table, with the user's names for columns turned into the table's own."""
+
+    table: pd.DataFrame
+    features: list[str]
+    rows: Rows
+    batch: str | None
+    outcome: str | None
+    settings: HarmonizationSettings
+    notes: list[str]
+
+    @classmethod
+    def load(
+        cls,
+        source: TableSource,
+        settings: HarmonizationSettings,
+        batch: str | None,
+        outcome: str | None,
+        ignore: Iterable[str] = (),
+        labels: Iterable[str] = (),
+    ) -> Self:
+        """``labels`` are further columns of classes. Neither they nor any other named column is a feature."""
+        table, notes = load_table(source)
+        batch, outcome = (
+            find_column(table, name) if name else role if role in table else None
+            for name, role in ((batch, "site"), (outcome, "outcome"))
+        )
+        categorical = tuple(find_column(table, name) for name in settings.categorical)
+        covariates = tuple(dict.fromkeys([*(find_column(table, name) for name in settings.covariates), *categorical]))
+        named = [name for name in (batch, outcome, *labels, *categorical) if name]
+        for name in dict.fromkeys(named + [name for name in covariates if table[name].dtype.kind not in "fiu"]):
+            column = classes(table, name, notes)
+            table[column.name] = column
+            if column.nunique() > MOST_CLASSES:
+                raise InputError(
+                    f"The column '{name}' has {column.nunique()} different values, and the limit for classes is "
+                    f"{MOST_CLASSES}. Name another column, or group its values."
+                )
+        sites = table[batch].dropna().unique() if batch else ()
+        reference = next((site for site in sites if fold(site) == fold(settings.reference)), settings.reference)
+        settings = replace(
+            settings, covariates=covariates, categorical=categorical, reference=settings.reference and reference
+        )
+        features = feature_columns(table, [*ignore, *named, *covariates])
+        return cls(table, features, rows_of(table, features), batch, outcome, settings, notes)
+
+    def require_batch(self) -> str:
+        if self.batch is None:
+            raise InputError("The table has no column 'site'. Name the column of scanners or sites with --batch.")
+        return self.batch
+
+    def fit(self, block: Rows) -> ComBat:
+        """ComBat for one block's cases. A block whose scanners do not include the reference is pooled."""
+        batch, settings = self.require_batch(), self.settings
+        if settings.reference not in block.labels(batch) and settings.reference in self.rows.labels(batch):
+            settings = replace(settings, reference=None)
+        return ComBat.from_settings(settings, self.outcome or "outcome").fit(
+            pd.DataFrame(block.values, columns=self.features, copy=False),
+            batch=block.labels(batch),
+            covariates=block.described[list(settings.covariates)],
+        )
+
+
+def rows_of(table: pd.DataFrame, features: Sequence[str]) -> Rows:
+    identity = pd.MultiIndex.from_arrays([patients(table), cases(table)], names=[None, None])
+    return Rows(table.drop(columns=features).set_axis(identity), table[features].to_numpy(float, na_value=np.nan))
+
+
+def apply_combat(combat: ComBat, rows: Rows, batch: str) -> tuple[np.ndarray, list[str]]:
+    """The harmonised values of rows that hold the fit's features, and each row's note."""
+    values = pd.DataFrame(rows.values, columns=combat.feature_names_in_, copy=False)
+    given = {"batch": rows.labels(batch), "covariates": rows.described}
+    return combat.transform(values, **given).to_numpy(), combat.notes(values, **given)
