@@ -39,6 +39,7 @@ class SiteSignal:
 class SiteStudy:
     """What is known of the sites in one sequence and region."""
 
+    patients: np.ndarray
     sites: np.ndarray
     outcomes: np.ndarray
     confounding: Association | None

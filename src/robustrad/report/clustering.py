@@ -91,8 +91,8 @@ def clustering_section(
     blocks += [
         Table(
             pd.DataFrame(map(_overview, clusterings)),
-            f"The adjusted Rand index (ARI) compares the clusters with those of {settings.bootstraps} bootstrap samples "
-            "of the patients: 1 is identical, 0 is chance.",
+            f"The adjusted Rand index (ARI) compares the clusters with those of {settings.bootstraps} bootstrap "
+            "samples of the patients: 1 is identical, 0 is chance.",
         ),
         Table(
             shown,

@@ -196,6 +196,9 @@ def _assignments(
     for clustering in clusterings:
         words = [word for word in (clustering.scope.partition(" ")[2], clustering.form) if word not in ("", "raw")]
         table["_".join(["cluster", *words])] = pd.Series(clustering.profiles.labels, clustering.cases, dtype="Int64")
+        if clustering.scope == WHOLE:
+            for axis, scores in zip(("pc1", "pc2"), clustering.profiles.scores.T, strict=True):
+                table["_".join([axis, *words])] = pd.Series(scores, clustering.cases)
     return table.reset_index(drop=True)
 
 

@@ -96,7 +96,11 @@ def harmonize_step(
     harmonised, flags = _harmonised(loaded.table, loaded.rows, loaded.features, fits, batch)
     cautions = site_cautions(studies, loaded.settings)
     return Results(
-        tables={"features": harmonised, "site_tests": _site_tests(studies, loaded.features)},
+        tables={
+            "features": harmonised,
+            "site_tests": _stacked({name: _site_tests(study, loaded.features) for name, study in studies.items()}),
+            "components": _stacked({name: _components(study) for name, study in studies.items()}),
+        },
         metrics={"harmonization": {"blocks": [_metrics(*item) for item in studies.items()], "cautions": cautions}},
         sections=[fitted_section(studies, loaded.features, batch, loaded.settings, cautions, flags, loaded.notes)],
         files={FIT_FILE: _stored(fits, batch)},
@@ -117,6 +121,7 @@ def _fit_and_study(
     outcomes = cases.labels(loaded.outcome) if loaded.outcome else np.full(len(sites), "")
     shown = loaded.features.index(plot) if plot else int(np.argmin(np.nan_to_num(before.p, nan=2)))
     return combat, SiteStudy(
+        patients=cases.described.index.get_level_values(0).to_numpy(),
         sites=sites,
         outcomes=outcomes,
         confounding=associate(
@@ -217,12 +222,19 @@ def _harmonised(
     return harmonised, pd.Series(flags[flags != ""]).value_counts()
 
 
-def _site_tests(studies: Mapping[str, SiteStudy], features: list[str]) -> pd.DataFrame:
-    tests = pd.concat(
-        pd.DataFrame({"block": name, "feature": features, "p_before": study.before.p, "p_after": study.after.p})
-        for name, study in studies.items()
-    ).reset_index(drop=True)
-    return tests if any(studies) else tests.drop(columns="block")
+def _site_tests(study: SiteStudy, features: list[str]) -> pd.DataFrame:
+    return pd.DataFrame({"feature": features, "p_before": study.before.p, "p_after": study.after.p})
+
+
+def _components(study: SiteStudy) -> pd.DataFrame:
+    table = pd.DataFrame({"patient": study.patients, "site": study.sites})
+    table[["pc1_before", "pc2_before", "pc1_after", "pc2_after"]] = np.hstack([study.before.scores, study.after.scores])
+    return table.sort_values("patient", kind="stable")
+
+
+def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """The blocks' tables as one, with a column for the block if it has a name."""
+    return pd.concat(tables, names=["block"]).reset_index("block", drop=not any(tables)).reset_index(drop=True)
 
 
 def _metrics(name: str, study: SiteStudy) -> dict[str, Any]:
