@@ -69,3 +69,8 @@ def grow(box: Box, margin: int | tuple[int, ...], shape: tuple[int, ...]) -> Box
         slice(max(side.start - extra, 0), min(side.stop + extra, size))
         for side, extra, size in zip(box, margins, shape, strict=True)
     )
+
+
+def within(box: Box, outer: Box) -> Box:
+    """The box, counted from the corner of another that holds it."""
+    return tuple(slice(side.start - base.start, side.stop - base.start) for side, base in zip(box, outer, strict=True))

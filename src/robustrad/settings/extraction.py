@@ -62,6 +62,9 @@ class PreparationSettings(Settings):
         None, "Voxel size", "Resample to these x, y and z sizes in mm; 0 keeps an axis as it is.", basic=True
     )
     interpolator: Interpolator | None = setting("sitkBSpline", "Interpolator", "How the scan is resampled.")
+    floatingPoint: bool = setting(
+        False, "Keep fractions", "Do not cut resampled values to whole numbers when the file stores whole numbers."
+    )
     padDistance: int = setting(5, "Margin", "Voxels kept around the region when resampling or cropping.", ge=0)
     preCrop: bool = setting(False, "Crop first", "Crop to the region and its margin before filtering.")
     resegmentRange: tuple[float, ...] | None = setting(
@@ -131,8 +134,8 @@ class ImageSettings(PreparationSettings):
             raise InputError("distances takes whole numbers of voxels from 1 to 10, such as [1, 2].")
         if any(sigma <= 0 for sigma in self.sigma):
             raise InputError("Each sigma must be above 0.")
-        if not self.levels or not 1 <= min(self.levels) <= max(self.levels) <= 8:
-            raise InputError("level must be from 1 to 8.")
+        if not self.levels or not 1 <= min(self.levels) <= max(self.levels) <= 5:
+            raise InputError("level must be from 1 to 5.")
 
     @property
     def levels(self) -> tuple[int, ...]:

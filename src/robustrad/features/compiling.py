@@ -1,0 +1,38 @@
+"""Compiling the engine before the work starts, so that it happens once and the user is told."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from numba.core import event
+
+from robustrad.features.extractor import Extractor
+from robustrad.settings.extraction import ImageSettings, Parameters
+from robustrad.volume import Volume
+
+
+def ensure_compiled(announce: Callable[[], None]) -> None:
+    """``announce`` is called first if the kernels are not yet in numba's cache on disk."""
+    with event.install_listener("numba:compile", _FirstCompilation(announce)):
+        _rehearse()
+
+
+class _FirstCompilation(event.Listener):
+    def __init__(self, announce: Callable[[], None]) -> None:
+        self._pending = [announce]
+
+    def on_start(self, _: event.Event) -> None:
+        if self._pending:
+            self._pending.pop()()
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+@cache
+def _rehearse() -> None:
+    filters: dict[str, dict] = {"Wavelet": {}, "LoG": {"sigma": (1.0,)}}
+    extractor = Extractor(Parameters(ImageSettings(resampledPixelSpacing=(1.0, 1.0, 1.0)), filters))
+    for dtype in (np.int16, np.float32):
+        array = (np.arange(64, dtype=dtype) % 7 * 20).reshape(4, 4, 4)
+        extractor.extract(Volume(array, (1.0, 1.0, 3.0), (0.0, 0.0, 0.0), tuple(np.eye(3).flat)), array > 0)

@@ -1,0 +1,96 @@
+"""Extraction: a scan and its mask in, feature values out."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from robustrad.errors import InputError
+from robustrad.features.filters.registry import FILTERS
+from robustrad.features.filters.view import Responses, View
+from robustrad.features.lesion import Features, Lesion, slice_axis
+from robustrad.features.plan import FilterPlan, make_plan
+from robustrad.features.region import Region, Room, prepare, window_of
+from robustrad.features.resampling import as_3d
+from robustrad.settings.extraction import Parameters
+from robustrad.volume import Box, Volume, bounding_box, within
+
+__all__ = ["Extractor", "Features", "Region"]
+
+_SHOWN = 16  # voxels around the lesion in a filtered image for viewing
+
+
+class Extractor:
+    """Computes the features that the parameters ask for, or ``only`` those columns, for images of these dimensions."""
+
+    def __init__(self, parameters: Parameters, only: Iterable[str] | None = None, dimensions: int = 3) -> None:
+        self.parameters, self.dimensions = parameters, dimensions
+        self._plan = make_plan(parameters, dimensions, only)
+        self.columns = self._plan.columns
+
+    def extract(self, image: Volume, mask: np.ndarray) -> Features:
+        """The mask is boolean and on the image's grid. Raises InputError if the case cannot be measured at all."""
+        region = self.prepare(image, mask)
+        lesion = Lesion(region, region.mask, self.parameters.setting, self._plan)
+        self._fill(region, [lesion])
+        if lesion.refusal:
+            raise lesion.refusal
+        return lesion.features()
+
+    def prepare(self, image: Volume, mask: np.ndarray, room: Room = 0.0) -> Region:
+        """Correct and resample, with ``room`` more mm around the lesion for masks that will grow or move."""
+        if mask.ndim != self.dimensions:
+            raise InputError(f"This image is {mask.ndim}D, but the features were chosen for {self.dimensions}D images.")
+        return prepare(image, mask, self.parameters.setting, room)
+
+    def measure(self, region: Region, masks: Sequence[np.ndarray] | None = None) -> list[Features]:
+        """The features of each mask on the region's grid, as if each were extracted alone; NaN for an unusable one."""
+        setting = self.parameters.setting
+        lesions = [Lesion(region, mask, setting, self._plan) for mask in ([region.mask] if masks is None else masks)]
+        self._fill(region, lesions)
+        return [lesion.features() for lesion in lesions]
+
+    def filtered(self, region: Region) -> Iterator[tuple[str, Volume]]:
+        """Each image that features are read from, around the lesion."""
+        setting, box = self.parameters.setting, bounding_box(region.mask)
+        window = region.window or window_of(box, region.mask.shape, setting)
+        shown = tuple(
+            slice(max(side.start - _SHOWN, limit.start), min(side.stop + _SHOWN, limit.stop))
+            for side, limit in zip(box, window, strict=True)
+        )
+        part = region.image.crop(shown)
+        for step in self._plan.filters:
+            for name, response in _responses(step, region.image, window, shown):
+                if not isinstance(response, str):
+                    yield name, part.with_array(np.array(response, order="C").reshape(part.array.shape))
+
+    def _fill(self, region: Region, lesions: list[Lesion]) -> None:
+        for step in self._plan.filters:
+            sharing = defaultdict(list)
+            for lesion in lesions:
+                if not lesion.refusal:
+                    sides = lesion.window if FILTERS[step.image_type].shareable else lesion.window + lesion.box
+                    sharing[tuple((side.start, side.stop) for side in sides)].append(lesion)
+            for group in sharing.values():
+                box = tuple(
+                    slice(min(side.start for side in sides), max(side.stop for side in sides))
+                    for sides in zip(*(lesion.box for lesion in group), strict=True)
+                )
+                for name, response in _responses(step, region.image, group[0].window, box):
+                    for lesion in group:
+                        lesion.add(name, response, box, step)
+
+
+def _responses(step: FilterPlan, image: Volume, window: Box, box: Box) -> Responses:
+    lift = (slice(0, 1),) * (3 - len(box))
+    view = View(
+        as_3d(image.array[window]),
+        lift + within(box, window),
+        (1.0,) * len(lift) + image.spacing[::-1],
+        tuple(range(len(lift), 3)),
+        slice_axis(image, step.setting),
+        frozenset(step.images),
+    )
+    for name, response in FILTERS[step.image_type].apply(view, step.setting):
+        if name in step.images:
+            yield name, response

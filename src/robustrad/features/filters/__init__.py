@@ -1,0 +1,1 @@
+"""The image types: what is derived from a scan before its features are measured."""

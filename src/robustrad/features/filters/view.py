@@ -1,0 +1,28 @@
+"""What a filter is given, and what it gives."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from robustrad.volume import Box, grow, within
+
+# Each image's name with its values inside the box, or with the reason why it has none.
+Responses = Iterator[tuple[str, np.ndarray | str]]
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The image that a filter sees, always 3D, and the box in which its response is wanted. All is in (z, y, x) order."""
+
+    array: np.ndarray
+    box: Box
+    spacing: tuple[float, ...]
+    axes: tuple[int, ...]  # without 0 for a 2D image
+    across: int  # the axis across the slices of force2D and LBP2D
+    wanted: frozenset[str]
+
+    def around(self, margin: int | tuple[int, ...]) -> tuple[np.ndarray, Box]:
+        """The image as far as a margin around the box, and the box within that."""
+        reach = grow(self.box, margin, self.array.shape)
+        return self.array[reach], within(self.box, reach)

@@ -1,0 +1,103 @@
+"""From a scan and its mask to the corrected, resampled region that is measured."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robustrad.errors import InputError
+from robustrad.features.intensity import correct, fill_gaps
+from robustrad.features.resampling import resample, target_spacing
+from robustrad.settings.extraction import PreparationSettings
+from robustrad.volume import Box, Volume, bounding_box, grow, within
+
+Room = float | tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """A lesion with its surroundings, ready for filters.
+
+    ``window`` is the part that filters see for this mask; without one, it follows from the mask and the settings.
+    """
+
+    image: Volume
+    mask: np.ndarray
+    window: Box | None = None
+    notes: tuple[str, ...] = ()
+
+
+def prepare(image: Volume, mask: np.ndarray, setting: PreparationSettings, room: Room = 0.0) -> Region:
+    """``room`` keeps that many more mm around the lesion, on all axes or on each of (z, y, x), for masks that move."""
+    box = checked_box(mask)
+    if setting.minimumIslandSize:
+        mask = _without_islands(mask, box, setting.minimumIslandSize)
+        box = bounding_box(mask)
+    image, notes = fill_gaps(image, mask)
+    extra = np.zeros(mask.ndim) + room
+    spacing = target_spacing(image, box, setting)
+    if spacing is not None and (abs(image.spacing - spacing) > 1e-8 + 1e-5 * spacing).any():
+        new_image, new_mask, window = resample(image, mask, box, spacing, setting, extra)
+        if not new_mask.any():
+            raise InputError("The region vanishes at this voxel size. Choose a smaller resampledPixelSpacing.")
+        return Region(new_image, new_mask, window, notes)
+    window = window_of(box, mask.shape, setting)
+    kept = grow(window, tuple(np.ceil(extra / image.spacing[::-1]).astype(int).tolist()), mask.shape)
+    return Region(correct(image, mask, setting, kept), mask[kept], within(window, kept), notes)
+
+
+def window_of(box: Box, shape: tuple[int, ...], setting: PreparationSettings) -> Box:
+    """What filters see of an image that needs no resampling: all of it, unless the settings crop it."""
+    crops = setting.preCrop or (setting.resampledPixelSpacing and setting.interpolator)
+    return grow(box, setting.padDistance if crops else max(shape), shape)
+
+
+def checked_box(mask: np.ndarray) -> Box:
+    if not mask.any():
+        raise InputError("The mask is empty.")
+    return bounding_box(mask)
+
+
+def require_extent(mask: np.ndarray, setting: PreparationSettings) -> None:
+    """Refuse a mask, cropped to its box, that is too small or too thin to have a texture."""
+    dimensions = sum(size > 1 for size in mask.shape)
+    if not dimensions:
+        raise InputError("The region is a single voxel, which has no shape or texture.")
+    if dimensions < setting.minimumROIDimensions:
+        raise InputError(
+            f"The region is a {'line' if dimensions == 1 else 'single slice'} of voxels, "
+            f"and minimumROIDimensions asks for {setting.minimumROIDimensions} dimensions."
+        )
+    if setting.minimumROISize and (count := np.count_nonzero(mask)) <= setting.minimumROISize:
+        raise InputError(
+            f"The region has {count} voxels, and minimumROISize asks for more than {setting.minimumROISize}."
+        )
+
+
+def resegment(values: np.ndarray, mask: np.ndarray, limits: tuple[float, ...], mode: str) -> np.ndarray:
+    """The voxels of the mask whose values lie within the limits."""
+    inside = values[mask]
+    offset, unit = 0.0, 1.0
+    if mode == "relative":
+        unit = float(inside.max())
+    elif mode == "sigma":
+        offset, unit = float(inside.mean()), float(inside.std())
+    low, high, *_ = (*(offset + unit * limit for limit in sorted(limits)), np.inf)
+    kept = mask & (values >= low) & (values <= high)
+    if np.count_nonzero(kept) < 2:
+        raise InputError(
+            f"resegmentRange leaves under two voxels of a region whose values run from {inside.min():g} to {inside.max():g}."
+        )
+    return kept
+
+
+def _without_islands(mask: np.ndarray, box: Box, smallest: int) -> np.ndarray:
+    from scipy.ndimage import label
+
+    pieces, _ = label(mask[box])
+    large = np.bincount(pieces.ravel()) >= smallest
+    large[0] = False
+    if not large.any():
+        raise InputError(f"No piece of the mask has the {smallest} voxels that minimumIslandSize asks for.")
+    kept = np.zeros(mask.shape, bool)
+    kept[box] = large[pieces]
+    return kept

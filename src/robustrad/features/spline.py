@@ -1,0 +1,147 @@
+"""Cubic B-spline interpolation of part of a 3D array, with the values that ITK gets from all of it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numba import uint64
+
+from robustrad.features.kernel import exact_kernel
+from robustrad.features.lines import along, weighted_sum
+from robustrad.volume import Box
+
+# A voxel further away than this changes no bit of a coefficient.
+REACH = 32
+
+_POLE = math.sqrt(3.0) - 2.0
+_HORIZON = 18
+
+
+def coefficients(array: np.ndarray, box: Box) -> np.ndarray:
+    """The spline's coefficients inside the box. The array's edges are mirrors."""
+    for axis in (2, 1, 0):
+        array = along(axis, array, _deconvolve, box[axis].start, box[axis].stop, dtype=np.float64)
+    return array
+
+
+def support(positions: Sequence[np.ndarray], shape: tuple[int, ...]) -> Box:
+    """The box of coefficients that the (z, y, x) positions draw on."""
+    box = []
+    for along_axis, size in zip(positions, shape, strict=True):
+        first, last = math.floor(along_axis.min()) - 2, math.floor(along_axis.max()) + 4
+        box.append(slice(max(min(first, size - 6), 0), min(max(last, 6), size)))
+    return tuple(box)
+
+
+def sample_axis(axis: int, known: np.ndarray, positions: np.ndarray, side: slice, size: int) -> np.ndarray:
+    """Interpolate along one axis. ``known`` covers ``side`` of an axis of ``size`` voxels."""
+    return weighted_sum(axis, known, *_taps(positions, side.start, side.stop, size))
+
+
+def sample_grid(known: np.ndarray, box: Box, shape: tuple[int, ...], positions: Sequence[np.ndarray]) -> np.ndarray:
+    """The values on the grid of the z, y and x positions, from the coefficients in a box of an array of that shape."""
+    # The axes that shrink go first, and the others then have less to do.
+    for axis in sorted(range(3), key=lambda axis: len(positions[axis]) / known.shape[axis]):
+        known = sample_axis(axis, known, positions[axis], box[axis], shape[axis])
+    return np.ascontiguousarray(known)
+
+
+def sample_points(
+    known: np.ndarray, box: Box, shape: tuple[int, ...], positions: np.ndarray, planar: bool
+) -> np.ndarray:
+    """The values at single (z, y, x) points of a 3D or planar image, summed in ITK's order and so equal to ITK's in every bit."""
+    z, y, x = (_taps(at, side.start, side.stop, size) for at, side, size in zip(positions, box, shape, strict=True))
+    if planar:
+        z[1][:] = (1, 0, 0, 0)
+    return _sum_taps(np.ascontiguousarray(known), *z, *y, *x)
+
+
+@exact_kernel
+def _taps(positions: np.ndarray, start: int, stop: int, size: int) -> tuple[np.ndarray, np.ndarray]:
+    sources = np.empty((len(positions), 4), np.int64)
+    weights = np.empty((len(positions), 4))
+    period = max(2 * size - 2, 1)
+    for point in range(len(positions)):
+        below = math.floor(np.float32(positions[point]))
+        part = positions[point] - below
+        last = 1 / 6 * part * part * part
+        first = 1 / 6 + 0.5 * part * (part - 1.0) - last
+        third = part + first - 2.0 * last
+        weights[point, 0], weights[point, 1] = first, 1.0 - first - third - last
+        weights[point, 2], weights[point, 3] = third, last
+        for tap in range(4):
+            source = below - 1 + tap
+            if not 0 <= source < size:
+                source = min(source % period, -source % period)
+            sources[point, tap] = min(max(source, start), stop - 1) - start
+    return sources, weights
+
+
+@exact_kernel
+def _sum_taps(
+    known: np.ndarray,
+    z: np.ndarray,
+    of_z: np.ndarray,
+    y: np.ndarray,
+    of_y: np.ndarray,
+    x: np.ndarray,
+    of_x: np.ndarray,
+) -> np.ndarray:
+    values = np.empty(len(z))
+    for point in range(len(z)):
+        total = 0.0
+        for tap in range(64):
+            k, j, i = tap >> 4, tap >> 2 & 3, tap & 3
+            total += of_x[point, i] * of_y[point, j] * of_z[point, k] * known[z[point, k], y[point, j], x[point, i]]
+        values[point] = total
+    return values
+
+
+@exact_kernel
+def _deconvolve(lines: np.ndarray, start: int, stop: int) -> np.ndarray:
+    """Unser's recursive filter, forwards and backwards; only start to stop is returned."""
+    outer, size, inner = lines.shape
+    result = np.empty((outer, stop - start, inner))
+    gain = (1.0 - _POLE) * (1.0 - 1.0 / _POLE) if size > 1 else 1.0
+    work = np.empty((size, min(inner, 256)))
+    for block in range(outer):
+        for offset in range(0, inner, 256):
+            first, count = uint64(offset), uint64(min(inner - offset, 256))
+            for line in range(count):
+                work[0, line] = gain * lines[block, 0, first + line]
+            if size > 1:
+                _start(lines, block, first, count, gain, work)
+                for at in range(1, size):
+                    for line in range(count):
+                        work[at, line] = gain * lines[block, at, first + line] + _POLE * work[at - 1, line]
+                for line in range(count):
+                    end = _POLE * work[size - 2, line] + work[size - 1, line]
+                    work[size - 1, line] = _POLE / (_POLE * _POLE - 1.0) * end
+                for at in range(size - 2, start - 1, -1):
+                    for line in range(count):
+                        work[at, line] = _POLE * (work[at + 1, line] - work[at, line])
+            for at in range(start, stop):
+                for line in range(count):
+                    result[block, at - start, first + line] = work[at, line]
+    return result
+
+
+@exact_kernel
+def _start(lines: np.ndarray, block: int, first: int, count: int, gain: float, work: np.ndarray) -> None:
+    """Add to the first value what the mirrored line before it contributes."""
+    size = lines.shape[1]
+    short = size <= _HORIZON
+    direct, mirrored = _POLE, 0.0
+    if short:
+        mirrored = math.pow(_POLE, float(size - 1))
+        for line in range(count):
+            work[0, line] += mirrored * (gain * lines[block, size - 1, first + line])
+        mirrored *= mirrored * (1.0 / _POLE)
+    for at in range(1, size - 1 if short else _HORIZON):
+        for line in range(count):
+            work[0, line] += (direct + mirrored) * (gain * lines[block, at, first + line])
+        direct *= _POLE
+        mirrored *= 1.0 / _POLE
+    if short:
+        for line in range(count):
+            work[0, line] /= 1.0 - direct * direct

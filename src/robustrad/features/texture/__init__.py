@@ -1,0 +1,1 @@
+"""The five texture matrices, and the features that are read from them."""

@@ -1,0 +1,33 @@
+"""The features of the neighbourhood grey-tone difference matrix."""
+
+import numpy as np
+from numba import uint64
+
+from robustrad.features.kernel import kernel
+
+NGTDM_NAMES = ("Coarseness", "Contrast", "Busyness", "Complexity", "Strength")
+
+
+@kernel
+def ngtdm_features(counts: np.ndarray, deviation: np.ndarray, levels: np.ndarray) -> tuple[float, ...]:
+    """From the voxels of each grey level, and their summed distance from their neighbours' mean."""
+    count = len(levels)
+    voxels = weighted = total = contrast = imbalance = complexity = strength = 0.0
+    for i in range(uint64(count)):
+        own = counts[i] * deviation[i]
+        voxels += counts[i]
+        weighted += own
+        total += deviation[i]
+        for j in range(i):
+            gap, both = levels[i] - levels[j], counts[i] + counts[j]
+            contrast += 2 * counts[i] * counts[j] * gap * gap
+            imbalance += 2 * abs(levels[i] * counts[i] - levels[j] * counts[j])
+            complexity += 2 * gap * (own + counts[j] * deviation[j]) / both
+            strength += 2 * both * gap * gap
+    return (
+        voxels / weighted if weighted else 1e6,
+        contrast * total / voxels**3 / (count * (count - 1)) if count > 1 else 0.0,
+        weighted / imbalance if imbalance else 0.0,
+        complexity / voxels,
+        strength / voxels / total if total else 0.0,
+    )

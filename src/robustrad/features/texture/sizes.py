@@ -1,0 +1,108 @@
+"""The features of a matrix of grey level by size: of runs (GLRLM), zones (GLSZM) or dependence (GLDM)."""
+
+import numpy as np
+from numba import uint64
+
+from robustrad.features.kernel import kernel
+from robustrad.features.texture.entropy import entropy
+
+
+def _names(short: str, long: str, size: str, unit: str, counted: str) -> tuple[str, ...]:
+    return (
+        f"{short}Emphasis",
+        f"{long}Emphasis",
+        f"LowGrayLevel{counted}Emphasis",
+        f"HighGrayLevel{counted}Emphasis",
+        f"{short}LowGrayLevelEmphasis",
+        f"{short}HighGrayLevelEmphasis",
+        f"{long}LowGrayLevelEmphasis",
+        f"{long}HighGrayLevelEmphasis",
+        "GrayLevelNonUniformity",
+        "GrayLevelNonUniformityNormalized",
+        f"{size}NonUniformity",
+        f"{size}NonUniformityNormalized",
+        "GrayLevelVariance",
+        f"{unit}Variance",
+        f"{unit}Percentage",
+        f"{unit}Entropy",
+    )
+
+
+RUN_NAMES = _names("ShortRun", "LongRun", "RunLength", "Run", "Run")
+ZONE_NAMES = _names("SmallArea", "LargeArea", "SizeZone", "Zone", "Zone")
+DEPENDENCE_NAMES = _names("SmallDependence", "LargeDependence", "Dependence", "Dependence", "")
+
+
+@kernel
+def size_features(counts: np.ndarray, mixes: np.ndarray, levels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The mean features of some matrices. Each row of ``mixes`` makes one, as a weighted sum of the stack of counts."""
+    stack, count, width = counts.shape
+    features, used = np.zeros(16), 0
+    row, by_size, by_level, filled = np.empty(width), np.empty(width), np.empty(count), np.empty(count * width + 1)
+    for mix in range(len(mixes)):
+        by_size[:] = 0
+        cells = 0
+        total = short_low = short_high = long_low = long_high = 0.0
+        for label in range(uint64(count)):
+            row[:] = 0
+            for layer in range(uint64(stack)):
+                weight = mixes[mix, layer]
+                if weight:
+                    for column in range(uint64(width)):
+                        row[column] += weight * counts[layer, label, column]
+            alone = short = long = 0.0
+            for column in range(uint64(width)):
+                by_size[column] += row[column]
+                alone += row[column]
+                short += row[column] / sizes[column] ** 2
+                long += row[column] * sizes[column] ** 2
+            for column in range(uint64(width)):
+                filled[uint64(cells)] = row[column]
+                cells += row[column] > 0
+            by_level[label], square = alone, levels[label] ** 2
+            total += alone
+            short_low, short_high = short_low + short / square, short_high + short * square
+            long_low, long_high = long_low + long / square, long_high + long * square
+        if not total:
+            continue
+        short, long, size_squares, mean_size, size_variance = _margin(by_size, sizes, total)
+        low, high, level_squares, _, level_variance = _margin(by_level, levels, total)
+        found = (
+            short,
+            long,
+            low,
+            high,
+            short_low / total,
+            short_high / total,
+            long_low / total,
+            long_high / total,
+            level_squares * total,
+            level_squares,
+            size_squares * total,
+            size_squares,
+            level_variance,
+            size_variance,
+            1 / mean_size,
+            entropy(filled, cells, total),
+        )
+        for at in range(16):
+            features[at] += found[at]
+        used += 1
+    for at in range(16):
+        features[at] /= used
+    return features
+
+
+@kernel
+def _margin(counts: np.ndarray, values: np.ndarray, total: float) -> tuple[float, float, float, float, float]:
+    """The mean inverse square, the mean square, the summed squared shares, the mean and the variance."""
+    inverse = square = shares = mean = variance = 0.0
+    for at in range(uint64(len(counts))):
+        share = counts[at] / total
+        inverse += share / values[at] ** 2
+        square += share * values[at] ** 2
+        shares += share * share
+        mean += share * values[at]
+    for at in range(uint64(len(counts))):
+        variance += counts[at] / total * (values[at] - mean) ** 2
+    return inverse, square, shares, mean, variance
