@@ -4,6 +4,7 @@ import pandas as pd
 
 from robustrad.report.page import Block, Bullets, Caution, Section, Table
 
+CASES = "Cases"
 IDENTIFIERS = ("patient", "case", "sequence", "region", "label")
 
 
@@ -24,4 +25,4 @@ def cases_section(rows: pd.DataFrame, sentence: str, notes: list[str]) -> Sectio
         counts = noted.groupby(["status", "note"])[names[0]].agg(rows="size", example="first").reset_index()
         counts = counts.sort_values(["status", "rows"], ascending=False)
         blocks.append(Table(counts.head(10), "The commonest notes on the other rows. A partial row lacks some values."))
-    return Section("Cases", blocks)
+    return Section(CASES, blocks)

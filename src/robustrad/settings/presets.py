@@ -7,7 +7,12 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from robustrad.settings.model import MODEL_PRESETS
-from robustrad.settings.robustness import PerturbationSettings, RotationSettings
+from robustrad.settings.robustness import (
+    PERTURBATION_PAPER_PARAMS,
+    ROTATION_PAPER_PARAMS,
+    PerturbationSettings,
+    RotationSettings,
+)
 from robustrad.settings.study import StudySettings
 
 PresetName = Literal["default", "endometriosis", "patch-texture", "perturbation", "rotation"]
@@ -41,7 +46,7 @@ PRESETS: dict[str, Preset] = {
     ),
     "perturbation": Preset(
         "Augmentation by perturbed contours against ROS, SMOTE and ADASYN (Lo Iacono et al. 2024).",
-        {},
+        {"setting": {"denoiseSigma": PERTURBATION_PAPER_PARAMS["setting"]["denoiseSigma"]}},
         StudySettings(
             steps=("perturbation", "model"),
             perturbation=PerturbationSettings(augmentation_draws=1),
@@ -51,14 +56,8 @@ PRESETS: dict[str, Preset] = {
     "rotation": Preset(
         "Models trained on unrotated lesions and tested on rotated ones, with and without wavelets (Wong et al. 2025).",
         {
-            "imageType": {
-                **{name: {} for name in ("Original", "Gradient", "Exponential", "Square", "SquareRoot", "Logarithm")},
-                "LoG": {"sigma": [1.0]},
-                "LBP3D": {"lbp3DIcosphereRadius": 2},
-                "Wavelet": {},
-                "PooledWavelet": {},
-                "Simoncelli": {"level": [1, 2]},
-            }
+            "setting": {"minimumIslandSize": ROTATION_PAPER_PARAMS["setting"]["minimumIslandSize"]},
+            "imageType": ROTATION_PAPER_PARAMS["imageType"] | {"PooledWavelet": {}, "Simoncelli": {"level": [1, 2]}},
         },
         StudySettings(
             steps=("rotation", "model"),

@@ -9,6 +9,7 @@ from robustrad.errors import InputError
 from robustrad.settings.fields import Settings, setting
 from robustrad.settings.harmonization import ClusterSettings, HarmonizationSettings
 from robustrad.settings.model import ModelSettings
+from robustrad.settings.patches import PatchSettings
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
 
 Step = Literal["perturbation", "rotation", "patches", "harmonization", "clustering", "model"]
@@ -34,6 +35,7 @@ class StudySettings(Settings):
         "Which features survive a change of the contour.",
     )
     rotation: RotationSettings = setting(RotationSettings(), "Rotation", "Which features survive turning the lesion.")
+    patches: PatchSettings = setting(PatchSettings(), "Patch textures", "Textures counted on small 3D patterns.")
     harmonization: HarmonizationSettings = setting(
         HarmonizationSettings(),
         "Harmonisation",

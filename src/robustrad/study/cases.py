@@ -11,12 +11,18 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.io.cohort import Cohort, read_cohort
+from robustrad.io.images import dimensions_of
 from robustrad.report.cases import cases_section
 from robustrad.study.cache import Cache
 from robustrad.study.measuring import CaseJob, Measure, compile_engine
+from robustrad.study.progress import announce
 from robustrad.study.results import FilePath, Results
 from robustrad.study.tasks import Failure
 from robustrad.study.workers import Workers
+
+
+class Account(str):
+    """A sentence about the cohort's rows. A study keeps those of its first table, and drops the later ones'."""
 
 
 def cohort_of(
@@ -30,6 +36,8 @@ def cohort_of(
         if not isinstance(source, str | PathLike) or not isinstance(mask, str | PathLike):
             raise InputError("To make a table, give the image and the mask as paths.")
         source = pd.DataFrame({"image": [fspath(source)], "mask": [fspath(mask)]})
+    elif isinstance(source, str | PathLike) and Path(source).is_file() and dimensions_of(Path(source)):
+        raise InputError(f"'{source}' is an image. Give its mask after it, or give a cohort table.")
     cohort = read_cohort(source, clinical)
     if label is None:
         return cohort
@@ -63,6 +71,8 @@ def map_cases(
     notes = np.empty((len(cohort.rows), count), dtype=object)
     acquisitions: list[dict[str, Any]] = [{}] * len(cohort.rows)
 
+    for note in cohort.notes:
+        announce(note)
     compile_engine()
     if len(cohort.rows) == 1 and not workers.scheduler:
         workers = Workers(jobs=1)  # There is no other case to shield from a crash.
@@ -104,7 +114,7 @@ def feature_results(table: pd.DataFrame, cohort: Cohort) -> Results:
         tables={"features": table},
         sections=[cases_section(rows, sentence, list(cohort.notes))],
         failed=len(reasons),
-        summary=[*cohort.notes, *summary],
+        summary=[Account(sentence) for sentence in (*cohort.notes, *summary)],
     )
 
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from robustrad.errors import InputError, suggestion
 from robustrad.features.extractor import Extractor
-from robustrad.io.cohort import Cohort, Row
+from robustrad.io.cohort import Cohort
 from robustrad.io.files import read_mapping
 from robustrad.io.images import dimensions_of
+from robustrad.io.row import Row
 from robustrad.settings.extraction import Parameters
 from robustrad.settings.parameters import parse_parameters
 from robustrad.study.results import FilePath

@@ -8,9 +8,9 @@ import numpy as np
 
 from robustrad.features.compiling import ensure_compiled
 from robustrad.features.extractor import Extractor, Features
-from robustrad.io.cohort import Row
 from robustrad.io.image_files import files_of
 from robustrad.io.images import Case, read_case
+from robustrad.io.row import Row
 from robustrad.study import cache
 from robustrad.study.progress import announce
 

@@ -29,7 +29,8 @@ class Output:
     def __init__(self, folder: Path | None, inputs: Iterable[object]) -> None:
         self._folder = folder
         self._inputs = [Path(given) for given in inputs if isinstance(given, str | os.PathLike)]
-        self.cache = folder / CACHE if folder else None
+        shared = os.environ.get("ROBUSTRAD_CACHE")
+        self.cache = folder and (Path(shared) if shared else folder / CACHE)
         if folder:
             _require_writable(folder)
 

@@ -65,7 +65,7 @@ def load_study(source: Any, preset: str | None, params: Params, overrides: Mappi
     inputs = [source, params, settings.cohort, settings.clinical_table, settings.model.external]
     reasons: list[str] = []
     if params is None:
-        advice = advise(cohort)
+        advice = advise(cohort, PRESETS[preset].extraction.get("imageType"))
         params, reasons = _merged(advice.params, PRESETS[preset].extraction), advice.reasons
     content = dict(params) if isinstance(params, Mapping) else read_mapping(Path(params))
     return Study(preset, settings, cohort, content, read_extraction(content), reasons, inputs)

@@ -1,0 +1,43 @@
+"""The same work on a Dask cluster on this machine's loopback address."""
+
+import os
+import socket
+
+import pytest
+from distributed import LocalCluster
+
+from robustrad.errors import InputError
+from robustrad.study import pools
+from robustrad.study.workers import DIED, Workers
+
+
+@pytest.fixture(scope="module")
+def scheduler():
+    with LocalCluster(
+        host="127.0.0.1",
+        n_workers=2,
+        threads_per_worker=1,
+        dashboard_address=None,
+        scheduler_kwargs={"allowed_failures": 0, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=50,
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
+def test_items_reach_the_function_as_they_were_given(scheduler):
+    items = [(len, "looks like a task"), {"a": [1, (2, 3)]}, "text"]
+    assert Workers(scheduler=scheduler).map(repr, items, "Showing") == list(map(repr, items))
+
+
+def test_an_item_that_kills_every_worker_it_meets_costs_only_itself(scheduler):
+    results = Workers(scheduler=scheduler).map(
+        lambda number: os._exit(9) if number == 9 else number, range(12), "Counting"
+    )
+    assert results == [*range(9), DIED, 10, 11]
+
+
+def test_an_address_where_no_scheduler_listens_is_refused(monkeypatch):
+    monkeypatch.setattr(pools, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as silent, pytest.raises(InputError, match="No Dask scheduler answers"):
+        silent.bind(("127.0.0.1", 0))
+        Workers(scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}").map(abs, [1], "Counting")
