@@ -76,8 +76,6 @@ def _z_scores(part: np.ndarray, whole: np.ndarray, mask: np.ndarray, setting: Pr
         raise InputError(f"The {setting.normalizeRegion} has one intensity, so it cannot be normalised.")
     scores = np.subtract(part, mean, dtype=np.float64)
     scores *= 1 / deviation
-    if part.dtype == np.float32:
-        scores = scores.astype(np.float32)
     if setting.removeOutliers:
         scores.clip(-setting.removeOutliers, setting.removeOutliers, out=scores)
     scores *= setting.normalizeScale
@@ -89,6 +87,6 @@ def _mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
     for start in range(0, len(values), _CACHE_SIZED):
         block = values[start : start + _CACHE_SIZED].astype(np.float64)
         sums.append(block.sum())
-        squares.append(np.einsum("i,i", block, block))
+        squares.append(np.square(block, out=block).sum())
     total, count = math.fsum(sums), len(values)
     return total / count, math.sqrt(max(math.fsum(squares) - total * total / count, 0) / max(count - 1, 1))

@@ -3,13 +3,11 @@
 import math
 import warnings
 from functools import cache
-from itertools import combinations, product
 
 import numpy as np
 
 from robustrad.features import spline
 from robustrad.features.filters.view import Responses, View
-from robustrad.features.kernel import kernel
 from robustrad.settings.extraction import ImageSettings
 from robustrad.volume import Box
 
@@ -60,8 +58,7 @@ def sphere_patterns(view: View, setting: ImageSettings) -> Responses:
             harmonics = _harmonics(level, setting.lbp3DIcosphereSubdivision, setting.lbp3DIcosphereRadius)
             weights = np.concatenate([harmonics.real, harmonics.imag], axis=1).T @ brighter
             maps[level, slab] = _energy(weights, harmonics.T @ harmonics).reshape(centres[slab].shape)
-        kurtosis = _kurtosis(samples.astype(np.float64, copy=False))
-        maps[-1, slab] = kurtosis.reshape(centres[slab].shape)
+        maps[-1, slab] = _kurtosis(samples).reshape(centres[slab].shape)
     yield from zip(sphere_names(setting, 3), maps, strict=True)
 
 
@@ -101,42 +98,40 @@ def _energy(weights: np.ndarray, products: np.ndarray) -> np.ndarray:
     return np.sqrt((np.abs(total) + total.real) / 2)
 
 
-@kernel
 def _kurtosis(samples: np.ndarray) -> np.ndarray:
-    """Excess kurtosis of each column; NaN where it is constant."""
-    count, width = samples.shape
-    mean, second, fourth = np.zeros(width), np.zeros(width), np.zeros(width)
-    for row in range(count):
-        for at in range(width):
-            mean[at] += samples[row, at]
-    for at in range(width):
-        mean[at] /= count
-    for row in range(count):
-        for at in range(width):
-            square = (samples[row, at] - mean[at]) ** 2
-            second[at] += square
-            fourth[at] += square * square
-    for at in range(width):
-        varies = second[at] > count * (1e-15 * mean[at]) ** 2
-        fourth[at] = count * fourth[at] / second[at] ** 2 - 3 if varies else np.nan
-    return fourth
+    """Excess kurtosis of each column, NaN where it is constant. Overwrites the samples."""
+    mean = _mean(samples)
+    samples -= mean
+    second = _mean(np.square(samples, out=samples))
+    second[second <= (np.finfo(samples.dtype).resolution * mean) ** 2] = np.nan
+    return _mean(np.square(samples, out=samples)) / second**2 - 3
+
+
+def _mean(samples: np.ndarray) -> np.ndarray:
+    """Of each column, added up as NumPy adds up a row: in single precision the order shows in the fifth digit."""
+    whole = len(samples) // 8 * 8
+    total = samples[:whole].reshape(-1, 8, samples.shape[1]).sum(axis=0)
+    while len(total) > 1:
+        total = total[::2] + total[1::2]
+    return sum(samples[whole:], total[0]) / len(samples)
 
 
 @cache
 def _icosphere(subdivisions: int, radius: float) -> np.ndarray:
-    """The corners of an icosahedron whose faces are split in four so many times, pushed out to the sphere."""
-    long = (1 + math.sqrt(5)) / 2
-    corners = np.array([np.roll([a, b, 0], turn) for a, b, turn in product((-1, 1), (-long, long), range(3))])
-    corners /= np.linalg.norm(corners[0])
-    faces = np.array([face for face in combinations(corners, 3) if all(a @ b > 0 for a, b in combinations(face, 2))])
+    """The corners of an icosahedron whose edges are halved so many times, pushed out to the sphere."""
+    # The sine and cosine of arctan(1 / golden ratio), to the bit as in trimesh: points can fall on the image edge.
+    short, long = 0.5257311121191336, 0.85065080835204
+    rectangle = np.array([(-short, long, 0), (short, long, 0), (-short, -long, 0), (short, -long, 0)])
+    points = np.concatenate([np.roll(rectangle, turn, axis=1) for turn in range(3)])
     for _ in range(max(subdivisions, 1)):
         if subdivisions:
-            middles = (faces + np.roll(faces, 1, axis=1)) / 2
-            tips = np.stack([faces, middles, np.roll(middles, -1, axis=1)], axis=2)
-            faces = np.concatenate([middles, tips.reshape(-1, 3, 3)])
-        length = np.linalg.norm(faces, axis=2, keepdims=True)
-        faces = faces + faces / length * (radius - length)
-    return np.unique(faces.reshape(-1, 3) + 0.0, axis=0)
+            # Edges differ in length by under a fifth; other pairs are at least 1.6 times as far apart.
+            apart = np.linalg.norm(points[:, None] - points, axis=2)
+            later, earlier = np.nonzero(np.tril(apart < 1.4 * apart[apart > 0].min(), -1))
+            points = np.concatenate([points, (points[later] + points[earlier]) / 2])
+        length = np.linalg.norm(points, axis=1, keepdims=True)
+        points = points + points / length * (radius - length)
+    return points
 
 
 @cache
