@@ -10,6 +10,7 @@ import pandas as pd
 from robustrad.errors import InputError
 from robustrad.io.cells import texts
 from robustrad.io.feature_table import TableSource, cases, load_table, patients
+from robustrad.io.pairing import match_files
 from robustrad.io.roles import is_radiomic, role_of
 from robustrad.io.row import Row
 from robustrad.io.wording import fold, listing
@@ -23,15 +24,22 @@ class Cohort:
 
 
 def read_cohort(source: TableSource, clinical: TableSource | None = None) -> Cohort:
-    """Paths start from the table's folder, or for a data frame from the working folder."""
-    table, notes = load_table(source, clinical)
+    """From a table, or from a folder whose images and masks pair by name.
+
+    Paths start from the table's folder, or for a data frame from the working folder.
+    """
+    folder, notes = Path.cwd(), []
+    if not isinstance(source, pd.DataFrame):
+        path = Path(source).absolute()
+        folder, source = (path, _pairs_in(path, notes)) if path.is_dir() else (path.parent, source)
+    table, repairs = load_table(source, clinical)
+    notes += repairs
     if absent := [role for role in ("image", "mask") if role not in table]:
         raise InputError(
             f"The cohort has no column '{absent[0]}'. Its columns are {listing(table.columns)}. "
             "Name the two columns of paths 'image' and 'mask'."
         )
     table = _without_results(table, notes)
-    folder = Path.cwd() if isinstance(source, pd.DataFrame) else Path(source).absolute().parent
     images, masks = ([_locate(path, folder) for path in texts(table[role])] for role in ("image", "mask"))
     if lost := [path for path in dict.fromkeys(images + masks) if not os.path.exists(path)]:  # noqa: PTH110
         notes.append(f"These paths lead to no file, so their rows will fail: {listing(lost, 5)}.")
@@ -44,6 +52,25 @@ def read_cohort(source: TableSource, clinical: TableSource | None = None) -> Coh
         )
     )
     return Cohort(table, tuple(rows), tuple(notes))
+
+
+def _pairs_in(folder: Path, notes: list[str]) -> pd.DataFrame:
+    matches = match_files(folder)
+    unmatched = listing((path.relative_to(folder) for path in matches.unmatched), 40)
+    if not matches.pairs:
+        raise InputError(
+            f"No image in {folder} pairs with a mask by name. Found: {unmatched or 'no images'}. "
+            "Name them like p1.nii.gz and p1_mask.nii.gz, or list the pairs in a table."
+        )
+    if unmatched:
+        notes.append(f"These files pair with no other, and were left out: {unmatched}.")
+    paths = [[path.relative_to(folder).as_posix() for path in (pair.image, pair.mask)] for pair in matches.pairs]
+    table = pd.DataFrame(paths, columns=["image", "mask"])
+    table.insert(0, "patient", [pair.patient for pair in matches.pairs])
+    if table["patient"].duplicated().any():
+        # Names cannot tell a second reader from a second lesion or scan, so nothing is averaged.
+        table.insert(1, "case", table["mask"])
+    return table
 
 
 def _without_results(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:

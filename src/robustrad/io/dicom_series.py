@@ -13,7 +13,7 @@ from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.multival import MultiValue
 
 from robustrad.errors import InputError
-from robustrad.io.image_files import check_size, files_of, layers_of, read_file, sole_volume
+from robustrad.io.image_files import check_size, files_of, read_layers, sole_volume
 from robustrad.io.wording import listing
 from robustrad.volume import Volume
 
@@ -64,7 +64,8 @@ def headers(path: Path) -> list[Header]:
             if start[128:] == b"DICM" or start[:2] in (b"\2\0", b"\x08\0") or file.suffix.lower() == ".dcm":
                 stream.seek(0)
                 header = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
-                if "SOPClassUID" in header:
+                kind = header.get("SOPClassUID")
+                if kind and ("BitsStored" in header or "Image Storage" not in kind.name):
                     found.append(header)
                 elif "DirectoryRecordSequence" not in header:
                     raise InputError(f"{file} is damaged or is not DICOM. Export it again.")
@@ -116,7 +117,7 @@ def _is_accessory(header: Header) -> bool:
 
 
 def _pixels(header: Header) -> Volume:
-    return sole_volume(layers_of(read_file(Path(str(header.filename)), "GDCMImageIO")))
+    return sole_volume(read_layers(Path(str(header.filename)), "GDCMImageIO")[0])
 
 
 def _stack(slices: list[Header], path: Path) -> Volume:
@@ -135,7 +136,13 @@ def _stack(slices: list[Header], path: Path) -> Volume:
     gap = _slice_gap((positions[order] - positions[order[0]]) @ direction, min(spacing), path)
 
     # Slice by slice, because PET gives each its own scale, and so perhaps its own number type.
-    array = np.concatenate([_pixels(slices[place]).array for place in order])
+    array = np.empty((len(slices), slices[0].Rows, slices[0].Columns), bool)
+    for z, place in enumerate(order):
+        pixels = _pixels(slices[place]).array
+        if (wider := np.result_type(array, pixels)) != array.dtype:
+            done, array = array[:z], np.empty(array.shape, wider)
+            array[:z] = done
+        array[z] = pixels
     return Volume(array, (*spacing, gap), tuple(positions[order[0]].tolist()), tuple(direction.ravel().tolist()))
 
 

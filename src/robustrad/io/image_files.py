@@ -14,6 +14,7 @@ import SimpleITK as sitk
 
 from robustrad.errors import InputError
 from robustrad.io.files import PathLike, atomic
+from robustrad.io.nifti import read_voxels
 from robustrad.volume import Volume
 
 MAX_VOXELS = 2**30
@@ -40,11 +41,34 @@ def check_size(size: tuple[int, ...], source: object) -> None:
         )
 
 
-def read_file(path: Path, format_name: str = "") -> sitk.Image:
-    with header_of(path, format_name) as reader:
-        layers = reader.GetNumberOfComponents()
-        check_size(reader.GetSize() + (layers,) * (layers > 1), path)
-        return reader.Execute()
+def read_layers(source: Path | sitk.Image, format_name: str = "") -> tuple[list[Volume], dict[str, str]]:
+    """The 2D or 3D volumes in an image (its colour channels, layers or time frames), and its named segments' header."""
+    if isinstance(source, sitk.Image):
+        return _layers(sitk.GetArrayFromImage(source), source), _segment_header(source)
+    with header_of(source, format_name) as header:
+        channels = header.GetNumberOfComponents()
+        size = header.GetSize() + (channels,) * (channels > 1)
+        check_size(size, source)
+        _check_length(source, math.prod(size), header)
+        if header.GetImageIO() == "NiftiImageIO" and channels == 1:
+            return _layers(read_voxels(source, size[::-1]), header), {}
+        return read_layers(header.Execute())
+
+
+def _segment_header(image: sitk.Image) -> dict[str, str]:
+    keys = image.GetMetaDataKeys() if image.HasMetaDataKey("Segment0_Name") else ()
+    return {key: image.GetMetaData(key) for key in keys}
+
+
+def _check_length(path: Path, voxels: int, header: sitk.ImageFileReader) -> None:
+    """Before any memory is taken. Deflate, which these formats use, shrinks data 1,032 times at most."""
+    if _suffix(path) not in (*_FORMATS, ".hdr", ".img"):
+        return
+    files, fewest = files_of(path), voxels / 1032
+    if files[-1].suffix == ".img" and header.HasMetaDataKey("bitpix"):  # ITK would fill a short one with zeros.
+        files, fewest = files[-1:], voxels * int(header.GetMetaData("bitpix")) / 8
+    if sum(file.stat().st_size for file in files) < fewest:
+        raise InputError(f"Cannot read {path}: it is cut short of the {voxels:,} voxels that it claims. Copy it again.")
 
 
 @contextmanager
@@ -109,9 +133,8 @@ def files_of(path: Path) -> list[Path]:
     return [path]
 
 
-def layers_of(image: sitk.Image) -> list[Volume]:
-    """The 2D or 3D volumes in an image: its colour channels, layers or time frames."""
-    array, dimension = sitk.GetArrayFromImage(image), image.GetDimension()
+def _layers(array: np.ndarray, image: sitk.Image | sitk.ImageFileReader) -> list[Volume]:
+    dimension = image.GetDimension()
     if array.dtype.kind == "c":
         raise InputError("The image holds complex numbers. Export its magnitude.")
     space = min(dimension, 3)

@@ -11,7 +11,7 @@ from robustrad.errors import InputError
 from robustrad.io import labels
 from robustrad.io.alignment import align
 from robustrad.io.files import PathLike, reading
-from robustrad.io.image_files import PICTURES, header_of, layers_of, read_file, sole_volume, without_colour
+from robustrad.io.image_files import PICTURES, header_of, read_layers, sole_volume, without_colour
 from robustrad.volume import Volume
 
 ImageSource = PathLike | sitk.Image | Volume
@@ -50,8 +50,9 @@ def read_case(
 
         region = read_dicom_mask(mask, wanted, volume, frame_of_reference, notes)
     else:
-        layers, segments = _layers(mask)
-        region = labels.select(without_colour(layers) if _is_picture(mask) else layers, segments, wanted, volume, notes)
+        layers, header = _layers(mask)
+        layers = without_colour(layers) if _is_picture(mask) else layers
+        region = labels.select(layers, labels.named_segments(header), wanted, volume, notes)
     if _is_picture(mask) or _is_picture(image):
         aligned = _pixel_for_pixel(region, volume, notes)
     else:
@@ -99,12 +100,8 @@ def _is_picture(source: object) -> bool:
     return isinstance(source, Path) and source.suffix.lower() in PICTURES
 
 
-def _layers(source: Path | sitk.Image | Volume) -> tuple[list[Volume], list[labels.Segment]]:
-    if isinstance(source, Volume):
-        return [source], []
-    image = read_file(source) if isinstance(source, Path) else source
-    keys = image.GetMetaDataKeys() if image.HasMetaDataKey("Segment0_Name") else ()
-    return layers_of(image), labels.named_segments({key: image.GetMetaData(key) for key in keys})
+def _layers(source: Path | sitk.Image | Volume) -> tuple[list[Volume], dict[str, str]]:
+    return ([source], {}) if isinstance(source, Volume) else read_layers(source)
 
 
 def _pixel_for_pixel(region: Volume, image: Volume, notes: list[str]) -> np.ndarray:

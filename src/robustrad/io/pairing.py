@@ -12,6 +12,8 @@ from robustrad.errors import InputError
 _IMAGE_FILE = re.compile(r"(\.seg)?\.(nii|nii\.gz|nrrd|nhdr|mha|mhd|hdr|png|jpe?g|bmp|tiff?|dcm)$", re.IGNORECASE)
 _MASK_WORD = re.compile(r"(mask|label|labelmap|seg|segmentation|roi|voi|gt|contour|rtstruct|struct|rs)s?(tr|ts)?")
 _IMAGE_WORD = re.compile(r"(image|img|scan|volume|vol|dicom)s?(tr|ts)?")
+_REGION_WORD = re.compile(r"(tumou?r|lesion|nodule|gtv|ctv|manual|final)s?")
+_PATIENT = re.compile(r"(?!(site|cent(er|re)|batch)[\W_]*\d*$|(.*[\W_])?t[12]\D*$).*?\d+(?:-\d+)*", re.IGNORECASE)
 _DICOM_MASK_CLASSES = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(481\.3|66\.[47])")
 
 
@@ -31,37 +33,41 @@ class Matches:
 def match_files(folder: str | os.PathLike[str]) -> Matches:
     """A mask is marked by a word such as 'mask', 'label' or 'seg' in its path, or by its format.
 
-    It goes with the image whose other words all occur in its own path, or failing that with the only image whose path
-    has all of its words. A doubtful file is left unmatched.
+    It goes with the image whose other words all occur in its own path. A mask whose name says nothing more than
+    'tumour mask', or a DICOM one, goes with the only image in the nearest folder. A doubtful file is left unmatched.
     """
     folder = Path(folder).absolute()
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Check the path.")
-    images: dict[Path, list[str]] = {}
-    masks: dict[Path, list[str]] = {}
+    keys, masks = {}, []
+    with_word: dict[str, list[Path]] = defaultdict(list)
+    below: dict[Path, list[Path]] = defaultdict(list)
     for path, is_mask in _items(folder):
         words = _words(path.relative_to(folder))
-        is_mask = is_mask or any(_MASK_WORD.fullmatch(word.casefold()) for word in words)
-        (masks if is_mask else images)[path] = [word for word in words if not _is_marker(word)]
+        keys[path] = _key(words)
+        if is_mask or any(map(_MASK_WORD.fullmatch, words)):
+            masks.append(path)
+            continue
+        for word in keys[path] or [""]:
+            with_word[word].append(path)
+        for parent in (path, *path.parents):
+            below[parent].append(path)
 
-    having = defaultdict(set)
-    keys = {path: _key(words) for path, words in (images | masks).items()}
-    for image in images:
-        for word in keys[image]:
-            having[word].add(image)
-    pairs = []
+    found = {}
     for mask in masks:
         # Only the images that share the mask's rarest word can be its own.
-        near = min((having[word] for word in keys[mask] if having[word]), key=len, default=images)
+        near = min((with_word[word] for word in keys[mask] if with_word[word]), key=len, default=with_word[""])
         within = [image for image in near if keys[image] <= keys[mask]]
         most = max((len(keys[image]) for image in within), default=0)
-        fits = [image for image in within if len(keys[image]) == most] or [
-            image for image in near if keys[mask] <= keys[image] or _share_a_folder(image, mask, folder)
-        ]
+        fits = [image for image in within if len(keys[image]) == most] or _beside(mask, below, folder)
         if len(fits) == 1:
-            pairs.append(Pair(_patient(fits[0], mask, images[fits[0]], folder), fits[0], mask))
-    paired = {path for pair in pairs for path in (pair.image, pair.mask)}
-    return Matches(tuple(pairs), tuple(sorted(path for path in keys if path not in paired)))
+            found[mask] = fits[0]
+    # A folder that holds every image is the cohort's, and no patient's.
+    top = (
+        Path(os.path.commonpath([image.parent for image in found.values()])) if len(set(found.values())) > 1 else folder
+    )
+    pairs = tuple(Pair(_patient(image, top, folder), image, mask) for mask, image in found.items())
+    return Matches(pairs, tuple(sorted(keys.keys() - found.keys() - set(found.values()))))
 
 
 def _items(folder: Path) -> Iterator[tuple[Path, bool]]:
@@ -87,41 +93,35 @@ def _items(folder: Path) -> Iterator[tuple[Path, bool]]:
 
 def _words(path: Path) -> list[str]:
     """Split at punctuation, between letters and digits, and at the capital in 'tumorMask'."""
-    name = re.sub(r"(?<=\d)_0000$", "", _IMAGE_FILE.sub("", path.as_posix()))  # nnU-Net numbers its channels
-    return re.findall(r"\d+|[^\W\d_]+", re.sub(r"(?<=[a-z])(?=(?!T[rs]\b)[A-Z])", " ", name))
+    name = re.sub(r"(?<=\d)_0000$", "", _IMAGE_FILE.sub("", path.as_posix()))  # nnU-Net numbers its channels.
+    return re.findall(r"\d+|[^\W\d_]+", re.sub(r"(?<=[a-z])(?=(?!T[rs]\b)[A-Z])", " ", name).casefold())
 
 
 def _is_marker(word: str) -> bool:
-    return bool(_MASK_WORD.fullmatch(word.casefold()) or _IMAGE_WORD.fullmatch(word.casefold()))
+    return bool(_MASK_WORD.fullmatch(word) or _IMAGE_WORD.fullmatch(word))
 
 
 def _key(words: list[str]) -> frozenset[str]:
     """A number is tied to the word before it, so that patient 1's lesion 2 is not patient 2's lesion 1."""
     key, stem = set(), ""
-    for word in map(str.casefold, words):
-        stem = f"{stem} {word}" if word.isdigit() else word
-        key.add(stem)
+    for word in words:
+        if not _is_marker(word):
+            stem = f"{stem} {word}" if word.isdigit() else word
+            key.add(stem)
     return frozenset(key)
 
 
-def _own_folder(image: Path, mask: Path, root: Path) -> str | None:
-    """The first folder below the root that holds both, apart from ones like 'images'."""
-    shared = Path(os.path.commonpath([image, mask.parent])).relative_to(root).parts
-    return next((part for part in shared if not all(map(_is_marker, _words(Path(part))))), None)
+def _beside(mask: Path, below: dict[Path, list[Path]], root: Path) -> list[Path]:
+    """The images in the nearest folder that has any, if nothing in the mask's path from there names a case."""
+    parent = next(parent for parent in mask.parents if below[parent] or parent == root)
+    if (known := _IMAGE_FILE.search(mask.name)) and known[2].lower() != "dcm":
+        is_plain = all(_is_marker(word) or _REGION_WORD.fullmatch(word) for word in _words(mask.relative_to(parent)))
+        return below[parent] if is_plain else []
+    return below[parent] if parent != root or mask.parent == root else []
 
 
-def _share_a_folder(image: Path, mask: Path, root: Path) -> bool:
-    """Whether they lie in one patient's folder, with no numbers in their names to say otherwise."""
-    shared = os.path.commonpath([image, mask.parent])
-    numbers = [re.findall(r"\d+", _IMAGE_FILE.sub("", str(path.relative_to(shared)))) for path in (image, mask)]
-    return _own_folder(image, mask, root) is not None and not all(numbers)
-
-
-def _patient(image: Path, mask: Path, words: list[str], root: Path) -> str:
+def _patient(image: Path, top: Path, root: Path) -> str:
     """The path's first name with a number in it, as far as that number: 'STS_001' from 'images/STS_001_T1.nii'."""
-    for part in image.relative_to(root).parts:
-        if numbered := re.match(
-            r"(?!(?i:t[12]|site|cent(er|re)|batch)[\W_]*\d*$).*?\d+(?:-\d+)*", _IMAGE_FILE.sub("", part)
-        ):
-            return numbered[0]
-    return _own_folder(image, mask, root) or "_".join(words) or root.name
+    own, every = ([_IMAGE_FILE.sub("", part) for part in image.relative_to(start).parts] for start in (top, root))
+    numbered = (found[0] for name in own + every if (found := _PATIENT.match(name)))
+    return next(numbered, None) or next((name for name in own if _key(_words(Path(name)))), root.name)

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 from pathlib import Path
-from statistics import median_high
+from statistics import median_low
 from typing import IO, Any
 
 import numpy as np
@@ -128,7 +128,7 @@ def _layout(file: IO[str], separator: str) -> tuple[str, list[list[str]], int]:
     except csv.Error:  # With the wrong separator, a wide row is one overlong cell.
         return separator, [], 0
     fullness = [sum(bool(cell.strip()) for cell in row[1:]) for row in sample]
-    usual = median_high(fullness[len(sample) // 2 :] or [0])
+    usual = median_low(fullness[len(sample) // 2 :] or [0])
     return separator, sample, next((place for place, full in enumerate(fullness) if 2 * full > usual > 0), 0)
 
 

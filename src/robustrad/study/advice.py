@@ -71,7 +71,7 @@ def advise(cohort: Cohort, image_types: Mapping[str, Any] | None = None) -> Advi
     settings, reasons = {}, []
     for name, samples in sampled.items():
         (intensities, why_intensities), (grid, why_grid) = _intensities(samples), _grid(samples, in_slices)
-        settings[name] = intensities | grid
+        settings[name] = intensities | grid | {"floatingPoint": True}  # Or the file's number type would matter.
         reasons += [f"{name}: {why}" if len(sampled) > 1 else why for why in (why_intensities, why_grid)]
 
     filters = {kind: dict(own or {}) for kind, own in (image_types or {"Original": {}}).items()}
@@ -87,11 +87,21 @@ def advise(cohort: Cohort, image_types: Mapping[str, Any] | None = None) -> Advi
         )
         filters |= {kind: filters[kind] | {"binCount": _BIN_COUNT} for kind in flat}
 
+    return Advice(_by_sequence(settings) | {"imageType": filters}, reasons)
+
+
+def _by_sequence(settings: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    """The ``setting`` block serves rows without a sequence if there are any, and else holds what all share."""
     first, *others = settings.values()
-    common = {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
-    own = {name: {key: all_[key] for key in all_ if key not in common} for name, all_ in settings.items() if name}
-    params = {"setting": common, "imageType": filters}
-    return Advice(params | {"sequences": own} if any(own.values()) else params, reasons)
+    shared = {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
+    common = settings.get("", shared)
+    defaults = {key: getattr(ImageSettings, key) for key in common}
+    changes = {
+        name: {key: value for key, value in (defaults | own).items() if common.get(key) != value}
+        for name, own in settings.items()
+        if name
+    }
+    return {"setting": common} | ({"sequences": changes} if any(changes.values()) else {})
 
 
 def _samples(rows: list[tuple[Row, str]], faults: list[str]) -> Iterator[_Sample]:

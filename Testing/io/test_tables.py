@@ -1,0 +1,143 @@
+import csv
+import gzip
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pandas.testing import assert_frame_equal
+
+from robustrad.errors import InputError
+from robustrad.io import tables
+from robustrad.io.tables import read_table, write_table
+
+MEAN = "original_firstorder_Mean"
+CLEAN = f"patient,site,age,weight,{MEAN}\n007,Zürich,54,70.5,-1.25\n8,北京,61,,0.1\n"
+EXPECTED = pd.DataFrame(
+    {"patient": ["007", "8"], "site": ["Zürich", "北京"], "age": [54, 61], "weight": [70.5, None], MEAN: [-1.25, 0.1]}
+)
+SAVED = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "Windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": CLEAN.replace("70.5", '"70,5"').replace("-1.25", '"-1,25"').replace("0.1", '"0,1"'),
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "title": "Lung cohort, 2024\n\n" + CLEAN,
+    "padded title": "Lung cohort,,,,\nExported:,today,,,\n,,,,\n" + CLEAN,
+    "blank rows": CLEAN.replace("\n", "\n,,,,\n  \n\n"),
+    "stray spaces": CLEAN.replace(",", " , ").replace("\n", "\xa0\n"),
+    "closing separators": CLEAN.replace("\n", ",\n"),
+    "row numbers": "".join(f"{n},{line}\n" for n, line in zip(["", 0, 1], CLEAN.splitlines(), strict=True)),
+    "accents apart": CLEAN.replace("ü", "u\u0308"),
+    "R's missing value": CLEAN.replace(",,", ",NA,"),
+    "spreadsheet error": CLEAN.replace(",,", ",#DIV/0!,"),
+    "typographic minus": CLEAN.replace("-", "−"),
+}
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "table.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_table(tmp_path / "table.csv")
+
+    return read
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(read, form):
+    assert_frame_equal(read(SAVED[form]), EXPECTED, check_exact=True)
+
+
+def test_a_gzipped_table_is_read(tmp_path):
+    (tmp_path / "t.CSV.GZ").write_bytes(gzip.compress(CLEAN.encode()))
+    assert_frame_equal(read_table(tmp_path / "t.CSV.GZ"), EXPECTED)
+
+
+def test_a_workbook_is_read_past_its_cover_sheet_with_the_zeros_that_excel_shows(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first", "version 2"])
+    sheet = book.create_sheet()
+    for row in [["Lung cohort"], [], list(EXPECTED), [7, "Zürich", 54, 70.5, -1.25], [], [8, "北京 ", 61, None, 0.1]]:
+        sheet.append(row)
+    sheet["A4"].number_format = "000"
+    book.save(tmp_path / "t.xlsx")
+    assert_frame_equal(read_table(tmp_path / "t.xlsx"), EXPECTED)
+
+
+def test_codes_and_numbers_that_could_be_read_two_ways_stay_text(read):
+    table = read('ID,zip,accession,dose\n1,01234,12345678901234567,"1,234"\n2,8000,5,7\n')
+    assert table.iloc[0].tolist() == ["1", "01234", "12345678901234567", "1,234"]
+    assert read("ID;dose;weight\n1;1.500;70,5\n")["dose"][0] == "1.500"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("image,mask\n", "no rows below"),
+        ("a,b,a\n1,2,3\n", "more than one column named a"),
+        ("a,b\n1,2\n1,2,5\n3,4\n", "Row 2 .* more cells"),
+        ("a,b\n" + "1,2\n" * 60 + "1,2,5\n", "not a regular table"),
+        ('a,b\n1,"2\n3,4\n', "quotation mark"),
+        (f"a,{MEAN}\n1,2\n2,about 3\n", f"'about 3' in row 2 of column '{MEAN}'"),
+        (f'a,{MEAN}\n1,2.5\n2,"1,234.5"\n', "'1,234.5' in row 2"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("a,b\nZürich,1\n".encode("cp1252"), "not UTF-8"),
+    ],
+)
+def test_an_unusable_table_is_refused_with_its_cause(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+def test_a_table_past_the_limit_is_refused(read, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_CELLS", 10)
+    assert len(read(CLEAN)) == 2
+    with pytest.raises(InputError, match="limit of 10 cells"):
+        read(CLEAN + "9,Lyon,1,1,1\n")
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.csv.gz", "t.xlsx"])
+def test_every_digit_of_a_feature_survives(tmp_path, name):
+    values = np.random.default_rng(0).integers(0, 2**64, (60, 8), np.uint64).view(float)
+    values[:2, :4] = [[np.nan, np.inf, -np.inf, 5e-324], [1.0, 1e15, 1e22, np.nan]]
+    table = pd.DataFrame(values, columns=[f"original_glcm_F{n}" for n in range(8)])
+    table.insert(3, "age", [np.nan, *range(59)])
+    write_table(table, tmp_path / name)
+    assert_frame_equal(read_table(tmp_path / name), table, check_exact=True)
+
+
+def test_other_programs_read_what_was_written(tmp_path):
+    write_table(EXPECTED.assign(age=[54, None], note=['a, "b"', "two\nlines"]), tmp_path / "t.csv")
+    with (tmp_path / "t.csv").open(encoding="utf-8", newline="") as file:
+        assert list(csv.reader(file))[1:] == [
+            ["007", "Zürich", "54", "70.5", "-1.25", 'a, "b"'],
+            ["8", "北京", "", "", "0.1", "two\nlines"],
+        ]
+
+
+HOSTILE = ["=1+1", "+1+1", "-1+1", "@SUM(A1)", "'=1+1", "<script>", "-1", "NA", "'tis"]
+
+
+def test_text_never_runs_in_a_spreadsheet_and_reads_back_unchanged(tmp_path):
+    table = pd.DataFrame({"patient": HOSTILE, "=2+2": 1})
+    for name in ("t.csv", "t.xlsx"):
+        write_table(table, tmp_path / name)
+        assert_frame_equal(read_table(tmp_path / name), table)
+    cells = [cell for line in (tmp_path / "t.csv").read_text().splitlines() for cell in line.split(",")]
+    assert [cell for cell in cells if cell[0] in "=+-@"] == ["-1"]
+    assert {cell.data_type for cell in openpyxl.load_workbook(tmp_path / "t.xlsx").active["A"]} == {"s"}
+
+
+@given(st.lists(st.text("ab ü,;\t\n\"'=+-@1.", min_size=1).map(str.strip).filter(bool), min_size=1, max_size=5))
+def test_any_name_reads_back_unchanged(tmp_path_factory, names):
+    path, table = tmp_path_factory.mktemp("names") / "t.csv", pd.DataFrame({"patient": names, MEAN: 1.5})
+    write_table(table, path)
+    assert_frame_equal(read_table(path), table)
