@@ -14,7 +14,7 @@ def percent_change(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 def quantiles(values: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
     """Linear quantiles along the last axis, ignoring NaN. NumPy's own loops over the other axes in Python."""
-    ordered = np.sort(values, axis=-1)
+    ordered = np.sort(values, axis=-1) if values.shape[-1] else np.full((*values.shape[:-1], 1), np.nan)
     last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=-1, keepdims=True) - 1, 0)
     position = last * np.array(shares)
     below, above = (np.take_along_axis(ordered, end(position).astype(int), -1) for end in (np.floor, np.ceil))

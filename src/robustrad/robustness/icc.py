@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from robustrad.features.kernel import exact_kernel
 from robustrad.settings.robustness import FEWEST_CASES, IccForm
 
 _TAIL = 0.975
@@ -91,7 +91,7 @@ def _if_defined(cases: np.ndarray, sum_of_squares: np.ndarray, mean: np.ndarray)
     return np.where((cases >= FEWEST_CASES) & (sum_of_squares > cases * (_ROUNDING * mean) ** 2), cases, np.nan)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@exact_kernel
 def _sums_of_squares(ratings: np.ndarray, raters: np.ndarray, cases: np.ndarray) -> np.ndarray:
     k, features = len(raters), ratings.shape[2]
     result = np.zeros((5, features))

@@ -1,8 +1,8 @@
 """Erosion, dilation and translation of a mask whose first axis runs through its slices."""
 
 import numpy as np
-from numba import njit
 
+from robustrad.features.kernel import exact_kernel
 from robustrad.volume import bounding_box, grow
 
 
@@ -12,16 +12,19 @@ def resize(mask: np.ndarray, change: float, random: np.random.Generator) -> np.n
     areas = np.count_nonzero(mask[box], axis=(1, 2))
     # 1.15 is not exact in binary, and half a pixel must still round up.
     targets = np.maximum(np.floor(areas * (1 + change) + 0.5 + 1e-9).astype(int), areas > 0)
-    box = grow(box, (0, *[dilation_reach(int(areas.max()), change)] * 2), mask.shape)
+    box = grow(box, (0, *[dilation_reach(areas.max(), change, min(mask.shape[1:]))] * 2), mask.shape)
     result = np.zeros(mask.shape, bool)
     flips = targets - areas
     result[box] = _flip_nearest(np.ascontiguousarray(mask[box]), flips, random.random(np.abs(flips).sum()))
     return result
 
 
-def dilation_reach(area: int, change: float) -> int:
-    """The most pixels by which a slice can grow in one direction. A lesion in a corner gains the fewest a step."""
-    return int(np.sqrt(2 * area) * (np.sqrt(1 + max(change, 0)) - 1)) + 2
+def dilation_reach(area: float, change: float, narrowest: float) -> int:
+    """The most pixels by which a slice can grow in one direction.
+
+    A step gains the fewest pixels when the lesion fills a corner, or the whole width of a narrow image.
+    """
+    return int(max(change, 0) * area / min(np.sqrt(2 * area), narrowest)) + 2
 
 
 def translate(mask: np.ndarray, axis: int, share: float) -> np.ndarray:
@@ -38,7 +41,7 @@ def translate(mask: np.ndarray, axis: int, share: float) -> np.ndarray:
     return result
 
 
-@njit(nogil=True, cache=True)
+@exact_kernel
 def _flip_nearest(mask: np.ndarray, flips: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
     """Add or remove so many pixels in each slice: whole rings of the 4-neighbour cross, then part of the next."""
     slices, height, width = mask.shape

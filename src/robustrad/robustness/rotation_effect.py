@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numba import njit
 from scipy.special import ndtr, stdtr
 
+from robustrad.features.kernel import exact_kernel
 from robustrad.names import split_name
 from robustrad.robustness.change import interquartile_range, percent_change, quantiles
 from robustrad.settings.robustness import RotationSettings
@@ -109,7 +109,7 @@ def _p_value(rho: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         return 2 * stdtr(pairs - 2, -np.abs(rho) * np.sqrt((pairs - 2) / np.maximum(1 - rho**2, 0)))
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@exact_kernel
 def _spearman(changes: np.ndarray, order: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """For each feature: rho, the number of pairs, and rho's z-score when levels are shuffled within each case."""
     features, levels, per_level = changes.shape

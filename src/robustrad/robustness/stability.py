@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from robustrad.names import split_name
-from robustrad.robustness.icc import anova
+from robustrad.robustness.change import percent_change, quantiles
+from robustrad.robustness.icc import anova, repeats_anova
 from robustrad.robustness.variants import ORIGINAL, SMALL, TRANSLATIONS
-from robustrad.settings.robustness import PerturbationSettings
+from robustrad.settings.robustness import FEWEST_CASES, PerturbationSettings
 
 
 class PerturbationTest:
@@ -25,7 +26,9 @@ class PerturbationTest:
         self._variants = [name for name in (ORIGINAL, *SMALL, *TRANSLATIONS) if name in variants]
         self._values = np.ascontiguousarray([variants[name] for name in self._variants], float)
         # A shape feature measures the contour itself, and a clinical one does not depend on it.
-        self._tested = np.array([bool(name and not name.family.startswith("shape")) for name in map(split_name, columns)])
+        self._tested = np.array(
+            [bool(name and not name.family.startswith("shape")) for name in map(split_name, columns)]
+        )
 
     def passes(self, cases: np.ndarray | None = None) -> np.ndarray:
         """For each column, whether it is robust on these cases (row numbers or a Boolean mask)."""
@@ -67,3 +70,39 @@ class PerturbationTest:
         if "translation" in iccs:
             verdicts["discriminative"] = iccs["translation"][high] < self.settings.discriminative_below
         return verdicts | {"robust": np.all(list(verdicts.values()), axis=0) | ~self._tested}
+
+
+def reader_agreement(
+    values: np.ndarray, case: np.ndarray, readers: np.ndarray | None, settings: PerturbationSettings
+) -> dict[str, np.ndarray]:
+    """Columns for the ICC between the rows of one case, in ``values[row, feature]``; none if too few cases repeat.
+
+    The chosen form needs the same named readers in every repeated case. Any other design gets ICC(1,1).
+    """
+    repeated = np.bincount(case)[case] > 1
+    values, case = values[repeated], np.unique(case[repeated], return_inverse=True)[1]
+    if len(set(case)) < FEWEST_CASES:
+        return {}
+    squares = repeats_anova(values, case)
+    if readers is not None:
+        names, reader = np.unique(readers[repeated], return_inverse=True)
+        if len(values) == len(names) * (case.max() + 1):
+            squares = anova(values[np.lexsort((case, reader))].reshape(len(names), -1, values.shape[1]), settings.icc)
+    low, high = squares.interval
+    reproducible = (low if settings.judge_by == "interval" else squares.icc) > settings.stable_above
+    return {"icc_readers": squares.icc, "icc_readers_low": low, "icc_readers_high": high, "reproducible": reproducible}
+
+
+def movement(copies: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:
+    """Columns for the absolute change in percent over ``copies[copy, case, feature]``, the original being first.
+
+    Each perturbation has its median, and all the small ones together their 95th percentile.
+    """
+
+    def quantile(kinds: Sequence[str], share: float) -> np.ndarray:
+        changes = np.abs(percent_change(copies[np.isin(names, kinds)], copies[0]))
+        return quantiles(changes.reshape(-1, copies.shape[2]).T, (share,))[0]
+
+    kinds = {name: (name,) for name in SMALL} | {"translation": TRANSLATIONS}
+    columns = {f"change_{name}": quantile(kind, 0.5) for name, kind in kinds.items() if kind[0] in names}
+    return columns | ({"change_95": quantile(SMALL, 0.95)} if set(SMALL) & set(names) else {})

@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 
+from robustrad.features.kernel import exact_kernel
 from robustrad.volume import bounding_box, grow
 
 MARGIN_MM = 25.0
@@ -59,17 +60,26 @@ def slic(image: np.ndarray, aspect: float, pixels: float) -> np.ndarray:
     ``aspect`` is a pixel's height over its width.
     """
     wanted = max(min(round(image.size / pixels), image.size // _FEWEST_PIXELS), 1)
-    side = (image.size / wanted) ** 0.5
+    steps = _grid_steps(image.shape, wanted, aspect)
+    rows, columns = (np.arange(step // 2, size, round(step)) for step, size in zip(steps, image.shape, strict=True))
+    count = len(rows) * len(columns)
+    reach = [2 * round(step) for step in _grid_steps(image.shape, count, aspect)]
+    unit = max(round(steps[0]) * aspect, round(steps[1]))
+    labels = _cluster(_smooth(image), rows, columns, *reach, (aspect / unit) ** 2, 1 / unit**2)
+    return _connect(labels, int(0.5 * image.size / count), int(3 * image.size / count))
+
+
+def _grid_steps(shape: tuple[int, ...], cells: int, aspect: float) -> list[float]:
+    """The height and width in pixels of so many cells, as square as the image allows."""
+    side = (shape[0] * shape[1] / cells) ** 0.5
     steps = [side / aspect**0.5, side * aspect**0.5]
     for axis in (0, 1):
-        if steps[axis] > image.shape[axis]:
-            steps[axis], steps[1 - axis] = image.shape[axis], image.shape[1 - axis] / wanted
-    rows, columns = (max(round(step), 1) for step in steps)
-    labels, centres = _cluster(_smooth(image), rows, columns, int(steps[0] // 2), int(steps[1] // 2), aspect)
-    return _connect(labels, int(0.5 * image.size / centres), int(3 * image.size / centres))
+        if steps[axis] > shape[axis]:
+            steps[axis], steps[1 - axis] = shape[axis], shape[1 - axis] / cells
+    return [max(step, 1) for step in steps]
 
 
-@njit(nogil=True, cache=True)
+@exact_kernel
 def _smooth(image: np.ndarray) -> np.ndarray:
     """Clipped to [0, 1], with NaN as 0, blurred by one pixel, and scaled to compete with distance."""
     height, width = image.shape
@@ -95,22 +105,21 @@ def _smooth(image: np.ndarray) -> np.ndarray:
     return result
 
 
-@njit(nogil=True, cache=True, inline="always")
+@njit(forceinline=True, error_model="numpy")
 def _reflect(index: int, size: int) -> int:
     index %= 2 * size
     return min(index, 2 * size - 1 - index)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@exact_kernel
 def _cluster(
-    image: np.ndarray, rows: int, columns: int, top: int, left: int, aspect: float
-) -> tuple[np.ndarray, int]:
-    """K-means on position and intensity, from a grid of centres that each look two grid steps far."""
+    image: np.ndarray, rows: np.ndarray, columns: np.ndarray, y_reach: int, x_reach: int, per_y: float, per_x: float
+) -> np.ndarray:
+    """K-means on position and intensity, from centres on a grid. Each competes only for the pixels in its reach."""
     height, width = image.shape
     tiles_across = (width + _SIDE - 1) // _SIDE
     tiles = (height + _SIDE - 1) // _SIDE * tiles_across
-    per_row = (width - left + columns - 1) // columns
-    count = (height - top + rows - 1) // rows * per_row
+    count = len(rows) * len(columns)
     values = np.full(tiles * _TILE, np.inf, np.float32)  # no centre wins a pixel beyond the edge
     for y in range(height):
         for x in range(width):
@@ -118,11 +127,10 @@ def _cluster(
     # The last centre stands for none.
     centres, sums = np.zeros((count + 1, 3), np.float32), np.zeros((count + 1, 4))
     for k in range(count):
-        centres[k, 0], centres[k, 1] = top + k // per_row * rows, left + k % per_row * columns
+        centres[k, 0], centres[k, 1] = rows[k // len(columns)], columns[k % len(columns)]
     nearest, before = np.full(tiles * _TILE, count, np.int32), np.full(tiles * _TILE, count, np.int32)
     distances = np.empty(tiles * _TILE, np.float32)
-    step = max(rows * aspect, columns)
-    y_weight, x_weight = np.float32((aspect / step) ** 2), np.float32(1 / step**2)
+    y_weight, x_weight = np.float32(per_y), np.float32(per_x)
 
     for _ in range(_ROUNDS):
         distances.fill(np.inf)
@@ -130,8 +138,8 @@ def _cluster(
             cy, cx, grey = centres[k, 0], centres[k, 1], centres[k, 2]
             if np.isnan(cy):
                 continue
-            y0, y1 = int(max(cy - 2 * rows, 0)), min(int(cy + 2 * rows), height - 1)
-            x0, x1 = int(max(cx - 2 * columns, 0)), min(int(cx + 2 * columns), width - 1)
+            y0, y1 = int(max(cy - y_reach, 0)), min(int(cy + y_reach), height - 1)
+            x0, x1 = int(max(cx - x_reach, 0)), min(int(cx + x_reach), width - 1)
             y_middle, y_half = np.float32((y0 + y1) / 2), np.float32((y1 - y0) / 2)
             x_middle, x_half = np.float32((x0 + x1) / 2), np.float32((x1 - x0) / 2)
             for ty in range(y0 // _SIDE, y1 // _SIDE + 1):
@@ -143,7 +151,9 @@ def _cluster(
                         py, px = tile_y + _TILE_ROW[i], tile_x + _TILE_COLUMN[i]
                         dy, dx, dg = py - cy, px - cx, values[at] - grey
                         distance = y_weight * dy * dy + x_weight * dx * dx + dg * dg
-                        wins = (distance < distances[at]) & (abs(py - y_middle) <= y_half) & (abs(px - x_middle) <= x_half)
+                        wins = (
+                            (distance < distances[at]) & (abs(py - y_middle) <= y_half) & (abs(px - x_middle) <= x_half)
+                        )
                         distances[at] = distance if wins else distances[at]
                         nearest[at] = np.int32(k) if wins else nearest[at]
 
@@ -155,7 +165,9 @@ def _cluster(
                 old, new = before[at], nearest[at]
                 if old != new:
                     changed, before[at] = True, new
-                    for j, amount in enumerate((tile_top + float(i // _SIDE), tile_left + float(i % _SIDE), np.float64(values[at]), 1.0)):
+                    for j, amount in enumerate(
+                        (tile_top + float(i // _SIDE), tile_left + float(i % _SIDE), np.float64(values[at]), 1.0)
+                    ):
                         sums[old, j] -= amount
                         sums[new, j] += amount
         if not changed:
@@ -168,15 +180,15 @@ def _cluster(
     for y in range(height):
         for x in range(width):
             labels[y + 1, x + 1] = nearest[_place(y, x, tiles_across)]
-    return labels, count
+    return labels
 
 
-@njit(nogil=True, cache=True, inline="always")
+@njit(forceinline=True, error_model="numpy")
 def _place(y: int, x: int, tiles_across: int) -> int:
     return (y // _SIDE * tiles_across + x // _SIDE) * _TILE + y % _SIDE * _SIDE + x % _SIDE
 
 
-@njit(nogil=True, cache=True)
+@exact_kernel
 def _connect(framed: np.ndarray, smallest: int, largest: int) -> np.ndarray:
     """Number the connected pieces of clusters inside a frame of -1. A small piece joins a neighbour."""
     width = framed.shape[1]

@@ -1,6 +1,17 @@
-"""The names that feature tables give to the changed copies of a case."""
+"""The changed copies of a case, and the names that feature tables give them."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from robustrad.features.extractor import Features
 
 ORIGINAL = "original"
 SMALL = ("erosion", "dilation", "contour", "noise", "shift")
 TRANSLATIONS = ("translation+x", "translation-x", "translation+y", "translation-y")
 AUGMENTATIONS = ("erosion-large", "dilation-large", "contour-large")
+
+
+class Variant(NamedTuple):
+    labels: dict[str, Any]
+    """Which copy this is, and numbers that describe it, by the name of their column."""
+    features: "Features"

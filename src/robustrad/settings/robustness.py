@@ -1,17 +1,36 @@
 """Settings of the perturbation study and the rotation study."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
 
 from robustrad.errors import InputError
 from robustrad.settings.fields import Settings, setting
 
 Perturbation = Literal["erosion", "dilation", "contour", "translation", "noise", "shift"]
-Plane = Literal["acquisition", "axial", "coronal", "sagittal"]
 IccForm = Literal["agreement", "consistency", "one-way"]
 
 FEWEST_CASES = 3
 LONE_LESION_DRAWS = 20
+
+# The papers' own extraction settings, as parameter files.
+PERTURBATION_PAPER_PARAMS: dict[str, Any] = {"setting": {"denoiseSigma": 0.5, "resampledPixelSpacing": [2, 2, 2]}}
+ROTATION_PAPER_PARAMS: dict[str, Any] = {
+    "setting": {
+        "normalize": True,
+        "normalizeRegion": "foreground",
+        "minimumIslandSize": 10,
+        "resampledPixelSpacing": [0.9765625] * 3,
+        "binWidth": 0.5,
+        "preCrop": True,
+        "padDistance": 4,
+    },
+    "imageType": {
+        **{name: {} for name in ("Original", "Gradient", "Exponential", "Square", "SquareRoot", "Logarithm")},
+        "LoG": {"sigma": [0.9765625]},
+        "LBP3D": {"lbp3DIcosphereRadius": 2},
+        "Wavelet": {},
+    },
+}
 
 
 def _draws() -> int | None:
@@ -47,7 +66,9 @@ class PerturbationSettings(Settings):
     noise: float | None = setting(
         None, "Noise level", "Standard deviation of added noise. Left empty: the noise measured in each image.", gt=0
     )
-    plane: Plane = setting("acquisition", "Slice plane", "The plane in which contours are changed, slice by slice.")
+    plane: Literal["acquisition", "axial", "coronal", "sagittal"] = setting(
+        "acquisition", "Slice plane", "The plane in which contours are changed, slice by slice."
+    )
     draws: int | None = _draws()
     augmentation_draws: int = setting(
         0,
@@ -62,7 +83,7 @@ class PerturbationSettings(Settings):
     augmentation_superpixel_area: float = setting(
         400.0, "Superpixel area for augmentation (mm²)", "Size of the pieces in those copies.", gt=0, le=2500
     )
-    icc: IccForm = setting(
+    icc: IccForm = setting(  # noqa: RUF009
         "agreement",
         "Form of the ICC",
         "Agreement is ICC(A,1), which counts a systematic shift as an error. Consistency is ICC(C,1), which forgives "
@@ -90,6 +111,10 @@ class PerturbationSettings(Settings):
     def __post_init__(self) -> None:
         if not self.perturbations:
             raise InputError("No perturbation is chosen. Name at least one, such as erosion.")
+
+    def of_the_copies(self) -> dict[str, Any]:
+        """The settings that feature values depend on. A new threshold needs no new extraction."""
+        return _without(self, "icc", "stable_above", "discriminative_below", "translations", "judge_by", "reader")
 
 
 @dataclass(frozen=True)
@@ -136,3 +161,11 @@ class RotationSettings(Settings):
     def levels(self) -> tuple[float, ...]:
         """The distinct angles in rising order, after the reference at 0."""
         return tuple(sorted({0.0, *self.angles}))
+
+    def of_the_copies(self) -> dict[str, Any]:
+        """The settings that feature values depend on. A new threshold needs no new extraction."""
+        return _without(self, "aggregation", "significance", "smallest_effect", "largest_iqr")
+
+
+def _without(settings: PerturbationSettings | RotationSettings, *names: str) -> dict[str, Any]:
+    return {name: value for name, value in asdict(settings).items() if name not in names}

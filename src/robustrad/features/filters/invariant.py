@@ -3,15 +3,12 @@
 from collections.abc import Iterator
 from functools import reduce
 from itertools import permutations, product
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pywt
 
+from robustrad.settings.extraction import ImageSettings
 from robustrad.volume import Box
-
-if TYPE_CHECKING:
-    from robustrad.settings.extraction import ImageSettings
 
 _PADDING = {"mirror": "symmetric", "periodic": "wrap", "zero": "constant"}
 _SIMONCELLI_MARGIN = 8
@@ -20,12 +17,12 @@ _SIMONCELLI_MARGIN = 8
 Orientation = tuple[tuple[str, int], ...]
 
 
-def simoncelli(array: np.ndarray, box: Box, setting: "ImageSettings") -> Iterator[tuple[str, np.ndarray]]:
+def simoncelli(array: np.ndarray, box: Box, setting: ImageSettings) -> Iterator[tuple[str, np.ndarray]]:
     """The response inside the box to an isotropic band-pass filter, for each level."""
     from scipy import fft
 
     axes = _filtered_axes(array, setting)
-    for level in _levels(setting):
+    for level in setting.levels:
         margins = [(0, 0)] * array.ndim
         for axis in axes:
             side, size = box[axis], array.shape[axis]
@@ -44,10 +41,10 @@ def simoncelli(array: np.ndarray, box: Box, setting: "ImageSettings") -> Iterato
         yield f"simoncelli-{level}", np.ascontiguousarray(response[inside])
 
 
-def pooled_wavelet(array: np.ndarray, box: Box, setting: "ImageSettings") -> Iterator[tuple[str, np.ndarray]]:
+def pooled_wavelet(array: np.ndarray, box: Box, setting: ImageSettings) -> Iterator[tuple[str, np.ndarray]]:
     """The response inside the box to each distinct undecimated band, pooled over all right-angle rotations."""
     axes = _filtered_axes(array, setting)
-    for level in _levels(setting):
+    for level in setting.levels:
         kernels = _kernels(setting.wavelet, level)
         reach = len(kernels["L", 1]) // 2
         margins = [(reach, reach) if axis in axes else (0, 0) for axis in range(array.ndim)]
@@ -60,12 +57,8 @@ def pooled_wavelet(array: np.ndarray, box: Box, setting: "ImageSettings") -> Ite
             yield f"pooledwavelet{level if level > 1 else ''}-{band}", np.ascontiguousarray(pooled)
 
 
-def _levels(setting: "ImageSettings") -> tuple[int, ...]:
-    return setting.level if isinstance(setting.level, tuple) else (setting.level,)
-
-
-def _filtered_axes(array: np.ndarray, setting: "ImageSettings") -> tuple[int, ...]:
-    across = setting.force2Ddimension if setting.force2D and array.ndim == 3 else None
+def _filtered_axes(array: np.ndarray, setting: ImageSettings) -> tuple[int, ...]:
+    across = setting.force2Ddimension if setting.force2D else None
     return tuple(axis for axis in range(array.ndim) if axis != across)
 
 
@@ -91,9 +84,13 @@ def _simoncelli_gain(shape: tuple[int, ...], axes: tuple[int, ...], level: int, 
     The IBSI's periodic reference maps sample it at frequencies spread evenly from minus to plus Nyquist. That grid
     depends on the image's size and is not quite symmetric, so the other boundaries use the FFT's own frequencies.
     """
-    bins = [np.arange(size // 2 + 1 if axis == axes[-1] else size if axis in axes else 1) for axis, size in enumerate(shape)]
+    bins = [
+        np.arange(size // 2 + 1 if axis == axes[-1] else size if axis in axes else 1) for axis, size in enumerate(shape)
+    ]
     grids = [
-        np.fft.ifftshift(np.linspace(-1, 1, size)) if periodic and axis in axes and size > 1 else 2 * np.fft.fftfreq(size)
+        np.fft.ifftshift(np.linspace(-1, 1, size))
+        if periodic and axis in axes and size > 1
+        else 2 * np.fft.fftfreq(size)
         for axis, size in enumerate(shape)
     ]
 
@@ -139,7 +136,10 @@ def _orientations(band: str, pooling: str) -> list[Orientation]:
 
 
 def _convolve(
-    block: np.ndarray, axes: tuple[int, ...], orientations: list[Orientation], kernels: dict[tuple[str, int], np.ndarray]
+    block: np.ndarray,
+    axes: tuple[int, ...],
+    orientations: list[Orientation],
+    kernels: dict[tuple[str, int], np.ndarray],
 ) -> Iterator[np.ndarray]:
     """Each orientation's response, without the margins. Orientations that start alike share those passes."""
     from scipy.ndimage import convolve1d
