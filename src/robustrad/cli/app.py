@@ -12,6 +12,7 @@ import robustrad
 from robustrad.cli.console import showing_progress
 from robustrad.errors import InputError
 from robustrad.study.results import Results
+from robustrad.study.tasks import collect_seldom
 
 # Each command, in the order of the help page, and the module of this package that has a function of its name.
 COMMANDS = {
@@ -22,14 +23,20 @@ COMMANDS = {
     "extract": "extract",
     "perturb": "robustness",
     "rotate": "robustness",
+    "patches": "patches",
     "harmonize": "harmonization",
     "cluster": "harmonization",
+    "train": "model",
+    "predict": "model",
 }
 SOME_FAILED, UNUSABLE_INPUT = 1, 2
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    """Without arguments, this is the program itself, and takes them from the command line."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+        collect_seldom()
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_overview)
     # Building every command's options would slow the start of each.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from robustrad.errors import InputError
+from robustrad.errors import InputError, suggestion
 from robustrad.settings.fields import Settings, setting
 
 FeatureSet = Literal[
@@ -225,3 +225,9 @@ MODEL_PRESETS = {
         leak_scaler=True,
     ),
 }
+
+
+def model_preset(name: str) -> ModelSettings:
+    if name not in MODEL_PRESETS:
+        raise InputError(f"There is no preset '{name}'. {suggestion(name, MODEL_PRESETS)}")
+    return MODEL_PRESETS[name]

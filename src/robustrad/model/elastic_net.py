@@ -1,0 +1,92 @@
+"""Elastic-net regression along a path of penalties, by Newton steps on a working set of features."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numba import njit
+from scipy.special import expit
+
+_MOST_STEPS = 200
+_MOST_SWEEPS = 2000
+
+
+def elastic_net_path(
+    x: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    penalties: Iterable[tuple[float, float]],
+    *,
+    logistic: bool = True,
+    tolerance: float = 2e-4,
+) -> Iterator[tuple[np.ndarray, float]]:
+    """Coefficients and intercept for each ``(l1, l2)``, every fit starting from the one before.
+
+    They minimise the weighted mean loss + l1 |b| + l2 b² / 2, until no gradient is off by more than ``tolerance``.
+    """
+    features = np.ascontiguousarray(x.T)
+    weights = weights / weights.sum()
+    coefficients, intercept, linear = np.zeros(len(features)), 0.0, np.zeros(len(y))
+    for l1, l2 in penalties:
+        for _ in range(_MOST_STEPS):
+            fitted = expit(linear) if logistic else linear
+            residual = weights * (y - fitted)
+            gradient = features @ residual - l2 * coefficients
+            used = coefficients != 0
+            excess = np.where(used, np.abs(gradient - l1 * np.sign(coefficients)), np.abs(gradient) - l1)
+            if max(excess.max(), abs(residual.sum())) < tolerance:
+                break
+            working = _working_set(used, excess)
+            curvature = weights * np.maximum(fitted * (1 - fitted), 1e-4) if logistic else weights
+            step, shift = _newton_step(features[working], coefficients[working], residual, curvature, l1, l2, tolerance)
+            change = step @ features[working] + shift
+            # The logistic loss is only near its quadratic model, so a long step could overshoot.
+            length = min(1.0, 4 / max(np.abs(change).max(), 1.0)) if logistic else 1.0
+            coefficients[working] += length * step
+            intercept += length * shift
+            linear = linear + length * change
+        yield coefficients.copy(), intercept
+
+
+def _working_set(used: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    """The features in use and the keenest of the others: correlated features all ask to enter, but few stay."""
+    waiting = np.flatnonzero(~used & (excess > 0))
+    keenest = waiting[np.argsort(-excess[waiting], kind="stable")[: max(32, used.sum() // 2)]]
+    return np.concatenate([np.flatnonzero(used), keenest])
+
+
+def _newton_step(
+    features: np.ndarray,
+    start: np.ndarray,
+    residual: np.ndarray,
+    curvature: np.ndarray,
+    l1: float,
+    l2: float,
+    tolerance: float,
+) -> tuple[np.ndarray, float]:
+    centre = features @ curvature / curvature.sum()
+    centred = features - centre[:, None]
+    gradient = centred @ residual
+    centred *= np.sqrt(curvature)
+    step = _descend(centred @ centred.T, gradient, start.copy(), float(l1), float(l2), tolerance / 8) - start
+    return step, residual.sum() / curvature.sum() - centre @ step
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def _descend(
+    hessian: np.ndarray, gradient: np.ndarray, coefficients: np.ndarray, l1: float, l2: float, tolerance: float
+) -> np.ndarray:
+    for _ in range(_MOST_SWEEPS):
+        largest = 0.0
+        for j in range(len(coefficients)):
+            row = hessian[j]
+            pull = gradient[j] + row[j] * coefficients[j]
+            target = np.sign(pull) * (abs(pull) - l1) / (row[j] + l2) if abs(pull) > l1 else 0.0
+            change = target - coefficients[j]
+            if change != 0.0:
+                coefficients[j] = target
+                largest = max(largest, abs(change) * (row[j] + l2))
+                for k in range(len(coefficients)):
+                    gradient[k] -= change * row[k]
+        if largest < tolerance:
+            break
+    return coefficients

@@ -1,0 +1,79 @@
+"""A finished model, from measured values to a class, with what explains and qualifies each prediction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from robustrad.model.cases import Measurements, belongs
+from robustrad.model.decision import Decision
+from robustrad.model.preparation import Preparation
+
+_FAR_OUTSIDE = 0.5
+"""How far past the training range a value is remarked on, as a share of that range."""
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    classes: list[str]
+    preparation: Preparation
+    decision: Decision
+    usual_distance: float
+    """The distance from the centre within which 99% of the training cases lie."""
+
+    @classmethod
+    def of(
+        cls, classes: tuple[str, ...], preparation: Preparation, decision: Decision, training: np.ndarray
+    ) -> "Pipeline":
+        distances = np.linalg.norm(training[:, decision.projection.columns], axis=1)
+        return cls(list(classes), preparation, decision, float(np.quantile(distances, 0.99, method="higher")))
+
+    @property
+    def names(self) -> np.ndarray:
+        """The columns that measurements must have. Those that are not ``needed`` may hold NaN."""
+        return self.preparation.names
+
+    @property
+    def needed(self) -> np.ndarray:
+        return self.names[self.decision.projection.columns]
+
+    def probabilities(self, cases: Measurements) -> np.ndarray:
+        return self.decision.probabilities(self.preparation.apply(cases))
+
+    def contributions(self, cases: Measurements) -> np.ndarray:
+        """How much each probability would fall if a needed feature were average, as ``[case, feature, class]``."""
+        projection, prepared = self.decision.projection, self.preparation.apply(cases)
+        inputs = projection(prepared)
+        effects = np.eye(inputs.shape[1]) if projection.matrix is None else projection.matrix
+        averaged = [
+            self.decision.from_inputs(own - values[:, None] * effects)
+            for own, values in zip(inputs, prepared[:, projection.columns], strict=True)
+        ]
+        return self.decision.from_inputs(inputs)[:, None] - np.array(averaged)
+
+    def warnings(self, cases: Measurements) -> list[list[str]]:
+        """For each case, the ways in which it is unlike the training cases."""
+        preparation, columns = self.preparation, self.decision.projection.columns
+        values = cases.values[:, columns]
+        low, high = preparation.knots[columns, 0], preparation.knots[columns, -1]
+        outside = np.abs(values - (low + high) / 2) > (0.5 + _FAR_OUTSIDE) * (high - low)
+        distant = np.linalg.norm(preparation.apply(cases)[:, columns], axis=1) > self.usual_distance * (1 + 1e-9)
+        warnings: list[list[str]] = [[] for _ in values]
+        for said, gaps, far, unusual in zip(warnings, np.isnan(values), outside, distant, strict=True):
+            if gaps.any():
+                said.append(f"{self._some(gaps)} missing, and replaced by the training mean.")
+            if far.any():
+                said.append(f"Unlike the training cases: {self._some(far)} far outside their range.")
+            elif unusual:
+                said.append("Unlike the training cases: further from their centre than 99% of them.")
+        for prefix, combat in preparation.combats.items():
+            if belongs(self.needed, prefix).any():
+                # Gaps have been mentioned, and the features that are not needed would count as more.
+                filled = np.zeros((len(values), belongs(self.names, prefix).sum()))
+                notes = combat.notes(filled, batch=cases.sites[prefix], covariates=cases.covariates)
+                for said, note in zip(warnings, notes, strict=True):
+                    said += [f"{prefix or 'The case'}: {note}."] if note else []
+        return warnings
+
+    def _some(self, which: np.ndarray) -> str:
+        first, others = self.needed[which][0], which.sum() - 1
+        return f"{first} and {others} more of the {len(which)} features are" if others else f"{first} is"

@@ -1,0 +1,96 @@
+"""From measured values to comparable ones: ranks, ComBat, imputation and scaling, learnt from training cases alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+from sklearn.base import clone
+
+from robustrad.harmonization.combat import ComBat
+from robustrad.model.cases import Measurements, belongs
+from robustrad.settings.harmonization import FEWEST_CASES
+
+_KNOTS = 33
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """Ranks come before ComBat, which assumes normal values: on heavy tails it makes the sites easier to tell apart.
+    Imputation comes after it, so that no filled-in value counts as a site's own.
+    """
+
+    names: np.ndarray
+    knots: np.ndarray
+    """Each column's quantiles. Under z-scoring, only its least and greatest value."""
+    scores: np.ndarray | None
+    """The normal score at each knot, under rank scaling."""
+    combats: dict[str, ComBat]
+    """By the prefix of the columns that each serves."""
+    mean: np.ndarray
+    gain: np.ndarray
+    """One over the standard deviation, and 0 for a column that does not vary."""
+
+    @classmethod
+    def fit(
+        cls, training: Measurements, outcome: np.ndarray | None, combat: ComBat | None, by_rank: bool
+    ) -> tuple["Preparation", np.ndarray]:
+        """The preparation, and the training cases as it prepares them. ``combat`` is copied for each prefix."""
+        levels = np.linspace(0, 1, _KNOTS if by_rank else 2)
+        knots = _quantiles(np.sort(np.ascontiguousarray(training.values.T)), levels)
+        scores = _normal_scores(knots, levels, len(training.values)) if by_rank else None
+        values = _ranked(training.values, knots, scores)
+        combats = {}
+        for prefix, sites in training.sites.items():
+            columns = belongs(training.names, prefix)
+            if combat and columns.any() and len(set(sites) - {""}) > 1:
+                combats[prefix] = _suited(combat, sites).fit(
+                    values[:, columns], outcome, batch=sites, covariates=training.covariates
+                )
+        _harmonise(values, training, combats)
+        gaps = np.isnan(values)
+        mean = values.sum(axis=0, where=~gaps) / np.maximum(len(values) - gaps.sum(axis=0), 1)
+        values -= mean
+        values[gaps] = 0
+        deviation = np.sqrt(np.einsum("ij,ij->j", values, values) / len(values))
+        varies = (np.ptp(knots, axis=1) > _ROUNDING * np.abs(knots[:, 0])) & (deviation > _ROUNDING * np.abs(mean))
+        gain = np.divide(1, deviation, out=np.zeros_like(deviation), where=varies)
+        return cls(training.names, knots, scores, combats, mean, gain), values * gain
+
+    def apply(self, cases: Measurements) -> np.ndarray:
+        """Prepared values of cases whose columns are ``names``. Each depends on its own case alone."""
+        values = _ranked(cases.values, self.knots, self.scores)
+        _harmonise(values, cases, self.combats)
+        return np.where(np.isnan(values), 0, (values - self.mean) * self.gain)
+
+
+def _suited(combat: ComBat, sites: np.ndarray) -> ComBat:
+    """A fold or a sequence without enough cases of the reference site pools its sites instead."""
+    enough = np.count_nonzero(sites == combat.reference) >= FEWEST_CASES if combat.reference else False
+    return clone(combat).set_params(reference=combat.reference if enough else None)
+
+
+def _harmonise(values: np.ndarray, cases: Measurements, combats: dict[str, ComBat]) -> None:
+    for prefix, combat in combats.items():
+        columns = belongs(cases.names, prefix)
+        values[:, columns] = combat.transform(
+            values[:, columns], batch=cases.sites[prefix], covariates=cases.covariates
+        )
+
+
+def _quantiles(ordered: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Of sorted rows that end in their gaps. A row of nothing but gaps gives 0."""
+    places = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1) - 1, 0)[:, None] * levels
+    below, above = (np.take_along_axis(ordered, end(places).astype(int), axis=1) for end in (np.floor, np.ceil))
+    return np.nan_to_num(below + (above - below) * (places % 1))
+
+
+def _normal_scores(knots: np.ndarray, levels: np.ndarray, cases: int) -> np.ndarray:
+    tied = knots[:, :, None] == knots[:, None, :]
+    return tied @ ndtri((levels * (cases - 1) + 0.5) / cases) / tied.sum(axis=2)
+
+
+def _ranked(values: np.ndarray, knots: np.ndarray, scores: np.ndarray | None) -> np.ndarray:
+    if scores is None:
+        return values.copy()
+    return np.array([np.interp(*column) for column in zip(values.T, knots, scores, strict=True)]).T

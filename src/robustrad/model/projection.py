@@ -1,0 +1,23 @@
+"""What any chain of selectors comes to: some of the columns, or weighted sums of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Projection:
+    columns: np.ndarray
+    matrix: np.ndarray | None = None
+    offset: np.ndarray | float = 0.0
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return x[:, self.columns] if self.matrix is None else x[:, self.columns] @ self.matrix + self.offset
+
+    def then(self, step: "Projection") -> "Projection":
+        if self.matrix is None:
+            return Projection(self.columns[step.columns], step.matrix, step.offset)
+        matrix = self.matrix[:, step.columns]
+        return Projection(
+            self.columns, matrix if step.matrix is None else matrix @ step.matrix, step(np.atleast_2d(self.offset))[0]
+        )

@@ -1,0 +1,99 @@
+"""Rows added to a training fold, each of which remembers the patients that it came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from robustrad.settings.model import Amount, Resampler
+
+COPIES = 3
+"""The rows that augmentation adds for each case."""
+_NEIGHBOURS = 5
+
+
+@dataclass(frozen=True)
+class Training:
+    """The measured rows, then any added ones."""
+
+    x: np.ndarray
+    y: np.ndarray
+    parents: np.ndarray
+    """For each row, the two patients that it lies between. Only an interpolated row has two different ones."""
+    measured: int
+
+    @classmethod
+    def of(cls, x: np.ndarray, y: np.ndarray, patients: np.ndarray) -> Self:
+        return cls(x, y, np.column_stack([patients, patients]), len(y))
+
+    def without_added(self) -> Self:
+        return replace(
+            self, x=self.x[: self.measured], y=self.y[: self.measured], parents=self.parents[: self.measured]
+        )
+
+
+def resample(
+    training: Training,
+    method: Resampler,
+    amount: Amount,
+    random: np.random.Generator,
+    perturbed: Callable[[], np.ndarray],
+) -> Training:
+    """``perturbed()`` gives the rows' values from perturbed contours, as ``[copy, row, column]``."""
+    if method == "none":
+        return training
+    x, y, parents = [training.x], [training.y], [training.parents]
+    sizes = np.bincount(training.y)
+    for member, count in enumerate(sizes.max() - sizes if amount == "balance" else COPIES * sizes):
+        if not count:
+            continue
+        rows = np.flatnonzero(training.y == member)
+        if method == "perturbation":
+            sources, added = _perturbed_copies(perturbed(), rows, count, random)
+            partners = sources
+        else:
+            sources, partners = _pairs(training, rows, count, method, random)
+            added = training.x[sources] + random.random((count, 1)) * (training.x[partners] - training.x[sources])
+        x.append(added)
+        y.append(training.y[sources])
+        parents.append(training.parents[np.column_stack([sources, partners]), 0])
+    return Training(np.concatenate(x), np.concatenate(y), np.concatenate(parents), training.measured)
+
+
+def _perturbed_copies(
+    copies: np.ndarray, rows: np.ndarray, count: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Every case gives one copy before any gives two, and repeats none while it has one unused."""
+    turn, place = np.divmod(np.arange(count), len(rows))
+    kinds = random.permuted(np.tile(np.arange(COPIES), (len(rows), 1)), axis=1)
+    sources = random.permutation(rows)[place]
+    return sources, copies[(turn - turn % COPIES + kinds[place, turn % COPIES]) % len(copies), sources]
+
+
+def _pairs(
+    training: Training, rows: np.ndarray, count: int, method: Resampler, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of one class between which new ones will lie."""
+    if method == "ros" or len(rows) == 1:
+        sources = random.choice(rows, count)
+        return sources, sources
+    distance = cdist(np.ascontiguousarray(training.x[rows]), np.ascontiguousarray(training.x), "sqeuclidean")
+    distance[np.arange(len(rows)), rows] = np.inf
+    neighbours = min(_NEIGHBOURS, len(rows) - 1)
+    if method == "smote":
+        chosen = random.integers(len(rows), size=count)
+    else:
+        strangers = training.y[np.argsort(distance, kind="stable")[:, :neighbours]] != training.y[rows[0]]
+        chosen = np.repeat(np.arange(len(rows)), _apportion(strangers.sum(axis=1), count))
+    kin = rows[np.argsort(distance[:, rows], kind="stable")[:, :neighbours]]
+    return rows[chosen], kin[chosen, random.integers(neighbours, size=count)]
+
+
+def _apportion(claims: np.ndarray, count: int) -> np.ndarray:
+    """Whole shares that sum to ``count``, by largest remainder."""
+    claims = claims if claims.any() else np.ones_like(claims)
+    shares, remainders = np.divmod(claims * count, claims.sum())
+    shares[np.argsort(-remainders, kind="stable")[: count - shares.sum()]] += 1
+    return shares

@@ -1,0 +1,82 @@
+"""Fitted classifiers, as plain arrays that any later release can read.
+
+Each scores rows in log odds of a class against the rest: one column for two classes, else one for each.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import log_expit, logit, softmax
+
+from robustrad.model.trees import Trees
+
+
+@dataclass(frozen=True)
+class Linear:
+    coefficients: np.ndarray
+    intercepts: np.ndarray
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return x @ self.coefficients + self.intercepts
+
+
+@dataclass(frozen=True)
+class Radial:
+    points: np.ndarray
+    coefficients: np.ndarray
+    intercepts: np.ndarray
+    gamma: float
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return np.exp(-self.gamma * squared_distances(x, self.points)) @ self.coefficients + self.intercepts
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    points: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+    count: int
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        distances = cdist(np.ascontiguousarray(x), np.ascontiguousarray(self.points), "sqeuclidean")
+        nearest = np.argsort(distances, kind="stable")[:, : self.count]
+        weights = self.weights[nearest, None]
+        return _log_odds((weights * self.targets[nearest]).sum(axis=1) / weights.sum(axis=1))
+
+
+@dataclass(frozen=True)
+class Forest:
+    trees: Trees
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return _log_odds(self.trees.total(x) / len(self.trees.roots))
+
+
+@dataclass(frozen=True)
+class Boosted:
+    trees: list[Trees]
+    intercepts: np.ndarray
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return np.hstack([trees.total(x) for trees in self.trees]) + self.intercepts
+
+
+Scorer = Linear | Radial | Neighbours | Forest | Boosted
+
+
+def log_probabilities(scores: np.ndarray) -> np.ndarray:
+    """Of each class, along the last axis."""
+    if scores.shape[-1] == 1:
+        return log_expit(np.concatenate([-scores, scores], axis=-1))
+    return np.log(softmax(log_expit(scores), axis=-1) + 1e-300)
+
+
+def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.maximum((a * a).sum(axis=1)[:, None] + (b * b).sum(axis=1) - 2 * a @ b.T, 0)
+
+
+def _log_odds(votes: np.ndarray) -> np.ndarray:
+    """A unanimous vote is no certainty."""
+    return logit(0.005 + 0.99 * votes)

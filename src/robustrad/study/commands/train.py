@@ -1,0 +1,238 @@
+"""A model from a feature table, with an honest estimate of how good it is."""
+
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from robustrad.io.feature_table import TableSource, load_table
+from robustrad.io.files import read_mapping, reading
+from robustrad.model.comparisons import comparison_tables
+from robustrad.model.evaluation import Evaluation, published_plan
+from robustrad.model.fitting import Plan
+from robustrad.model.folds import Split, outer_splits
+from robustrad.model.recipes import feature_groups, list_recipes
+from robustrad.model.storage import Model, to_bytes
+from robustrad.model.validation import Validation, fit_final, run_split
+from robustrad.report.model import model_sections
+from robustrad.report.model_summary import model_summary
+from robustrad.settings.harmonization import HarmonizationSettings
+from robustrad.settings.model import ModelSettings, model_preset
+from robustrad.settings.parsing import parse
+from robustrad.settings.robustness import PerturbationSettings, RotationSettings
+from robustrad.study.extraction import Extraction, Params, read_extraction
+from robustrad.study.merging import separate_copies
+from robustrad.study.new_cases import check_external, external_test, with_predictions
+from robustrad.study.output import FolderOutput
+from robustrad.study.progress import announce
+from robustrad.study.results import FilePath, Results
+from robustrad.study.tasks import Failure
+from robustrad.study.training_set import Tables, TrainingSet, training_set
+from robustrad.study.workers import Workers
+
+if TYPE_CHECKING:
+    from robustrad.study.patch_folds import PatchFolds
+
+MODEL_FILE = "model.robustrad"
+
+
+def train(
+    table: TableSource,
+    output: FilePath | None = None,
+    *,
+    preset: str | None = None,
+    params: Params = None,
+    clinical_table: TableSource | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    seed: int = 0,
+    **settings: Any,
+) -> Results:
+    """Validate a model on a feature table, and fit it on all the cases.
+
+    ``settings`` are those of ``ModelSettings`` and of ``HarmonizationSettings``, and win over the preset's. The
+    extraction settings go into the model, so that it can predict from scans: from ``params``, else from the settings
+    file beside the table.
+
+    >>> robustrad.train("features.csv", "results", outcome="grade").metrics["auc"]
+    """
+    for_combat = {name: settings.pop(name) for name in asdict(HarmonizationSettings()) if name in settings}
+    chosen = parse(ModelSettings, asdict(model_preset(preset or "default")) | settings)
+    inputs = [table, params, clinical_table, chosen.external]
+    out = FolderOutput(output, inputs, "Radiomics model", ["predictions.csv", "metrics.json", "model_features.csv"])
+    frame, notes = load_table(table, clinical_table)
+    plain, perturbed, rotated = separate_copies(frame)
+    record, dictionary = _beside(table, frame)
+    extraction = params if params is not None else record.get("extraction")
+    results = model_step(
+        plain,
+        chosen,
+        workers=Workers(jobs, scheduler),
+        seed=seed,
+        parameters=None if extraction is None else read_extraction(extraction),
+        perturbed=perturbed,
+        rotated=rotated,
+        perturbation=parse(PerturbationSettings, record.get("perturbation") or {}),
+        rotation=parse(RotationSettings, record.get("rotation") or {}),
+        combat=parse(HarmonizationSettings, for_combat),
+        dictionary=dictionary,
+    )
+    results.summary += notes
+    # The results may go to the table's own folder, whose settings file must keep saying how the table was made.
+    results.settings = record | results.settings
+    return out.write(results)
+
+
+def model_step(
+    table: pd.DataFrame | None,
+    settings: ModelSettings,
+    *,
+    workers: Workers,
+    seed: int = 0,
+    parameters: Extraction | None = None,
+    perturbed: pd.DataFrame | None = None,
+    rotated: pd.DataFrame | None = None,
+    perturbation: PerturbationSettings = PerturbationSettings(),  # noqa: B008
+    rotation: RotationSettings = RotationSettings(),  # noqa: B008
+    combat: HarmonizationSettings = HarmonizationSettings(),  # noqa: B008
+    patches: "PatchFolds | None" = None,
+    dictionary: bytes | None = None,
+) -> Results:
+    """``patches`` learns a dictionary for each fold. ``dictionary`` is the one behind a table's own patch features."""
+    tables = Tables(table, perturbed, rotated, perturbation, rotation)
+    if "harmonized" in tables.base:
+        settings = replace(settings, harmonization=("none",))
+    study = training_set(tables, settings, combat)
+    if settings.external:
+        check_external(settings.external, study, settings)
+    splits = outer_splits(study.cases, settings, seed)
+    if patches:
+        learn = partial(_with_patches, tables, patches, study, settings, combat)
+        per_split = [learn(split.train)[0].cases for split in splits]
+        study, dictionary = learn(np.arange(len(study.cases)))
+    plan = Plan(study.cases, list_recipes(study.cases, settings), settings, combat, seed)
+    feature_groups(plan.cases.measured.names, plan.recipes)
+    plans = [replace(plan, cases=cases) for cases in per_split] if patches else [None] * len(splits)
+
+    final, *tested = workers.map_or_raise(
+        partial(_fit, plan), [(None, None), *zip(plans, splits, strict=True)], "Validating the model"
+    )
+    notes = study.notes + _notes_on_the_table(tables.base, plan, learnt_per_fold=bool(patches))
+    evaluation = Evaluation(Validation(plan, splits, tested), *final, _published(plan, splits, workers, notes))
+    model = Model(
+        evaluation.pipeline, study.layout, parameters and parameters.as_mapping(), rotated is not None, dictionary, {}
+    )
+    if settings.external:
+        evaluation = replace(
+            evaluation, external=external_test(model, settings.external, study, settings, workers, seed)
+        )
+
+    announce("Computing intervals and comparisons.")
+    metrics, comparisons = evaluation.metrics, comparison_tables(evaluation)
+    description = {name: metrics[name] for name in ("auc", "cases", "patients", "model")} | {
+        "outcome": settings.outcome
+    }
+    return Results(
+        tables={"predictions": _prediction_table(evaluation, study), "model_features": evaluation.features}
+        | {f"model_{name}": frame for name, frame in comparisons.items()},
+        metrics=metrics,
+        sections=model_sections(evaluation, comparisons, study.flow, perturbation),
+        files={MODEL_FILE: to_bytes(replace(model, description=description))},
+        settings={"model": settings, "harmonization": combat, "seed": seed}
+        | ({"extraction": model.extraction} if model.extraction else {}),
+        summary=model_summary(evaluation, notes),
+    )
+
+
+def _fit(shared: Plan, work: tuple[Plan | None, Split | None]) -> Any:
+    """A split, on a plan of its own if its patch features differ; or, without a split, the final model."""
+    own, split = work
+    return run_split(own or shared, split) if split else fit_final(shared)
+
+
+def _published(plan: Plan, splits: list[Split], workers: Workers, notes: list[str]) -> Validation | None:
+    """The leaky protocol is a side show, so its failure must not cost the result."""
+    if not plan.settings.leak_through:
+        return None
+    leaky = published_plan(plan)
+    nested = plan.settings.tune or plan.settings.threshold == "youden"
+    tested = []
+    for result in workers.map(partial(run_split, leaky, nested=nested), splits, "Repeating it as published"):
+        if isinstance(result, Failure):
+            notes.append(f"The published protocol could not be run on this cohort. {result.reason}")
+            return None
+        tested.append(result)
+    return Validation(leaky, splits, tested)
+
+
+def _with_patches(
+    tables: Tables,
+    patches: "PatchFolds",
+    study: TrainingSet,
+    settings: ModelSettings,
+    combat: HarmonizationSettings,
+    training: np.ndarray,
+) -> tuple[TrainingSet, bytes]:
+    """All the cases, with the features of a dictionary that the training cases alone have made."""
+    learnt = patches.learn(np.isin(study.case_of_row, training))
+    plain, perturbed, rotated = (
+        None if table is None else pd.concat([table, added.set_axis(table.index)], axis=1)
+        for table, added in zip(
+            (tables.plain, tables.perturbed, tables.rotated),
+            (learnt.original, learnt.perturbed, learnt.rotated),
+            strict=True,
+        )
+    )
+    widened = training_set(
+        replace(tables, plain=plain, perturbed=perturbed, rotated=rotated), settings, combat, study.identity
+    )
+    return replace(widened, cases=replace(widened.cases, patients=study.cases.patients)), learnt.dictionary
+
+
+def _notes_on_the_table(table: pd.DataFrame, plan: Plan, learnt_per_fold: bool) -> list[str]:
+    notes = []
+    if "harmonized" in table:
+        notes.append(
+            "The table is already harmonised. If ComBat was fitted on these same patients, it has seen the test cases "
+            "and the result can be wrong in either direction: train on the raw table, which is harmonised in each fold."
+        )
+    if not learnt_per_fold and any("patch-" in name for name in plan.cases.measured.names.tolist()):
+        notes.append(
+            "The patch features come from one dictionary. If it was learnt on these same patients, it has seen the "
+            "test scans (but no outcome); 'robustrad run' learns one in each fold."
+        )
+    return notes
+
+
+def _prediction_table(evaluation: Evaluation, study: TrainingSet) -> pd.DataFrame:
+    """A row for each time that a case was tested: by repeat, and then in the order of the user's table."""
+    predictions, splits = evaluation.predictions, evaluation.validation.splits
+    repeat, fold = np.array([(split.repeat + 1, split.fold + 1) for split in splits])[predictions.split].T
+    described = study.described.iloc[predictions.case]
+    table = with_predictions(
+        described,
+        {"repeat": repeat, "fold": fold},
+        evaluation.cases.classes,
+        predictions.probabilities,
+        predictions.predicted,
+    )
+    return table.iloc[np.lexsort((described.index, repeat))].reset_index(drop=True)
+
+
+def _beside(source: TableSource, table: pd.DataFrame) -> tuple[dict[str, Any], bytes | None]:
+    """The settings and the patch dictionary that the command which wrote the table left beside it."""
+    if isinstance(source, pd.DataFrame) or "harmonized" in table:
+        return {}, None
+    path = Path(source)
+    own = path.with_name(path.name.removesuffix(".gz")).with_suffix(".settings.json")
+    shared = [path.with_name("settings.json")] if path.name.endswith("features.csv") else []
+    records = [read_mapping(place) for place in (own, *shared) if place.is_file()]
+    record = next((found["settings"] for found in records if "versions" in found and "settings" in found), {})
+    dictionary = path.with_name("dictionary.npz")
+    if not (any(str(name).startswith(("patch-", "quantized-")) for name in table) and dictionary.is_file()):
+        return record, None
+    with reading(dictionary):
+        return record, dictionary.read_bytes()
