@@ -1,0 +1,1 @@
+"""Texture measured on an image of patch patterns, and the conventional texture that it is compared with."""

@@ -1,0 +1,107 @@
+"""The patterns that patches are matched to, with the settings they hold for, and their file."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from io import BytesIO
+from statistics import geometric_mean, median
+from typing import Any, TypeVar
+from zipfile import BadZipFile, ZipFile
+
+import numpy as np
+
+from robustrad.errors import InputError
+from robustrad.settings.extraction import ImageSettings
+from robustrad.settings.parsing import parse
+from robustrad.settings.patches import PatchSettings
+
+# What a parameter file may do to the scan and mask first. Resampling and normalising are the method's own.
+CORRECTIONS = ("minimumIslandSize", "denoiseSigma", "biasCorrection")
+
+T = TypeVar("T")
+
+_VERSION = 1
+_MOST_BYTES = 2**30
+_ROUND_SIZES = np.outer(10.0 ** np.arange(-3, 2), [1, 1.5, 2, 3, 4, 5, 7]).ravel().round(4)
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    """One sequence's patterns for each image name, darkest first. A size at which no lesion was left has none."""
+
+    settings: PatchSettings
+    corrections: dict[str, Any]
+    fine: float  # What the voxel size of that name is, in mm.
+    patterns: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def patch_name(ratio: float, voxel_size: str, patch_size: int, patterns: int) -> str:
+    return f"patch-R{ratio:g}-S{voxel_size}-P{patch_size}-K{patterns}"
+
+
+def quantized_name(ratio: float, voxel_size: str, quantizer: str, levels: int) -> str:
+    return f"quantized-R{ratio:g}-S{voxel_size}-{quantizer}-Ng{levels}"
+
+
+def fine_size(spacings: Iterable[Iterable[float]]) -> float:
+    """The round size of a cube with about the volume of the typical voxel."""
+    typical = median(map(geometric_mean, spacings))
+    return float(min(_ROUND_SIZES, key=lambda size: abs(math.log(size / typical))))
+
+
+def of_sequence(dictionaries: Mapping[str, T], sequence: str | None) -> T:
+    """A lone dictionary also serves when only one side names the sequence."""
+    name = (sequence or "").casefold()
+    if name in dictionaries:
+        return dictionaries[name]
+    if len(dictionaries) == 1 and (not name or "" in dictionaries):
+        return next(iter(dictionaries.values()))
+    raise InputError(
+        f"There is no patch dictionary for the sequence '{sequence or ''}'. "
+        f"Give a 'sequence' column with one of: {', '.join(dictionaries)}."
+    )
+
+
+def to_bytes(dictionaries: Mapping[str, Dictionary]) -> bytes:
+    """A NumPy .npz archive: ``about`` is JSON, and ``0/patch-...`` are the patterns of its first sequence."""
+    about = {
+        "version": _VERSION,
+        "settings": asdict(next(iter(dictionaries.values())).settings),
+        "sequences": [
+            {"name": name, "corrections": own.corrections, "fine": own.fine} for name, own in dictionaries.items()
+        ],
+    }
+    arrays: dict[str, Any] = {
+        f"{number}/{name}": patterns
+        for number, own in enumerate(dictionaries.values())
+        for name, patterns in own.patterns.items()
+    }
+    file = BytesIO()
+    np.savez(file, about=json.dumps(about), **arrays)
+    return file.getvalue()
+
+
+def from_bytes(content: bytes) -> dict[str, Dictionary]:
+    """By the sequence's name in lower case, which is empty if the cohort named none."""
+    try:
+        if sum(member.file_size for member in ZipFile(BytesIO(content)).infolist()) > _MOST_BYTES:
+            raise InputError("The patch dictionary unpacks to over the limit of 1 GB. Learn one on a smaller grid.")
+        arrays = dict(np.load(BytesIO(content), allow_pickle=False))
+        about = json.loads(arrays.pop("about").item())
+        if about["version"] > _VERSION:
+            raise InputError("This patch dictionary was saved by a later release. Update RobustRadiomics to use it.")
+        settings, dictionaries = parse(PatchSettings, about["settings"]).filled(), {}
+        for number, own in enumerate(about["sequences"]):
+            parse(ImageSettings, own["corrections"])
+            patterns = {
+                name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{number}/")
+            }
+            dictionaries[own["name"]] = Dictionary(settings, own["corrections"], float(own["fine"]), patterns)
+        return dictionaries
+    except InputError:
+        raise
+    except (BadZipFile, KeyError, TypeError, ValueError):
+        raise InputError(
+            "That is not a whole patch dictionary. Give the dictionary.npz that 'patches' wrote."
+        ) from None
