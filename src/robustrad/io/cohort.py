@@ -28,7 +28,8 @@ def read_cohort(source: TableSource, clinical: TableSource | None = None) -> Coh
 
     Paths start from the table's folder, or for a data frame from the working folder.
     """
-    folder, notes = Path.cwd(), []
+    folder = Path.cwd()
+    notes: list[str] = []
     if not isinstance(source, pd.DataFrame):
         path = Path(source).absolute()
         folder, source = (path, _pairs_in(path, notes)) if path.is_dir() else (path.parent, source)

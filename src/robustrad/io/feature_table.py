@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -12,7 +13,7 @@ from robustrad.io.roles import COHORT_ROLES, is_radiomic, role_of
 from robustrad.io.tables import read_table
 from robustrad.io.wording import fold, listing
 
-TableSource = PathLike | pd.DataFrame
+TableSource: TypeAlias = PathLike | pd.DataFrame
 
 
 def load_table(source: TableSource, clinical: TableSource | None = None) -> tuple[pd.DataFrame, list[str]]:

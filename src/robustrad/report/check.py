@@ -45,11 +45,12 @@ def check_sections(rows: pd.DataFrame, levels: pd.DataFrame) -> list[Section]:
 def _histogram(rows: pd.DataFrame, column: str, figure: "matplotlib.figure.Figure") -> None:
     axes = figure.subplots()
     values = rows[column].clip(lower=1)
-    edges = np.geomspace(values.min() / 1.1, values.max() * 1.1, 25)
+    edges = np.geomspace(values.min() / 1.1, values.max() * 1.1, 25).tolist()
     groups = dict(iter(values.groupby(rows["sequence"])))
-    bars = [axes.hist(group, edges, alpha=0.7)[2] for group in groups.values()]
+    for name, group in groups.items():
+        axes.hist(group, edges, alpha=0.7, label=name)
     axes.set(xscale="log", xlabel=_HISTOGRAMS[column], ylabel="Rows")
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.xaxis.set_minor_formatter("{x:,.0f}" if edges[-1] < 10 * edges[0] else "")
     if len(groups) > 1:
-        axes.legend(bars, groups)
+        axes.legend()

@@ -151,39 +151,36 @@ def _round(value: float) -> float:
     return min(sizes, key=lambda size: abs(math.log(size / value)))
 
 
-def _usual_voxel(samples: Sequence[_Sample]) -> tuple[float, float]:
-    """The pixel's size and the slice's thickness."""
-    sides = np.array([sorted(sample.spacing)[:: len(sample.spacing) - 1] for sample in samples])
-    return float(np.median(sides[:, 0])), float(np.median(sides[:, 1]))
+def _sides(samples: Sequence[_Sample]) -> np.ndarray:
+    """Each scan's voxel, shortest side first."""
+    return np.array([sorted(one.spacing) for one in samples if len(one.spacing) == len(samples[0].spacing)])
 
 
 def _has_thick_slices(samples: Sequence[_Sample]) -> bool:
-    pixel, thickness = _usual_voxel(samples)
-    return thickness > _THICK * pixel and len({np.argmax(sample.spacing) for sample in samples}) == 1
+    *in_plane, thickness = np.median(_sides(samples), axis=0)
+    stacked_alike = len({np.argmax(sample.spacing) for sample in samples}) == 1
+    return len(in_plane) == 2 and thickness > _THICK * in_plane[1] and stacked_alike
 
 
 def _grid(samples: Sequence[_Sample], in_slices: bool) -> tuple[dict[str, Any], str]:
-    pixel, thickness = _usual_voxel(samples)
-    dimensions = len(samples[0].spacing)
-    if dimensions == 2:
-        size = _round(pixel)
-        return {"resampledPixelSpacing": [size, size]}, f"The images are 2D, and are resampled to {size:g} mm pixels."
-    typical = f"A typical voxel is {pixel:.2g} mm wide and {thickness:.2g} mm long"
+    usual = np.median(_sides(samples), axis=0)
+    typical, pixel = f"A typical voxel is {' x '.join(f'{side:.2g}' for side in usual)} mm.", _round(usual[1])
+    if len(usual) == 2:
+        return {"resampledPixelSpacing": [pixel] * 2}, f"{typical} The 2D images are resampled to {pixel:g} mm."
     if _has_thick_slices(samples):
-        across, size = int(np.argmax(samples[0].spacing)), _round(pixel)
+        across = int(np.argmax(samples[0].spacing))
         # Sequences must share their columns, so one cannot go slice by slice alone. It gets one thickness instead.
-        depth = 0 if in_slices else _round(thickness)
-        grid: dict[str, Any] = {"resampledPixelSpacing": [depth if axis == across else size for axis in range(3)]}
-        why = f"{typical}. Cubes would be mostly interpolation, so pixels are resampled to {size:g} mm and "
+        depth = 0 if in_slices else _round(usual[2])
+        grid: dict[str, Any] = {"resampledPixelSpacing": [depth if axis == across else pixel for axis in range(3)]}
+        why = f"{typical} Cubes would be mostly interpolation, so pixels are resampled to {pixel:g} mm and"
         if in_slices:
-            return grid | {"force2D": True, "force2Ddimension": 2 - across}, f"{why}texture is measured within slices."
-        return grid, f"{why}slices to {depth:g} mm."
-    largest = max(sample.volume for sample in samples)
-    middle = float(np.median([np.median(sample.spacing) for sample in samples]))
-    size = _round(max(middle, thickness / 2, (largest / _MOST_VOXELS) ** (1 / 3)))
+            return grid | {"force2D": True, "force2Ddimension": 2 - across}, f"{why} texture is measured within slices."
+        return grid, f"{why} slices to {depth:g} mm."
+    thick, largest = np.quantile(_sides(samples)[:, 2], 0.75), max(sample.volume for sample in samples)
+    size = _round(max(usual[1], thick / 2.5, (largest / _MOST_VOXELS) ** (1 / 3)))
     return {"resampledPixelSpacing": [size] * 3}, (
-        f"{typical}. Scans are resampled to {size:g} mm cubes, so that texture has one scale and a slice is cut in "
-        "about two at most."
+        f"{typical} Scans are resampled to {size:g} mm cubes, so that texture has one scale and few slices are cut in "
+        "more than three."
     )
 
 

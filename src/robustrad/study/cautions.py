@@ -44,14 +44,10 @@ def about_settings(rows: pd.DataFrame, extraction: Extraction) -> Iterator[str]:
             yield f"The scans{of} look like MR, whose units are arbitrary, and 'normalize' is off. {_SUITED}"
         if "dicom_units" in group and (group["dicom_units"] == "BQML").any():
             yield f"PET{of} is stored in Bq/ml, which depends on dose and weight. Convert it to SUV first."
-        sides = group[["pixel_mm", "slice_mm"]]
+        sides = group.filter(regex="^spacing_")
         if setting.resampledPixelSpacing is None and (sides.max() > 1.2 * sides.min()).any():
-            low, high = sides.min(), sides.max()
-            yield (
-                f"Pixels{of} range from {low.iloc[0]:.2g} to {high.iloc[0]:.2g} mm and slices from "
-                f"{low.iloc[1]:.2g} to {high.iloc[1]:.2g} mm, so texture will reflect the voxel size. "
-                "Set 'resampledPixelSpacing'."
-            )
+            low, high = (" x ".join(f"{side:.2g}" for side in end) for end in (sides.min(), sides.max()))
+            yield f"Voxels{of} range from {low} to {high} mm, which texture will reflect. Set 'resampledPixelSpacing'."
 
 
 def about_levels(levels: pd.DataFrame) -> Iterator[str]:
@@ -60,7 +56,7 @@ def about_levels(levels: pd.DataFrame) -> Iterator[str]:
         if len(flat := group[group["median"] < FEWEST_LEVELS]):
             yield (
                 f"A typical region{of} has under {FEWEST_LEVELS} grey levels in {listing(flat['image'], 6)}, which "
-                f"flattens its texture. Lower 'binWidth' or set 'binCount'; {_SUITED}"
+                f"flattens its texture. Lower 'binWidth' or set 'binCount'. {_SUITED}"
             )
         if len(fine := group[group["most"] > MANY_LEVELS]):
             yield (

@@ -126,8 +126,7 @@ def _facts(seen: Look | Failure) -> dict[str, Any]:
         "status": "ok",
         "note": " ".join(seen.notes),
         "modality": seen.modality,
-        "pixel_mm": min(seen.spacing),
-        "slice_mm": max(seen.spacing),
+        **dict(zip(("spacing_x", "spacing_y", "spacing_z"), seen.spacing, strict=False)),
         "voxels": seen.voxels,
         "volume_ml": seen.volume / 1000 if len(seen.spacing) == 3 else np.nan,
         "grey_levels": seen.grey_levels,
@@ -191,7 +190,7 @@ def _overview(usable: pd.DataFrame, levels: pd.DataFrame) -> list[str]:
         span = " to ".join(dict.fromkeys(f"{count:,}" for count in (medians.min(), medians.max())))
         lines.append(
             f"Regions{f' of {sequence}' if sequence else ''} have {voxels.min():,.0f} to {voxels.max():,.0f} voxels "
-            f"(median {voxels.median():,.0f}), and a typical one has {span} grey levels."
+            f"(median {voxels.median():,.0f}), and a typical one's count of grey levels is {span}."
         )
     if aligned := usable["note"].str.contains("aligned in patient space").sum():
         lines.append(f"Masks on another grid than their image, and aligned in patient space: {aligned:,}.")
