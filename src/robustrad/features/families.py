@@ -17,7 +17,6 @@ from robustrad.features.texture.sizes import DEPENDENCE_NAMES, RUN_NAMES, ZONE_N
 from robustrad.features.texture.zones import zone_matrix, zones
 from robustrad.settings.extraction import ImageSettings
 
-_ALONE = np.ones((1, 1))
 _NORMS = {"manhattan": 1, "euclidean": 2, "infinity": math.inf}
 
 
@@ -34,24 +33,26 @@ class Layout:
         )
         self.neighbour_steps, self.adjacent_steps = lattice.steps(self._neighbours), lattice.steps(self._adjacent)
 
-    @cached_property
-    def pair_mixes(self) -> np.ndarray:
-        if not self.setting.weightingNorm:
-            return np.eye(len(self._neighbours))
-        return self._weights(self._neighbours, lambda length: np.exp(-(length**2)))
+    def combine_pairs(self, pairs: np.ndarray) -> np.ndarray:
+        return self._merge(pairs, self._neighbours, lambda length: np.exp(-(length**2)))
+
+    def combine_runs(self, runs: np.ndarray) -> np.ndarray:
+        return self._merge(runs[self._with_lines], self._adjacent[self._with_lines], lambda length: length)
 
     @cached_property
-    def run_mixes(self) -> np.ndarray:
-        """PyRadiomics leaves out a direction in which no line meets two voxels."""
+    def _with_lines(self) -> np.ndarray | slice:
+        """PyRadiomics leaves out the runs of a direction in which no line meets two voxels."""
         kept = self.lattice.has_lines(self._adjacent)
-        if not self.setting.weightingNorm:
-            return np.eye(len(kept))[kept]
-        return self._weights(self._adjacent, lambda length: length) * kept
+        return slice(None) if kept.all() else kept
 
-    def _weights(self, steps: np.ndarray, of_length: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        if self.setting.weightingNorm not in _NORMS:
-            return np.ones((1, len(steps)))
-        return of_length(np.linalg.norm(steps * self.spacing, _NORMS[self.setting.weightingNorm], axis=1))[None]
+    def _merge(self, matrices: np.ndarray, steps: np.ndarray, weigh: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        norm = self.setting.weightingNorm
+        if not norm:
+            return matrices
+        weights = (
+            weigh(np.linalg.norm(steps * self.spacing, _NORMS[norm], axis=1)) if norm in _NORMS else np.ones(len(steps))
+        )
+        return np.einsum("d,dij->ij", weights, matrices)[None]
 
 
 class Sample:
@@ -72,21 +73,21 @@ class Sample:
     def glcm(self) -> Sequence[float]:
         pairs, _ = self._adjacent if self._setting.distances == (1,) else self._count(self._layout.neighbour_steps)
         return glcm_features(
-            pairs, self._layout.pair_mixes, self.grey.present, self._setting.symmetricalGLCM, self._mcc
+            self._layout.combine_pairs(pairs), self.grey.present, self._setting.symmetricalGLCM, self._mcc
         )
 
     def glrlm(self) -> Sequence[float]:
         _, runs = self._adjacent
-        return size_features(runs, self._layout.run_mixes, self.grey.present, np.arange(1.0, runs.shape[2] + 1))
+        return size_features(self._layout.combine_runs(runs), self.grey.present, np.arange(1.0, runs.shape[2] + 1))
 
     def glszm(self) -> Sequence[float]:
         found = zones(self._labels, self._layout.lattice, self._layout.across)
         matrix, sizes = zone_matrix(*found, len(self.grey.present))
-        return size_features(matrix, _ALONE, self.grey.present, sizes)
+        return size_features(matrix, self.grey.present, sizes)
 
     def gldm(self) -> Sequence[float]:
         dependence, _ = self._neighbourhoods
-        return size_features(dependence[None], _ALONE, self.grey.present, np.arange(1.0, dependence.shape[1] + 1))
+        return size_features(dependence[None], self.grey.present, np.arange(1.0, dependence.shape[1] + 1))
 
     def ngtdm(self) -> Sequence[float]:
         return ngtdm_features(self.grey.counts, self._neighbourhoods[1], self.grey.present)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import uint64
 from numpy.typing import DTypeLike
 
 from robustrad.features.kernel import exact_kernel
+from robustrad.features.lanes import LANES, load, store
 
 
 def along(
@@ -33,17 +33,14 @@ def weighted_sum(axis: int, array: np.ndarray, sources: np.ndarray, weights: np.
 
 @exact_kernel
 def _weighted_sum(lines: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    outer, _, inner = lines.shape
+    outer, size, inner = lines.shape
     result = np.empty((outer, len(sources), inner), lines.dtype)
-    for block in range(uint64(outer)):
-        for position in range(uint64(len(sources))):
-            for line in range(uint64(inner)):
-                result[block, position, line] = 0
-            # Wavelets and cubic splines have an even number of taps.
-            for tap in range(0, sources.shape[1], 2):
-                first, second = uint64(sources[position, tap]), uint64(sources[position, tap + 1])
-                of_first, of_second = weights[position, tap], weights[position, tap + 1]
-                for line in range(uint64(inner)):
-                    total = result[block, position, line] + of_first * lines[block, first, line]
-                    result[block, position, line] = total + of_second * lines[block, second, line]
+    for block in range(outer):
+        for position in range(len(sources)):
+            for line in range(0, inner, LANES):
+                first, count = block * size * inner + line, inner - line
+                total = weights[position, 0] * load(lines, first + sources[position, 0] * inner, count)
+                for tap in range(1, sources.shape[1]):
+                    total = total + weights[position, tap] * load(lines, first + sources[position, tap] * inner, count)
+                store(result, (block * len(sources) + position) * inner + line, count, total)
     return result

@@ -6,6 +6,7 @@ integer. The last bit then decides, so positions and those values are worked out
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import SimpleITK as sitk
@@ -77,10 +78,9 @@ def resample(
             f"The region would have {(stop - first).prod():,.0f} voxels after resampling; the limit is "
             f"{MOST_VOXELS:,}. Choose a larger resampledPixelSpacing."
         )
-    probe = image.with_array(np.zeros((1,) * mask.ndim, np.uint8)).to_sitk()
-    origin = probe.TransformContinuousIndexToPhysicalPoint((0.5 * (spacing - old) / old + low / ratio).tolist())
-    window = Volume(mask, tuple(spacing.tolist()), origin, image.direction)
-    grid = _locate(probe, window, first, stop, high[0] - low[0])
+    origin = (image.axes * (0.5 * (spacing - old) / old + low / ratio)).cumsum(axis=1)[:, -1] + image.origin
+    window = Volume(mask, tuple(spacing.tolist()), tuple(origin.tolist()), image.direction)
+    grid = _locate(image, window, first, stop, high[0] - low[0])
     new_mask, outside = _nearest(np.ascontiguousarray(as_3d(mask)), grid.starts, grid.spans, grid.fractions)
     shape = new_mask.shape[-mask.ndim :]
     new = Volume(new_mask.reshape(shape), window.spacing, tuple(window.position(first).tolist()), image.direction)
@@ -102,20 +102,26 @@ def as_3d(array: np.ndarray) -> np.ndarray:
     return array if array.ndim == 3 else array[None]
 
 
-def _locate(probe: sitk.Image, window: Volume, first: np.ndarray, stop: np.ndarray, width: float) -> _Grid:
+@lru_cache
+def _inverse_axes(spacing: tuple[float, ...], direction: tuple[float, ...]) -> np.ndarray:
+    """The index offset of a step of 1 mm along each axis of patient space, as ITK inverts the matrix."""
+    probe = sitk.Image([1] * len(spacing), sitk.sitkUInt8)
+    probe.SetSpacing(spacing)
+    probe.SetDirection(direction)
+    return np.array([probe.TransformPhysicalPointToContinuousIndex(unit) for unit in np.eye(len(spacing)).tolist()])
+
+
+def _locate(image: Volume, window: Volume, first: np.ndarray, stop: np.ndarray, width: float) -> _Grid:
     dimensions = len(first)
-    old_origin = np.array(probe.GetOrigin())
-    probe.SetOrigin((0.0,) * dimensions)
-    to_index = [np.array(probe.TransformPhysicalPointToContinuousIndex(unit)) for unit in np.eye(dimensions).tolist()]
     steps = window.axes.T
     # Both ends of every row, as (end, z, y, coordinate).
     points = (window.origin + steps[0] * [[0.0], [width]])[:, None, None]
     points = points + steps[1] * np.arange(first[1], stop[1])[:, None]
     if dimensions == 3:
         points = points + steps[2] * np.arange(first[2], stop[2])[:, None, None]
-    points -= old_origin
+    points -= image.origin
     ends = np.zeros((*points.shape[:3], 3))
-    for axis, column in enumerate(to_index):
+    for axis, column in enumerate(_inverse_axes(image.spacing, image.direction)):
         ends[..., :dimensions] += points[..., axis, None] * column
     return _Grid(ends[0], ends[1] - ends[0], np.arange(first[0], stop[0]) / width)
 

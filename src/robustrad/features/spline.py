@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from numba import uint64
 
 from robustrad.features.kernel import exact_kernel
+from robustrad.features.lanes import LANES, load, store
 from robustrad.features.lines import along, weighted_sum
 from robustrad.volume import Box
 
@@ -102,46 +103,38 @@ def _deconvolve(lines: np.ndarray, start: int, stop: int) -> np.ndarray:
     """Unser's recursive filter, forwards and backwards; only start to stop is returned."""
     outer, size, inner = lines.shape
     result = np.empty((outer, stop - start, inner))
-    gain = (1.0 - _POLE) * (1.0 - 1.0 / _POLE) if size > 1 else 1.0
-    work = np.empty((size, min(inner, 256)))
+    work = np.empty((size, LANES))
+    gain = (1.0 - _POLE) * (1.0 - 1.0 / _POLE)
     for block in range(outer):
-        for offset in range(0, inner, 256):
-            first, count = uint64(offset), uint64(min(inner - offset, 256))
-            for line in range(count):
-                work[0, line] = gain * lines[block, 0, first + line]
+        for line in range(0, inner, LANES):
+            first, count = block * size * inner + line, inner - line
+            value = load(lines, first, count)
             if size > 1:
-                _start(lines, block, first, count, gain, work)
+                value = before = _start(lines, first, count, gain)
                 for at in range(1, size):
-                    for line in range(count):
-                        work[at, line] = gain * lines[block, at, first + line] + _POLE * work[at - 1, line]
-                for line in range(count):
-                    end = _POLE * work[size - 2, line] + work[size - 1, line]
-                    work[size - 1, line] = _POLE / (_POLE * _POLE - 1.0) * end
-                for at in range(size - 2, start - 1, -1):
-                    for line in range(count):
-                        work[at, line] = _POLE * (work[at + 1, line] - work[at, line])
-            for at in range(start, stop):
-                for line in range(count):
-                    result[block, at - start, first + line] = work[at, line]
+                    store(work, (at - 1) * LANES, LANES, value)
+                    value, before = gain * load(lines, first + at * inner, count) + _POLE * value, value
+                value = _POLE / (_POLE * _POLE - 1.0) * (_POLE * before + value)
+            for at in range(size - 1, start - 1, -1):
+                if at < size - 1:
+                    value = _POLE * (value - load(work, at * LANES, LANES))
+                if at < stop:
+                    store(result, (block * (stop - start) + at - start) * inner + line, count, value)
     return result
 
 
 @exact_kernel
-def _start(lines: np.ndarray, block: int, first: int, count: int, gain: float, work: np.ndarray) -> None:
-    """Add to the first value what the mirrored line before it contributes."""
-    size = lines.shape[1]
+def _start(lines: np.ndarray, first: int, count: int, gain: float) -> Any:
+    """The first value, with what the mirrored line before it contributes."""
+    _, size, inner = lines.shape
     short = size <= _HORIZON
-    direct, mirrored = _POLE, 0.0
+    value, direct, mirrored = gain * load(lines, first, count), _POLE, 0.0
     if short:
         mirrored = math.pow(_POLE, float(size - 1))
-        for line in range(count):
-            work[0, line] += mirrored * (gain * lines[block, size - 1, first + line])
+        value = value + mirrored * (gain * load(lines, first + (size - 1) * inner, count))
         mirrored *= mirrored * (1.0 / _POLE)
     for at in range(1, size - 1 if short else _HORIZON):
-        for line in range(count):
-            work[0, line] += (direct + mirrored) * (gain * lines[block, at, first + line])
+        value = value + (direct + mirrored) * (gain * load(lines, first + at * inner, count))
         direct *= _POLE
         mirrored *= 1.0 / _POLE
-    if short:
-        for line in range(count):
-            work[0, line] /= 1.0 - direct * direct
+    return value / (1.0 - direct * direct) if short else value

@@ -11,12 +11,12 @@ from numba import uint64
 
 from robustrad.features.filters.view import Responses, View
 from robustrad.features.kernel import exact_kernel
+from robustrad.features.lanes import LANES, load, store, widen
 from robustrad.features.lines import along
 from robustrad.settings.extraction import ImageSettings
 
 # The response has fallen below double precision this many sigmas away.
 _REACH = 26
-_LINES = 64
 
 
 def laplacian_names(setting: ImageSettings, dimensions: int) -> list[str]:
@@ -102,39 +102,26 @@ def _recurse(lines: np.ndarray, weights: np.ndarray, start: int, stop: int) -> n
     """The sum of a forward and a backward run, from start to stop. Beyond its ends a line keeps its last value."""
     outer, size, inner = lines.shape
     result = np.empty((outer, stop - start, inner), np.float32)
-    inputs, runs = np.empty((size + 8, _LINES)), np.empty((2, size + 8, _LINES))
+    runs = np.empty((2, size, LANES))
     for block in range(outer):
-        for offset in range(0, inner, _LINES):
-            first, count = uint64(offset), uint64(min(inner - offset, _LINES))
-            for at in range(size + 8):
-                source = min(max(at - 4, 0), size - 1)
-                for line in range(count):
-                    inputs[at, line] = lines[block, source, first + line]
-            _run(inputs, runs[0], weights[0], 4, stop + 4, 1, count)
-            _run(inputs, runs[1], weights[1], size + 3, start + 3, -1, count)
+        for line in range(0, inner, LANES):
+            first, count = block * size * inner + line, inner - line
+            for run in range(2):
+                n1, n2, n3, n4 = weights[run, 0, 0], weights[run, 0, 1], weights[run, 0, 2], weights[run, 0, 3]
+                at, step = (size - 1, -1) if run else (0, 1)
+                x1 = x2 = x3 = x4 = y1 = y2 = y3 = y4 = widen(load(lines, first + at * inner, count))
+                d1 = d2 = d3 = d4 = 0.0
+                for done in range(size - start if run else stop):
+                    if done < 5:
+                        d1, d2 = weights[run, 1 + (done < 1), 0], weights[run, 1 + (done < 2), 1]
+                        d3, d4 = weights[run, 1 + (done < 3), 2], weights[run, 1 + (done < 4), 3]
+                    # Only the forward run takes in the voxel itself.
+                    x1, x2, x3, x4 = widen(load(lines, first + min(at + run, size - 1) * inner, count)), x1, x2, x3
+                    fed = (x1 * n1 + x2 * n2 + x3 * n3 + x4 * n4) - (y1 * d1 + y2 * d2 + y3 * d3 + y4 * d4)
+                    y1, y2, y3, y4 = fed, y1, y2, y3
+                    store(runs, (run * size + at) * LANES, LANES, fed)
+                    at += step
             for at in range(start, stop):
-                for line in range(count):
-                    result[block, at - start, first + line] = runs[0, at + 4, line] + runs[1, at + 4, line]
+                both = load(runs, at * LANES, LANES) + load(runs, (size + at) * LANES, LANES)
+                store(result, (block * (stop - start) + at - start) * inner + line, count, both)
     return result
-
-
-@exact_kernel
-def _run(
-    inputs: np.ndarray, outputs: np.ndarray, weights: np.ndarray, first: int, stop: int, step: int, count: int
-) -> None:
-    for back in range(1, 5):
-        for line in range(count):
-            outputs[first - back * step, line] = inputs[first, line]
-    n1, n2, n3, n4 = weights[0, 0], weights[0, 1], weights[0, 2], weights[0, 3]
-    for at in range(first, stop, step):
-        done = (at - first) * step
-        d1, d2 = weights[1 + (done < 1), 0], weights[1 + (done < 2), 1]
-        d3, d4 = weights[1 + (done < 3), 2], weights[1 + (done < 4), 3]
-        # Only the forward run takes in the voxel itself.
-        near = at + (step < 0)
-        x1, x2, x3, x4 = uint64(near), uint64(near - step), uint64(near - 2 * step), uint64(near - 3 * step)
-        y1, y2, y3, y4 = uint64(at - step), uint64(at - 2 * step), uint64(at - 3 * step), uint64(at - 4 * step)
-        for line in range(count):
-            fed = inputs[x1, line] * n1 + inputs[x2, line] * n2 + inputs[x3, line] * n3 + inputs[x4, line] * n4
-            fed -= outputs[y1, line] * d1 + outputs[y2, line] * d2 + outputs[y3, line] * d3 + outputs[y4, line] * d4
-            outputs[uint64(at), line] = fed

@@ -14,7 +14,7 @@ def pairs_and_runs(
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each step, the co-occurrences as (from, to) and the runs as (label, length - 1).
 
-    One count serves both: a voxel either continues a run, or follows a voxel with another label.
+    One count serves both: going backwards, a voxel either continues a run, or meets another label.
     """
     pairs = np.empty((len(steps), count, count), np.int32)
     runs = np.empty((len(steps), count, longest), np.int32)
@@ -24,22 +24,22 @@ def pairs_and_runs(
     for direction in range(len(steps)):
         table[:] = 0
         step = uint64(steps[direction])
-        for number in range(uint64(len(voxels))):
-            at = uint64(voxels[number])
-            own, before = uint64(labels[at]), uint64(labels[at - step])
-            same = uint64(0) - uint64(own == before)
-            length = (uint64(lengths[at - step]) & same) + uint64(1)
+        for number in range(len(voxels) - 1, -1, -1):
+            at = uint64(voxels[uint64(number)])
+            own, next_ = uint64(labels[at]), uint64(labels[at + step])
+            same = uint64(0) - uint64(own == next_)
+            length = (uint64(lengths[at + step]) & same) + uint64(1)
             lengths[at] = length
-            table[own * width + before + ((uint64(count) + length - before) & same)] += 1
-        for label in range(count):
-            row = (label + 1) * (count + longest + 2)
+            table[own * width + next_ + ((uint64(count) + length - next_) & same)] += 1
+        for label in range(uint64(count)):
+            row = (label + uint64(1)) * width
             reaching = table[row]
-            for other in range(count):
-                pairs[direction, other, label] = table[row + other + 1]
-                reaching += table[row + other + 1]
+            for other in range(uint64(count)):
+                pairs[direction, label, other] = table[row + other + uint64(1)]
+                reaching += table[row + other + uint64(1)]
             continued = 0
-            for length_index in range(longest):
-                longer = table[row + count + length_index + 2]
+            for length_index in range(uint64(longest)):
+                longer = table[row + uint64(count + 2) + length_index]
                 runs[direction, label, length_index] = reaching - longer
                 reaching = longer
                 continued += longer

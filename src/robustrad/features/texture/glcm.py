@@ -18,37 +18,40 @@ GLCM_NAMES = (
 
 
 @kernel
-def glcm_features(pairs: np.ndarray, mixes: np.ndarray, levels: np.ndarray, symmetric: bool, mcc: bool) -> np.ndarray:
-    """The mean features of some matrices. Each row of ``mixes`` makes one, as a weighted sum of the stack of pairs."""
+def glcm_features(pairs: np.ndarray, levels: np.ndarray, symmetric: bool, mcc: bool) -> np.ndarray:
+    """The mean features of a stack of one-way matrices, leaving out the empty ones."""
     count, highest = len(levels), int(levels[-1])
     features, used = np.zeros(24), 0
-    matrix, rows, columns = np.empty((count, count)), np.empty(count), np.empty(count)
-    filled, partners = np.empty(count * count + 1), np.empty(count + 1, np.uint64)
+    rows, columns, partners = np.empty(count), np.empty(count), np.empty(count + 1, np.uint32)
+    filled, places = np.empty(count * count + 1), np.empty((2, count * count + 1), np.uint32)
     sums, differences = np.empty(2 * highest + 1), np.empty(highest)
-    for mix in range(len(mixes)):
-        _mix(pairs, mixes[mix], symmetric, matrix)
-        rows[:] = columns[:] = sums[:] = differences[:] = 0
+    for layer in range(uint64(len(pairs))):
+        # Most cells are empty; the others are listed without a branch.
         cells = uint64(0)
-        total = products = squares = largest = 0.0
         for i in range(uint64(count)):
-            # Most cells are empty; the others are picked out without a branch.
             found = uint64(0)
             for j in range(uint64(count)):
-                filled[cells + found], partners[found] = matrix[i, j], j
-                found += uint64(matrix[i, j] > 0)
-            row = 0.0
+                partners[found] = j
+                found += uint64(pairs[layer, i, j] > 0)
             for at in range(found):
-                cell, j = filled[cells + at], partners[at]
-                row += cell
-                columns[j] += cell
-                sums[uint64(int(levels[i] + levels[j]))] += cell
-                differences[uint64(int(abs(levels[i] - levels[j])))] += cell
-                products += cell * levels[i] * levels[j]
-                squares += cell * cell
-                largest = max(largest, cell)
-            rows[i] = row
-            total += row
-            cells += found
+                j = uint64(partners[at])
+                mirrored = symmetric * pairs[layer, j, i]
+                filled[cells] = filled[cells + uint64(1)] = pairs[layer, i, j] + mirrored
+                places[0, cells] = places[1, cells + uint64(1)] = i
+                places[1, cells] = places[0, cells + uint64(1)] = j
+                cells += uint64(1 + (symmetric & (mirrored == 0)))
+        rows[:] = columns[:] = sums[:] = differences[:] = 0
+        total = products = squares = largest = 0.0
+        for at in range(cells):
+            cell, i, j = filled[at], uint64(places[0, at]), uint64(places[1, at])
+            rows[i] += cell
+            columns[j] += cell
+            sums[uint64(int(levels[i] + levels[j]))] += cell
+            differences[uint64(int(abs(levels[i] - levels[j])))] += cell
+            total += cell
+            products += cell * levels[i] * levels[j]
+            squares += cell * cell
+            largest = max(largest, cell)
         if not total:
             continue
         row_mean, row_variance = _mean_and_variance(rows, levels, total)
@@ -101,7 +104,7 @@ def glcm_features(pairs: np.ndarray, mixes: np.ndarray, levels: np.ndarray, symm
             joint,
             -information / max(row_entropy, column_entropy) if information else 0.0,
             math.sqrt(-math.expm1(-2 * information)),
-            maximal_correlation(matrix, rows, columns, total) if mcc else np.nan,
+            maximal_correlation(filled[:cells], places, rows, columns, total, symmetric) if mcc else np.nan,
         )
         for at in range(24):
             features[at] += values[at]
@@ -109,18 +112,6 @@ def glcm_features(pairs: np.ndarray, mixes: np.ndarray, levels: np.ndarray, symm
     for at in range(24):
         features[at] /= used
     return features
-
-
-@kernel
-def _mix(pairs: np.ndarray, weights: np.ndarray, symmetric: bool, matrix: np.ndarray) -> None:
-    count = uint64(len(matrix))
-    matrix[:] = 0
-    for layer in range(uint64(len(weights))):
-        weight = weights[layer]
-        if weight:
-            for i in range(count):
-                for j in range(count):
-                    matrix[i, j] += weight * (pairs[layer, i, j] + symmetric * pairs[layer, j, i])
 
 
 @kernel

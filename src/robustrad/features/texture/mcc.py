@@ -11,52 +11,50 @@ from numba import uint64
 from robustrad.features.kernel import kernel
 
 _EPSILON = float(np.spacing(1))
-_SETTLED = 1e-11
+_SETTLED = 1e-13
 # Any start without a pattern will do.
 _START = np.random.default_rng(0).uniform(-1, 1, 251)
 
 
 @kernel
-def maximal_correlation(matrix: np.ndarray, rows: np.ndarray, columns: np.ndarray, total: float) -> float:
-    """Overwrites the matrix."""
-    count = uint64(len(matrix))
+def maximal_correlation(
+    cells: np.ndarray, places: np.ndarray, rows: np.ndarray, columns: np.ndarray, total: float, symmetric: bool
+) -> float:
+    """From the filled cells, which are overwritten, with their rows and columns, and the matrix's sums."""
+    count = uint64(len(rows))
     if count < 2:
         return 1.0
     # PyRadiomics's epsilon matters for the rarest levels of a large region.
     epsilon = _EPSILON * total * total
-    for i in range(count):
-        for j in range(count):
-            matrix[i, j] /= math.sqrt(rows[i] * columns[j] + epsilon)
-    most = 2 * len(matrix) + 8
-    first, current, previous, product = np.empty(count), np.empty(count), np.zeros(count), np.empty(count)
-    diagonal, beside = np.empty(most), np.empty(most)
+    for at in range(uint64(len(cells))):
+        cells[at] /= math.sqrt(rows[places[0, at]] * columns[places[1, at]] + epsilon)
+    most = 2 * len(rows) + 8
+    vectors, tridiagonal = np.zeros((4, count)), np.empty((2, most))
+    first, current, product, between = vectors[0], vectors[1], vectors[2], vectors[3]
     for j in range(count):
         first[j] = math.sqrt(columns[j] / total)
         product[j] = _START[j % uint64(251)] if columns[j] else 0.0
-    largest, settled = 0.0, 0
+    largest, steps = 0.0, 0
     length = _without(first, product)
-    for step in range(most):
-        if length < 1e-9:
-            break
-        beside[step] = length
+    while length > 1e-9 and steps < most:
         for j in range(count):
-            current[j] = product[j] / length
-            product[j] = -length * previous[j]
-            previous[j] = current[j]
-        _add_gram_product(matrix, current, product)
+            current[j], product[j], between[j] = product[j] / length, -length * current[j], 0.0
+        # Adding to one row again and again is slow, so a symmetric matrix is used transposed both times.
+        _add_product(cells, places[1 - symmetric], places[int(symmetric)], current, between)
+        _add_product(cells, places[0], places[1], between, product)
         own = 0.0
         for j in range(count):
             own += product[j] * current[j]
         for j in range(count):
             product[j] -= own * current[j]
-        diagonal[step] = own
+        tridiagonal[0, steps], tridiagonal[1, steps] = own, length * length
         length = _without(first, product)
-        estimate = _largest_eigenvalue(diagonal, beside, step + 1, largest) if step else own
-        settled = settled + 1 if estimate - largest <= _SETTLED * estimate else 0
-        largest = max(estimate, largest)
-        if settled == 2:
-            break
-    return math.sqrt(largest) if largest > 1e-15 else 0.0
+        steps += 1
+        if steps % 3 == 0 or length <= 1e-9:
+            before, largest = largest, _largest_eigenvalue(tridiagonal, steps)
+            if largest - before <= _SETTLED * largest or largest > 1 - 1e-9:
+                break
+    return math.sqrt(largest) if largest > 1e-14 else 0.0
 
 
 @kernel
@@ -72,37 +70,36 @@ def _without(unit: np.ndarray, vector: np.ndarray) -> float:
 
 
 @kernel
-def _add_gram_product(matrix: np.ndarray, vector: np.ndarray, result: np.ndarray) -> None:
-    count = uint64(len(matrix))
-    for i in range(count):
-        weight = 0.0
-        for j in range(count):
-            weight += matrix[i, j] * vector[j]
-        for j in range(count):
-            result[j] += weight * matrix[i, j]
+def _add_product(
+    cells: np.ndarray, sources: np.ndarray, targets: np.ndarray, vector: np.ndarray, result: np.ndarray
+) -> None:
+    for at in range(uint64(len(cells))):
+        result[targets[at]] += cells[at] * vector[sources[at]]
 
 
 @kernel
-def _largest_eigenvalue(diagonal: np.ndarray, beside: np.ndarray, size: int, before: float) -> float:
-    """Of a tridiagonal matrix, by Laguerre's method from above. ``before`` is that without its last row."""
-    half_gap = (before - diagonal[size - 1]) / 2
-    value = before - half_gap + math.sqrt(half_gap**2 + beside[size - 1] ** 2)
+def _largest_eigenvalue(tridiagonal: np.ndarray, size: int) -> float:
+    """From the diagonal and the squares beside it, by Laguerre's method, which falls steadily from an upper bound."""
+    value = 0.0
+    for row in range(size):
+        value += tridiagonal[0, row]
+    value = min(value, 1.0)
     for _ in range(30):
         # The characteristic polynomial and two derivatives, with each row scaled to keep them in range.
         p, slope, curve, last_p, last_slope, last_curve = 1.0, 0.0, 0.0, 0.0, 0.0, 0.0
+        scale = 1 / value
         for row in range(uint64(size)):
-            scale = 1 / value
-            gap, link = (value - diagonal[row]) * scale, (beside[row] * scale) ** 2
+            gap, link = (value - tridiagonal[0, row]) * scale, tridiagonal[1, row] * scale * scale
             curve, last_curve = gap * curve + 2 * scale * slope - link * last_curve, curve
             slope, last_slope = gap * slope + scale * p - link * last_slope, slope
             p, last_p = gap * p - link * last_p, p
             if abs(slope) < 1e-100:
                 p, slope, curve = p * 1e100, slope * 1e100, curve * 1e100
                 last_p, last_slope, last_curve = last_p * 1e100, last_slope * 1e100, last_curve * 1e100
-        if p <= 0:
+        if not p > 0:
             break
         change = size * p / (slope + math.sqrt(max((size - 1) * ((size - 1) * slope**2 - size * p * curve), 0.0)))
         value -= change
-        if change < 1e-13 * value:
+        if change < 1e-14 * value:
             break
     return value

@@ -34,31 +34,29 @@ DEPENDENCE_NAMES = _names("SmallDependence", "LargeDependence", "Dependence", "D
 
 
 @kernel
-def size_features(counts: np.ndarray, mixes: np.ndarray, levels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The mean features of some matrices. Each row of ``mixes`` makes one, as a weighted sum of the stack of counts."""
+def size_features(counts: np.ndarray, levels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The mean features of a stack of matrices, leaving out the empty ones."""
     stack, count, width = counts.shape
     features, used = np.zeros(16), 0
-    row, by_size, by_level, filled = np.empty(width), np.empty(width), np.empty(count), np.empty(count * width + 1)
-    for mix in range(len(mixes)):
+    by_size, by_level, filled = np.empty(width), np.empty(count), np.empty(count * width + 1)
+    inverse = np.empty(width)
+    for column in range(width):
+        inverse[column] = 1 / sizes[column] ** 2
+    for layer in range(uint64(stack)):
         by_size[:] = 0
         cells = 0
         total = short_low = short_high = long_low = long_high = 0.0
         for label in range(uint64(count)):
-            row[:] = 0
-            for layer in range(uint64(stack)):
-                weight = mixes[mix, layer]
-                if weight:
-                    for column in range(uint64(width)):
-                        row[column] += weight * counts[layer, label, column]
             alone = short = long = 0.0
             for column in range(uint64(width)):
-                by_size[column] += row[column]
-                alone += row[column]
-                short += row[column] / sizes[column] ** 2
-                long += row[column] * sizes[column] ** 2
-            for column in range(uint64(width)):
-                filled[uint64(cells)] = row[column]
-                cells += row[column] > 0
+                cell = counts[layer, label, column]
+                if cell:
+                    by_size[column] += cell
+                    alone += cell
+                    short += cell * inverse[column]
+                    long += cell * sizes[column] ** 2
+                    filled[uint64(cells)] = cell
+                    cells += 1
             by_level[label], square = alone, levels[label] ** 2
             total += alone
             short_low, short_high = short_low + short / square, short_high + short * square

@@ -1,0 +1,104 @@
+"""Arithmetic on 16 numbers at once inside kernels, for recursions whose state should stay in registers.
+
+LLVM turns these into whatever vector instructions the processor has. Each operation rounds as it would on one number.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+
+
+class _Lanes(types.Type):
+    def __init__(self, dtype: types.Type) -> None:
+        super().__init__(f"lanes({dtype})")
+        self.dtype = dtype
+
+
+@register_model(_Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES))
+
+
+@intrinsic
+def load(typing: Any, array: Any, start: Any, count: Any) -> Any:
+    """Up to 16 neighbours from a flat position of a contiguous float array; the lanes past ``count`` are 0."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return _masked("load", context, builder, array, values, vector, ir.Constant(vector, None))
+
+    return _Lanes(array.dtype)(array, types.int64, types.int64), build
+
+
+@intrinsic
+def store(typing: Any, array: Any, start: Any, count: Any, lanes: Any) -> Any:
+    """The first ``count`` lanes, rounded to the array's type."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        rounded = _convert(context, builder, values[3], lanes, array.dtype)
+        _masked("store", context, builder, array, values, ir.VoidType(), rounded)
+
+    return types.void(array, types.int64, types.int64, lanes), build
+
+
+@intrinsic
+def widen(typing: Any, lanes: Any) -> Any:
+    """In double precision."""
+    return _Lanes(types.float64)(lanes), lambda context, builder, _, values: _convert(
+        context, builder, values[0], lanes, types.float64
+    )
+
+
+def _masked(action: str, context: Any, builder: Any, array: Any, values: Any, result: Any, vector: Any) -> Any:
+    address = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+    numbers = ir.Constant(ir.VectorType(ir.IntType(64), LANES), list(range(LANES)))
+    active = builder.icmp_signed("<", numbers, _repeat(builder, values[2]))
+    arguments = [address, ir.IntType(32)(1), active]
+    arguments.insert(3 if action == "load" else 0, vector)
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    name = f"llvm.masked.{action}.v{LANES}f{array.dtype.bitwidth}.p0"
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _repeat(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.Constant(ir.VectorType(value.type, LANES), None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+
+
+def _convert(context: Any, builder: Any, value: Any, kind: Any, dtype: Any) -> Any:
+    """Lanes of that type, from other lanes or from one number."""
+    if not isinstance(kind, _Lanes):
+        return _repeat(builder, context.cast(builder, value, kind, dtype))
+    if kind.dtype == dtype:
+        return value
+    change = builder.fpext if dtype == types.float64 else builder.fptrunc
+    return change(value, context.get_value_type(_Lanes(dtype)))
+
+
+def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+    @type_callable(symbol)
+    def result_type(typing: Any) -> Any:
+        return lambda left, right: next((side for side in (left, right) if isinstance(side, _Lanes)), None)
+
+    @lower_builtin(symbol, _Lanes, _Lanes)
+    @lower_builtin(symbol, _Lanes, types.Number)
+    @lower_builtin(symbol, types.Number, _Lanes)
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sides = zip(values, signature.args, strict=True)
+        return getattr(builder, instruction)(
+            *(_convert(context, builder, *side, signature.return_type.dtype) for side in sides)
+        )
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
