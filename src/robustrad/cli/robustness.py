@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
@@ -10,6 +11,9 @@ from robustrad.study.results import Results
 Preset = Annotated[
     Literal["paper"] | None, typer.Option(help="Extract with the settings of the study's paper, in place of --params.")
 ]
+Dictionary = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Study the patch features of this dictionary.npz instead.")
+]
 
 
 @with_settings(PerturbationSettings)
@@ -18,6 +22,7 @@ def perturb(
     output: OutputFolder,
     params: Params = None,
     preset: Preset = None,
+    dictionary: Dictionary = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     seed: Seed = 0,
@@ -25,7 +30,15 @@ def perturb(
 ) -> Results:
     """Find the features that survive a slightly different contour, and notice a misplaced one."""
     return robustrad.perturb(
-        cohort, output, params=params, preset=preset, jobs=jobs, scheduler=scheduler, seed=seed, **settings
+        cohort,
+        output,
+        params=params,
+        preset=preset,
+        dictionary=dictionary,
+        jobs=jobs,
+        scheduler=scheduler,
+        seed=seed,
+        **settings,
     )
 
 
@@ -35,6 +48,7 @@ def rotate(
     output: OutputFolder,
     params: Params = None,
     preset: Preset = None,
+    dictionary: Dictionary = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     seed: Seed = 0,
@@ -42,5 +56,13 @@ def rotate(
 ) -> Results:
     """Find the features that change when a lesion is turned."""
     return robustrad.rotate(
-        cohort, output, params=params, preset=preset, jobs=jobs, scheduler=scheduler, seed=seed, **settings
+        cohort,
+        output,
+        params=params,
+        preset=preset,
+        dictionary=dictionary,
+        jobs=jobs,
+        scheduler=scheduler,
+        seed=seed,
+        **settings,
     )

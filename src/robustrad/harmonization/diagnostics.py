@@ -19,7 +19,7 @@ from robustrad.settings.harmonization import FEWEST_CASES
 
 FOLDS = 5
 SIGNIFICANCE = 0.05
-_MOST_CLASSIFIED = 2000  # Cases; more would sharpen the AUC little, and cost time.
+_MOST_CLASSIFIED = 1000  # Cases; more would sharpen the AUC little, and cost time.
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ def _held_out_aucs(
             continue
         harmonised = fitted.transform(values, batch=sites, covariates=covariates)
         for ranks, aucs in ((raw_ranks, before), (centred(_ranks(harmonised)), after)):
-            chances = trees.fit(ranks[train], codes[train]).predict_proba(ranks[test])
+            chances = trees.fit(np.asfortranarray(ranks[train], np.float32), codes[train]).predict_proba(ranks[test])
             for code, chance in zip(trees.classes_, chances.T, strict=True):
                 if 0 < np.mean(member := codes[test] == code) < 1:
                     aucs.append(roc_auc_score(member, chance))

@@ -1,6 +1,6 @@
 """ComBat's location and scale model, for features that share one site column."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
@@ -10,6 +10,8 @@ import pandas as pd
 from robustrad.harmonization.covariates import Term, complete_rows, design_matrix, learn_terms, refuse_confounding
 from robustrad.harmonization.shrinkage import shrink
 from robustrad.settings.harmonization import FEWEST_CASES, HarmonizationSettings, Shrinkage
+
+_CACHED_VALUES = 1 << 15  # So many stay in the processor's cache from one pass to the next.
 
 
 @dataclass(frozen=True)
@@ -107,18 +109,19 @@ class SiteModel:
         design = np.nan_to_num(design_matrix(self.terms, covariates))
         harmonised = np.array(values, order="C")
         for site, effect in self.effects.items():
-            rows = np.flatnonzero(sites == site)
             scale = 1 / np.sqrt(effect.variance)
-            block = harmonised[rows]
-            change = block - self.centre
-            # Not a matrix product, whose rounding depends on how many rows it is given.
-            for term, slope in zip(design[rows].T, self.slopes, strict=True):
-                change -= term[:, None] * slope
-            np.copyto(change, 0, where=np.isinf(block))
-            change *= scale - 1
-            change -= self.deviation * effect.shift * scale
-            block += change
-            harmonised[rows] = block
+            offset, slopes = (
+                self.centre * (1 - scale) - self.deviation * effect.shift * scale,
+                self.slopes * (1 - scale),
+            )
+            for rows in _in_pieces(np.flatnonzero(sites == site), len(scale)):
+                block = harmonised[rows]
+                block *= scale
+                block += offset
+                # Not a matrix product, whose rounding depends on how many rows it is given.
+                for term, slope in zip(design[rows].T, slopes, strict=True):
+                    block += term[:, None] * slope
+                harmonised[rows] = block
         return harmonised
 
     def notes(self, values: np.ndarray, sites: np.ndarray, covariates: pd.DataFrame) -> list[list[str]]:
@@ -169,37 +172,50 @@ def _rows_by_site(sites: np.ndarray, usable: np.ndarray) -> dict[str, np.ndarray
     return {site: np.flatnonzero(usable & (sites == site)) for site in np.unique(sites).tolist() if site}
 
 
-def _centre_in_place(block: np.ndarray, fewest: int) -> tuple[np.ndarray, np.ndarray]:
-    """Centre each column and zero its gaps. Returns which values count, and the means; too few count as none."""
-    present = np.isfinite(block)
-    present[:, present.sum(axis=0) < fewest] = False
-    gaps = ~present
-    block[gaps] = 0
-    mean = block.sum(axis=0) / np.maximum(present.sum(axis=0), 1)
+def _in_pieces(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
+    step = max(1, _CACHED_VALUES // width)
+    return (rows[start : start + step] for start in range(0, len(rows), step))
+
+
+def _centre_in_place(block: np.ndarray, fewest: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Centre each column and zero its gaps. A column with too few values is all gaps.
+
+    Returns the means, which columns have gaps, and which values of those columns count.
+    """
+    with np.errstate(invalid="ignore"):
+        mean = block.mean(axis=0)
+    gappy = np.flatnonzero(~np.isfinite(mean))
+    part = block[:, gappy]
+    present = np.isfinite(part)
+    present &= present.sum(axis=0) >= fewest
+    mean[gappy] = part.sum(axis=0, where=present) / np.maximum(present.sum(axis=0), 1)
     block -= mean
-    block[gaps] = 0
-    return present, mean
+    block[:, gappy] = np.where(present, block[:, gappy], 0)
+    return mean, gappy, present
 
 
 def _moments(values: np.ndarray, design: np.ndarray, slopes: np.ndarray, rows: np.ndarray, fewest: int) -> np.ndarray:
     """Each feature's count, mean and centred sum of squares at one site, once the covariates' part is taken away."""
-    block = values[rows]
+    block, count = values[rows], np.full(values.shape[1], len(rows))
     if len(slopes):
-        block -= design[rows] @ slopes
-    present, mean = _centre_in_place(block, fewest)
-    return np.array([present.sum(axis=0), mean, np.einsum("ij,ij->j", block, block)])
+        for piece in _in_pieces(np.arange(len(rows)), len(count)):
+            block[piece[0] : piece[-1] + 1] -= np.dot(design[rows[piece]], slopes)
+    mean, gappy, present = _centre_in_place(block, fewest)
+    count[gappy] = present.sum(axis=0)
+    return np.array([count, mean, np.einsum("ij,ij->j", block, block)])
 
 
 def _slopes_within_sites(values: np.ndarray, design: np.ndarray, groups: list[np.ndarray]) -> np.ndarray:
     """Least squares with an intercept for each site. Each feature has its own normal equations, for its own gaps."""
     features, size = values.shape[1], design.shape[1]
-    gram, products = np.zeros((features, size, size)), np.zeros((features, size))
+    gram, products = np.zeros((features, size, size)), np.zeros((size, features))
     for rows in groups:
-        block, terms = values[rows], design[rows]
-        weights = _centre_in_place(block, FEWEST_CASES)[0].T.astype(float)
-        sums, count = weights @ terms, np.maximum(weights.sum(axis=1), 1)
-        gram += np.tensordot(weights, terms[:, :, None] * terms[:, None, :], 1)
-        gram -= sums[:, :, None] * (sums / count[:, None])[:, None, :]
-        products += block.T @ terms
+        block, terms = values[rows], design[rows] - design[rows].mean(axis=0)
+        _, gappy, present = _centre_in_place(block, FEWEST_CASES)
+        products += terms.T @ block
+        gram += terms.T @ terms
+        sums, count = present.T @ terms, np.maximum(present.sum(axis=0), 1)
+        gram[gappy] -= np.tensordot(~present.T, terms[:, :, None] * terms[:, None, :], 1)
+        gram[gappy] -= sums[:, :, None] * (sums / count[:, None])[:, None, :]
     # The terms are standardised, so this ridge only matters where gaps leave a slope undetermined: that slope is 0.
-    return np.linalg.solve(gram + 1e-10 * np.eye(size), products[..., None])[..., 0].T
+    return np.linalg.solve(gram + 1e-10 * np.eye(size), products.T[..., None])[..., 0].T

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from robustrad.features.patches.dictionary import from_bytes
+from robustrad.errors import InputError
+from robustrad.features.patches.dictionary import from_bytes, of_sequence
 from robustrad.io.cohort import Cohort
 from robustrad.io.files import reading
 from robustrad.settings.patches import PatchSettings
@@ -17,6 +18,8 @@ from robustrad.study.measuring import compile_engine, measure_plainly
 from robustrad.study.patch_learning import PatchExtractors, Source, learn_dictionary
 from robustrad.study.results import FilePath
 from robustrad.study.workers import Workers
+
+DICTIONARY_FILE = "dictionary.npz"
 
 
 @dataclass(frozen=True)
@@ -30,18 +33,24 @@ class PatchStudy:
 
     def extractors(self, rows: np.ndarray | None = None) -> PatchExtractors:
         """With a dictionary for each sequence, learnt from the rows marked True, or from all."""
-        label, sources = default_label(self.extraction.common), {}
+        label = default_label(self.extraction.common)
+        sources: dict[str, list[Source]] = {}
         for number, row in enumerate(self.cohort.rows):
             if rows is None or rows[number]:
                 source = Source(row.image, row.mask, row.label, label, row.key)
                 sources.setdefault((row.sequence or "").casefold(), []).append(source)
         compile_engine()
-        return PatchExtractors(
-            {
-                name: learn_dictionary(own, self.settings, self.extraction.of(name), self.workers, self.seed)
-                for name, own in sorted(sources.items())
-            }
-        )
+        dictionaries, refusals = {}, []
+        for name, own in sorted(sources.items()):
+            try:
+                dictionaries[name] = learn_dictionary(
+                    own, self.settings, self.extraction.of(name), self.workers, self.seed
+                )
+            except InputError as refusal:  # Its rows will fail, and the other sequences go on.
+                refusals.append(refusal)
+        if not dictionaries:
+            raise refusals[0]
+        return PatchExtractors(dictionaries)
 
     def measure(self, extractors: PatchExtractors) -> pd.DataFrame:
         return map_cases(
@@ -61,7 +70,7 @@ def read_dictionaries(saved: FilePath | bytes, cohort: Cohort) -> PatchExtractor
     if not isinstance(saved, bytes):
         with reading(Path(saved)):
             saved = Path(saved).read_bytes()
-    extractors = PatchExtractors(from_bytes(saved))
-    if not any((row.sequence or "").casefold() in extractors.dictionaries for row in cohort.rows):
-        extractors(cohort.rows[0])
-    return extractors
+    dictionaries = from_bytes(saved)
+    if not any((row.sequence or "").casefold() in dictionaries for row in cohort.rows):
+        of_sequence(dictionaries, cohort.rows[0].sequence)  # Raises, unless a lone dictionary serves.
+    return PatchExtractors(dictionaries)

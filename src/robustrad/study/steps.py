@@ -14,14 +14,19 @@ from robustrad.report.page import Bullets, Section
 from robustrad.robustness.perturbation import FACTS
 from robustrad.robustness.variants import ORIGINAL
 from robustrad.settings.harmonization import ClusterSettings
+from robustrad.settings.model import ModelSettings
+from robustrad.settings.patches import PatchSettings
 from robustrad.study.cases import Account, feature_results
 from robustrad.study.commands.cluster import cluster_step
 from robustrad.study.commands.extract import extract_step
 from robustrad.study.commands.harmonize import harmonize_step
+from robustrad.study.commands.patches import patches_step
 from robustrad.study.commands.perturb import perturb_step
 from robustrad.study.commands.rotate import rotate_step
 from robustrad.study.commands.train import model_step
 from robustrad.study.extraction import Extractors, default_label
+from robustrad.study.patch_folds import PatchFolds
+from robustrad.study.patch_study import PatchStudy
 from robustrad.study.results import Results
 from robustrad.study.study_file import Study
 from robustrad.study.training_set import check_columns, ordered_classes
@@ -76,6 +81,17 @@ def steps_of(study: Study, workers: Workers, cache: Path | None) -> Iterator[tup
         rotated = rotation.table
         yield "rotation", _beside(rotation, features, "rotated_features")
 
+    model, folds = settings.model, None
+    if "patches" in settings.steps:
+        patches = PatchStudy(cohort, settings.patches, extraction, workers, cache, settings.seed)
+        yield "patches", _beside(patches_step(patches, patches.extractors()), features, "patch_features")
+        folds = PatchFolds(
+            patches,
+            None if perturbed is None else settings.perturbation,
+            None if rotated is None else settings.rotation,
+        )
+        model = _comparing_textures(model, settings.patches)
+
     outcome = settings.model.outcome if settings.model.outcome != "outcome" else None
     describing: dict[str, Any] = {
         "batch": settings.model.batch,
@@ -94,7 +110,7 @@ def steps_of(study: Study, workers: Workers, cache: Path | None) -> Iterator[tup
             "model",
             model_step(
                 table,
-                settings.model,
+                model,
                 workers=workers,
                 seed=settings.seed,
                 parameters=extraction,
@@ -103,8 +119,15 @@ def steps_of(study: Study, workers: Workers, cache: Path | None) -> Iterator[tup
                 perturbation=settings.perturbation,
                 rotation=settings.rotation,
                 combat=settings.harmonization,
+                patches=folds,
             ),
         )
+
+
+def _comparing_textures(model: ModelSettings, patches: PatchSettings) -> ModelSettings:
+    """Unless other feature sets are chosen, patch and conventional features each get a model on the same folds."""
+    sets = ("all", "patch", "conventional") if model.feature_sets == ("all",) else model.feature_sets
+    return replace(model, feature_sets=tuple(name for name in sets if patches.conventional or name != "conventional"))
 
 
 def _originals(perturbed: pd.DataFrame) -> pd.DataFrame:

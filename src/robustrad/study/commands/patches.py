@@ -16,12 +16,10 @@ from robustrad.study.cases import cohort_files, cohort_of, feature_results
 from robustrad.study.extraction import Params, default_label, read_extraction
 from robustrad.study.output import FolderOutput
 from robustrad.study.patch_learning import PatchExtractors
-from robustrad.study.patch_study import PatchStudy, read_dictionaries
+from robustrad.study.patch_study import DICTIONARY_FILE, PatchStudy, read_dictionaries
 from robustrad.study.results import FilePath, Results
 from robustrad.study.workers import Workers
 from robustrad.volume import Volume
-
-DICTIONARY_FILE = "dictionary.npz"
 
 
 def patches(

@@ -20,6 +20,7 @@ from robustrad.study.cases import cohort_of, map_cases
 from robustrad.study.copies import CopyMeasure
 from robustrad.study.lesions import Lesions, by_row, copy_results, lesions_of, preset_or_params, with_draws
 from robustrad.study.output import FolderOutput
+from robustrad.study.patch_study import DICTIONARY_FILE, read_dictionaries
 from robustrad.study.results import FilePath, Results
 from robustrad.study.workers import Workers
 
@@ -33,6 +34,7 @@ def perturb(
     *,
     params: extraction.Params = None,
     preset: Literal["paper"] | None = None,
+    dictionary: FilePath | bytes | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     seed: int = 0,
@@ -40,25 +42,29 @@ def perturb(
 ) -> Results:
     """Extract features under perturbed contours, and judge each by its ICCs.
 
-    Further keywords are those of ``PerturbationSettings``. The preset takes the place of ``params``.
+    Further keywords are those of ``PerturbationSettings``. The preset takes the place of ``params``. With a
+    patch ``dictionary``, its features are studied in place of the engine's.
 
     >>> robustrad.perturb("cohort.csv", "results", area_change=0.2).tables["robustness"]
     """
     chosen = parse(PerturbationSettings, settings)
     plan = extraction.read_extraction(preset_or_params(preset, params, PERTURBATION_PAPER_PARAMS))
-    out = FolderOutput(output, [cohort, params], "Perturbation study", ["features.csv", "robustness.csv"])
+    out = FolderOutput(output, [cohort, params, dictionary], "Perturbation study", ["features.csv", "robustness.csv"])
     cases = cohort_of(cohort)
+    patches = None if dictionary is None else read_dictionaries(dictionary, cases)
+    saved = {DICTIONARY_FILE: patches.to_bytes()} if patches else {}
     results = perturb_step(
         cases,
         chosen,
-        extractors=extraction.Extractors(plan, cases),
-        recipe=plan.as_mapping(),
+        extractors=patches or extraction.Extractors(plan, cases),
+        recipe=[plan.as_mapping(), saved],
         workers=Workers(jobs, scheduler),
         cache=out.cache,
         seed=seed,
         default_label=extraction.default_label(plan.common),
     )
     results.settings |= {"extraction": plan.as_mapping(), "seed": seed}
+    results.files |= saved
     return out.write(results)
 
 

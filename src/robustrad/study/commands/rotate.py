@@ -20,6 +20,7 @@ from robustrad.study.cases import cohort_of, map_cases
 from robustrad.study.copies import CopyMeasure
 from robustrad.study.lesions import Lesions, by_row, copy_results, lesions_of, preset_or_params, with_draws
 from robustrad.study.output import FolderOutput
+from robustrad.study.patch_study import DICTIONARY_FILE, read_dictionaries
 from robustrad.study.progress import announce
 from robustrad.study.results import FilePath, Results
 from robustrad.study.workers import Workers
@@ -33,6 +34,7 @@ def rotate(
     *,
     params: extraction.Params = None,
     preset: Literal["paper"] | None = None,
+    dictionary: FilePath | bytes | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     seed: int = 0,
@@ -40,25 +42,29 @@ def rotate(
 ) -> Results:
     """Extract features from rotated lesions, and test each against the angle.
 
-    Further keywords are those of ``RotationSettings``. The preset takes the place of ``params``.
+    Further keywords are those of ``RotationSettings``. The preset takes the place of ``params``. With a
+    patch ``dictionary``, its features are studied in place of the engine's.
 
     >>> robustrad.rotate("cohort.csv", "results", preset="paper", angles=[10, 30]).tables["rotation"]
     """
     chosen = parse(RotationSettings, settings)
     plan = extraction.read_extraction(preset_or_params(preset, params, ROTATION_PAPER_PARAMS))
-    out = FolderOutput(output, [cohort, params], "Rotation study", ["features.csv", "rotation.csv"])
+    out = FolderOutput(output, [cohort, params, dictionary], "Rotation study", ["features.csv", "rotation.csv"])
     cases = cohort_of(cohort)
+    patches = None if dictionary is None else read_dictionaries(dictionary, cases)
+    saved = {DICTIONARY_FILE: patches.to_bytes()} if patches else {}
     results = rotate_step(
         cases,
         chosen,
-        extractors=extraction.Extractors(plan, cases),
-        recipe=plan.as_mapping(),
+        extractors=patches or extraction.Extractors(plan, cases),
+        recipe=[plan.as_mapping(), saved],
         workers=Workers(jobs, scheduler),
         cache=out.cache,
         seed=seed,
         default_label=extraction.default_label(plan.common),
     )
     results.settings |= {"extraction": plan.as_mapping(), "seed": seed}
+    results.files |= saved
     return out.write(results)
 
 
