@@ -28,6 +28,7 @@ COMMANDS = {
     "cluster": "harmonization",
     "train": "model",
     "predict": "model",
+    "verify": "verify",
 }
 SOME_FAILED, UNUSABLE_INPUT = 1, 2
 

@@ -34,8 +34,12 @@ def slice_axis(image: Volume, setting: ImageSettings) -> int:
     plane, dimensions = setting.force2Ddimension, image.array.ndim
     if isinstance(plane, int):
         return (plane + 3 - dimensions) % 3
-    if plane == "acquisition" or dimensions == 2:
-        return int(np.argmax(image.spacing[::-1])) if dimensions == 3 else 0
+    if dimensions == 2:
+        return 0
+    if plane == "acquisition":
+        # Pixels are square in the plane of acquisition, and its slices may be thicker or thinner than they are.
+        x, y, z = np.log(image.spacing)
+        return int(np.abs([x - y, x - z, y - z]).round(3).argmin())
     return 2 - int(np.argmax(np.abs(np.reshape(image.direction, (3, 3))[_NORMALS[plane]])))
 
 

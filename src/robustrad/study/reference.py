@@ -41,7 +41,7 @@ class PyRadiomicsExtractor:
                 raise InputError(f"PyRadiomics has no {lacking}. Take it out of the parameters.")
         self.parameters = parameters
         self.columns = Extractor(parameters, dimensions=dimensions).columns
-        self.version = _process()[1]
+        reference_version()
         self.seconds = 0.0  # that PyRadiomics itself took for the latest case
 
     def extract(self, image: Volume, mask: np.ndarray) -> Features:
@@ -71,13 +71,18 @@ class PyRadiomicsExtractor:
                 del block["resampledPixelSpacing"][mask.ndim :]
             if "voxelArrayShift" in block:
                 block["voxelArrayShift"] = round(block["voxelArrayShift"])
-        families = defaultdict(dict)
+        families: dict[str, dict[str, None]] = defaultdict(dict)
         for name in filter(None, map(split_name, self.columns)):
             families[name.family][name.feature] = None
         if mask.ndim == 3 and mask[bounding_box(mask)].shape[slice_axis(image, self.parameters.setting)] > 1:
             families.pop("shape2D", None)  # It would fail the whole case.
         written["setting"]["additionalInfo"] = False
         return written | {"featureClass": {family: list(names) for family, names in families.items()}}
+
+
+def reference_version() -> str:
+    """Raises InputError where PyRadiomics is not installed."""
+    return _process()[1]
 
 
 def _ask(request: tuple) -> Any:
