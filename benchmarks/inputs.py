@@ -28,7 +28,7 @@ z, y, x = np.ogrid[-15:16, -15:16, -15:16]
 mask = np.zeros(image.shape, np.uint8)
 mask[285:316, 200:231, 300:331] = z**2 + (0.7 * y) ** 2 + (0.7 * x) ** 2 <= 100
 for array, path in zip((image, mask), sys.argv[1:]):
-    volume = sitk.GetImageFromArray(array)
+    volume = sitk.GetImageFromArray(array.astype(np.float32) if path.endswith('.nrrd') else array)
     volume.SetSpacing((0.7, 0.7, 1.0))
     sitk.WriteImage(volume, path)
 """
@@ -36,14 +36,14 @@ for array, path in zip((image, mask), sys.argv[1:]):
 
 def whole_ct(folder: Path) -> Iterator[Line]:
     write_json(MULTI_SCALE_CT, folder / "params.json")
-    for suffix in (".nii", ".nrrd"):
+    for suffix, kind in ((".nii", "16-bit NIfTI"), (".nrrd", "float NRRD")):
         pair = [folder / f"{name}{suffix}" for name in ("ct", "lesion")]
         # Made in a process of its own, because a child's peak memory starts from its parent's.
         subprocess.run([sys.executable, "-c", _WHOLE_CT, *pair], check=True)
         command = [*ROBUSTRAD, "extract", *pair, "--params", folder / "params.json", "-o", folder / "features.csv"]
         seconds, gigabytes = whole_process(command)
         yield (
-            f"512 x 512 x 600 CT ({suffix}), 2 cm lesion, multi-scale",
+            f"512 x 512 x 600 CT ({kind}), 2 cm lesion, multi-scale",
             "2 GB",
             "",
             f"{gigabytes:.2f} GB, {seconds:.1f} s",

@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+import robustrad
 from robustrad.errors import InputError
 from robustrad.io.cohort import read_cohort
 from robustrad.io.feature_table import cases, classes, feature_columns, find_column, load_table, patients
@@ -101,6 +102,29 @@ def test_any_column_can_give_classes():
     assert classes(table, "er").tolist() == ["+", "-", "None"]
     with pytest.raises(InputError, match="Did you mean 'Grade'"):
         find_column(table, "grad")
+
+
+def test_every_kind_of_real_file_extracts_in_one_cohort(data):
+    rows = [
+        ("dicom_rtstruct_small/PET/image", "dicom_rtstruct_small/PET/mask", None),
+        ("dicom_rtstruct_small/MR_T1/image", "dicom_rtstruct_small/MR_T1/mask/RS.dcm", None),
+        ("dicom_seg_ct3slice/ct", "dicom_seg_ct3slice/liver.dcm", None),
+        ("dicom_seg_ct3slice/ct", "dicom_seg_ct3slice/partial_overlaps.dcm", "green"),
+        ("mask_other_grid/PET_image.nii.gz", "mask_other_grid/CT_mask.nii.gz", None),
+        ("slicer_seg_nrrd/CTChest4.nrrd", "slicer_seg_nrrd/Segmentation.seg.nrrd", "ribs"),
+        ("slicer_seg_nrrd/CTChest4.nrrd", "slicer_seg_nrrd/SegmentationOverlapping.seg.nrrd", "overlapping sphere"),
+    ]
+    paths = [(data / "files" / image, data / "files" / mask, label) for image, mask, label in rows]
+    table = robustrad.extract(pd.DataFrame(paths, columns=["image", "mask", "label"]), jobs=1).table
+    assert set(table["status"]) == {"ok"}
+    assert table["dicom_scanner"].fillna("").tolist() == [
+        "Discovery ST",
+        "Intera",
+        *["LightSpeed Ultra"] * 2,
+        "",
+        "",
+        "",
+    ]
 
 
 class TestFeatureColumns:

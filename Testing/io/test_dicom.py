@@ -133,7 +133,7 @@ class TestStructures:
         np.testing.assert_array_equal(read_case(series, path, "GTVp|gtv-1").mask, tumour)
         np.testing.assert_array_equal(read_case(IMAGE, path, 2).mask, tumour)
         with pytest.raises(InputError, match="several labels: 'Wand ü', 'GTV-1'"):
-            read_case(series, path)
+            read_case(series, path, default_label=1)
         with pytest.raises(InputError, match="swapped"):
             read_case(path, series)
 

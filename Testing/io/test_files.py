@@ -19,6 +19,8 @@ def test_a_place_that_cannot_be_written_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match=r"Cannot write .*a\.csv"):
         write_text("", tmp_path / "file" / "a.csv")
+    with pytest.raises(InputError, match="is a folder"):
+        write_text("", tmp_path)
 
 
 def test_an_input_is_protected_under_any_name(tmp_path):

@@ -155,6 +155,14 @@ class TestAlignment:
         assert "image x -11.2 to -3.2, y 22.6 to 32.2, z 103.8 to 121.2 mm" in message
         assert "saved without its position" in message
 
+    def test_a_blank_header_is_refused_even_if_the_mask_lands_in_the_image(self):
+        image, blank = sitk.GetImageFromArray(intensities()), sitk.GetImageFromArray(lesion())
+        np.testing.assert_array_equal(
+            read_case(sitk.Flip(image, [True, False, False]), blank).mask, lesion()[..., ::-1]
+        )
+        image.SetSpacing((1.5, 1.5, 3))
+        assert "saved without its position" in refusal(image, blank)
+
     def test_a_region_that_the_image_cuts_off_is_refused(self):
         assert "38% of the mask lies outside" in refusal(IMAGE[:, :, 2:], MASK)
 

@@ -100,7 +100,7 @@ def test_an_unusable_table_is_refused_with_its_cause(read, text, message):
 def test_a_table_past_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(tables, "MAX_CELLS", 10)
     assert len(read(CLEAN)) == 2
-    with pytest.raises(InputError, match="limit of 10 cells"):
+    with pytest.raises(InputError, match="rows or 10 cells"):
         read(CLEAN + "9,Lyon,1,1,1\n")
 
 

@@ -75,7 +75,7 @@ def test_each_sequence_gets_its_own_settings(tmp_path, mr):
 def test_unnamed_modalities_and_wild_ranges_get_a_count_of_levels(tmp_path):
     mixed = advise(read_cohort(pd.concat([scans(tmp_path, "CT"), scans(tmp_path, "MR")])))
     assert "Add a 'sequence' column" in mixed.reasons[0]
-    wild = advise(read_cohort(scans(tmp_path, "PET", gains=(1, 1, 5000), sequence="FDG PET")))
+    wild = advise(read_cohort(scans(tmp_path, "PET", gains=(1, 1, 5000)).assign(Modality="PT")))
     assert mixed.params["setting"]["binCount"] == wild.params["setting"]["binCount"] == 32
 
 

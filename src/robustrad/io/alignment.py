@@ -17,12 +17,7 @@ _SAME_VOXEL = 0.01
 def align(mask: Volume, image: Volume, notes: list[str]) -> np.ndarray:
     """Each image voxel takes the value of the nearest mask voxel. The mask is boolean and not empty."""
     shape = image.array.shape
-    if (mask.array.shape, mask.spacing, mask.origin, mask.direction) == (
-        shape,
-        image.spacing,
-        image.origin,
-        image.direction,
-    ):
+    if mask.array.shape == shape and _geometry(mask) == _geometry(image):
         return mask.array
     if mask.array.ndim != len(shape):
         mask = _with_dimensions_of(image, mask)
@@ -38,14 +33,13 @@ def align(mask: Volume, image: Volume, notes: list[str]) -> np.ndarray:
 
     region = mask.crop(bounding_box(mask.array))
     inside = _share_inside(region, image)
-    if inside < 1 - MOST_OUTSIDE:
-        lost_origin = " The mask's origin is 0, so it may have been saved without its position." * (
-            not any(mask.origin)
-        )
+    has_lost_place = _has_lost_its_place(mask, image)
+    if inside < 1 - MOST_OUTSIDE or has_lost_place:
+        cause = "The mask's origin is 0, so it seems to have been saved without its position. " * has_lost_place
         raise InputError(
-            f"{1 - inside:.0%} of the mask lies outside the image{shift}. The region spans {_extent(region)}, and the "
-            f"image {_extent(image)}.{lost_origin} Check that they belong together, or export the mask again with "
-            "this image as its reference."
+            f"{cause}{1 - inside:.0%} of the mask lies outside the image{shift}. The region spans {_extent(region)}, "
+            f"and the image {_extent(image)}. Check that they belong together, or export the mask again with this "
+            "image as its reference."
         )
     aligned = _resample(region, image)
     if not aligned.any():
@@ -55,6 +49,18 @@ def align(mask: Volume, image: Volume, notes: list[str]) -> np.ndarray:
             f"The mask is on another grid{shift}. It was aligned in patient space; {inside:.1%} lies in the image."
         )
     return aligned
+
+
+def _geometry(volume: Volume) -> tuple[tuple[float, ...], ...]:
+    return volume.spacing, volume.origin, volume.direction
+
+
+def _has_lost_its_place(mask: Volume, image: Volume) -> bool:
+    """An array of the image's size, saved with a blank header, may land in the image by chance."""
+    if mask.array.shape != image.array.shape or any(mask.origin):
+        return False
+    covers_the_image = np.abs(_limits(mask) - _limits(image)).max() < min(image.spacing) / 2
+    return not covers_the_image and (any(image.origin) or set(mask.spacing) == {1})
 
 
 def _with_dimensions_of(image: Volume, mask: Volume) -> Volume:
@@ -97,12 +103,13 @@ def _share_inside(region: Volume, image: Volume) -> float:
     return float(((where >= 0) & (where <= image.array.shape[::-1])).all(axis=1).mean())
 
 
-def _extent(volume: Volume) -> str:
+def _limits(volume: Volume) -> np.ndarray:
     corners = volume.position(_corners(volume.array.shape))
-    spans = (
-        f"{axis} {low:.1f} to {high:.1f}"
-        for axis, low, high in zip("xyz", corners.min(0), corners.max(0), strict=False)
-    )
+    return np.column_stack([corners.min(axis=0), corners.max(axis=0)])
+
+
+def _extent(volume: Volume) -> str:
+    spans = (f"{axis} {low:.1f} to {high:.1f}" for axis, (low, high) in zip("xyz", _limits(volume), strict=False))
     return f"{', '.join(spans)} mm"
 
 

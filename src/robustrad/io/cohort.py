@@ -1,6 +1,7 @@
 """The cohort table: one row for each image and mask."""
 
 import os
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from robustrad.errors import InputError
 from robustrad.io.cells import texts
 from robustrad.io.feature_table import TableSource, cases, load_table, patients
 from robustrad.io.pairing import match_files
-from robustrad.io.roles import is_radiomic, role_of
+from robustrad.io.roles import is_radiomic
 from robustrad.io.row import Row
 from robustrad.io.wording import fold, listing
 
@@ -41,18 +42,25 @@ def read_cohort(source: TableSource, clinical: TableSource | None = None) -> Coh
             "Name the two columns of paths 'image' and 'mask'."
         )
     table = _without_results(table, notes)
-    images, masks = ([_locate(path, folder) for path in texts(table[role])] for role in ("image", "mask"))
+    listed: dict[Path, dict[str, list[Path]]] = {}
+    images, masks = ([_locate(path, folder, listed) for path in texts(table[role])] for role in ("image", "mask"))
     if lost := [path for path in dict.fromkeys(images + masks) if not os.path.exists(path)]:  # noqa: PTH110
         notes.append(f"These paths lead to no file, so their rows will fail: {listing(lost, 5)}.")
 
-    names = table.reindex(columns=["patient", "case", "sequence", "region"]).astype(object).fillna("").to_numpy()
-    rows = (
-        Row(image, mask, label, patient, case, "/".join([*given, image.name, mask.name, label or ""]), given[2] or None)
-        for image, mask, label, patient, case, given in zip(
-            images, masks, _labels(table), patients(table), cases(table), names, strict=True
-        )
+    given = [_cells(table, name) for name in ("patient", "case", "sequence", "region")]
+    labels = _labels(table)
+    keys = (
+        "/".join(part or "" for part in (*ids, image.name, mask.name, label))
+        for *ids, image, mask, label in zip(*given, images, masks, labels, strict=True)
     )
+    rows = map(Row, images, masks, labels, patients(table), cases(table), keys, given[2], _cells(table, "modality"))
     return Cohort(table, tuple(rows), tuple(notes))
+
+
+def _cells(table: pd.DataFrame, name: str) -> list[str | None]:
+    """The text of a column that may be absent."""
+    found = name if name in table else next((one for one in table.columns if one.casefold() == name), None)
+    return list(texts(table[found])) if found else [None] * len(table)
 
 
 def _pairs_in(folder: Path, notes: list[str]) -> pd.DataFrame:
@@ -86,16 +94,15 @@ def _without_results(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
 
 
 def _labels(table: pd.DataFrame) -> list[str | None]:
-    labels = list(texts(table["label"])) if "label" in table else [None] * len(table)
-    for name in table.columns:
-        if role_of(name) == "label_channel":
-            layers = texts(table[name])
-            return [f"{label or ''}@{layer}" if layer else label for label, layer in zip(labels, layers, strict=True)]
-    return labels
+    pairs = zip(_cells(table, "label"), _cells(table, "label_channel"), strict=True)
+    return [f"{label or ''}@{layer}" if layer else label for label, layer in pairs]
 
 
-def _locate(written: str | None, folder: Path) -> Path:
-    """Windows and macOS ignore letter case and how accents are stored, so a table made there may too."""
+def _locate(written: str | None, folder: Path, listed: dict[Path, dict[str, list[Path]]]) -> Path:
+    """Windows and macOS ignore letter case and how accents are stored, so a table made there may too.
+
+    ``listed`` keeps the entries of the folders that were searched, by their folded names.
+    """
     if written is None:
         return Path("(empty cell)")
     path = folder / os.path.expanduser(written.strip('"').replace("\\", "/"))  # noqa: PTH111
@@ -104,9 +111,13 @@ def _locate(written: str | None, folder: Path) -> Path:
             return path
         found = Path(path.anchor)
         for part in path.parts[1:]:
-            exact = found / part
-            (found,) = (
-                [exact] if exact.exists() else [near for near in found.iterdir() if fold(near.name) == fold(part)]
-            )
+            if (found / part).exists():
+                found /= part
+                continue
+            if found not in listed:
+                listed[found] = defaultdict(list)
+                for entry in found.iterdir():
+                    listed[found][fold(entry.name)].append(entry)
+            (found,) = listed[found][fold(part)]
         return found
     return path

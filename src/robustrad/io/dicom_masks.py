@@ -17,7 +17,9 @@ from robustrad.io.wording import listing
 from robustrad.volume import Volume
 
 
-def read_dicom_mask(path: Path, label: str | None, image: Volume, frame: str | None, notes: list[str]) -> Volume:
+def read_dicom_mask(
+    path: Path, label: str | None, is_default: bool, image: Volume, frame: str | None, notes: list[str]
+) -> Volume:
     """The chosen region as a boolean volume that is not empty. ``frame`` is the image's frame of reference."""
     with parsing(path):
         found = [header for header in headers(path) if header.get("Modality") in MASK_MODALITIES]
@@ -30,7 +32,8 @@ def read_dicom_mask(path: Path, label: str | None, image: Volume, frame: str | N
             raise InputError("A DICOM segmentation needs an image with a position in 3D. Give the DICOM image.")
         if found[0].Modality == "SEG":
             return _segment(found[0], label, image, frame)
-        return _structure(found[0], label, image, frame, notes)
+        # Parameter files say 'label: 1' by habit, and structure 1 is often the outline of the body.
+        return _structure(found[0], None if is_default else label, image, frame, notes)
 
 
 def _check_frame(ours: str | None, theirs: str | None) -> None:

@@ -30,7 +30,11 @@ def load_table(source: TableSource, clinical: TableSource | None = None) -> tupl
     _check_identifiers(table)
     notes: list[str] = []
     if clinical is not None:
-        table = _join(table, load_table(clinical)[0], notes)
+        try:
+            extra, _ = load_table(clinical)
+        except InputError as error:
+            raise InputError(f"In the clinical table: {error}") from None
+        table = _join(table, extra, notes)
     for role in ("outcome", "site", "sequence", "region"):
         if role in table:
             table[role] = classes(table, role, notes)

@@ -21,6 +21,8 @@ MAX_SETTINGS_BYTES = 2**20
 def atomic(path: PathLike) -> Iterator[Path]:
     """A scratch path with the same suffixes, which takes the place of ``path`` once the block has finished."""
     path = Path(path)
+    if path.exists() and not path.is_file():
+        raise InputError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
     scratch = path.with_name(f".{os.urandom(4).hex()}-{path.name}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

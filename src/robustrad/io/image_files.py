@@ -52,7 +52,16 @@ def read_layers(source: Path | sitk.Image, format_name: str = "") -> tuple[list[
         _check_length(source, math.prod(size), header)
         if header.GetImageIO() == "NiftiImageIO" and channels == 1:
             return _layers(read_voxels(source, size[::-1]), header), {}
-        return read_layers(header.Execute())
+        image = header.Execute()
+    return _layers(np.asarray(_Adopted(image)), image), _segment_header(image)
+
+
+class _Adopted:
+    """Lends NumPy the voxels of an image that nobody else holds, and keeps it alive. A copy would double the peak."""
+
+    def __init__(self, image: sitk.Image) -> None:
+        self._image, view = image, sitk.GetArrayViewFromImage(image)
+        self.__array_interface__ = view.__array_interface__ | {"data": (view.ctypes.data, False)}
 
 
 def _segment_header(image: sitk.Image) -> dict[str, str]:

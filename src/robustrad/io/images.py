@@ -48,7 +48,7 @@ def read_case(
     if isinstance(mask, Path) and _is_dicom(mask):
         from robustrad.io.dicom_masks import read_dicom_mask
 
-        region = read_dicom_mask(mask, wanted, volume, frame_of_reference, notes)
+        region = read_dicom_mask(mask, wanted, label is None, volume, frame_of_reference, notes)
     else:
         layers, header = _layers(mask)
         layers = without_colour(layers) if _is_picture(mask) else layers

@@ -8,7 +8,7 @@ import numpy as np
 
 from robustrad.errors import InputError
 from robustrad.io.wording import fold, listing
-from robustrad.volume import Volume
+from robustrad.volume import Volume, bounding_box
 
 _SAMPLE = 1_000_000
 
@@ -65,18 +65,23 @@ def named_segments(header: Mapping[str, str]) -> list[Segment]:
 
 def select(layers: list[Volume], named: list[Segment], label: str | None, image: Volume, notes: list[str]) -> Volume:
     """The chosen region of a label map, as a boolean volume that is not empty."""
-    maps = [_whole_numbers(layer.array, image) for layer in layers]
+    # Only around what is drawn, which is a sliver of a whole scan.
+    boxes = [bounding_box(layer.array) if layer.array.any() else (slice(0),) for layer in layers]
+    maps = [_whole_numbers(layer.array[box], image) for layer, box in zip(layers, boxes, strict=True)]
     # Another program may have merged or split the layers, and kept the header.
     segments = named if named and max(one.layer for one in named) < len(maps) else []
     segments = segments or [
         Segment(number, layer=layer) for layer, array in enumerate(maps) for number in _numbers(array, image)
     ]
     segment = choose(segments, label)
-    region = maps[segment.layer] == segment.number
+    region = np.zeros(layers[0].array.shape, bool)
+    region[boxes[segment.layer]] = maps[segment.layer] == segment.number
     if segment.name and not region.any():
         raise InputError(f"The segment {segment} is empty. Draw it, or name another.")
     if label is None and segment.number != 1 and not segment.name:
         notes.append(f"The mask's only label, {segment.number}, was used.")
+    if label and segment.name and label.partition("@")[0] == str(segment.number):
+        notes.append(f"Label {label} is the segment {segment}.")
     return layers[0].with_array(region)
 
 

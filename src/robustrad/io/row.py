@@ -15,3 +15,4 @@ class Row:
     case: str
     key: str
     sequence: str | None = None
+    modality: str | None = None

@@ -11,6 +11,7 @@ from itertools import groupby, islice
 from pathlib import Path
 from statistics import median_low
 from typing import IO, Any
+from warnings import catch_warnings
 
 import numpy as np
 import orjson
@@ -23,10 +24,12 @@ from robustrad.io.roles import is_radiomic, role_of
 from robustrad.io.wording import listing
 
 MAX_CELLS = 200_000_000
+MAX_ROWS = 1_000_000
 MAX_COLUMNS = 100_000
 MAX_BYTES = 4 * 2**30
 
 _SAMPLE_ROWS = 40
+_MISSING_NUMBERS = {"", "NaN", *cells.MISSING, *map(str.upper, cells.MISSING)}
 _WORKBOOKS = (".xlsx", ".xlsm")
 
 
@@ -35,7 +38,10 @@ def read_table(path: PathLike) -> pd.DataFrame:
     path = Path(path)
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is in a spreadsheet format that cannot be read. Save it as .xlsx or as 'CSV UTF-8'.")
-    with reading(path), _open(path) as file:
+    if path.name.lower().endswith((".nii", ".nii.gz", ".nrrd", ".nhdr", ".mha", ".mhd", ".dcm", ".png")):
+        raise InputError(f"{path} is an image, where a table is expected. Give a table, or an image with its mask.")
+    # pandas warns of a column with both numbers and text, which gets a message of its own here.
+    with reading(path), _open(path) as file, catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         try:
             return _parse(file, path)
         except (csv.Error, pd.errors.ParserError, zlib.error) as error:
@@ -73,6 +79,7 @@ def _parse(file: IO[str], path: Path) -> pd.DataFrame:
     next(islice(_records(file, separator), start, None))
     radiomic = {place for place, name in enumerate(header) if is_radiomic(name)}
     decimal = cells.decimal_mark((cell for row in sample[start + 1 :] for cell in row[:200]), separator)
+    most_rows = min(MAX_ROWS, MAX_CELLS // width)
     body = pd.read_csv(
         file,
         sep=separator,
@@ -80,13 +87,12 @@ def _parse(file: IO[str], path: Path) -> pd.DataFrame:
         names=range(width),
         dtype={place: object for place in range(width) if place not in radiomic},
         keep_default_na=False,
-        na_values={place: ["", "nan", "NaN", "NA"] for place in radiomic},
+        na_values=dict.fromkeys(radiomic, _MISSING_NUMBERS),
         skipinitialspace=True,
-        nrows=MAX_CELLS // width + 1,
-        low_memory=False,
+        nrows=most_rows + 1,
     )
-    if body.size > MAX_CELLS:
-        raise InputError(f"{path} is over the limit of {MAX_CELLS:,} cells. Split it, or extract fewer features.")
+    if len(body) > most_rows:
+        raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. Split it.")
 
     columns: dict[int, Any] = {
         place: column.to_numpy(float) if column.dtype.kind in "fiu" else cells.texts(column)
@@ -167,8 +173,7 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
 def _lines(frame: pd.DataFrame, separator: bytes) -> Iterator[bytes]:
     yield separator.join(map(_field, frame.columns)) + b"\n"
     runs: list[Iterable[bytes]] = []
-    # A carried column such as age is whole numbers, which only a missing cell turned into floats.
-    kinds = [column.dtype == np.float64 and (is_radiomic(name) or not column.hasnans) for name, column in frame.items()]
+    kinds = [column.dtype == np.float64 and not _is_count_with_gaps(column) for _, column in frame.items()]
     for are_floats, run in groupby(range(frame.shape[1]), kinds.__getitem__):
         block = frame.iloc[:, list(run)]
         if are_floats:
@@ -177,6 +182,14 @@ def _lines(frame: pd.DataFrame, separator: bytes) -> Iterator[bytes]:
             runs.extend(map(_field, column.tolist()) for _, column in block.items())
     for fields in zip(*runs, strict=True):
         yield separator.join(fields) + b"\n"
+
+
+def _is_count_with_gaps(column: pd.Series) -> bool:
+    """A carried column such as age is whole numbers, which only a missing cell turned into floats."""
+    if is_radiomic(column.name) or not column.hasnans:
+        return False
+    values = column.dropna()
+    return bool((values == values.round().clip(-1e14, 1e14)).all())
 
 
 def _float_fields(block: np.ndarray, separator: bytes) -> Iterator[bytes]:

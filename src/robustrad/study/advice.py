@@ -57,10 +57,9 @@ class _Sample:
 
 def advise(cohort: Cohort, image_types: Mapping[str, Any] | None = None) -> Advice:
     """From a sample of each sequence, which does not depend on the order of the rows."""
-    groups: dict[str, list[tuple[Row, str]]] = defaultdict(list)
-    stated = next((cohort.table[name] for name in cohort.table if name.casefold() == "modality"), None)
-    for place, row in enumerate(cohort.rows):
-        groups[row.sequence or ""].append((row, str(row.sequence if stated is None else stated.iloc[place])))
+    groups = defaultdict(list)
+    for row in cohort.rows:
+        groups[row.sequence or ""].append(row)
     faults: list[str] = []
     sampled = {name: list(islice(_samples(groups[name], faults), _SAMPLE)) for name in sorted(groups)}
     sampled = {name: samples for name, samples in sampled.items() if samples}
@@ -104,12 +103,12 @@ def _by_sequence(settings: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
     return {"setting": common} | ({"sequences": changes} if any(changes.values()) else {})
 
 
-def _samples(rows: list[tuple[Row, str]], faults: list[str]) -> Iterator[_Sample]:
+def _samples(rows: list[Row], faults: list[str]) -> Iterator[_Sample]:
     """Drawn by a hash of each row, so that adding a few rows leaves most of the sample as it was."""
-    for row, name in sorted(rows, key=lambda pair: (generator(0, pair[0].key).random(), pair[0].image)):
+    for row in sorted(rows, key=lambda row: (generator(0, row.key).random(), row.image)):
         try:
             case = read_case(row.image, row.mask, row.label)
-            modality = modality_of(case, name)
+            modality = modality_of(case, row)
             image = correct(case.image, case.mask, ImageSettings(**_NORMALISED)) if modality == "MR" else case.image
         except InputError as error:
             faults.append(str(error))

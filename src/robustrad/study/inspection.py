@@ -57,7 +57,7 @@ def look(extraction: Extraction, row: Row) -> Look:
     return Look(
         notes=(*case.notes, *features.notes),
         acquisition=case.acquisition,
-        modality=modality_of(case, row.sequence or ""),
+        modality=modality_of(case, row),
         spacing=case.image.spacing,
         voxels=int(np.count_nonzero(case.mask[box])),
         grey_levels=features.levels.get("original", 0),

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from robustrad.io.images import Case
+from robustrad.io.row import Row
 
 Modality = Literal["CT", "PET", "ADC", "MR"]
 
@@ -17,9 +18,9 @@ _WORDS: dict[Modality, str] = {
 }
 
 
-def modality_of(case: Case, name: str) -> Modality:
-    """``name`` is the row's sequence or modality. Any scan in arbitrary units, ultrasound included, counts as MR."""
-    words = re.findall(r"[a-z0-9]+", f"{name} {case.acquisition.get('dicom_modality', '')}".lower())
+def modality_of(case: Case, row: Row) -> Modality:
+    """Any scan in arbitrary units, ultrasound included, counts as MR."""
+    words = re.findall(r"[a-z0-9]+", f"{row.modality} {row.sequence} {case.acquisition.get('dicom_modality')}".lower())
     named = [kind for kind, pattern in _WORDS.items() if any(re.fullmatch(pattern, word) for word in words)]
     if "ADC" in named or named in (["PET"], ["CT"]):
         return named[0]

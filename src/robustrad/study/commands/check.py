@@ -46,70 +46,74 @@ def check(
     ``failed`` counts the rows that would fail, and ``metrics["cautions"]`` lists what would mislead. Nothing here is
     random, so ``seed`` changes nothing.
     """
-    out = FolderOutput(output, [cohort, params, clinical_table], "Cohort check", writes=["check.csv", "levels.csv"])
+    inputs: list[object] = [cohort, params, clinical_table]
     if not isinstance(cohort, pd.DataFrame) and Path(cohort).suffix.lower() in SUFFIXES:
         study = load_study(cohort, None, params, {"clinical_table": clinical_table} if clinical_table else {})
-        read, extraction, model = study.cohort, study.extraction, study.settings.model
-        outcome = outcome or (model.outcome if model.outcome != "outcome" else None)
-        batch = batch or (model.batch if model.batch != "site" else None)
-    else:
-        read, extraction = cohort_of(cohort, None, label, clinical_table), read_extraction(params)
+        cohort, clinical_table, params = study.settings.cohort, study.settings.clinical_table, study.params
+        inputs += study.inputs
+        outcome, batch = outcome or study.settings.model.outcome, batch or study.settings.model.batch
+    out = FolderOutput(output, inputs, "Cohort check", writes=["check.csv", "levels.csv"])
+    read, extraction = cohort_of(cohort, None, label, clinical_table), read_extraction(params)
     return out.write(_check(read, extraction, {"outcome": outcome, "site": batch}, Workers(jobs, scheduler)))
 
 
 def _check(cohort: Cohort, extraction: Extraction, columns: Mapping[str, str | None], workers: Workers) -> Results:
-    notes = list(cohort.notes)
-    rows = _identities(cohort)
-    for role, name in columns.items():
-        if name or role in cohort.table:
-            if name and name.startswith("dicom_") and name not in cohort.table:
-                continue  # It comes from the scans' headers, below.
-            rows[role] = classes(cohort.table, name or role, notes)
+    """``columns`` names the outcome's and the site's, which may be absent unless they have other names."""
     features = len(Extractors(extraction, cohort).columns)
+    notes, rows = list(cohort.notes), _identities(cohort)
+    named = {role: name or role for role, name in columns.items() if role in cohort.table or name not in (None, role)}
+    from_headers = {
+        role: name for role, name in named.items() if name.startswith("dicom_") and name not in cohort.table
+    }
+    for role in (role for role in named if role not in from_headers):
+        rows[role] = classes(cohort.table, named[role], notes)
 
-    compile_engine()
-    outcomes: list[Any] = workers.map(partial(look, extraction), cohort.rows, "Reading every case")
+    outcomes, trials = _examine(cohort, extraction, rows["sequence"], workers)
     looks = {place: seen for place, seen in enumerate(outcomes) if isinstance(seen, Look)}
-    tried = _spread_of(looks, rows["sequence"])
-    trials = {}
-    for place, result in zip(
-        tried,
-        workers.map(partial(trial, extraction), [cohort.rows[place] for place in tried], "Trying a few"),
-        strict=True,
-    ):
-        if isinstance(result, Failure):
-            outcomes[place] = result
-            del looks[place]
-        else:
-            trials[place] = result
     rows = pd.concat([rows, pd.DataFrame(map(_facts, outcomes))], axis=1)
-    if (batch := columns["site"]) and "site" not in rows:
-        rows["site"] = classes(rows, batch, notes)
-
-    usable, failed = rows[rows["status"] == "ok"], rows[rows["status"] == "failed"]
+    rows = rows.assign(**{role: classes(rows, name, notes) for role, name in from_headers.items()})
     levels = _levels(looks, trials, rows["sequence"], extraction)
-    found = _cautions(usable, levels, trials, extraction) if len(usable) else []
-    cost = _cost(looks, trials, rows["sequence"]) if trials else {}
+    usable, failed = rows[rows["status"] == "ok"], rows[rows["status"] == "failed"]
+
+    metrics: dict[str, Any] = {"rows": len(rows), "failed": len(failed), "cautions": []}
     summary = [*notes, f"{len(usable):,} of {len(rows):,} rows can be measured."]
     summary += [f"Row {row.row} would fail: {row.note}" for row in failed.head(_SHOWN_FAILURES).itertuples()]
     if len(failed) > _SHOWN_FAILURES:
         summary.append(f"{len(failed) - _SHOWN_FAILURES:,} more rows would fail; the table 'check' lists all.")
     if len(usable):
-        summary += [*_overview(usable, levels), *(f"Caution: {caution}" for caution in found)]
-    if cost:
+        metrics["cautions"] = _cautions(usable, levels, trials, extraction)
+        summary += [*_overview(usable, levels), *(f"Caution: {caution}" for caution in metrics["cautions"])]
+    if trials:
+        metrics |= _cost(looks, trials, rows["sequence"])
         summary.append(
-            f"Extracting {features:,} features will take about {_duration(cost['core_seconds'])} on one core, less on "
-            f"several, and about {cost['worker_gigabytes']:.1f} GB of memory for each worker."
+            f"Extracting {features:,} features will take about {_duration(metrics['core_seconds'])} on one core, less "
+            f"on several, and about {metrics['worker_gigabytes']:.1f} GB of memory for each worker."
         )
     table = rows.drop(columns=["image_digest", "mask_digest"], errors="ignore")
     return Results(
         tables={"check": table, "levels": levels},
-        metrics={"rows": len(rows), "failed": len(failed), "cautions": found, **cost},
+        metrics=metrics,
         sections=check_sections(table, levels),
         failed=len(failed),
         settings={"extraction": extraction.as_mapping()},
         summary=summary,
     )
+
+
+def _examine(
+    cohort: Cohort, extraction: Extraction, sequences: pd.Series, workers: Workers
+) -> tuple[list[Look | Failure], dict[int, Trial]]:
+    compile_engine()
+    outcomes = workers.map(partial(look, extraction), cohort.rows, "Reading every case")
+    places = _spread_of({place: seen for place, seen in enumerate(outcomes) if isinstance(seen, Look)}, sequences)
+    results = workers.map(partial(trial, extraction), [cohort.rows[place] for place in places], "Trying a few in full")
+    trials = {}
+    for place, result in zip(places, results, strict=True):
+        if isinstance(result, Failure):
+            outcomes[place] = result
+        else:
+            trials[place] = result
+    return outcomes, trials
 
 
 def _identities(cohort: Cohort) -> pd.DataFrame:
@@ -211,9 +215,8 @@ def _cost(looks: Mapping[int, Look], trials: Mapping[int, Trial], sequences: pd.
         timed = sorted((looks[place].volume, trials[place].seconds) for place in trials if sequences[place] == sequence)
         volumes = [seen.volume for place, seen in looks.items() if sequences[place] == sequence]
         seconds += float(np.interp(volumes, *np.transpose(timed)).sum())
-    # While a file is read, ITK holds a second copy of it, and the mask a third.
     scan = max(seen.image_bytes for seen in looks.values())
-    peak = _WORKER_BYTES + max(3 * scan, 1.5 * scan + max(tried.peak_bytes for tried in trials.values()))
+    peak = _WORKER_BYTES + 2 * scan + max(tried.peak_bytes for tried in trials.values())  # The mask may be as large.
     return {"core_seconds": seconds, "worker_gigabytes": peak / 1e9}
 
 
