@@ -1,0 +1,144 @@
+"""The Slicer module for removing differences between sites, and for clustering patients' profiles."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule
+
+# Installed, the shared packages lie beside this file. In a checkout they are in src/.
+if (_source := Path(__file__).resolve().parents[1] / "src").is_dir() and str(_source) not in sys.path:
+    sys.path.insert(0, str(_source))
+
+from robustrad.settings.harmonization import ClusterSettings, HarmonizationSettings, NewSites
+from robustrad.settings.model import ModelSettings
+from RobustRadiomicsLib import About, SelfTest
+from RobustRadiomicsLib.Columns import texts
+from RobustRadiomicsLib.Logic import RadiomicsLogic, Source
+from RobustRadiomicsLib.Nodes import Node
+from RobustRadiomicsLib.panel.Controls import Field, PathTo
+from RobustRadiomicsLib.panel.Forms import Group, fieldsOf
+from RobustRadiomicsLib.panel.Panel import Action, RadiomicsPanel, Tab, common, unless
+from RobustRadiomicsLib.panel.Sources import FEATURE_TABLE
+from RobustRadiomicsLib.SceneSettings import SceneSettings
+from RobustRadiomicsLib.TableNodes import addTable, columnsOf
+
+
+class RadiomicsHarmonize(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        About.describe(
+            self.parent,
+            "Radiomics Harmonize",
+            "Removes differences between scanners or sites from a feature table with ComBat, shows whether that "
+            "helped, and clusters patients by how they differ from controls. To build a model, give Radiomics Model "
+            "the original table: it harmonises within each training fold.",
+        )
+
+
+class RadiomicsHarmonizeLogic(RadiomicsLogic):
+    """``table`` is a feature table, as a node or a path."""
+
+    def harmonize(self, table: Source, **more: Any) -> Node:
+        """The harmonised table. The fit is ``lastResult.file("combat.json")``."""
+        return self.run("harmonize", table, **more).main
+
+    def applyFit(self, table: Source, fit: str | Path, **more: Any) -> Node:
+        """New patients' features, harmonised by a saved fit."""
+        return self.harmonize(table, apply=fit, **more)
+
+    def cluster(self, table: Source, controls: str, **more: Any) -> Node:
+        """A table of each case's cluster. ``controls`` is ``COLUMN=VALUE``."""
+        return self.run("cluster", table, controls=controls, **more).main
+
+
+COLUMNS = [
+    replace(field, basic=field.key == "model.batch")
+    for field in fieldsOf(ModelSettings, "model", only=["batch", "outcome", "ignore"])
+]
+COMBAT = fieldsOf(HarmonizationSettings, "harmonization")
+PLOT = Field(
+    "combat.plot",
+    "Feature to plot",
+    "The feature to show by site, before and after. Left empty: the one that differs most.",
+    str | None,
+    basic=False,
+)
+FIT = Field("apply.apply", "Saved fit", "The combat.json in the folder of an earlier result.", PathTo("Fits (*.json)"))
+NEW_SITES = Field(
+    "apply.new_sites",
+    "Unknown sites",
+    "Leave the values of a site that the fit lacks as they are, adapt the fit from that site's own cases, or refuse.",
+    NewSites,
+    "leave",
+)
+
+
+def _fitArguments(settings: SceneSettings, own: str) -> dict[str, Any]:
+    columns = {field.key.removeprefix("model."): settings.get(field.key) for field in COLUMNS}
+    given = {name: value for name, value in columns.items() if value}
+    return given | settings.section("harmonization") | settings.section(own) | common(settings, "jobs", "seed")
+
+
+class RadiomicsHarmonizeWidget(RadiomicsPanel):
+    logicClass = RadiomicsHarmonizeLogic
+    tabs = (
+        Tab(
+            "ComBat",
+            "Remove the differences between sites, and see whether that helped.",
+            FEATURE_TABLE,
+            [Group([*COLUMNS, *COMBAT, PLOT])],
+            [
+                Action(
+                    "Harmonise",
+                    "Fits ComBat to the table and saves the fit.",
+                    "harmonize",
+                    lambda settings: _fitArguments(settings, "combat"),
+                )
+            ],
+        ),
+        Tab(
+            "Apply a fit",
+            "Harmonise new patients with the fit of an earlier cohort.",
+            FEATURE_TABLE,
+            [Group([FIT, NEW_SITES])],
+            [
+                Action(
+                    "Apply fit",
+                    "Nothing is learnt from these patients, unless unknown sites are adapted.",
+                    "harmonize",
+                    lambda settings: settings.section("apply"),
+                    unless(FIT.key, "Choose a saved fit."),
+                )
+            ],
+        ),
+        Tab(
+            "Cluster",
+            "Group patients by how they differ from controls, and test whether the groups only reflect the site.",
+            FEATURE_TABLE,
+            [Group(fieldsOf(ClusterSettings, "clustering")), Group([*COLUMNS, *COMBAT], "ComBat")],
+            [
+                Action(
+                    "Find clusters",
+                    "Clusters the raw features and, where there are sites, the harmonised ones.",
+                    "cluster",
+                    lambda settings: _fitArguments(settings, "clustering"),
+                    unless("clustering.controls", "Name the controls, such as outcome=healthy."),
+                )
+            ],
+        ),
+    )
+
+
+class RadiomicsHarmonizeTest(SelfTest.SelfTestCase):
+    def test_a_known_shift_between_two_sites_is_removed(self) -> None:
+        values = np.random.default_rng(0).normal(size=(5, 60))
+        values[:, 30:] += 10
+        columns = {"site": texts("A" * 30 + "B" * 30)} | {f"feature{index}": row for index, row in enumerate(values)}
+        logic = RadiomicsHarmonizeLogic()
+        harmonised = columnsOf(logic.harmonize(addTable(columns, "features"), reference="A", shrinkage="none"))
+        for index, row in enumerate(values):
+            np.testing.assert_allclose(harmonised[f"feature{index}"][:30], row[:30])
+            self.assertAlmostEqual(harmonised[f"feature{index}"][30:].mean(), row[:30].mean())

@@ -1,0 +1,239 @@
+"""The Slicer module for extracting features and testing them against re-contouring and rotation."""
+
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from slicer.ScriptedLoadableModule import ScriptedLoadableModule
+
+# Installed, the shared packages lie beside this file. In a checkout they are in src/.
+if (_source := Path(__file__).resolve().parents[1] / "src").is_dir() and str(_source) not in sys.path:
+    sys.path.insert(0, str(_source))
+
+from robustrad.settings.patches import PatchSettings
+from robustrad.settings.robustness import PerturbationSettings, RotationSettings
+from RobustRadiomicsLib import About, SelfTest
+from RobustRadiomicsLib.Logic import RadiomicsLogic, Segments, Source, sourceOf
+from RobustRadiomicsLib.Nodes import Node, maskOf, segmentNames
+from RobustRadiomicsLib.panel.Controls import Field, PathTo
+from RobustRadiomicsLib.panel.Extraction import FEATURE_GROUP, extractionArguments
+from RobustRadiomicsLib.panel.Forms import Group, fieldsOf
+from RobustRadiomicsLib.panel.Panel import Action, Arguments, RadiomicsPanel, Tab, common, saveStudyAction
+from RobustRadiomicsLib.panel.Sources import COHORT
+from RobustRadiomicsLib.SceneSettings import SceneSettings
+from RobustRadiomicsLib.TableNodes import columnsOf
+
+
+class RadiomicsRobustness(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        About.describe(
+            self.parent,
+            "Radiomics Robustness",
+            "Extracts radiomic features from segments in the scene or from a whole cohort, and tests which of them "
+            "survive a redrawn contour or a rotation of the lesion. Choose an input, or click <b>Load demo "
+            "cohort</b>, then press the bold button of a tab.",
+        )
+
+
+class RadiomicsRobustnessLogic(RadiomicsLogic):
+    """``source`` is a volume node, followed by its segmentation; or a cohort, as a table node or a path.
+
+    ``segments`` are names or IDs, by default all. ``params=`` takes a PyRadiomics parameter file or its content.
+    """
+
+    def checkCohort(
+        self, source: Source, segmentationNode: Node = None, segments: Segments = None, **more: Any
+    ) -> Node:
+        """A table of what would fail. The cautions are in ``lastResult.summary``."""
+        return self.run("check", sourceOf(source, segmentationNode, segments), **more).main
+
+    def extractFeatures(
+        self, source: Source, segmentationNode: Node = None, segments: Segments = None, **more: Any
+    ) -> Node:
+        """A table with a row for each lesion."""
+        return self.run("extract", sourceOf(source, segmentationNode, segments), **more).main
+
+    def perturb(self, source: Source, segmentationNode: Node = None, segments: Segments = None, **more: Any) -> Node:
+        """A table of each feature's ICCs and verdicts; for fewer than three lesions, of how far it moves."""
+        return self.run("perturb", sourceOf(source, segmentationNode, segments), **more).main
+
+    def rotate(self, source: Source, segmentationNode: Node = None, segments: Segments = None, **more: Any) -> Node:
+        """A table of how each feature changes with the angle."""
+        return self.run("rotate", sourceOf(source, segmentationNode, segments), **more).main
+
+    def patchFeatures(
+        self, source: Source, segmentationNode: Node = None, segments: Segments = None, **more: Any
+    ) -> Node:
+        """A table of patch textures. Their dictionary is ``lastResult.file("dictionary.npz")``."""
+        return self.run("patches", sourceOf(source, segmentationNode, segments), **more).main
+
+    def filteredImages(
+        self, source: Source, segmentationNode: Node = None, segment: Segments = None, **more: Any
+    ) -> dict[str, Node]:
+        """A volume for each image type in ``params``, by its name in the feature columns."""
+        nodes = self.run("filtered", sourceOf(source, segmentationNode, segment), **more).nodes
+        return {name: node for name, node in nodes.items() if name != "contours"}
+
+    def perturbedContours(
+        self, source: Source, segmentationNode: Node = None, segment: Segments = None, **more: Any
+    ) -> Node:
+        """A segmentation with a segment for each perturbation."""
+        return self.run("contours", sourceOf(source, segmentationNode, segment), **more).nodes["contours"]
+
+    def rotatedLesion(
+        self, source: Source, segmentationNode: Node = None, segment: Segments = None, *, angle: float, **more: Any
+    ) -> tuple[Node, Node]:
+        """The rotated volume and its segmentation."""
+        result = self.run("rotated", sourceOf(source, segmentationNode, segment), angle=angle, **more)
+        return result.main, result.nodes["contours"]
+
+    def patchLabels(self, source: Source, segmentationNode: Node = None, segment: Segments = None, **more: Any) -> Node:
+        """The label map of each voxel's nearest pattern."""
+        return self.run("patterns", sourceOf(source, segmentationNode, segment), **more).main
+
+
+DICTIONARY = Field(
+    "dictionary",
+    "Patch dictionary",
+    "The dictionary.npz in the folder of an earlier patch result. With it, this tab measures patch textures by those "
+    "patterns, and by the settings they were learnt with.",
+    PathTo("Dictionaries (*.npz)"),
+    basic=False,
+)
+ANGLE = Field("preview.angle", "Angle to show", "The angle in degrees for 'Show rotated'.", float, 30.0)
+
+
+def _arguments(section: str = "", *keys: str) -> Arguments:
+    return lambda settings: extractionArguments(settings) | settings.section(section) | common(settings, *keys)
+
+
+def _dictionary(section: str) -> Field:
+    """Each tab has its own, so that one chosen here does not change what another tab measures."""
+    return replace(DICTIONARY, key=f"dictionary.{section}")
+
+
+def _measuring(section: str) -> Arguments:
+    def arguments(settings: SceneSettings) -> dict[str, Any]:
+        dictionary = settings.get(_dictionary(section).key)
+        own = "" if dictionary and section == "patches" else section
+        return _arguments(own, "jobs", "seed")(settings) | {"dictionary": dictionary}
+
+    return arguments
+
+
+def _rotatedArguments(settings: SceneSettings) -> dict[str, Any]:
+    return _arguments("rotation", "seed")(settings) | {"angle": settings.get(ANGLE.key, ANGLE.default)}
+
+
+def _saveStudy(step: str = "", defaults: Any = None) -> Action:
+    """A study's own defaults differ from those of one step alone, so all of the step's settings are spelt out."""
+
+    def arguments(settings: SceneSettings) -> dict[str, Any]:
+        steps = {step: asdict(defaults) | settings.section(step)} if step else {}
+        return _arguments("", "seed")(settings) | {"steps": list(steps), **steps}
+
+    return saveStudyAction(arguments)
+
+
+CHECK = Action("Check", "Reads every case, and says what would fail or mislead.", "check", _arguments("", "jobs"))
+
+
+class RadiomicsRobustnessWidget(RadiomicsPanel):
+    logicClass = RadiomicsRobustnessLogic
+    tabs = (
+        Tab(
+            "Extract",
+            "Measure shape, intensity and texture.",
+            COHORT,
+            [FEATURE_GROUP],
+            [
+                Action(
+                    "Extract features", "Makes a table with a row for each lesion.", "extract", _arguments("", "jobs")
+                ),
+                CHECK,
+                Action("Show filters", "Adds the images that are measured.", "filtered", _arguments(), oneCase=True),
+                _saveStudy(),
+            ],
+        ),
+        Tab(
+            "Perturb",
+            "Find the features that survive a redrawn contour. One lesion alone shows how far each one moves.",
+            COHORT,
+            [Group([*fieldsOf(PerturbationSettings, "perturbation"), _dictionary("perturbation")]), FEATURE_GROUP],
+            [
+                Action(
+                    "Test perturbations",
+                    "Measures each lesion under every perturbation.",
+                    "perturb",
+                    _measuring("perturbation"),
+                ),
+                CHECK,
+                Action(
+                    "Show contours",
+                    "Adds the perturbed contours as segments.",
+                    "contours",
+                    _arguments("perturbation", "seed"),
+                    oneCase=True,
+                ),
+                _saveStudy("perturbation", PerturbationSettings()),
+            ],
+        ),
+        Tab(
+            "Rotate",
+            "Find the features that depend on how the lesion lies in the scanner. Wavelet features often do.",
+            COHORT,
+            [Group([*fieldsOf(RotationSettings, "rotation"), ANGLE, _dictionary("rotation")]), FEATURE_GROUP],
+            [
+                Action(
+                    "Test rotations",
+                    "Measures each lesion at every angle.",
+                    "rotate",
+                    _measuring("rotation"),
+                ),
+                CHECK,
+                Action(
+                    "Show rotated", "Adds the rotated lesion as a volume.", "rotated", _rotatedArguments, oneCase=True
+                ),
+                _saveStudy("rotation", RotationSettings()),
+            ],
+        ),
+        Tab(
+            "Patches",
+            "Measure texture on small 3D patterns that are learnt from the cohort, in place of single grey levels.",
+            COHORT,
+            [Group([*fieldsOf(PatchSettings, "patches"), _dictionary("patches")]), FEATURE_GROUP],
+            [
+                Action(
+                    "Extract patch textures",
+                    "Learns the patterns, then measures every lesion.",
+                    "patches",
+                    _measuring("patches"),
+                ),
+                CHECK,
+                Action(
+                    "Show patterns",
+                    "Lays the patterns over the scan as label maps.",
+                    "patterns",
+                    _measuring("patches"),
+                    oneCase=True,
+                ),
+                _saveStudy("patches", PatchSettings()),
+            ],
+        ),
+    )
+
+
+class RadiomicsRobustnessTest(SelfTest.SelfTestCase):
+    def test_features_of_a_box_are_its_known_volume_and_mean(self) -> None:
+        features = columnsOf(RadiomicsRobustnessLogic().extractFeatures(*SelfTest.addLesion("scan", 300)))
+        self.assertAlmostEqual(features["original_shape_VoxelVolume"][0], 12 * 10 * 6 * 2)
+        self.assertAlmostEqual(features["original_firstorder_Mean"][0], 300)
+
+    def test_erosion_and_dilation_change_each_slice_by_the_asked_area(self) -> None:
+        volume, segmentation = SelfTest.addLesion("scan", 300)
+        asked = {"perturbations": ["erosion", "dilation"], "area_change": 0.25}
+        contours = RadiomicsRobustnessLogic().perturbedContours(volume, segmentation, **asked)
+        voxels = {name: maskOf(contours, key, volume).array.sum() for key, name in segmentNames(contours).items()}
+        self.assertEqual(voxels, {"original": 720, "erosion": 540, "dilation": 900})

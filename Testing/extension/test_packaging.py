@@ -1,0 +1,123 @@
+"""Both ways to ship the extension hold every file, and the archive works on its own."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+from importlib import metadata
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+MODULES = "lib/Slicer-5.12/qt-scripted-modules"
+# What Slicer 5.12 bundles and the extension could use, then the host's own stand-ins for the application.
+BUNDLED = ["numpy", "scipy", "SimpleITK", "pydicom", "pillow", "packaging", "pip", "vtk", "slicer-core"]
+HOST = ["PyQt5", "PyQt5-Qt5", "PyQt5-sip"]
+
+# Slicer's macro as far as files go: those listed, and no others, reach the one shared folder.
+SLICER_CONFIG = f"""
+set(Slicer_QTSCRIPTEDMODULES_LIB_DIR {MODULES})
+foreach(name Slicer_USE_FILE Slicer_EXTENSION_GENERATE_CONFIG Slicer_EXTENSION_CPACK)
+  set(${{name}} ${{CMAKE_CURRENT_LIST_DIR}}/nothing.cmake)
+endforeach()
+function(slicerMacroBuildScriptedModule)
+  cmake_parse_arguments(MY "WITH_GENERIC_TESTS" "NAME" "SCRIPTS;RESOURCES" ${{ARGN}})
+  foreach(file ${{MY_SCRIPTS}} ${{MY_RESOURCES}})
+    configure_file(${{file}} ${{CMAKE_BINARY_DIR}}/{MODULES}/${{file}} COPYONLY)
+  endforeach()
+endfunction()
+"""
+
+
+def files_under(folder):
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+
+
+def sources():
+    folders = [ROOT / "src", *ROOT.glob("Radiomics*")]
+    names = {name for folder in folders for name in files_under(folder) if "__pycache__" not in name}
+    pins = {f"RobustRadiomicsLib/{name}" for name in ("pyproject.toml", "constraints.txt", "LICENSE")}
+    return {name for name in names if not Path(name).name.startswith((".", "CMakeLists"))} | pins
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    subprocess.run([sys.executable, "-I", "-S", ROOT / "packaging/build_extension.py", "-o", folder], check=True)
+    with zipfile.ZipFile(*folder.iterdir()) as opened:
+        yield opened
+
+
+def test_the_cmake_build_ships_every_file(tmp_path):
+    (tmp_path / "SlicerConfig.cmake").write_text(SLICER_CONFIG)
+    (tmp_path / "nothing.cmake").touch()
+    subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path / "build", f"-DSlicer_DIR={tmp_path}"], check=True)
+    assert files_under(tmp_path / "build" / MODULES) == sources()
+
+
+def test_the_archive_has_every_file_where_each_system_looks(archive):
+    names = archive.namelist()
+    top = names[0].partition("/")[0]
+    assert names[0] == f"{top}/share/Slicer-5.12/RobustRadiomics.s4ext"
+    assert "depends NA\n" in archive.read(names[0]).decode()
+    for root in (top, f"{top}/Slicer.app/Contents/Extensions-34627/RobustRadiomics"):
+        prefix = f"{root}/{MODULES}/"
+        assert {name.removeprefix(prefix) for name in names if name.startswith(prefix)} == sources()
+    # Slicer runs every script at this level as a module.
+    assert {name for name in sources() if "/" not in name} == {f"{path.name}.py" for path in ROOT.glob("Radiomics*")}
+
+
+def test_the_catalog_entry_is_named_after_the_project_and_has_only_known_keys():
+    (name,) = re.findall(r"project\((\w+)\)", (ROOT / "CMakeLists.txt").read_text())
+    entry = json.loads((ROOT / "packaging" / f"{name}.json").read_text())
+    required = {"$schema", "category", "scm_url"}
+    assert required <= entry.keys() <= required | {"scm_revision", "build_dependencies", "build_subdirectory", "tier"}
+
+
+def bundled_python(folder):
+    """An interpreter that sees only what Slicer bundles."""
+    venv.create(folder, symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": folder}))
+    for name in BUNDLED + HOST:
+        distribution = metadata.distribution(name)
+        for top in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
+            if not (packages / top).exists():
+                (packages / top).symlink_to(distribution.locate_file(top))
+    return folder / "bin/python"
+
+
+def state_of(folder):
+    listed = ((place, names) for place, _, names in os.walk(folder, followlinks=True) if "__pycache__" not in place)
+    return {Path(place, name): Path(place, name).stat().st_mtime_ns for place, names in listed for name in names}
+
+
+def test_the_unpacked_archive_installs_its_packages_privately_and_extracts(archive, tmp_path, monkeypatch):
+    archive.extractall(tmp_path / "extension")
+    python = bundled_python(tmp_path / "slicer")
+    before = state_of(tmp_path / "slicer")
+    monkeypatch.setenv("ROBUSTRAD_SLICER_HOME", str(tmp_path / "a new home"))
+    monkeypatch.setenv(
+        "PYTHONPATH", os.pathsep.join([str(ROOT / "Testing"), *map(str, tmp_path.glob("slicer/lib/*/site-packages"))])
+    )
+    monkeypatch.delenv("NUMBA_CACHE_DIR")
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    (modules,) = tmp_path.glob(f"extension/*/{MODULES}")
+    subprocess.run([python, "-m", "support.slicer_host.first_use", modules], cwd=tmp_path, check=True)
+
+    assert state_of(tmp_path / "slicer") == before
+    (private,) = tmp_path.glob("a new home/packages-*")
+    installed = {f"{found.name}=={found.version}".lower() for found in metadata.distributions(path=[str(private)])}
+    pinned = {line.partition(" ")[0] for line in (ROOT / "constraints.txt").read_text().splitlines()}
+    assert {pin.replace("_", "-") for pin in installed} <= pinned
+    assert any(tmp_path.glob("a new home/compiled/*/*.nbi"))
+
+
+def test_a_checkout_works_as_module_paths_without_the_core_installed(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "Testing"))
+    command = [bundled_python(tmp_path / "slicer"), "-m", "support.slicer_host.first_use", *ROOT.glob("Radiomics*")]
+    subprocess.run([*command, "--no-work"], cwd=tmp_path, check=True)

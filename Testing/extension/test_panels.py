@@ -1,0 +1,261 @@
+"""Each tab, by clicks, from its input to what appears in the scene."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import slicer
+
+import robustrad
+from robustrad.io.tables import read_table, write_table
+from robustrad.settings.robustness import PerturbationSettings
+from robustrad.study.study_file import load_study
+from RobustRadiomicsLib.Nodes import maskOf, segmentNames, volumeOf
+from RobustRadiomicsLib.SceneSettings import SceneSettings
+from RobustRadiomicsLib.SelfTest import addLesion
+from RobustRadiomicsLib.TableNodes import columnsOf
+from support.slicer_host import scene
+
+MEAN = "original_firstorder_Mean"
+
+
+@pytest.fixture(autouse=True)
+def one_process(user):
+    SceneSettings().set("jobs", 1)
+
+
+def give_file(panel, role, path):
+    (kind,) = [choice for choice in panel.choices(f"input.{role}.kind") if choice.endswith("file")]
+    panel.choose(f"input.{role}.kind", kind)
+    panel.type(f"input.{role}.file", path)
+
+
+def plotted(chart):
+    """By series, the x and y of its points."""
+    series = map(chart.GetNthPlotSeriesNode, range(chart.GetNumberOfPlotSeriesNodes()))
+    points = {}
+    for each in series:
+        columns = columnsOf(each.GetTableNode())
+        both = np.array([columns[each.GetXColumnName()], columns[each.GetYColumnName()]])
+        points[each.GetName()] = both[:, ~np.isnan(both[0])]
+    return points
+
+
+def test_a_folder_becomes_a_cohort_that_is_checked_edited_measured_and_browsed(open_panel, user, cohort, tmp_path):
+    folder = tmp_path / "scans"
+    for kind in ("images", "masks"):
+        (folder / kind).mkdir(parents=True)
+        for name in ["001", "002", "003", "004", "005", *["006"] * (kind == "images")]:
+            shutil.copy(cohort.parent / kind / f"synthetic-{name}.nrrd", folder / kind)
+    panel, user.picks = open_panel("RadiomicsRobustness"), str(folder)
+    panel.run("Cohort from folder…")
+    assert list(columnsOf(panel.result.nodes["unmatched"])["unmatched"]) == ["images/synthetic-006.nrrd"]
+    table = panel.control("input.cohort.table").currentNode()
+    assert table is panel.result.nodes["cohort"]
+    panel.run("Check")
+    assert "5 of 5 rows can be measured" in panel.text("summary")
+
+    table.SetCellText(1, table.GetColumnIndex("outcome"), "=1+1")
+    panel.run("Extract features")
+    features = columnsOf(panel.result.main)
+    assert list(features["outcome"]) == ["", "=1+1", "", "", ""]
+
+    for row in (3, 1):
+        panel.click_cell(row)
+        (contours,) = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+        scan = scene.background()
+        inside = slicer.util.arrayFromSegmentBinaryLabelmap(contours, *segmentNames(contours), scan) > 0
+        assert slicer.util.arrayFromVolume(scan)[inside].mean() == pytest.approx(features[MEAN][row])
+    # Work on a contour must not vanish with the next click.
+    slicer.util.updateSegmentBinaryLabelmapFromArray(np.uint8(~inside), contours, *segmentNames(contours), scan)
+    panel.click_cell(0)
+    assert slicer.mrmlScene.IsNodePresent(contours)
+
+
+def test_export_keeps_every_digit_after_the_scene_is_saved_and_the_table_edited(open_panel, user, tmp_path):
+    addLesion("first", 123456.789012)
+    addLesion("second", 0.123456789012, seed=1)
+    panel = open_panel("RadiomicsRobustness")
+    panel.run("Cohort from scene")
+    panel.run("Extract features")
+    written = read_table(panel.result.file("features.csv"))
+
+    scene.save_and_reopen(tmp_path / "scene.mrb")
+    assert panel.choices("result") == ["Cohort", "Features"]
+    table = slicer.util.getNode("Features: features")
+    assert columnsOf(table)[MEAN][0] == 123457
+    table.RemoveRow(0)
+    table.SetCellText(0, table.GetColumnIndex("original_shape_VoxelVolume"), "7")
+    user.picks = str(tmp_path / "exported.csv")
+    panel.run("Export…")
+    expected = written[1:].assign(original_shape_VoxelVolume=7.0).reset_index(drop=True)
+    pd.testing.assert_frame_equal(read_table(user.picks), expected, check_exact=True)
+
+
+def test_a_cohort_is_perturbed_as_in_python_and_its_settings_make_a_study_file(open_panel, user, cohort, tmp_path):
+    panel = open_panel("RadiomicsRobustness")
+    panel.tab("Perturb")
+    give_file(panel, "cohort", cohort)
+    panel.tick("perturbation.perturbations=contour")
+    panel.type("perturbation.stable_above", "0.9")
+    panel.run("Test perturbations")
+    chosen = {"perturbations": ("erosion", "dilation", "translation"), "stable_above": 0.9}
+    expected = robustrad.perturb(cohort, jobs=1, **chosen).tables["robustness"]
+    np.testing.assert_array_equal(columnsOf(panel.result.main)["icc_erosion"], expected["icc_erosion"])
+
+    panel.choose("part", "Plot: Stability against discrimination")
+    chart = slicer.mrmlScene.GetNodeByID(slicer.app.applicationLogic().GetSelectionNode().GetActivePlotChartID())
+    np.testing.assert_array_equal(
+        plotted(chart)["glcm"][1], expected["icc_translation"][expected["feature"].str.contains("_glcm_")]
+    )
+
+    user.picks = str(tmp_path / "study.yaml")
+    panel.run("Save study…")
+    study = load_study(user.picks, None, None, {})
+    assert (study.settings.steps, study.settings.perturbation) == (("perturbation",), PerturbationSettings(**chosen))
+    assert len(study.cohort.rows) == 24
+
+
+def test_one_lesion_is_shown_filtered_and_rotated_and_its_features_are_tested(open_panel):
+    scan, segmentation = addLesion("scan", 300)
+    panel = open_panel("RadiomicsRobustness")
+    panel.unfold("Features")
+    panel.tick("extraction.imageType=Square")
+    panel.run("Show filters")
+    panel.choose("part", "Image: square")
+    values, squares = (volumeOf(panel.result.nodes[name]).array for name in ("original", "square"))
+    assert scene.background() is panel.result.nodes["square"]
+    np.testing.assert_allclose(squares * np.abs(volumeOf(scan).array).max(), values**2)
+
+    panel.tab("Rotate")
+    panel.choose("rotation.sampling", "exact")
+    panel.type("preview.angle", 45)
+    panel.run("Show rotated")
+    rotated, contours = scene.background(), panel.result.nodes["contours"]
+    inside = slicer.util.arrayFromSegmentBinaryLabelmap(contours, *segmentNames(contours), rotated) > 0
+    assert inside.sum() * np.prod(rotated.GetSpacing()) == pytest.approx(1440, rel=0.1)
+    assert slicer.util.arrayFromVolume(rotated)[inside].mean() == pytest.approx(300, rel=0.15)
+    assert inside.sum() < 0.7 * maskOf(contours, *segmentNames(contours), rotated).array.size  # no longer a box
+    assert panel.control("input.cohort.segmentation").currentNode() is segmentation
+
+    panel.type("rotation.angles", "10, 40")
+    panel.run("Test rotations")
+    spread = dict(zip(*(columnsOf(panel.result.main)[name] for name in ("feature", "iqr")), strict=True))
+    assert 0 < spread[MEAN] < spread["original_glcm_ClusterShade"]
+    assert list(plotted(panel.result.nodes["IQR against angle"])["shape"][0]) == [10, 40]
+
+
+def test_patterns_cover_the_lesion_as_a_label_map_and_give_features(open_panel):
+    scan, _ = addLesion("scan", 300)
+    panel = open_panel("RadiomicsRobustness")
+    panel.tab("Patches")
+    panel.unfold("Advanced")
+    for name, text in {"voxel_sizes": "1", "patch_sizes": "3", "patterns": "8"}.items():
+        panel.type(f"patches.{name}", text)
+    panel.run("Show patterns")
+    view = slicer.util.getNode("vtkMRMLSliceCompositeNodeRed")
+    labels = volumeOf(slicer.mrmlScene.GetNodeByID(view.GetLabelVolumeID()))
+    assert scene.background() is scan
+    assert set(np.unique(labels.array)) - {0} == set(range(1, 9))
+    inside = np.argwhere(labels.array)[:, ::-1]
+    np.testing.assert_allclose(labels.position(inside.mean(axis=0)), (15.5, 15.5, 15), atol=0.6)
+
+    panel.run("Extract patch textures")
+    assert sum(name.startswith("patch-R1-S1-P3-K8_") for name in columnsOf(panel.result.main)) == 39
+
+
+def test_the_sarcoma_cohort_goes_through_the_panels_to_tables_plots_and_reports(open_panel, user, data):
+    robustness, harmonize = open_panel("RadiomicsRobustness"), open_panel("RadiomicsHarmonize")
+    give_file(robustness, "cohort", data / "sarcoma/cohort.csv")
+    robustness.unfold("Features")
+    robustness.unfold("Advanced")
+    robustness.tick("extraction.suit")
+    robustness.type("extraction.setting.resampledPixelSpacing", "4, 4, 4")
+    for family in ("firstorder", "glcm"):
+        robustness.tick(f"extraction.featureClass={family}")
+    robustness.run("Extract features")
+    assert json.loads(robustness.result.file("settings.json").read_text())["settings"]["extraction"]["sequences"]
+
+    harmonize.widget.enter()
+    harmonize.run("Harmonise")
+    before, after = columnsOf(robustness.result.main), columnsOf(harmonize.result.main)
+    is_mr = before["sequence"] == "MR_T1"
+    sites, sizes = np.unique(before["site"][is_mr], return_counts=True)
+    tiny = is_mr & (before["site"] == sites[sizes == 2])
+    assert set(after["harmonized"][tiny]) == {"no"}
+    np.testing.assert_array_equal(after[MEAN][tiny], before[MEAN][tiny])
+    assert (after[MEAN][is_mr & ~tiny] != before[MEAN][is_mr & ~tiny]).all()
+    assert set(plotted(harmonize.result.nodes["Sites after ComBat (MR_T1)"])) == set(sites)
+    harmonize.press("Open report")
+    assert "MR_T1" in user.opened[0].read_text()
+
+    fit = harmonize.result.file("combat.json")
+    harmonize.tab("Apply a fit")
+    assert harmonize.text("missing") == "Choose a saved fit."
+    harmonize.type("apply.apply", fit)
+    harmonize.run("Apply fit")
+    np.testing.assert_allclose(columnsOf(harmonize.result.main)[MEAN], after[MEAN])
+
+    harmonize.tab("Cluster")
+    harmonize.type("clustering.controls", "outcome=no_lung_mets")
+    harmonize.run("Find clusters")
+    assert sum(points.shape[1] for points in plotted(harmonize.result.nodes["Clusters after ComBat"]).values()) == 51
+    harmonize.click_cell(0)
+    assert "STS_001" in scene.background().GetName()
+
+
+def test_a_study_of_the_demo_cohort_predicts_for_a_segment_in_the_scene(open_panel, cohort):
+    panel = open_panel("RadiomicsModel")
+    panel.run("Load demo cohort")
+    panel.choose("preset", "rotation")
+    assert panel.control("steps=rotation").isChecked()
+    panel.choose("preset", "default")
+    panel.tick("steps=harmonization")
+    panel.unfold("Model")
+    panel.unfold("Advanced")
+    panel.type("model.repeats", 1)
+    panel.run("Run study")
+    study = panel.result
+    assert json.loads(study.file("metrics.json").read_text())["auc"]["value"] > 0.75
+    assert len(columnsOf(study.main)["prediction"]) == 72
+    assert "robustness" in study.nodes
+    assert "site_tests" not in study.nodes
+
+    files = [cohort.parent / kind / "synthetic-002.nrrd" for kind in ("images", "masks")]
+    scene.load_volume(files[0])
+    scene.load_segmentation(files[1])
+    panel.tab("Predict")
+    panel.type("predict.known", "site=Site B")
+    panel.run("Predict")
+    expected = robustrad.predict(study.file("model.robustrad"), *files, known={"site": "Site B"}, ranges=False).table
+    found = columnsOf(panel.result.main)
+    assert found["probability_fine"][0] == pytest.approx(expected["probability_fine"][0], rel=1e-12)
+    assert found["contour_low"][0] < found["contour_high"][0]
+    assert found["prediction"][0] in panel.text("summary")
+
+
+def test_a_table_that_slicer_loaded_as_text_trains_the_model_that_python_does(open_panel, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 4)), columns=list("abcd"))
+    table = table.assign(
+        patient=[f"{number:03}" for number in range(40)], grade=np.where(table["a"] > 0, "high", "low")
+    )
+    write_table(table, tmp_path / "features.csv")
+    scene.load_table(tmp_path / "features.csv")
+    panel = open_panel("RadiomicsModel")
+    panel.tab("Train")
+    panel.press("Train model")
+    panel.wait()
+    assert "no column 'outcome'" in panel.text("status")
+
+    panel.type("model.outcome", "grade")
+    panel.unfold("Advanced")
+    panel.type("model.repeats", 1)
+    panel.run("Train model")
+    expected = robustrad.train(tmp_path / "features.csv", outcome="grade", repeats=1, jobs=1).tables["predictions"]
+    found = columnsOf(panel.result.main)
+    assert list(found["patient"]) == list(expected["patient"])
+    np.testing.assert_array_equal(found["probability_low"], expected["probability_low"])
+    ((false_alarms, hits),) = plotted(panel.result.nodes["ROC of all out-of-fold predictions"]).values()
+    assert np.trapezoid(hits, false_alarms) > 0.9

@@ -1,0 +1,25 @@
+"""Loads and saves as Slicer's Add Data and Save would."""
+
+import slicer
+
+
+def load_volume(path, label_map=False):
+    return slicer.modules.volumes.logic().AddArchetypeVolume(str(path), path.name.partition(".")[0], int(label_map))
+
+
+def load_segmentation(path):
+    return slicer.modules.segmentations.logic().LoadSegmentationFromFile(str(path))
+
+
+def load_table(path):
+    return slicer.modules.tables.logic().AddTable(str(path))
+
+
+def save_and_reopen(path):
+    assert slicer.mrmlScene.WriteToMRB(str(path))
+    slicer.mrmlScene.Clear(0)
+    assert slicer.mrmlScene.ReadFromMRB(str(path), True)
+
+
+def background():
+    return slicer.mrmlScene.GetNodeByID(slicer.util.getNode("vtkMRMLSliceCompositeNodeRed").GetBackgroundVolumeID())

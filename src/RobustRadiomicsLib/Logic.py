@@ -1,0 +1,159 @@
+"""What the three logic classes share: from nodes or paths, through the worker, to nodes."""
+
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import slicer
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+
+from robustrad.errors import InputError
+from robustrad.io.roles import role_of
+from RobustRadiomicsLib.Columns import CASE_COLUMNS, saveColumns
+from RobustRadiomicsLib.Installation import Installation, home
+from RobustRadiomicsLib.Job import Job
+from RobustRadiomicsLib.Nodes import FILE, Node, digest, maskOf, segmentNames
+from RobustRadiomicsLib.Result import COHORT, Result, loadedScans
+from RobustRadiomicsLib.SceneCohort import Lesions, cohortRows, matchScene
+from RobustRadiomicsLib.SceneSettings import SceneSettings
+from RobustRadiomicsLib.TableNodes import columnNames, columnsOf
+
+Source = Any
+"""A table node, the path of a table, ``Lesions``, or a list of ``Lesions``."""
+Segments = Sequence[str] | str | None
+
+
+def sourceOf(source: Any, segmentationNode: Node, segments: Segments) -> Source:
+    """Lets a method take a volume and its segmentation where it takes a cohort."""
+    return Lesions(source, segmentationNode, segments) if isinstance(source, slicer.vtkMRMLVolumeNode) else source
+
+
+class RadiomicsLogic(ScriptedLoadableModuleLogic):
+    """Each method waits for the worker and returns its main node; ``lastResult`` has the other nodes and the files.
+
+    Unusable input raises ``InputError``. Further keywords are those of the ``robustrad`` function behind the method.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.settings = SceneSettings()
+        self.installation = Installation()
+        self.lastResult: Result | None = None
+        self._shownCase: tuple[Result, list[str]] | None = None
+
+    def getParameterNode(self) -> Node:
+        return self.settings.node
+
+    def resultsFolder(self) -> Path:
+        return Path(self.settings.get("folder") or home() / "results").expanduser().absolute()
+
+    def start(self, task: str, source: Source = None, **arguments: Any) -> Job:
+        """Starts a task of ``worker.tasks`` and returns at once."""
+        self.installation.ensure()
+        job = Job()
+        try:
+            context = {
+                "source": self._describe(source, job.folder),
+                "output": self.resultsFolder() / f"{datetime.now():%Y-%m-%d_%H%M%S}_{task}_{job.folder.name[-4:]}",
+                "loaded": list(loadedScans()),
+            }
+        except Exception:
+            shutil.rmtree(job.folder)
+            raise
+        caches = {"NUMBA_CACHE_DIR": home() / "compiled", "ROBUSTRAD_CACHE": self.resultsFolder() / "cache"}
+        environment = {name: str(folder) for name, folder in caches.items()} | dict(os.environ)
+        finish = self._showCase if task == "case" else self._load
+        request = {"name": task, "arguments": arguments, **context}
+        return job.start("tasks.perform", request, finish, [self.installation.folder], environment)
+
+    def run(self, task: str, source: Source = None, **arguments: Any) -> Result:
+        return self.start(task, source, **arguments).result()
+
+    def loadDemoCohort(self) -> Node:
+        """A cohort table of generated scans from three sites."""
+        return self.run("demo_cohort").main
+
+    def cohortFromFolder(self, folder: str | Path) -> Node:
+        """A cohort table of the images and masks whose names match. The table ``unmatched`` lists the rest."""
+        return self.run("folder_cohort", path=folder).main
+
+    def cohortFromScene(self) -> Node:
+        """A cohort table of every segment whose segmentation belongs to a volume."""
+        pairs, unmatched = matchScene()
+        return self.run("scene_cohort", pairs, unmatched=unmatched).main
+
+    def showCase(self, tableNode: Node, row: int) -> Result:
+        """Loads the scan and contour behind one row of a cohort or of results, in place of the last such case."""
+        return self.run("case", cohortOf(tableNode), case=caseAt(tableNode, row))
+
+    def exportTable(self, tableNode: Node, path: str | Path) -> None:
+        """Writes CSV, TSV or Excel with every digit, which Slicer's own Save does not."""
+        self.run("export", tableNode, path=path)
+
+    def saveStudyFile(self, cohort: Source, path: str | Path, **settings: Any) -> None:
+        """Writes the file for ``robustrad run``."""
+        self.run("save_study", cohort, path=path, **settings)
+
+    def _describe(self, source: Source, folder: Path) -> dict[str, Any]:
+        if source is None:
+            return {}
+        if isinstance(source, str | os.PathLike):
+            return {"file": Path(source).expanduser().absolute()}
+        if isinstance(source, Lesions | list):
+            return {
+                "rows": cohortRows(source if isinstance(source, list) else [source], self.resultsFolder() / "scene")
+            }
+        if not isinstance(source, slicer.vtkMRMLTableNode):
+            raise InputError(
+                f"A {type(source).__name__} cannot be the input here. Give a table node or a table's path."
+            )
+        storage = source.GetStorageNode()
+        return {
+            "view": saveColumns(columnsOf(source), folder / "input.table"),
+            "file": source.GetAttribute(FILE) or (storage and storage.GetFileName()),
+            "cohort": source.GetAttribute(COHORT),
+        }
+
+    def _load(self, answer: Mapping[str, Any]) -> Result | str:
+        if "message" in answer:
+            return answer["message"]
+        self.lastResult = Result.load(answer, self.moduleName)
+        if role := answer.get("offer"):
+            self.settings.node.SetNodeReferenceID(f"{role}.table", self.lastResult.main.GetID())
+            self.settings.set(f"input.{role}.kind", "table")
+        if (model := self.lastResult.file("model.robustrad")).exists():
+            self.settings.set("predict.model", str(model))
+        if answer.get("centre"):
+            self._shownCase = None  # The preview may lie over that case's scan.
+            self.lastResult.show(self.lastResult.main)
+        return self.lastResult
+
+    def _showCase(self, answer: Mapping[str, Any]) -> Result:
+        """The last case makes way, unless its contour was edited or its scan is needed again."""
+        if self._shownCase:
+            last, contours = self._shownCase
+            if last in Result.inScene("") and last.record["scan"] != answer["scan"] and _contours(last) == contours:
+                last.remove()
+        case = Result.load(answer, module="")
+        case.show(case.nodes["contours"])
+        self._shownCase = case, _contours(case)
+        return case
+
+
+def caseAt(tableNode: Node, row: int) -> dict[str, str]:
+    """The cells that say which case a row is about. Empty for a table that is not about cases."""
+    roles = {role_of(name): index for index, name in enumerate(columnNames(tableNode)[:200])}
+    return {role: tableNode.GetCellText(row, roles[role]) for role in CASE_COLUMNS if role in roles}
+
+
+def cohortOf(tableNode: Node) -> Source:
+    """Where the cases of a table are found. A cohort table names no other, and speaks for itself."""
+    return tableNode.GetAttribute(COHORT) or tableNode
+
+
+def _contours(case: Result) -> list[str]:
+    node, scan = case.nodes.get("contours"), loadedScans().get(case.record["scan"])
+    return [digest(maskOf(node, key, scan)) for key in segmentNames(node)] if node and scan else []

@@ -1,0 +1,65 @@
+"""The controls that stand for a parameter file."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+from robustrad.errors import InputError
+from robustrad.names import FEATURES
+from robustrad.settings.extraction import IMAGE_TYPES, ImageSettings
+from RobustRadiomicsLib.panel.Controls import Field, PathTo
+from RobustRadiomicsLib.panel.Forms import Group, fieldsOf
+from RobustRadiomicsLib.SceneSettings import SceneSettings
+
+LOG_WIDTHS = [1.0, 2.0, 3.0]
+_Choice: Any = Literal
+_List: Any = tuple
+
+FILE = Field(
+    "extraction.file",
+    "Parameter file",
+    "A PyRadiomics parameter file. When one is given, it replaces the other feature settings.",
+    PathTo("Parameter files (*.yaml *.yml *.json)"),
+)
+FILTERS = Field(
+    "extraction.imageType",
+    "Images to measure",
+    "The scan itself (Original), and filtered copies of it. Simoncelli and PooledWavelet tolerate rotation.",
+    _List[_Choice[IMAGE_TYPES], ...],
+    ("Original",),
+)
+FAMILIES = Field(
+    "extraction.featureClass",
+    "Feature families",
+    "Shape, intensity statistics (firstorder) and five kinds of texture. With none ticked, all are measured.",
+    _List[_Choice[tuple(FEATURES)], ...],
+    (),
+    basic=False,
+)
+SUIT = Field(
+    "extraction.suit",
+    "Suit grey levels and voxel size to the scans",
+    "Choose normalisation, bin width and voxel size from a sample of the input; what you set below still wins. "
+    "Advised for MR and PET. Only results of one run can then be compared.",
+    bool,
+    False,
+)
+_SETTINGS = [
+    replace(field, default=tuple(LOG_WIDTHS)) if field.key.endswith(".sigma") else field
+    for field in fieldsOf(ImageSettings, "extraction.setting")
+]
+FEATURE_GROUP = Group([FILTERS, SUIT, FAMILIES, *_SETTINGS, FILE], "Features")
+
+
+def extractionArguments(settings: SceneSettings) -> dict[str, Any]:
+    chosen = settings.section("extraction")
+    if "file" in chosen:
+        return {"params": chosen["file"]}
+    filters = chosen.get("imageType", FILTERS.default)
+    if not filters:
+        raise InputError("No image is ticked under Features. Tick Original, or a filter.")
+    params = {
+        "setting": ({"sigma": LOG_WIDTHS} if "LoG" in filters else {}) | chosen.get("setting", {}),
+        "imageType": {name: {} for name in filters},
+        "featureClass": {name: [] for name in chosen.get("featureClass", ())},
+    }
+    return {"params": params, "suit": chosen.get("suit", False)}

@@ -1,0 +1,1 @@
+"""The parts from which each module declares its panel."""

@@ -1,0 +1,46 @@
+"""From results to the answer that Slicer loads."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import SimpleITK as sitk
+
+from robustrad.io.cells import text_of
+from robustrad.study.results import Results
+from robustrad.volume import Volume
+from RobustRadiomicsLib.Columns import Columns, saveColumns, texts
+from RobustRadiomicsLib.worker.charts import charts_of
+
+SCENE_CELLS = 10_000_000
+"""A larger table stays on disk only, since saving the scene would take minutes."""
+
+
+def columns_of(table: pd.DataFrame) -> Columns:
+    """Every number is a float and all else is text, as in a table node."""
+    return {
+        str(name): cells.to_numpy(float, na_value=np.nan)
+        if cells.dtype.kind in "fiu"
+        else texts(text_of(cell) or "" for cell in cells.tolist())
+        for name, cells in table.items()
+    }
+
+
+def tables_answer(title: str, results: Results, folder: Path, scratch: Path, first: str = "") -> dict[str, Any]:
+    """``first`` names the table to show, if that is not the command's main one."""
+    answer: dict[str, Any] = {"title": title, "summary": [*results.summary], "failed": results.failed, "tables": []}
+    for number, name in enumerate(sorted(results.tables, key=lambda name: name != first)):
+        if results.tables[name].size > SCENE_CELLS:
+            answer["summary"].append(f"{name}.csv is too large for the scene. It is in the result's folder.")
+        else:
+            view = saveColumns(columns_of(results.tables[name]), scratch / f"{number}.table")
+            answer["tables"].append({"name": name, "view": str(view), "file": str(folder / f"{name}.csv")})
+    return answer | {"folder": str(folder), "charts": charts_of(results)}
+
+
+def volume_view(volume: Volume, path: Path) -> str:
+    """Slicer's volumes are all 3D, and none holds 64-bit integers on every system."""
+    image = (volume.with_array(volume.array.astype(float)) if volume.array.itemsize == 8 else volume).to_sitk()
+    sitk.WriteImage(sitk.JoinSeries([image]) if volume.array.ndim == 2 else image, str(path))
+    return str(path)

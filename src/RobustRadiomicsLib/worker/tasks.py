@@ -1,0 +1,120 @@
+"""The tasks that Slicer can ask for. Each calls what the command line calls."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import robustrad
+from robustrad.errors import InputError
+from robustrad.io.files import protect
+from robustrad.io.pairing import match_files
+from robustrad.io.tables import read_table, write_table
+from robustrad.io.wording import listing
+from robustrad.study.progress import announce, reporting_to
+from robustrad.study.results import Results
+from RobustRadiomicsLib.worker import previews
+from RobustRadiomicsLib.worker.news import tell
+from RobustRadiomicsLib.worker.work import Answer, Work
+
+
+def perform(folder: Path, name: str, arguments: dict[str, Any], output: str, **context: Any) -> Answer:
+    work = Work(folder, Path(output), **context)
+    with reporting_to(partial(tell, folder)):
+        if "suit" in arguments:
+            arguments["params"] = work.suited(arguments.get("params"), arguments.pop("suit"))
+        return TASKS[name](work, **arguments)
+
+
+def command(name: str, title: str, work: Work, /, *, first: str = "", offer: str = "", **arguments: Any) -> Answer:
+    """Any command that takes a table and writes a folder."""
+    return work.answer(title, getattr(robustrad, name)(work.input, work.output, **arguments), first, offer)
+
+
+def extract(work: Work, **arguments: Any) -> Answer:
+    results = robustrad.extract(work.input, output=work.output / "features.csv", **arguments)
+    return work.answer("Features", results, offer="features")
+
+
+def predict(work: Work, model: str, **arguments: Any) -> Answer:
+    results = robustrad.predict(model, work.input, output=work.output / "predictions.csv", **arguments)
+    return work.answer("Prediction", results)
+
+
+def check_study(work: Work, jobs: int | None = None, **arguments: Any) -> Answer:
+    """With the extraction settings that the study would choose."""
+    robustrad.init(work.input, work.output / "study.yaml", **arguments)
+    return work.answer("Check", robustrad.check(work.output / "study.yaml", work.output, jobs=jobs))
+
+
+def save_study(work: Work, path: str, **arguments: Any) -> Answer:
+    return {"message": " ".join(robustrad.init(work.input, path, **arguments).summary)}
+
+
+def export(work: Work, path: str) -> Answer:
+    protect([work.input], [Path(path)])
+    write_table(read_table(work.input), path)
+    return {"message": f"Saved {path}."}
+
+
+def demo_cohort(work: Work) -> Answer:
+    cohort = read_table(_write_demo(work))
+    summary = [f"{len(cohort)} synthetic patients from three sites. Results on them mean nothing clinically."]
+    return work.answer("Demo cohort", Results({"cohort": cohort}, summary=summary), offer="cohort")
+
+
+def demo_features(work: Work) -> Answer:
+    return extract(replace(work, source={"file": _write_demo(work)})) | {"title": "Demo features"}
+
+
+def folder_cohort(work: Work, path: str) -> Answer:
+    announce("Looking for images and masks.")
+    matches = match_files(path)
+    rows = [{"patient": pair.patient, "image": str(pair.image), "mask": str(pair.mask)} for pair in matches.pairs]
+    hint = "A mask needs a word such as 'mask', 'label' or 'seg' in its path, and the rest of its image's name."
+    return _built(work, rows, [str(file.relative_to(Path(path).absolute())) for file in matches.unmatched], hint)
+
+
+def scene_cohort(work: Work, unmatched: list[str]) -> Answer:
+    hint = "A segmentation goes with the source volume it was drawn on, or with the scene's only volume."
+    return _built(replace(work, source={}), work.source["rows"], unmatched, hint)
+
+
+def _write_demo(work: Work) -> Path:
+    from robustrad.study.synthetic import write_cohort
+
+    announce("Generating the synthetic cohort.")
+    return write_cohort(work.output)
+
+
+def _built(work: Work, rows: list[dict[str, str]], unmatched: list[str], hint: str) -> Answer:
+    left = f"Unmatched: {listing(unmatched, 5)}. {hint}" if unmatched else "Nothing is unmatched."
+    if not rows:
+        raise InputError(f"No image could be paired with a mask. {left if unmatched else hint}")
+    tables = {"cohort": pd.DataFrame(rows).assign(outcome="", site="")}
+    if unmatched:
+        tables["unmatched"] = pd.DataFrame({"unmatched": unmatched})
+    for name, table in tables.items():
+        write_table(table.drop(columns=["outcome", "site"], errors="ignore"), work.output / f"{name}.csv")
+    summary = [
+        f"{len(rows):,} matched, of {tables['cohort']['patient'].nunique():,} patient(s). {left}",
+        "Check the patients, and fill in outcomes and sites, in the table view.",
+    ]
+    return work.answer("Cohort", Results(tables, summary=summary), offer="cohort")
+
+
+TASKS: dict[str, Any] = {
+    "check": partial(command, "check", "Check"),
+    "perturb": partial(command, "perturb", "Perturbation", first="robustness"),
+    "rotate": partial(command, "rotate", "Rotation", first="rotation"),
+    "patches": partial(command, "patches", "Patch textures", offer="features"),
+    "harmonize": partial(command, "harmonize", "Harmonisation"),
+    "cluster": partial(command, "cluster", "Clusters"),
+    "train": partial(command, "train", "Model", first="predictions"),
+    "run": partial(command, "run", "Study", first="predictions"),
+    **{task.__name__: task for task in (extract, predict, check_study, save_study, export)},
+    **{task.__name__: task for task in (demo_cohort, demo_features, folder_cohort, scene_cohort)},
+    **{name: getattr(previews, name) for name in ("case", "filtered", "contours", "rotated", "patterns")},
+}

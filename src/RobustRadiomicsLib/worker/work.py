@@ -1,0 +1,52 @@
+"""What every task starts from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from robustrad.io.cohort import read_cohort
+from robustrad.study.output import FolderOutput
+from robustrad.study.results import Results
+from RobustRadiomicsLib.worker.inputs import table_file
+from RobustRadiomicsLib.worker.outputs import tables_answer
+
+Answer = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Work:
+    scratch: Path
+    """Removed once Slicer has loaded the answer."""
+    output: Path
+    source: Mapping[str, Any]
+    loaded: list[str]
+    """The scans that the scene already holds."""
+
+    @cached_property
+    def input(self) -> Path:
+        return table_file(self.source, self.output / "input")
+
+    def suited(self, params: Any, suit: bool) -> Any:
+        """With ``suit``, the advice for this cohort fills in whatever ``params`` leaves open."""
+        if not suit:
+            return params
+        from robustrad.study.advice import advise
+        from robustrad.study.extraction import read_extraction
+        from robustrad.study.progress import announce
+
+        own = read_extraction(params).as_mapping()
+        advice = advise(read_cohort(self.input), own["imageType"])
+        for reason in advice.reasons:
+            announce(reason)
+        chosen = (params.get("setting") or {}) if isinstance(params, Mapping) else own["setting"]
+        sequences = {name: theirs | chosen for name, theirs in advice.params.get("sequences", {}).items()}
+        return own | advice.params | {"setting": advice.params["setting"] | chosen, "sequences": sequences}
+
+    def answer(self, title: str, results: Results, first: str = "", offer: str = "") -> Answer:
+        """``offer`` is the input that the main table should become in the panels."""
+        if results.sections and not (self.output / "report.html").exists():
+            FolderOutput(self.output, (), title).write(replace(results, tables={}, files={}))
+        cohort = self.source.get("cohort") or (str(self.input) if self.source else None)
+        return tables_answer(title, results, self.output, self.scratch, first) | {"cohort": cohort, "offer": offer}
