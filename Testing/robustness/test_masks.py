@@ -48,6 +48,12 @@ def test_a_resized_slice_lies_between_two_whole_steps_of_the_cross(seed, percent
         assert ((changed ^ whole) <= (step(whole, CROSS) ^ whole)).all()
 
 
+def test_a_lesion_across_a_narrow_image_still_reaches_its_area():
+    assert (
+        resize(np.pad(np.ones((1, 3, 60), bool), ((0, 0), (0, 0), (0, 40))), 0.3, np.random.default_rng(0)).sum() == 234
+    )
+
+
 def test_half_a_pixel_rounds_up_although_the_share_is_not_exact_in_binary():
     assert resize(np.pad(np.ones((1, 5, 10), bool), 4), 0.15, np.random.default_rng(0)).sum() == 58
 

@@ -17,13 +17,14 @@ if TYPE_CHECKING:
     import matplotlib.figure
 
 _ENOUGH_CASES = 20
+_SMALL_CHANGE_DICE = 0.75
 _SHOWN = 15
 _FORMS = {"agreement": "ICC(A,1)", "consistency": "ICC(C,1)", "one-way": "ICC(1,1)"}
 
 
 def perturbation_summary(verdicts: pd.DataFrame, settings: PerturbationSettings) -> str:
     if verdicts["robust"].isna().all():
-        moved = verdicts["change_95"].dropna() if "change_95" in verdicts else []
+        moved = verdicts["change_95"].dropna() if "change_95" in verdicts else np.empty(0)
         return f"An ICC needs {FEWEST_CASES} cases, so there are no verdicts." + (
             f" Over {settings.draws} {'draw' if settings.draws == 1 else 'draws'} of each small perturbation, "
             f"{np.sum(moved < 10):,} of {len(verdicts):,} features stay within 10% of their value 19 times in 20."
@@ -68,6 +69,13 @@ def perturbation_section(verdicts: pd.DataFrame, copies: pd.DataFrame, settings:
         "volume ratio": groups["volume_ratio"].median(),
         "superpixel (mm²)": groups["mean_superpixel_area"].median(),
     }
+    if (dice := made["Dice"].get("contour", 1)) < _SMALL_CHANGE_DICE:
+        blocks.append(
+            Caution(
+                f"Redrawn contours overlap the originals with a Dice of only {dice:.2f}, which is no small change. "
+                "For lesions of this size, choose a smaller superpixel_area."
+            )
+        )
     caption = "What the perturbations did, as medians. A copy that cannot be measured is left out of its own ICC only."
     return Section(
         "Perturbation", [*blocks, Table(pd.DataFrame(made).dropna(axis=1, how="all").reset_index(), caption)]
@@ -112,8 +120,8 @@ def _draw_verdicts(table: pd.DataFrame, settings: PerturbationSettings, figure: 
         ("stable only", stable & ~robust, BLUE),
         ("unstable", ~stable, VERMILION),
     ):
-        points = table.loc[chosen, ["icc_translation", "stability"]].to_numpy().T
-        axes.scatter(*points, 9, colour, alpha=0.6, lw=0, label=f"{label} ({chosen.sum():,})", rasterized=True)
+        x, y = table.loc[chosen, ["icc_translation", "stability"]].to_numpy().T
+        axes.scatter(x, y, 9, colour, alpha=0.6, lw=0, label=f"{label} ({chosen.sum():,})", rasterized=True)
     axes.axhline(settings.stable_above, color=GREY, lw=0.7)
     axes.axvline(settings.discriminative_below, color=GREY, lw=0.7)
     left, bottom = (np.fmin(table[name].min(), 0) - 0.02 for name in ("icc_translation", "stability"))

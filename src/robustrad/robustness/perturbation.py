@@ -10,7 +10,7 @@ import numpy as np
 import pywt
 
 from robustrad.features import spline
-from robustrad.features.extractor import Extractor, Features
+from robustrad.features.extractor import Extractor
 from robustrad.features.lesion import slice_axis
 from robustrad.features.region import Region, checked_box
 from robustrad.features.resampling import as_3d, target_spacing
@@ -53,13 +53,12 @@ def perturbed_features(
     contours = _contours(region, image, settings, seed, key)
     variants = []
     while batch := list(islice(contours, _MASKS_AT_ONCE)):
-        for (labels, _, note), features in zip(
-            batch, extractor.measure(region, [copy[1] for copy in batch]), strict=True
-        ):
-            variants.append(Variant(labels, replace(features, notes=(*note, *features.notes))))
+        labels, masks, notes = zip(*batch, strict=True)
+        for label, own, features in zip(labels, notes, extractor.measure(region, masks), strict=True):
+            variants.append(Variant(label, replace(features, notes=(*own, *features.notes))))
     for name, draw in planned_variants(settings)[len(variants) :]:
         disturbed = _disturb(image, mask, name, settings, generator(seed, key, name, draw))
-        variants.append(Variant({"variant": name, "draw": draw}, _extract(extractor, disturbed, mask)))
+        variants.append(Variant({"variant": name, "draw": draw}, extractor.extract(disturbed, mask)))
     return variants
 
 
@@ -71,10 +70,6 @@ def perturbed_contours(
     region = _prepare(extractor, image, mask, settings)
     contours = _contours(region, image, settings, seed, key)
     return {labels["variant"]: region.image.with_array(contour) for labels, contour, _ in contours}
-
-
-def _extract(extractor: Extractor, image: Volume, mask: np.ndarray) -> Features:
-    return extractor.measure(extractor.prepare(image, mask))[0]
 
 
 def _slice_axis(image: Volume, settings: PerturbationSettings) -> int | None:
@@ -99,8 +94,8 @@ def _prepare(extractor: Extractor, image: Volume, mask: np.ndarray, settings: Pe
 
 def _contours(
     region: Region, image: Volume, settings: PerturbationSettings, seed: int, key: str
-) -> Iterator[tuple[dict[str, Any], np.ndarray, tuple[str, ...]]]:
-    """The labels, the mask and any note of each copy that changes the mask alone."""
+) -> Iterator[tuple[dict[str, Any], np.ndarray, list[str]]]:
+    """The labels, the mask and any notes of each copy that changes the mask alone."""
     across = _slice_axis(image, settings)
 
     def in_slices(array: np.ndarray) -> np.ndarray:
@@ -113,16 +108,16 @@ def _contours(
 
     original = in_slices(region.mask)
     box, voxels = bounding_box(original), np.count_nonzero(original)
-    for name, draw in planned_variants(settings):
+    # The region's own mask, and no copy of it, keeps the window that a plain extraction has.
+    yield {"variant": ORIGINAL, "draw": 1, "dice": 1.0, "volume_ratio": 1.0}, region.mask, []
+    for name, draw in planned_variants(settings)[1:]:
         if name in _OF_THE_IMAGE:
             return
-        large, facts, note = name in AUGMENTATIONS, {}, ()
-        if name == ORIGINAL:
-            mask = original
-        elif name in TRANSLATIONS:
+        large, facts, notes = name in AUGMENTATIONS, {}, []
+        if name in TRANSLATIONS:
             mask = translate(original, {"y": 1, "x": 2}[name[-1]], settings.translation * (1 if "+" in name else -1))
             if lost := 1 - np.count_nonzero(mask) / voxels:
-                note = (f"{lost:.1%} of the moved contour left the image.",)
+                notes.append(f"{lost:.1%} of the moved contour left the image.")
         elif name.startswith("contour"):
             pieces = superpixels(settings.augmentation_superpixel_area if large else settings.superpixel_area)
             mask = pieces.redraw(generator(seed, key, name, draw))
@@ -131,14 +126,14 @@ def _contours(
             change = settings.augmentation_area_change if large else settings.area_change
             mask = resize(original, -change if name.startswith("erosion") else change, generator(seed, key, name, draw))
             if name.startswith("dilation") and mask[box[0]].all(axis=(1, 2)).any():
-                note = ("The contour fills a whole slice, so dilation could grow it no further.",)
+                notes.append("The contour fills a whole slice, so dilation could grow it no further.")
         size = np.count_nonzero(mask)
         facts |= {
             "dice": 2 * np.count_nonzero(mask[box] & original[box]) / (size + voxels),
             "volume_ratio": size / voxels,
         }
         restored = mask[0] if across is None else np.ascontiguousarray(np.moveaxis(mask, 0, across))
-        yield {"variant": name, "draw": draw, **facts}, restored, note
+        yield {"variant": name, "draw": draw, **facts}, restored, notes
 
 
 def _closed(slices: np.ndarray) -> np.ndarray:

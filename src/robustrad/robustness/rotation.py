@@ -15,7 +15,7 @@ from robustrad.settings.robustness import RotationSettings
 from robustrad.volume import Box, Volume, bounding_box
 
 FACTS = ("pitch", "yaw", "total_angle", "mirrored")
-_MARGIN = 10  # voxels kept around the turned lesion
+_MARGIN = 10  # voxels kept around the turned lesion, unless the parameters crop closer
 _X, _Z = np.array([1.0, 0, 0]), np.array([0, 0, 1.0])
 
 
@@ -31,7 +31,9 @@ def rotated_features(
     lesion = Turntable(extractor, image, mask)
     variants: list[Variant] = []
     for angle, draw in planned_angles(settings):
-        rotation, facts = draw_rotation(angle, settings, generator(seed, key, "rotation", angle, draw), lesion.normal)
+        rotation, facts = draw_rotation(
+            angle, settings, generator(seed, key, "rotation", float(angle), draw), lesion.normal
+        )
         if angle and lesion.mirrored and settings.border == "exclude":
             features = _unmeasured(extractor, "Not rotated, because the lesion lies too near the image border.")
         else:
@@ -114,15 +116,15 @@ class Turntable:
         wanted = np.array([*(setting.resampledPixelSpacing or [native[deep].min()] * 3), 0][2::-1])
         self._spacing = np.where(deep & (wanted > 0), wanted, native)
         self._to_patient, self._to_index = direction * self._spacing, np.linalg.inv(direction * native)
-        margin = setting.padDistance if setting.preCrop else max(setting.padDistance, _MARGIN)
+        margin = max(setting.padDistance, 0 if setting.preCrop or setting.resampledPixelSpacing else _MARGIN)
         if hasattr(extractor, "margin"):
             margin = np.ceil(extractor.margin(self._spacing[::-1]) / self._spacing).astype(int)
         self._margin = margin * deep
 
+        extent = _corner_and_size(checked_box(as_3d(mask)))[1] * native
         # No corner of a turned box lies farther than this from the lesion.
-        diagonal = np.linalg.norm(_corner_and_size(checked_box(as_3d(mask)))[1] * native * deep)
-        reach = diagonal + np.linalg.norm((self._margin + 1) * self._spacing * deep)
-        if np.prod(diagonal / self._spacing[deep]) > MOST_VOXELS:
+        reach = np.linalg.norm(extent * deep) + np.linalg.norm((self._margin + 1) * self._spacing * deep)
+        if np.prod(extent / self._spacing + 2 * self._margin) > MOST_VOXELS:
             raise InputError(
                 "The lesion is too large to rotate at this voxel size. Set a larger resampledPixelSpacing."
             )
@@ -144,7 +146,7 @@ class Turntable:
         """The share of the lesion's box, with the filters' margin, that lies outside the scan."""
         self.notes = list(source.notes)
         if self.mirrored:
-            self.notes.append(f"Near the image border: {self.mirrored:.0%} of the lesion's surroundings are mirrored.")
+            self.notes.append("The lesion lies near the image border, beyond which the scan was mirrored.")
         if self._mask.thin:
             self.notes.append("The lesion is too thin for label-Gaussian resampling, so the nearest voxel was used.")
 

@@ -33,14 +33,14 @@ class Superpixels:
         chances, sizes = [np.zeros(1)], []
         count = 1
         for z in np.flatnonzero(mask.any(axis=(1, 2))):
-            crop = (z, *grow(bounding_box(mask[z]), margin, mask.shape[1:]))
-            scaled = np.subtract(image[crop], low - 0.1 * span, dtype=float) / (1.2 * span)
+            crop = grow(bounding_box(mask[z]), margin, mask.shape[1:])
+            scaled = np.subtract(image[z][crop], low - 0.1 * span, dtype=float) / (1.2 * span)
             labels = slic(scaled, pixel[0] / pixel[1], area / (pixel[0] * pixel[1]))
             size = np.bincount(labels.ravel())
-            overlap = np.bincount(labels[mask[crop]], minlength=len(size)) / size
+            overlap = np.bincount(labels[mask[z][crop]], minlength=len(size)) / size
             chance = np.where(overlap >= _ALWAYS_KEPT, 1.0, np.where(overlap <= _NEVER_KEPT, 0.0, overlap))
             chance[overlap.argmax()] = 1.0
-            self._labels[crop] = labels + count
+            self._labels[z][crop] = labels + count
             count += len(size)
             chances.append(chance)
             sizes.append(size[overlap > 0])

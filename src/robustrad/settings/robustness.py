@@ -83,7 +83,7 @@ class PerturbationSettings(Settings):
     augmentation_superpixel_area: float = setting(
         400.0, "Superpixel area for augmentation (mm²)", "Size of the pieces in those copies.", gt=0, le=2500
     )
-    icc: IccForm = setting(  # noqa: RUF009
+    icc: IccForm = setting(
         "agreement",
         "Form of the ICC",
         "Agreement is ICC(A,1), which counts a systematic shift as an error. Consistency is ICC(C,1), which forgives "

@@ -113,7 +113,7 @@ def _kernels(wavelet: str, level: int) -> dict[tuple[str, int], np.ndarray]:
         spread[:: 2**depth][: len(taps)] = taps
         return spread
 
-    kernels = {}
+    kernels: dict[tuple[str, int], np.ndarray] = {}
     for letter, taps in ("L", bank.dec_lo), ("H", bank.dec_hi):
         kernel = reduce(np.convolve, [step(bank.dec_lo, depth) for depth in range(level - 1)], step(taps, level - 1))
         kernels |= {(letter, 1): kernel, (letter, -1): kernel[::-1], (letter, 0): (kernel + kernel[::-1]) / 2}

@@ -128,6 +128,8 @@ def rotate_step(cohort: Cohort, settings: RotationSettings, *, extractors: Any, 
     if effects["cases"].any():
         results.summary += rotation_summary(effects, groups)
         results.sections.append(rotation_section(effects, groups, table.loc[:, "angle":"status"], settings))
+    else:
+        results.summary.append(f"No lesion could be rotated. {table['note'].iloc[-1]}")
     return results
 
 
