@@ -21,6 +21,7 @@ _HOMES = {
     "train": "study.commands.train",
     "verify": "study.commands.verify",
     "ComBat": "harmonization.combat",
+    "FeatureSelector": "model.estimator",
     "PatchDictionary": "study.patch_estimator",
 }
 __all__ = list(_HOMES)

@@ -60,7 +60,7 @@ def _values(predictions: Predictions) -> dict[str, float]:
 
 def _configuration_table(evaluation: Evaluation) -> pd.DataFrame:
     published = configurations(evaluation.published) if evaluation.published else {}
-    rows = []
+    rows: list[dict[str, Any]] = []
     arms = configurations(evaluation.validation)
     first = next(iter(arms.values())).predictions()
     for label, arm in arms.items():

@@ -121,10 +121,10 @@ def _significant(training: Training, test: str, _: Random) -> np.ndarray:
 
 
 def _most_different(training: Training) -> np.ndarray:
-    return _p_values(training, "mann-whitney").argmin(keepdims=True)
+    return np.array([_p_values(training, "mann-whitney").argmin()])
 
 
-def _lasso(training: Training, _: None, random: Random) -> np.ndarray:
+def _lasso(training: Training, _: Any, random: Random) -> np.ndarray:
     """The penalty has the best log loss on held-out patients, whose copies and interpolations leave training too."""
     x, y, measured = training.x, training.y, training.without_added()
     penalties = [(1 / (cost * len(y)), 0.0) for cost in _LASSO_COSTS]
@@ -151,7 +151,7 @@ def _lasso(training: Training, _: None, random: Random) -> np.ndarray:
     return np.flatnonzero(chosen)
 
 
-def _elastic_net(training: Training, _: None, __: Random) -> np.ndarray:
+def _elastic_net(training: Training, _: Any, __: Random) -> np.ndarray:
     """The largest coefficients of a linear regression on each class."""
     penalties = [(_NET_L1 * warm_start, _NET_L2) for warm_start in (9, 3, 1)]
     size = np.zeros(training.x.shape[1])
@@ -168,7 +168,7 @@ def _components(x: np.ndarray, most: int | None) -> Projection:
     variances, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
     variances, vectors = variances[::-1], vectors[:, ::-1]
     count = most or int(np.searchsorted(np.cumsum(variances), _PCA_VARIANCE * variances.sum())) + 1
-    count = min(count, np.count_nonzero(variances > 1e-10 * variances[0]))
+    count = min(count, int(np.sum(variances > 1e-10 * variances[0])))
     axes = centred.T @ vectors[:, :count] / np.sqrt(variances[:count]) if wide else vectors[:, :count]
     axes = axes * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(count)])
     return Projection(np.arange(x.shape[1]), axes, -mean @ axes)

@@ -78,8 +78,8 @@ def grow(
     nodes = roots, feature, threshold, left, value
     targets = np.ascontiguousarray(targets.T, float)
     used = _grow(features.values, features.places, targets, weights, tried, depth, random, importance, *nodes)
-    feature, threshold, left, value = (array[:used].copy() for array in nodes[1:])
-    return Trees(roots, feature, threshold, left, value, depth), importance
+    kept = np.arange(used)  # Copies, which free the rest.
+    return Trees(roots, feature[kept], threshold[kept], left[kept], value[kept], depth), importance
 
 
 def grow_forest(
@@ -182,7 +182,7 @@ def _order(members: np.ndarray, places: np.ndarray, row_at: np.ndarray, taken: n
     for word in range(len(taken)):
         bits, taken[word] = taken[word], 0
         while bits != 0:
-            ordered[np.uint64(count)] = 64 * word + trailing_zeros(bits)
+            ordered[np.uint64(count)] = 64 * word + trailing_zeros(bits)  # type: ignore[call-arg]
             bits &= bits - 1
             count += 1
 

@@ -26,7 +26,7 @@ def _unit_square(figure: "Figure", across: str, up: str) -> "Axes":
 
 def legend(axes: "Axes", lines: Mapping[str, object], **where: object) -> None:
     """Given outright, since Matplotlib would drop a user's name that starts with an underscore."""
-    axes.legend(list(lines.values()), list(lines), **{"fontsize": 8, **where})  # type: ignore[call-overload, arg-type]
+    axes.legend(list(lines.values()), list(lines), **{"fontsize": 8, **where})  # type: ignore[call-overload]
 
 
 def draw_roc(curves: Mapping[str, Predictions], figure: "Figure") -> None:

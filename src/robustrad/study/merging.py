@@ -48,7 +48,7 @@ def identities(table: pd.DataFrame, features: Sequence[str]) -> pd.MultiIndex:
         files = [as_labels(table[role]) for role in ("image", "mask", "label") if role in table]
         patient, case = files[0], ["\n".join(row) for row in zip(*files, strict=True)]
     else:
-        values = np.ascontiguousarray(table[list(features)].to_numpy(float, na_value=np.nan))
+        values = np.ascontiguousarray(table[sorted(features)].to_numpy(float, na_value=np.nan))
         digests = pd.Series([blake2b(row.tobytes(), digest_size=8).hexdigest() for row in values])
         patient = case = digests + digests.groupby(digests).cumcount().astype(str)
     named = any(role_of(name) == "id" for name in table)

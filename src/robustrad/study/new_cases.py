@@ -91,7 +91,7 @@ def from_scans(model: Model, cohort: Cohort, workers: Workers, seed: int, with_c
         recipe=None,
         cache=None,
         variants={"draw": range(len(copies))},
-        default_label=extraction and default_label(extraction.common),
+        default_label=default_label(extraction.common) if extraction else None,
     )
     table = with_averages(table, needed)
     cases = _merged(model, table[table["draw"] == 0])

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from robustrad.errors import InputError
+from robustrad.harmonization.covariates import as_labels
 from robustrad.io.feature_table import TableSource, load_table
 from robustrad.io.files import reading
 from robustrad.model.cases import belongs
@@ -104,11 +105,7 @@ def _table(pipeline: Pipeline, cases: NewCases) -> pd.DataFrame:
     table = table.rename(columns=lambda name: f"cohort_{name}" if name in added else name).assign(**added)
     ours = table.columns[table.columns.get_loc("prediction") :]
     table[ours] = table[ours].where(pd.Series(cases.usable), axis=0)
-    notes = (
-        cases.merger.first("note", (cases.merger.table.get("note", "") != "") & (cases.merger.case >= 0))
-        .fillna("")
-        .to_numpy()
-    )
+    notes = as_labels(cases.merger.first("note", (cases.merger.table.get("note", "") != "") & (cases.merger.case >= 0)))
     notes = np.where(cases.usable | (notes != ""), notes, "None of the features that the model needs has a value.")
     return table.assign(status=np.where(cases.usable, "ok", "failed"), note=notes)
 

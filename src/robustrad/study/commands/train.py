@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 from functools import partial
+from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -60,6 +61,8 @@ def train(
     >>> robustrad.train("features.csv", "results", outcome="grade").metrics["auc"]
     """
     for_combat = {name: settings.pop(name) for name in asdict(HarmonizationSettings()) if name in settings}
+    if isinstance(settings.get("external"), PathLike):
+        settings["external"] = fspath(settings["external"])
     chosen = parse(ModelSettings, asdict(model_preset(preset or "default")) | settings)
     inputs = [table, params, clinical_table, chosen.external]
     out = FolderOutput(output, inputs, "Radiomics model", ["predictions.csv", "metrics.json", "model_features.csv"])
@@ -117,14 +120,15 @@ def model_step(
     feature_groups(plan.cases.measured.names, plan.recipes)
     plans = [replace(plan, cases=cases) for cases in per_split] if patches else [None] * len(splits)
 
-    final, *tested = workers.map_or_raise(
+    (recipe, pipeline), *tested = workers.map_or_raise(
         partial(_fit, plan), [(None, None), *zip(plans, splits, strict=True)], "Validating the model"
     )
     notes = study.notes + _notes_on_the_table(tables.base, plan, learnt_per_fold=bool(patches))
-    evaluation = Evaluation(Validation(plan, splits, tested), *final, _published(plan, splits, workers, notes))
-    model = Model(
-        evaluation.pipeline, study.layout, parameters and parameters.as_mapping(), rotated is not None, dictionary, {}
+    evaluation = Evaluation(
+        Validation(plan, splits, tested), recipe, pipeline, _published(plan, splits, workers, notes)
     )
+    extraction = parameters.as_mapping() if parameters else None
+    model = Model(pipeline, study.layout, extraction, rotated is not None, dictionary, {})
     if settings.external:
         evaluation = replace(
             evaluation, external=external_test(model, settings.external, study, settings, workers, seed)
@@ -142,7 +146,7 @@ def model_step(
         sections=model_sections(evaluation, comparisons, study.flow, perturbation),
         files={MODEL_FILE: to_bytes(replace(model, description=description))},
         settings={"model": settings, "harmonization": combat, "seed": seed}
-        | ({"extraction": model.extraction} if model.extraction else {}),
+        | ({"extraction": extraction} if extraction else {}),
         summary=model_summary(evaluation, notes),
     )
 
@@ -230,7 +234,9 @@ def _beside(source: TableSource, table: pd.DataFrame) -> tuple[dict[str, Any], b
     own = path.with_name(path.name.removesuffix(".gz")).with_suffix(".settings.json")
     shared = [path.with_name("settings.json")] if path.name.endswith("features.csv") else []
     records = [read_mapping(place) for place in (own, *shared) if place.is_file()]
-    record = next((found["settings"] for found in records if "versions" in found and "settings" in found), {})
+    record: dict[str, Any] = next(
+        (found["settings"] for found in records if "versions" in found and "settings" in found), {}
+    )
     dictionary = path.with_name("dictionary.npz")
     if not (any(str(name).startswith(("patch-", "quantized-")) for name in table) and dictionary.is_file()):
         return record, None

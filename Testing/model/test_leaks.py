@@ -1,0 +1,146 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.feature_tables import feature_table, plan_of, rotated, small_preset, tables_for
+
+from robustrad.model.evaluation import published_plan
+from robustrad.model.folds import outer_splits, patient_folds
+from robustrad.model.metrics import auc
+from robustrad.model.validation import Validation, run_split
+from robustrad.settings.harmonization import HarmonizationSettings
+from robustrad.settings.model import MODEL_PRESETS
+from robustrad.study.commands.train import model_step
+from robustrad.study.training_set import Tables
+from robustrad.study.workers import Workers
+
+
+def validated(plan, nested=True):
+    splits = outer_splits(plan.cases, plan.settings, seed=0)
+    return Validation(plan, splits, [run_split(plan, split, nested) for split in splits])
+
+
+@pytest.fixture(scope="module", params=MODEL_PRESETS)
+def fold(request):
+    """One split of a preset's study, with what every recipe predicted in it."""
+    tables, settings = tables_for(request.param, feature_table(30, signal=2, lesions=2)), small_preset(request.param)
+    combat = HarmonizationSettings(covariates=("age", "outcome"))
+    plan = plan_of(tables, settings, combat)
+    split = outer_splits(plan.cases, settings, seed=0)[0]
+
+    def again(change, cases):
+        """The same split, after a change to every row and copy of those cases."""
+        changed = {
+            name: table.copy()
+            for name in ("plain", "perturbed", "rotated")
+            if (table := getattr(tables, name)) is not None
+        }
+        for table in changed.values():
+            change(table, table["case"].isin([f"lesion-{case:03}" for case in cases]))
+        return plan_of(Tables(**changed), settings, combat)
+
+    return SimpleNamespace(plan=plan, split=split, tested=run_split(plan, split), again=again)
+
+
+def flip_outcome(table, rows):
+    table.loc[rows, "outcome"] = table["outcome"].map({"benign": "malignant", "malignant": "benign"})
+
+
+def scramble(table, rows):
+    features = [name for name in table if "_glcm_" in name]
+    table.loc[rows, features] = np.random.default_rng(0).normal(30, 50, (rows.sum(), len(features)))
+    table.loc[rows, features[0]] = np.nan
+    table.loc[rows, ["site", "age"]] = "North", 200
+
+
+def test_changing_test_patients_outcomes_changes_no_prediction(fold):
+    tested = run_split(fold.again(flip_outcome, fold.split.test), fold.split)
+    for before, after in zip(fold.tested, tested, strict=True):
+        assert np.array_equal(before.probabilities, after.probabilities)
+        assert np.array_equal(before.predicted, after.predicted)
+        assert np.array_equal(before.inner_aucs, after.inner_aucs)
+
+
+def test_changing_test_rows_changes_nothing_fitted(fold):
+    tested = run_split(fold.again(scramble, fold.split.test[2:]), fold.split)
+    for before, after in zip(fold.tested, tested, strict=True):
+        assert np.array_equal(before.probabilities[:, :2], after.probabilities[:, :2])
+        assert np.array_equal(before.used, after.used)
+        assert np.array_equal(before.inner_aucs, after.inner_aucs)
+        assert before.widths == after.widths
+    assert not np.array_equal(fold.tested[0].probabilities, tested[0].probabilities)
+
+
+@pytest.mark.parametrize("fold", ["endometriosis", "perturbation", "rotation"], indirect=True)
+def test_the_same_check_catches_each_published_protocol(fold):
+    plans = fold.plan, fold.again(scramble, fold.split.test[2:])
+    before, after = (
+        [own.probabilities[0, :2] for own in run_split(published_plan(plan), fold.split, False)] for plan in plans
+    )
+    assert not np.allclose(before, after)
+
+
+@pytest.mark.parametrize("preset", MODEL_PRESETS)
+def test_pure_noise_scores_about_a_half(preset):
+    table = feature_table(100, lesions=2, per_image=8)
+    settings = small_preset(preset)
+    assert auc(validated(plan_of(tables_for(preset, table), settings)).predictions())[0] == pytest.approx(0.5, abs=0.13)
+
+
+def test_telling_combat_the_outcome_and_selecting_first_turns_noise_into_a_result():
+    table = feature_table(40, per_image=60).assign(site=[f"site {number % 8}" for number in range(40)])
+    plan = plan_of(
+        Tables(table), replace(small_preset("endometriosis"), selectors=("anova",), classifiers=("logistic",))
+    )
+    assert auc(validated(plan).predictions())[0] < 0.7
+    assert auc(validated(published_plan(plan), nested=False).best_in_hindsight().predictions())[0] > 0.8
+
+
+def test_each_folds_patch_dictionary_is_learnt_without_its_test_patients():
+    table, asked = feature_table(18, signal=2, lesions=2).sample(frac=1, random_state=0).reset_index(drop=True), []
+    patch_columns = [name for name in table if name.startswith(("patch-", "quantized-"))]
+
+    def learn(rows):
+        asked.append(set(table["patient"][rows]))
+        return SimpleNamespace(
+            original=table[patch_columns], perturbed=None, rotated=None, dictionary=b"%d" % len(asked)
+        )
+
+    settings = replace(small_preset("patch-texture"), selectors=("fisher",), classifiers=("knn",), leak_through=None)
+    results = model_step(
+        table.drop(columns=patch_columns), settings, workers=Workers(1), patches=SimpleNamespace(learn=learn)
+    )
+    tested = [set(own["patient"]) for _, own in results.table.groupby("fold")]
+    everyone = set(table["patient"])
+    assert asked == [*(everyone - patients for patients in tested), everyone]
+
+
+def test_the_robustness_filters_drop_features_by_their_training_cases():
+    table = feature_table(40, signal=2)
+    plan = plan_of(tables_for("default", table), small_preset("default"))
+    robust = pd.Series(plan.cases.robust(np.arange(30)), plan.cases.measured.names)
+    assert not robust.filter(like="F3").any()
+    assert robust.filter(regex="F0|F1|shape").all()
+
+    turned = rotated(table)
+    turned["original_glcm_F1"] += turned["angle"] * turned["original_glcm_F1"] / 100
+    plan = plan_of(Tables(None, rotated=turned), replace(small_preset("default"), robustness_filters=("rotation",)))
+    robust = pd.Series(plan.cases.robust(np.arange(30)), plan.cases.measured.names)
+    assert not robust["original_glcm_F1"]
+    assert robust["original_glcm_F0"]
+
+
+@given(st.lists(st.tuples(st.integers(0, 1), st.integers(1, 4)), max_size=40), st.integers(2, 10))
+def test_folds_keep_patients_whole_and_classes_even(people, folds):
+    classes, lesions = np.array([(0, 1), (0, 2), (1, 1), (1, 3), *people]).T
+    outcome, patients = np.repeat(classes, lesions), np.repeat(np.arange(len(classes)), lesions)
+    tests = patient_folds(outcome, patients, folds, np.random.default_rng(0))
+    assert (np.sum(tests, axis=0) == 1).all()
+    assert not any(set(patients[test]) & set(patients[~test]) for test in tests)
+    sizes = np.array([np.bincount(outcome[test], minlength=2) for test in tests])
+    assert sizes.min() > 0
+    assert np.ptp(sizes, axis=0).max() <= 4
