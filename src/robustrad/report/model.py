@@ -13,7 +13,6 @@ from robustrad.report.model_comparisons import comparison_sections
 from robustrad.report.model_methods import checklist_section, methods_section
 from robustrad.report.model_summary import BASELINES, interval, scheme
 from robustrad.report.page import Block, Caution, Figure, Section, Table
-from robustrad.settings.robustness import PerturbationSettings
 
 METRICS = {
     "auc": "AUC",
@@ -41,20 +40,20 @@ _STEPS = {
     "lasso+boruta": "Chosen by the LASSO and Boruta",
 }
 _SHOWN_FEATURES = 20
+_CASES_FOR_AN_INTERVAL = 10
 
 
 def model_sections(
     evaluation: Evaluation,
     comparisons: Mapping[str, pd.DataFrame],
     flow: Mapping[str, int],
-    perturbation: PerturbationSettings,
 ) -> list[Section]:
     return [
         Section("Model performance", _performance(evaluation)),
         *([Section("Results at each site", _sites(evaluation))] if evaluation.metrics["sites"] else []),
         *comparison_sections(evaluation, comparisons),
         Section("What the model uses", _features(evaluation, flow)),
-        methods_section(evaluation, perturbation),
+        methods_section(evaluation),
         checklist_section(evaluation),
     ]
 
@@ -141,14 +140,18 @@ def _leaks(evaluation: Evaluation) -> str:
 def _sites(evaluation: Evaluation) -> list[Block]:
     def row(site: str, own: Mapping[str, Any]) -> dict[str, Any]:
         counts = {f"Cases: {name}": count for name, count in own["classes"].items()}
-        return {
-            "Site": site,
-            **counts,
-            **{METRICS[key]: interval(own[key]) for key in ("auc", "sensitivity", "specificity")},
+        enough = min(counts.values()) >= _CASES_FOR_AN_INTERVAL
+        shown = {METRICS[key]: own[key] for key in ("auc", "sensitivity", "specificity")}
+        return {"Site": site, **counts} | {
+            name: interval(found) if enough or np.isnan(found["value"]) else f"{found['value']:.2f}"
+            for name, found in shown.items()
         }
 
     sites = sorted(evaluation.metrics["sites"].items(), key=lambda item: -sum(item[1]["classes"].values()))
-    caption = "Within a site, recognising the scanner cannot help. A small site's figures say little."
+    caption = (
+        "Within a site, recognising the scanner cannot help. "
+        f"With under {_CASES_FOR_AN_INTERVAL} cases in a class, a site's figures say little and have no interval."
+    )
     return [Table(pd.DataFrame([row(*item) for item in sites]), caption)]
 
 

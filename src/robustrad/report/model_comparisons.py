@@ -56,6 +56,8 @@ def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) 
         "Below, the same is done with a part of the pipeline held fixed. Each figure is free of leakage, but the best "
         "of many is optimistic, so treat these as exploratory."
     )
+    if len(table) == 1:
+        return
     shown = table[["configuration", "classifier"]].assign(
         inner_AUC=[
             f"{mean:.2f} ± {sd:.2f}" for mean, sd in zip(table["inner_auc"], table["inner_auc_sd"], strict=True)
@@ -65,8 +67,6 @@ def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) 
     )
     caption = "The classifier most often chosen, its AUC in the inner folds (mean ± SD), and the metrics on held-out patients."
     yield Table(_titled(shown).rename(columns={"Inner auc": "Inner AUC"}), caption)
-    if len(table) == 1:
-        return
     gains = table[["configuration"]].assign(
         gain_in_AUC=_intervals(table, "gain", "+.3f"), p_corrected_t=table["gain_p"]
     )

@@ -11,7 +11,6 @@ from robustrad.model.folds import patients_by_class
 from robustrad.report.model_summary import BASELINES, interval, scheme
 from robustrad.report.page import Section, Table
 from robustrad.robustness.stability import PerturbationTest
-from robustrad.settings.robustness import PerturbationSettings
 
 _SELECTORS = {
     "none": "no selector",
@@ -39,8 +38,8 @@ _RESAMPLERS = {
 }
 _THRESHOLDS = {
     "prevalence": "each class's share of the training cases",
-    "half": "the most probable class",
-    "youden": "Youden's index in the inner folds (with more than two classes, their shares of the training cases)",
+    "half": "a probability of one half (with more than two classes, the most probable one)",
+    "youden": "set by Youden's index in the inner folds (with more than two classes, their shares of the training cases)",
 }
 
 
@@ -64,14 +63,14 @@ def _classifier(name: str, tuned: bool) -> str:
     }[name]
 
 
-def methods_section(evaluation: Evaluation, perturbation: PerturbationSettings) -> Section:
+def methods_section(evaluation: Evaluation) -> Section:
     return Section(
         "Methods",
-        [" ".join(_methods(evaluation, perturbation)), "The extraction settings and all versions close this page."],
+        [" ".join(_methods(evaluation)), "The extraction settings and all versions close this page."],
     )
 
 
-def _methods(evaluation: Evaluation, perturbation: PerturbationSettings) -> Iterator[str]:
+def _methods(evaluation: Evaluation) -> Iterator[str]:
     cases, settings, metrics, validation = (
         evaluation.cases,
         evaluation.settings,
@@ -90,6 +89,7 @@ def _methods(evaluation: Evaluation, perturbation: PerturbationSettings) -> Iter
     )
     for _, test in cases.tests:
         if isinstance(test, PerturbationTest):
+            perturbation = test.settings
             small = [name for name in perturbation.perturbations if name != "translation"]
             rules = [f"above {perturbation.stable_above:g} under {_either(small, 'and')}"] if small else []
             rules += [f"below {perturbation.discriminative_below:g} under translation"] * (
@@ -133,7 +133,7 @@ def _methods(evaluation: Evaluation, perturbation: PerturbationSettings) -> Iter
         else "Any tuning and calibration were done"
     )
     yield f"{choice} in up to {settings.inner_folds} inner folds, also split by patient."
-    yield f"The threshold was set by {_THRESHOLDS[settings.threshold]}."
+    yield f"The threshold was {_THRESHOLDS[settings.threshold]}."
     yield (
         "The AUC counts pairs of cases within each test set, and intervals are percentiles of "
         f"{settings.bootstraps:,} resamples of the patients."
@@ -148,7 +148,7 @@ def checklist_section(evaluation: Evaluation) -> Section:
         len(evaluation.validation.plan.recipes) > 1
     )
     rows = [
-        ("Study design, eligibility and reference standard", "1–5", "", "", "", None),
+        ("Study design, eligibility and reference standard", "1–3", "", "", "", None),
         ("Acquisition parameters", "6", "16", "9b", "1", None),
         ("Segmentation", "8–10", "", "", "", None),
         (
@@ -201,7 +201,7 @@ def checklist_section(evaluation: Evaluation) -> Section:
             "9",
             f"AUC {interval(metrics['auc'])}; confusion matrix.",
         ),
-        ("Cut-off", "", "", "15", "8", f"By {_THRESHOLDS[settings.threshold]}."),
+        ("Cut-off", "", "", "15", "8", f"It was {_THRESHOLDS[settings.threshold]}."),
         ("Calibration", "22", "39, 47", "12e", "10", f"Calibration curve; Brier score {interval(metrics['brier'])}."),
         (
             "Comparison with simpler models",

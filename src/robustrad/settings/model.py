@@ -183,6 +183,7 @@ MODEL_PRESETS = {
         leak_outcome=True,
     ),
     "patch-texture": ModelSettings(
+        harmonization=("none",),
         robustness_filters=(),
         feature_sets=("patch", "conventional"),
         each_sequence=True,
@@ -197,6 +198,7 @@ MODEL_PRESETS = {
         leak_through="dictionary",
     ),
     "perturbation": ModelSettings(
+        harmonization=("none",),
         scaling="z-score",
         resamplers=("none", "ros", "smote", "adasyn", "perturbation"),
         amounts=("balance", "augment"),
@@ -211,6 +213,7 @@ MODEL_PRESETS = {
         leak_through="robustness",
     ),
     "rotation": ModelSettings(
+        harmonization=("none",),
         robustness_filters=(),
         feature_sets=("wavelet", "non-wavelet", "averaged-wavelet", "pooled-wavelet", "simoncelli"),
         scaling="z-score",

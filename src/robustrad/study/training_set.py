@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from robustrad.robustness.stability import PerturbationTest
 from robustrad.robustness.variants import AUGMENTATIONS
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import ModelSettings
-from robustrad.settings.robustness import PerturbationSettings, RotationSettings
+from robustrad.settings.robustness import Perturbation, PerturbationSettings, RotationSettings
 from robustrad.study.merging import Merger, column_names, identities, learn_clinical, learn_parts, source_of, unchanged
 
 FEWEST_PATIENTS, MOST_CLASSES = 3, 20
@@ -175,8 +176,11 @@ def _with_copies(cases: Cases, merger: Merger, tables: Tables, settings: ModelSe
     if tables.perturbed is not None:
         columns, copies = _copies(tables.perturbed, "variant", merger, names)
         first_draws = {variant: values for (variant, draw), values in copies.items() if draw == 1}
-        if "perturbation" in settings.robustness_filters and len(first_draws.keys() - set(AUGMENTATIONS)) > 1:
-            tests.append((columns, PerturbationTest(first_draws, names[columns].tolist(), tables.perturbation)))
+        present = {variant.split("+")[0] for variant in first_draws}
+        made = tuple(kind for kind in get_args(Perturbation) if kind in present)
+        if "perturbation" in settings.robustness_filters and made:
+            judging = replace(tables.perturbation, perturbations=made)
+            tests.append((columns, PerturbationTest(first_draws, names[columns].tolist(), judging)))
         if "perturbation" in settings.resamplers:
             strong = sorted((key for key in copies if key[0] in AUGMENTATIONS), key=lambda key: key[::-1])
             augmented = [_over(own, columns, copies[key]) for key in strong]

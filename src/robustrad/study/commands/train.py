@@ -143,7 +143,7 @@ def model_step(
         tables={"predictions": _prediction_table(evaluation, study), "model_features": evaluation.features}
         | {f"model_{name}": frame for name, frame in comparisons.items()},
         metrics=metrics,
-        sections=model_sections(evaluation, comparisons, study.flow, perturbation),
+        sections=model_sections(evaluation, comparisons, study.flow),
         files={MODEL_FILE: to_bytes(replace(model, description=description))},
         settings={"model": settings, "harmonization": combat, "seed": seed}
         | ({"extraction": extraction} if extraction else {}),
