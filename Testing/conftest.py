@@ -24,3 +24,15 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("ROBUSTRAD_NO_SKIPS"):
         report.outcome, report.longrepr = "failed", f"No test may be skipped in this run: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def pyradiomics():
+    """Skips the test where PyRadiomics cannot be run."""
+    from robustrad.errors import InputError
+    from robustrad.study.reference import reference_version
+
+    try:
+        reference_version()
+    except InputError:
+        pytest.skip("PyRadiomics is not installed; run 'make reference'")

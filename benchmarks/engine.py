@@ -54,7 +54,7 @@ def regions(folder: Path) -> Iterator[list[str]]:
         case = (DATA / image, DATA / mask, json.dumps(params), max(repeats // 3, 2))
         theirs = (
             peer_seconds(INTERPRETER_VARIABLE, "pyradiomics", *case),
-            peer_seconds("ROBUSTRAD_PEERS_PYTHON", "pictologics", *case),
+            peer_seconds("ROBUSTRAD_PICTOLOGICS_PYTHON", "pictologics", *case),
         )
         ratios.append([seconds / ours for seconds in theirs])
         yield [

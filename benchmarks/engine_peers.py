@@ -47,10 +47,8 @@ def pictologics(image: str, mask: str, params: str, repeats: str) -> None:
     from pictologics import Image, RadiomicsPipeline
 
     scan, outline = sitk.ReadImage(image), sitk.GetArrayFromImage(sitk.ReadImage(mask)).T
-    margins = np.ceil(5 / np.array(scan.GetSpacing())).astype(int)
-    box = tuple(
-        slice(max(at.min() - margin, 0), at.max() + margin + 1) for at, margin in zip(outline.nonzero(), margins)
-    )  # noqa: B905
+    points, margins = np.argwhere(outline), np.ceil(5 / np.array(scan.GetSpacing())).astype(int)
+    box = tuple(map(slice, np.maximum(points.min(axis=0) - margins, 0), points.max(axis=0) + margins + 1))
     pair = [
         Image(np.ascontiguousarray(array[box], dtype), scan.GetSpacing(), (0.0, 0.0, 0.0))
         for array, dtype in ((sitk.GetArrayFromImage(scan).T, float), (outline, np.uint8))

@@ -38,7 +38,9 @@ def best_seconds(work: Callable[[], object], repeats: int = 5) -> float:
 def whole_process(command: Sequence[object], environment: Mapping[str, str] | None = None) -> tuple[float, float]:
     """The seconds that a command takes, and the peak memory in GB of its largest process (Linux)."""
     start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), env={**os.environ, **(environment or {})}, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        list(map(str, command)), env={**os.environ, **(environment or {})}, stdout=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if os.waitstatus_to_exitcode(status) not in (0, 1):
         sys.exit(f"Failed: {command}")

@@ -85,7 +85,7 @@ def resegment(values: np.ndarray, mask: np.ndarray, limits: tuple[float, ...], m
     kept = mask & (values >= low) & (values <= high)
     if np.count_nonzero(kept) < 2:
         raise InputError(
-            f"resegmentRange leaves under two voxels of a region whose values run from {inside.min():g} to {inside.max():g}."
+            f"resegmentRange leaves under two voxels: the region runs from {inside.min():g} to {inside.max():g}."
         )
     return kept
 

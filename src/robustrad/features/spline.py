@@ -50,7 +50,7 @@ def sample_grid(known: np.ndarray, box: Box, shape: tuple[int, ...], positions: 
 def sample_points(
     known: np.ndarray, box: Box, shape: tuple[int, ...], positions: np.ndarray, planar: bool
 ) -> np.ndarray:
-    """The values at single (z, y, x) points of a 3D or planar image, summed in ITK's order and so equal to ITK's in every bit."""
+    """The values at single (z, y, x) points of a 3D or planar image, equal to ITK's in every bit."""
     z, y, x = (_taps(at, side.start, side.stop, size) for at, side, size in zip(positions, box, shape, strict=True))
     if planar:
         z[1][:] = (1, 0, 0, 0)

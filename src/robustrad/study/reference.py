@@ -110,5 +110,6 @@ def _process() -> tuple[Any, str]:
     except (EOFError, OSError):
         raise InputError(
             f"PyRadiomics is not installed for {interpreter}. Install it in a Python 3.9 environment "
-            f"(pip install pyradiomics 'numpy<2' scipy scikit-image trimesh) and set {INTERPRETER_VARIABLE} to that Python."
+            "(pip install pyradiomics 'numpy<2' scipy scikit-image trimesh) "
+            f"and set {INTERPRETER_VARIABLE} to that Python."
         ) from None

@@ -53,11 +53,11 @@ def sphere_patterns(view: View, setting: ImageSettings) -> Responses:
         slab = slice(start, min(start + depth, len(centres)))
         part = (slice(view.box[0].start + slab.start, view.box[0].start + slab.stop), *view.box[1:])
         samples = _samples(known, corner, part, points, centres[slab]).reshape(len(points), -1)
-        brighter = (samples >= centres[slab].ravel()).astype(np.float64)
-        for level in range(setting.lbp3DLevels):
+        brighter = samples >= centres[slab].ravel()
+        maps[0, slab] = _first_level(len(points))[brighter.sum(axis=0)].reshape(centres[slab].shape)
+        for level in range(1, setting.lbp3DLevels):
             harmonics = _harmonics(level, setting.lbp3DIcosphereSubdivision, setting.lbp3DIcosphereRadius)
-            weights = np.concatenate([harmonics.real, harmonics.imag], axis=1).T @ brighter
-            maps[level, slab] = _energy(weights, harmonics.T @ harmonics).reshape(centres[slab].shape)
+            maps[level, slab] = _energy(harmonics, brighter).reshape(centres[slab].shape)
         maps[-1, slab] = _kurtosis(samples).reshape(centres[slab].shape)
     yield from zip(sphere_names(setting, 3), maps, strict=True)
 
@@ -91,10 +91,19 @@ def _samples(known: np.ndarray, corner: list[int], box: Box, points: np.ndarray,
     return np.rint(samples, out=samples).clip(np.iinfo(centres.dtype).min, np.iinfo(centres.dtype).max, out=samples)
 
 
-def _energy(weights: np.ndarray, products: np.ndarray) -> np.ndarray:
+@cache
+def _first_level(points: int) -> np.ndarray:
+    """By the number of brighter points. These values can fall on bin edges, so they are added term by term."""
+    harmonic = math.sqrt(1 / (4 * math.pi))
+    series = np.append(0, np.full(points, harmonic).cumsum()) * harmonic
+    return np.sqrt(sum([series**2] * points))
+
+
+def _energy(harmonics: np.ndarray, brighter: np.ndarray) -> np.ndarray:
     """The real part of the root of the summed squares of a level's function on the sphere."""
-    series = weights[: len(products)] + 1j * weights[len(products) :]
-    total = (products @ series * series).sum(axis=0)
+    real, imaginary = np.split(np.hstack([harmonics.real, harmonics.imag]).T @ brighter.astype(np.float64), 2)
+    series = real + 1j * imaginary
+    total = (harmonics.T @ harmonics @ series * series).sum(axis=0)
     return np.sqrt((np.abs(total) + total.real) / 2)
 
 
@@ -141,4 +150,6 @@ def _harmonics(level: int, subdivisions: int, radius: float) -> np.ndarray:
 
     points = _icosphere(subdivisions, radius)
     polar, azimuth = np.arccos((points[:, 2:] / radius).clip(-1, 1)), np.arctan2(points[:, 1:2], points[:, :1])
-    return sph_harm_y(level, np.arange(-level, level + 1), np.abs(azimuth), polar)
+    values = sph_harm_y(level, np.arange(-level, level + 1), np.abs(azimuth), polar)
+    # Cut to 46 bits, their sums are exact in any order, and equal patterns get equal values.
+    return np.rint(values * 2**46) / 2**46

@@ -13,7 +13,7 @@ Responses = Iterator[tuple[str, np.ndarray | str]]
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """The image that a filter sees, always 3D, and the box in which its response is wanted. All is in (z, y, x) order."""
+    """The image that a filter sees, always 3D, and the box where its response is wanted. All in (z, y, x) order."""
 
     array: np.ndarray
     box: Box

@@ -37,7 +37,7 @@ def zone_matrix(labels: np.ndarray, sizes: np.ndarray, count: int) -> tuple[np.n
 
 @cache
 def _representatives(across: int | None) -> np.ndarray:
-    """For each set of earlier neighbours, as bits, one from each group that touch each other and so are joined already."""
+    """For each set of earlier neighbours, as bits, one of each group that touch and so are joined already."""
     steps = directions((1,), across)
     touching = (np.abs(steps[:, None] - steps).max(axis=2) <= 1) @ (1 << np.arange(len(steps)))
     around = np.zeros(1, np.int64)
