@@ -1,0 +1,53 @@
+# Each target makes the environment that it needs, under .venv*.
+PYTHON ?= python3
+# PyRadiomics has wheels for nothing newer.
+PYTHON39 ?= python3.9
+BIN := $(CURDIR)/.venv/bin
+REFERENCE := $(CURDIR)/.venv-pyradiomics/bin/python
+
+# Without bytecode every start takes three times as long.
+unexport PYTHONDONTWRITEBYTECODE
+export ROBUSTRAD_PYRADIOMICS_PYTHON ?= $(or $(wildcard $(REFERENCE)),$(BIN)/python)
+
+.PHONY: demo test lint extension reference benchmark
+
+demo: .venv/core
+	$(BIN)/robustrad demo -o robustrad-demo
+
+test: .venv/tools
+	$(BIN)/pytest -n auto --dist worksteal -q -rs --durations 10
+
+lint: .venv/tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+extension:
+	$(PYTHON) packaging/build_extension.py
+
+reference: .venv-pyradiomics/ready
+
+benchmark: export ROBUSTRAD_PYRADIOMICS_PYTHON = $(REFERENCE)
+benchmark: export ROBUSTRAD_PICTOLOGICS_PYTHON = $(CURDIR)/.venv-pictologics/bin/python
+benchmark: export ROBUSTRAD_MIRP_PYTHON = $(CURDIR)/.venv-mirp/bin/python
+benchmark: .venv/tools reference .venv-pictologics/ready .venv-mirp/ready
+	for area in $(or $(AREAS),engine inputs robustness harmonization patches model); do $(BIN)/python benchmarks/$$area.py || exit; done
+
+.venv/core: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -c constraints.txt -e .
+	touch $@
+
+.venv/tools: .venv/core
+	$(BIN)/pip install -q -c constraints.txt -e '.[test]'
+	touch $@
+
+.venv-pyradiomics/ready: PYTHON = $(PYTHON39)
+.venv-pyradiomics/ready: PACKAGES = pyradiomics==3.1.0 'numpy<2' scipy scikit-image trimesh
+.venv-pictologics/ready: PACKAGES = pictologics==0.9.0 SimpleITK
+.venv-mirp/ready: PACKAGES = mirp==2.7.0 SimpleITK
+.venv-%/ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q $(PACKAGES)
+	touch $@
