@@ -21,7 +21,7 @@ class Example(Settings):
     size: Literal[3, 5] = setting(3, "Size", "The size.")
     limit: float | None = setting(0.5, "Limit", "The limit.")
     mean_only: bool = setting(True, "Mean only", "Only means.")
-    inner: Inner = setting(Inner(), "Inner", "A section.")  # noqa: RUF009
+    inner: Inner = setting(Inner(), "Inner", "A section.")
 
 
 def invoke(*arguments):

@@ -1,14 +1,19 @@
 """The same work on a Dask cluster on this machine's loopback address."""
 
 import os
+import signal
 import socket
 
 import pytest
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 
+import robustrad
 from robustrad.errors import InputError
 from robustrad.study import pools
+from robustrad.study.progress import reporting_to
+from robustrad.study.synthetic import write_cohort
 from robustrad.study.workers import DIED, Workers
+from support.studies import FEW_FEATURES
 
 
 @pytest.fixture(scope="module")
@@ -41,3 +46,31 @@ def test_an_address_where_no_scheduler_listens_is_refused(monkeypatch):
     with socket.socket() as silent, pytest.raises(InputError, match="No Dask scheduler answers"):
         silent.bind(("127.0.0.1", 0))
         Workers(scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}").map(abs, [1], "Counting")
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    return write_cohort(tmp_path_factory.mktemp("cohort"), patients=24)
+
+
+def files_of_study(cohort, output, **workers):
+    model = {"folds": 3, "repeats": 2, "bootstraps": 100}
+    results = robustrad.run(cohort, output, params=FEW_FEATURES, model=model, **workers)
+    return {path.name: path.read_bytes() for path in results.written if path.suffix in (".csv", ".json")}
+
+
+def test_one_worker_two_workers_and_a_cluster_that_loses_one_write_the_same_tables(cohort, scheduler, tmp_path):
+    killed = []
+
+    def kill_a_worker(description, done, total):
+        if done == 5 and not killed:
+            with Client(scheduler, set_as_default=False) as client:
+                killed.append(min(client.run(os.getpid).values()))
+            os.kill(killed[0], signal.SIGKILL)
+
+    alone = files_of_study(cohort, tmp_path / "one", jobs=1)
+    assert {"features.csv", "predictions.csv", "metrics.json"} <= alone.keys()
+    assert files_of_study(cohort, tmp_path / "two", jobs=2) == alone
+    with reporting_to(kill_a_worker):
+        assert files_of_study(cohort, tmp_path / "cluster", scheduler=scheduler) == alone
+    assert killed

@@ -1,7 +1,5 @@
 """A whole study: which steps run, and the settings of each. The feature extraction is a parameter file of its own."""
 
-# ruff: noqa: RUF009
-
 from dataclasses import dataclass
 from typing import Literal
 

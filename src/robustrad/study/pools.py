@@ -1,10 +1,12 @@
 """The two places where batches run: this machine's processes, and a Dask cluster."""
 
+import gc
 import os
 import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import Future
+from functools import cache
 from typing import Any
 from uuid import uuid4
 
@@ -12,7 +14,7 @@ from joblib import cpu_count
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from robustrad.errors import InputError
-from robustrad.study.tasks import ONE_THREAD, run_batch
+from robustrad.study.tasks import ONE_THREAD, collect_seldom, run_batch
 
 IDLE_SECONDS = 60
 CONNECT_SECONDS = 10
@@ -48,9 +50,8 @@ class LocalPool:
             return future
 
     def result(self, future: Future) -> tuple[list[Any], float]:
-        process = self._busy.pop(future)
         result = future.result()
-        _spare.append(process)
+        _spare.append(self._busy.pop(future))
         return result
 
     def close(self) -> None:
@@ -59,22 +60,31 @@ class LocalPool:
 
 
 def _new_process() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, timeout=IDLE_SECONDS, env=ONE_THREAD, initializer=_follow, initargs=(os.getpid(),))
+    return ProcessPoolExecutor(1, timeout=IDLE_SECONDS, env=ONE_THREAD, initializer=_begin, initargs=(os.getpid(),))
 
 
 def _run_from(folder: str, *batch: Any) -> tuple[list[Any], float]:
     os.chdir(folder)
-    return run_batch(*batch)
+    finished = run_batch(*batch)
+    _freeze_libraries()
+    return finished
 
 
-def _follow(parent: int) -> None:
-    """End this worker when its parent is killed. On Windows, which keeps the parent's id, the idle limit ends it."""
+@cache
+def _freeze_libraries() -> None:
+    """Loky collects garbage every second, and need not search what the first batch has imported."""
+    gc.freeze()
+
+
+def _begin(parent: int) -> None:
+    """A worker ends when its parent is killed. On Windows, which keeps the parent's id, the idle limit ends it."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
         os._exit(1)
 
+    collect_seldom()
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()
 

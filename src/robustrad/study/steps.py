@@ -102,6 +102,8 @@ def steps_of(study: Study, workers: Workers, cache: Path | None) -> Iterator[tup
     }
     if "harmonization" in settings.steps and _has_sites(table, settings.model.batch):
         harmonization = harmonize_step(table, settings.harmonization, **describing)
+        if "model" in settings.steps:  # Its cautions stay in its section, where they cannot be taken for the model's.
+            harmonization.summary = [f"In the whole table, which the model does not use: {harmonization.summary[0]}"]
         yield "harmonization", _beside(harmonization, features, "harmonized_features")
     if "clustering" in settings.steps:
         yield "clustering", cluster_step(table, _clustering(study), combat=settings.harmonization, **describing)

@@ -10,17 +10,19 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 import yaml
 
 from robustrad.errors import InputError, suggestion
-from robustrad.io.cohort import Cohort, read_cohort
+from robustrad.io.cohort import Cohort
 from robustrad.io.files import read_mapping
 from robustrad.settings.parsing import parse
 from robustrad.settings.presets import PRESETS
 from robustrad.settings.study import StudySettings
 from robustrad.study.advice import advise
+from robustrad.study.cases import cohort_of
 from robustrad.study.extraction import Extraction, Params, read_extraction
 
 VERSION = 1
 SUFFIXES = (".yaml", ".yml", ".json")
 WIDTH = 110
+_KEYS = ("preset", "extraction", *(field.name for field in fields(StudySettings)))
 # Where a study file holds paths, which start from its own folder.
 PATHS = (("cohort",), ("clinical_table",), ("extraction",), ("model", "external"))
 
@@ -41,34 +43,52 @@ class Study:
 
 def load_study(source: Any, preset: str | None, params: Params, overrides: Mapping[str, Any]) -> Study:
     """From a study file or a cohort. The overrides win over the file, and the file over its preset."""
-    is_study_file = isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in SUFFIXES
-    written = _merged(_read(Path(source)) if is_study_file else {}, overrides)
-    preset = preset or written.get("preset") or "default"
-    if str(preset) not in PRESETS:
-        raise InputError(f"There is no preset '{preset}'. {suggestion(str(preset), PRESETS)}")
-    params = written.get("extraction") if params is None else params
+    is_path = isinstance(source, str | os.PathLike)
+    if is_path and Path(source).suffix.lower() in SUFFIXES:
+        written = _read(Path(source))
+    else:
+        written = {"cohort": os.fspath(source)} if is_path else {}
+    written = _merged(written, overrides)
+    for key in written.keys() - _KEYS:
+        raise InputError(f"Unknown setting '{key}' in the study. {suggestion(str(key), _KEYS)}")
+    preset = _preset(preset, written.pop("preset", None))
+    in_file = written.pop("extraction", None)
+    params = in_file if params is None else params
     if not isinstance(params, str | os.PathLike | Mapping | None):
         raise InputError("'extraction' must hold the content of a parameter file, or its path.")
-    if isinstance(source, str | os.PathLike) and not is_study_file:
-        written["cohort"] = os.fspath(source)
-    for key in written.keys() - {"preset", "extraction", *(field.name for field in fields(StudySettings))}:
-        known = ["version", "preset", "extraction", *(field.name for field in fields(StudySettings))]
-        raise InputError(f"Unknown setting '{key}' in the study. {suggestion(str(key), known)}")
-    sections = {key: value for key, value in written.items() if key not in ("preset", "extraction")}
-    settings = parse(StudySettings, _merged(asdict(PRESETS[preset].study), sections))
-    if is_study_file and not settings.cohort:
-        raise InputError(
-            f"'{source}' names no cohort. Add 'cohort: cohort.csv', or make the file with 'robustrad init'."
-        )
+    settings = parse(StudySettings, _merged(asdict(PRESETS[preset].study), written))
+    if is_path and not settings.cohort:
+        raise InputError(f"'{source}' names no cohort. Add a line such as 'cohort: cohort.csv'.")
 
-    cohort = read_cohort(settings.cohort or source, settings.clinical_table)
+    cohort = cohort_of(settings.cohort or source, clinical=settings.clinical_table)
+    content, reasons = _extraction(params, preset, cohort)
     inputs = [source, params, settings.cohort, settings.clinical_table, settings.model.external]
-    reasons: list[str] = []
-    if params is None:
-        advice = advise(cohort, PRESETS[preset].extraction.get("imageType"))
-        params, reasons = _merged(advice.params, PRESETS[preset].extraction), advice.reasons
-    content = dict(params) if isinstance(params, Mapping) else read_mapping(Path(params))
     return Study(preset, settings, cohort, content, read_extraction(content), reasons, inputs)
+
+
+def _preset(given: str | None, in_file: object) -> str:
+    if given and in_file and given != in_file:
+        raise InputError(
+            f"The study file has the preset '{in_file}', and its settings would hide those of '{given}'. "
+            "Give the cohort table in its place, or write another file with 'robustrad init'."
+        )
+    name = str(given or in_file or "default")
+    if name not in PRESETS:
+        raise InputError(f"There is no preset '{name}'. {suggestion(name, PRESETS)}")
+    return name
+
+
+def _extraction(params: Params, preset: str, cohort: Cohort) -> tuple[dict[str, Any], list[str]]:
+    """The parameter file's content, and the reasons for it if it was chosen here."""
+    wanted = PRESETS[preset].extraction
+    if params is None:
+        advice = advise(cohort, wanted.get("imageType"))
+        return _merged(advice.params, wanted), advice.reasons
+    content = dict(params) if isinstance(params, Mapping) else read_mapping(params)
+    # A paper's comparisons need its filters. Otherwise a parameter file means just what it means to PyRadiomics.
+    if preset != "default" and "imageType" in wanted and not content.get("imageType"):
+        content["imageType"] = wanted["imageType"]
+    return content, []
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -118,8 +138,10 @@ def study_text(study: Study, folder: Path) -> str:
     lines += [line for reason in study.reasons for line in _comment(reason)]
     lines.append(_yaml({"extraction": study.params}))
     # ComBat's settings also serve the model and the clustering.
-    shown = {*study.settings.steps, "harmonization"}
-    lines += [line for name, text in described if name in shown for line in ("", *text)]
+    used, preset = {*study.settings.steps, "harmonization"}, PRESETS[study.preset].study
+    for name, text in described:
+        if isinstance(values[name], dict) and (name in used or getattr(study.settings, name) != getattr(preset, name)):
+            lines += ["", *text]
     return "\n".join(lines) + "\n"
 
 
@@ -145,7 +167,9 @@ def _choices(hint: Any) -> tuple[Any, ...]:
 
 
 def _comment(text: str, indent: str = "") -> list[str]:
-    return textwrap.wrap(text, WIDTH, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ")
+    return textwrap.wrap(
+        text, WIDTH, initial_indent=f"{indent}# ", subsequent_indent=f"{indent}# ", break_on_hyphens=False
+    )
 
 
 class _Dumper(yaml.SafeDumper):

@@ -1,5 +1,7 @@
 """What a worker does with the items that it is sent."""
 
+import atexit
+import gc
 import os
 import pickle
 import time
@@ -38,6 +40,12 @@ class Failure:
         return RuntimeError(f"{self.reason}\n{self.trace}") if self.trace else InputError(self.reason)
 
 
+def collect_seldom() -> None:
+    """For a process of our own. Searching the libraries' objects for garbage takes a quarter of a short command."""
+    gc.set_threshold(100_000, 10, 10)
+    atexit.register(gc.freeze)
+
+
 def attempt(function: Callable[[Any], Any], item: Any) -> Any:
     try:
         return function(item)
@@ -47,6 +55,8 @@ def attempt(function: Callable[[Any], Any], item: Any) -> Any:
         return Failure("Out of memory. Use fewer jobs, larger voxels or fewer grey levels.")
     except Exception as error:
         return Failure(f"Unexpected {type(error).__name__}: {error}", traceback.format_exc())
+    finally:
+        gc.collect(0)  # Collections are rare, and a reference cycle may hold a whole scan.
 
 
 def run_batch(token: str, pickled: bytes, items: Sequence[Any]) -> tuple[list[Any], float]:

@@ -1,11 +1,10 @@
 """One way to spread work over this machine's cores or a cluster."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -13,13 +12,16 @@ from robustrad.errors import InputError
 from robustrad.study.progress import announce
 from robustrad.study.tasks import Failure, attempt
 
+if TYPE_CHECKING:
+    from robustrad.study.pools import ClusterPool, LocalPool
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 BATCH_SECONDS = 0.2
 DIED = Failure(
-    "The worker process died twice on this, most likely for lack of memory. "
-    "Use fewer jobs, larger voxels or fewer grey levels."
+    "The worker process died twice on this, the second time with no other work running, most likely for lack of "
+    "memory. Use larger voxels, fewer grey levels or a machine with more memory."
 )
 
 
@@ -68,35 +70,41 @@ class Workers:
         from robustrad.study.pools import ClusterPool, LocalPool
 
         pickled = cloudpickle.dumps(function)
-        pool = ClusterPool(pickled, self.scheduler) if self.scheduler else LocalPool(pickled, self.jobs)
-        waiting = deque(range(len(items)))
-        second_tries: deque[int] = deque()
-        running: dict[Any, tuple[list[int], bool]] = {}
-        ended: SimpleQueue = SimpleQueue()
-        size = 1
-        with closing(pool):
-            while waiting or second_tries or running:
-                capacity = pool.capacity()
-                while len(running) < capacity and (waiting or second_tries):
-                    last_try = bool(second_tries)
-                    share = max(1, min(size, len(waiting) // (2 * capacity)))
-                    batch = [second_tries.popleft()] if last_try else [waiting.popleft() for _ in range(share)]
-                    future = pool.submit([items[index] for index in batch])
-                    running[future] = batch, last_try
-                    future.add_done_callback(ended.put)
-                future = ended.get()
-                batch, last_try = running.pop(future)
+        with closing(ClusterPool(pickled, self.scheduler) if self.scheduler else LocalPool(pickled, self.jobs)) as pool:
+            lost = yield from _in_batches(pool, items)
+            # Alone, an item has all the memory, and a second death is its own fault.
+            for index in lost:
                 try:
-                    results, seconds = pool.result(future)
+                    (result,), _ = pool.result(pool.submit([items[index]]))
                 except pool.death:
-                    if last_try:
-                        yield batch[0], DIED
-                    else:
-                        second_tries.extend(batch)
-                    continue
-                # Quick items travel together; batches grow slowly, in case the first items were not typical.
-                size = min(2 * size, max(1, int(BATCH_SECONDS * len(batch) / max(seconds, 1e-6))))
-                yield from zip(batch, results, strict=True)
+                    result = DIED
+                yield index, result
+
+
+def _in_batches(pool: "LocalPool | ClusterPool", items: Sequence[Any]) -> Generator[tuple[int, Any], None, list[int]]:
+    """Yields what finishes, and returns the positions of the items whose worker died."""
+    running: dict[Any, range] = {}
+    ended: SimpleQueue = SimpleQueue()
+    lost: list[int] = []
+    sent, size = 0, 1
+    while sent < len(items) or running:
+        capacity = pool.capacity()
+        while len(running) < capacity and sent < len(items):
+            batch = range(sent, sent + max(1, min(size, (len(items) - sent) // (2 * capacity))))
+            future = pool.submit([items[index] for index in batch])
+            running[future], sent = batch, batch.stop
+            future.add_done_callback(ended.put)
+        future = ended.get()
+        batch = running.pop(future)
+        try:
+            results, seconds = pool.result(future)
+        except pool.death:
+            lost += batch
+            continue
+        # Quick items travel together; batches grow slowly, in case the first items were not typical.
+        size = min(2 * size, max(1, int(BATCH_SECONDS * len(batch) / max(seconds, 1e-6))))
+        yield from zip(batch, results, strict=True)
+    return lost
 
 
 def _here(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[int, Any]]:

@@ -13,5 +13,5 @@ def demo(output: FilePath = "demo", *, jobs: int | None = None, scheduler: str |
     """Generate a synthetic cohort from three sites in ``output``, write its study file there, and run it."""
     announce("Generating a synthetic cohort.")
     study = Path(output, "synthetic", "study.yaml")
-    init(write_cohort(study.parent, seed), study, seed=seed, title="Demonstration on synthetic data, not patients")
+    init(write_cohort(study.parent, seed), study, seed=seed, title="Demonstration on synthetic data")
     return run(study, output, jobs=jobs, scheduler=scheduler)
