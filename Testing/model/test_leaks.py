@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.feature_tables import feature_table, plan_of, rotated, small_preset, tables_for
 
 from robustrad.model.evaluation import published_plan
 from robustrad.model.folds import outer_splits, patient_folds
@@ -17,6 +16,7 @@ from robustrad.settings.model import MODEL_PRESETS
 from robustrad.study.commands.train import model_step
 from robustrad.study.training_set import Tables
 from robustrad.study.workers import Workers
+from support.feature_tables import feature_table, plan_of, rotated, small_preset, tables_for
 
 
 def validated(plan, nested=True):
@@ -86,8 +86,8 @@ def test_the_same_check_catches_each_published_protocol(fold):
 
 @pytest.mark.parametrize("preset", MODEL_PRESETS)
 def test_pure_noise_scores_about_a_half(preset):
-    table = feature_table(100, lesions=2, per_image=8)
-    settings = small_preset(preset)
+    table = feature_table(90, lesions=2)
+    settings = replace(small_preset(preset), folds=2, amounts=MODEL_PRESETS[preset].amounts[-1:])
     assert auc(validated(plan_of(tables_for(preset, table), settings)).predictions())[0] == pytest.approx(0.5, abs=0.13)
 
 

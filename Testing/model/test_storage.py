@@ -8,7 +8,6 @@ from typing import get_args
 import numpy as np
 import pandas as pd
 import pytest
-from support.feature_tables import feature_table, plan_of
 
 import robustrad
 from robustrad import InputError
@@ -18,6 +17,7 @@ from robustrad.model.scorers import Forest, Linear
 from robustrad.model.validation import fit_final
 from robustrad.settings.model import Classifier, ModelSettings
 from robustrad.study.training_set import Tables
+from support.feature_tables import feature_table, plan_of
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -126,3 +126,17 @@ def test_a_later_format_asks_for_an_update(saved):
 
     with pytest.raises(InputError, match="later release"):
         storage.from_bytes(rezipped(saved, advance))
+
+
+@pytest.mark.parametrize("classifier", get_args(Classifier))
+@pytest.mark.parametrize("selector", ["none", "pca"])
+def test_only_needed_features_count_and_each_contributes_what_imputing_it_would_change(classifier, selector):
+    model, cases = fitted(classifier, selector)
+    pipeline, cases = model.pipeline, cases.take(np.arange(3))
+    whole, contributions = pipeline.probabilities(cases), pipeline.contributions(cases)
+    for name in cases.names:
+        change = whole - pipeline.probabilities(
+            replace(cases, values=np.where(cases.names == name, np.nan, cases.values))
+        )
+        assert change == pytest.approx(contributions[:, pipeline.needed == name].sum(axis=1), abs=1e-9)
+    assert contributions.any()

@@ -1,11 +1,11 @@
 from dataclasses import asdict
 
 import pytest
-from support.browser import visit
-from support.feature_tables import QUICK, feature_table, small_preset, tables_for
 
 import robustrad
 from robustrad.report.page import Figure
+from support.browser import visit
+from support.feature_tables import QUICK, feature_table, small_preset, tables_for
 
 COMMON = ["volume alone", "Calibration", "Decision curve", "Results at each site", "Methods", "TRIPOD+AI"]
 

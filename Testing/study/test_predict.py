@@ -5,13 +5,13 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from support.feature_tables import QUICK, feature_table, perturbed
 
 import robustrad
 from robustrad import InputError
 from robustrad.cli.app import main
 from robustrad.study import new_cases
 from robustrad.study.synthetic import write_cohort
+from support.feature_tables import QUICK, feature_table, perturbed
 
 PARAMS = {
     "setting": {"binWidth": 10, "resampledPixelSpacing": [2, 2, 2]},

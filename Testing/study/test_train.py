@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
-from support.feature_tables import QUICK, VOLUME, feature_table, perturbed, plan_of, rotated
 
 import robustrad
 from robustrad import InputError
 from robustrad.cli.app import main
 from robustrad.settings.model import ModelSettings
 from robustrad.study.training_set import Tables, ordered_classes
+from support.feature_tables import QUICK, VOLUME, feature_table, perturbed, plan_of, rotated
 
 
 def train(table, **settings):
@@ -226,3 +226,9 @@ def test_a_public_table_gives_its_known_auc(data):
     # The median of radMLBench's pipelines on this table is 0.81.
     results = robustrad.train(data / "tables/WORC-Lipo.csv.gz", outcome="Target", repeats=1, jobs=1)
     assert 0.8 < results.metrics["auc"]["value"] < 0.9
+
+
+def test_a_part_that_compares_all_pairs_refuses_too_many_rows(monkeypatch):
+    monkeypatch.setattr("robustrad.model.recipes.MOST_PAIRED", 90)
+    with pytest.raises(InputError, match=r"'rbf-svm' compares all pairs of training rows.* not 96"):
+        train(feature_table(24), classifiers=["rbf-svm"], resamplers=["ros"], amounts=["augment"])

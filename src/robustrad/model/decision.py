@@ -9,7 +9,7 @@ from robustrad.model.fitting import Fit
 from robustrad.model.metrics import fold_aucs
 from robustrad.model.projection import Projection
 from robustrad.model.recipes import Recipe
-from robustrad.model.scorers import Linear, Scorer, log_probabilities
+from robustrad.model.scorers import Linear, Scorer, log_probabilities, trimmed
 
 _SLOPES = np.geomspace(0.05, 20, 53)
 _NEGLIGIBLE = 0.02
@@ -25,10 +25,10 @@ class Decision:
     """The class whose probability is the greatest multiple of its cut-off is predicted."""
 
     def probabilities(self, prepared: np.ndarray) -> np.ndarray:
-        return self.from_inputs(self.projection(prepared))
+        return self.calibrated(self.scorer(self.projection(prepared)))
 
-    def from_inputs(self, inputs: np.ndarray) -> np.ndarray:
-        return np.exp(log_probabilities(self.slope * self.scorer(inputs)))
+    def calibrated(self, scores: np.ndarray) -> np.ndarray:
+        return np.exp(log_probabilities(self.slope * scores))
 
     def classify(self, probabilities: np.ndarray) -> np.ndarray:
         return (probabilities / self.cutoffs).argmax(axis=-1)
@@ -101,10 +101,8 @@ def _youden(probability: np.ndarray, positive: np.ndarray) -> np.ndarray:
 
 
 def _pruned(decision: Decision) -> Decision:
-    """Without the inputs that a linear model gives no weight, so that nobody has to compute them."""
-    scorer = decision.scorer
-    if not isinstance(scorer, Linear) or scorer.coefficients.all():
+    """Without the inputs that the classifier ignores, so that nobody has to compute them."""
+    used, scorer = trimmed(decision.scorer, decision.projection.width)
+    if len(used) == decision.projection.width:
         return decision
-    used = np.flatnonzero(scorer.coefficients.any(axis=1))
-    pruned = Linear(scorer.coefficients[used], scorer.intercepts)
-    return replace(decision, projection=decision.projection.then(Projection(used)), scorer=pruned)
+    return replace(decision, projection=decision.projection.then(Projection(used)), scorer=scorer)

@@ -88,7 +88,9 @@ class Evaluation:
             name: estimate(auc(own, self.weights)) | {"model_gain": self.difference(predictions, own)}
             for name, own in self.baselines.items()
         }
+        above_chance = fold_aucs(predictions.probabilities, predictions.truth, predictions.folds) - 0.5
         metrics |= {
+            "p_against_chance": corrected_t_test(above_chance, self.validation.splits),
             "majority_accuracy": np.bincount(predictions.truth).max() / len(predictions.truth),
             "classes": dict(zip(cases.classes, np.bincount(cases.outcome).tolist(), strict=True)),
             "positive": cases.classes[1] if len(cases.classes) == 2 else None,

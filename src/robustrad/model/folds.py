@@ -53,7 +53,7 @@ def outer_splits(cases: Cases, settings: ModelSettings, seed: int) -> list[Split
 def patient_folds(
     outcome: np.ndarray, patients: np.ndarray, folds: int, random: np.random.Generator
 ) -> list[np.ndarray]:
-    """Which rows each fold tests. There are no more folds than patients of the rarest class, so each has all classes."""
+    """Which rows each fold tests. So that each has all classes, the rarest one's patients limit the folds."""
     folds = max(2, min(folds, patients_by_class(outcome, patients, outcome.max() + 1).min()))
     dealt = _deal(outcome, patients, np.ones(folds), random)
     return [dealt == fold for fold in np.unique(dealt)]

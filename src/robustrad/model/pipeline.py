@@ -7,6 +7,7 @@ import numpy as np
 from robustrad.model.cases import Measurements, belongs
 from robustrad.model.decision import Decision
 from robustrad.model.preparation import Preparation
+from robustrad.model.scorers import without_each
 
 _FAR_OUTSIDE = 0.5
 """How far past the training range a value is remarked on, as a share of that range."""
@@ -41,14 +42,12 @@ class Pipeline:
 
     def contributions(self, cases: Measurements) -> np.ndarray:
         """How much each probability would fall if a needed feature were average, as ``[case, feature, class]``."""
-        projection, prepared = self.decision.projection, self.preparation.apply(cases)
-        inputs = projection(prepared)
-        effects = np.eye(inputs.shape[1]) if projection.matrix is None else projection.matrix
-        averaged = [
-            self.decision.from_inputs(own - values[:, None] * effects)
-            for own, values in zip(inputs, prepared[:, projection.columns], strict=True)
+        decision, projection, prepared = self.decision, self.decision.projection, self.preparation.apply(cases)
+        without = [
+            without_each(decision.scorer, inputs, values, projection.matrix)
+            for inputs, values in zip(projection(prepared), prepared[:, projection.columns], strict=True)
         ]
-        return self.decision.from_inputs(inputs)[:, None] - np.array(averaged)
+        return decision.probabilities(prepared)[:, None] - decision.calibrated(np.array(without))
 
     def warnings(self, cases: Measurements) -> list[list[str]]:
         """For each case, the ways in which it is unlike the training cases."""

@@ -14,6 +14,10 @@ class Projection:
     def __call__(self, x: np.ndarray) -> np.ndarray:
         return x[:, self.columns] if self.matrix is None else x[:, self.columns] @ self.matrix + self.offset
 
+    @property
+    def width(self) -> int:
+        return len(self.columns) if self.matrix is None else self.matrix.shape[1]
+
     def then(self, step: "Projection") -> "Projection":
         if self.matrix is None:
             return Projection(self.columns[step.columns], step.matrix, step.offset)

@@ -8,11 +8,14 @@ import numpy as np
 
 from robustrad.errors import InputError
 from robustrad.model.cases import CLINICAL, Cases, belongs
+from robustrad.model.resampling import COPIES
 from robustrad.model.selection import RANKERS, Chain, chain_of
 from robustrad.names import split_name
 from robustrad.settings.model import Amount, Classifier, FeatureSet, ModelSettings, Resampler, Selector
 
 MOST_RECIPES = 20_000
+MOST_PAIRED = 16_000
+"""The most rows or columns for a part that compares all pairs of them: 2 GB of numbers."""
 
 _INVARIANT = ("wavelet-mean", "pooledwavelet", "simoncelli")
 _TEXTURES = ("patch-", "quantized-")
@@ -89,7 +92,8 @@ def feature_groups(names: np.ndarray, recipes: list[Recipe]) -> dict[tuple[Featu
     for features, sequence in dict.fromkeys((recipe.features, recipe.sequence) for recipe in recipes):
         if not any(map(_MUST_HAVE.get(features, _IMAGES[features]), images)):
             raise InputError(
-                f"The table has no features of the set '{features}'. Extract them, or take that set out of 'feature_sets'."
+                f"The table has no features of the set '{features}'. Extract them, "
+                "or take that set out of 'feature_sets'."
             )
         members = np.array([_IMAGES[features](image) for image in images]) & belongs(names, sequence)
         # Shape has no counterpart among the wavelet features that this set is compared with.
@@ -132,4 +136,32 @@ def list_recipes(cases: Cases, settings: ModelSettings) -> list[Recipe]:
         raise InputError(
             f"The settings combine into {len(recipes):,} pipelines; the limit is {MOST_RECIPES:,}. Shorten a list."
         )
+    _check_size(cases, settings)
     return recipes
+
+
+def _check_size(cases: Cases, settings: ModelSettings) -> None:
+    growth = max(
+        (1 + COPIES if amount == "augment" else len(cases.classes) * np.bincount(cases.outcome).max() / len(cases))
+        if method != "none"
+        else 1
+        for method in settings.resamplers
+        for amount in settings.amounts
+    )
+    parts = {*settings.classifiers, *settings.resamplers, *settings.selectors}
+    by_column = ({"redundancy"} if settings.redundancy else set()) | (
+        set() if settings.components else parts & {"inf-fs", "ec-fs"}
+    )
+    for what, count, paired in (
+        (
+            "training rows",
+            int(growth * len(cases)),
+            parts & {"linear-svm", "rbf-svm", "knn", "smote", "adasyn", "relieff"},
+        ),
+        ("features", len(cases.measured.names), by_column),
+    ):
+        if paired and count > MOST_PAIRED:
+            raise InputError(
+                f"'{min(paired)}' compares all pairs of {what}, of which it can take {MOST_PAIRED:,}, not {count:,}. "
+                "Leave it out, or use fewer."
+            )

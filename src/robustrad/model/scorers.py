@@ -29,7 +29,10 @@ class Radial:
     gamma: float
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        return np.exp(-self.gamma * squared_distances(x, self.points)) @ self.coefficients + self.intercepts
+        return self.at(squared_distances(x, self.points))
+
+    def at(self, distances: np.ndarray) -> np.ndarray:
+        return np.exp(-self.gamma * distances) @ self.coefficients + self.intercepts
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,10 @@ class Neighbours:
     count: int
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        distances = cdist(np.ascontiguousarray(x), np.ascontiguousarray(self.points), "sqeuclidean")
+        # Not by a matrix product, whose rounding could reorder tied neighbours from one machine to the next.
+        return self.at(cdist(np.ascontiguousarray(x), np.ascontiguousarray(self.points), "sqeuclidean"))
+
+    def at(self, distances: np.ndarray) -> np.ndarray:
         nearest = np.argsort(distances, kind="stable")[:, : self.count]
         weights = self.weights[nearest, None]
         return _log_odds((weights * self.targets[nearest]).sum(axis=1) / weights.sum(axis=1))
@@ -64,6 +70,36 @@ class Boosted:
 
 
 Scorer = Linear | Radial | Neighbours | Forest | Boosted
+
+
+def without_each(scorer: Scorer, inputs: np.ndarray, values: np.ndarray, matrix: np.ndarray | None) -> np.ndarray:
+    """One case's scores with each of its features' ``values`` in turn set to 0.
+
+    ``matrix`` says what a unit of each feature adds to the scorer's ``inputs``; without it, they are the features.
+    """
+
+    def along(directions: np.ndarray) -> np.ndarray:
+        return values[:, None] * (directions if matrix is None else matrix @ directions)
+
+    if isinstance(scorer, Linear):
+        return scorer(inputs) - along(scorer.coefficients)
+    if isinstance(scorer, Radial | Neighbours):
+        offsets, lengths = inputs - scorer.points, 1 if matrix is None else (matrix**2).sum(axis=1)
+        return scorer.at((offsets**2).sum(axis=1) - 2 * along(offsets.T) + (values**2 * lengths)[:, None])
+    return scorer(inputs - (np.diag(values) if matrix is None else values[:, None] * matrix))
+
+
+def trimmed(scorer: Scorer, inputs: int) -> tuple[np.ndarray, Scorer]:
+    """The inputs that a scorer depends on, and the scorer for those alone."""
+    if isinstance(scorer, Linear):
+        used = np.flatnonzero(scorer.coefficients.any(axis=1))
+        return used, Linear(scorer.coefficients[used], scorer.intercepts)
+    if isinstance(scorer, Forest):
+        return scorer.trees.features, Forest(scorer.trees.renumbered(scorer.trees.features))
+    if isinstance(scorer, Boosted):
+        used = np.unique(np.concatenate([trees.features for trees in scorer.trees]))
+        return used, Boosted([trees.renumbered(used) for trees in scorer.trees], scorer.intercepts)
+    return np.arange(inputs), scorer
 
 
 def log_probabilities(scores: np.ndarray) -> np.ndarray:

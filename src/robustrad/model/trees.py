@@ -1,6 +1,6 @@
 """Decision trees for random forests, boosting and Boruta. Features are sorted once, and never again at a node."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
@@ -43,6 +43,14 @@ class Trees:
             raise IndexError("a tree asks for a feature that there is not")
         x = np.ascontiguousarray(x, float)
         return _total(x, self.roots, self.feature, self.threshold, self.left, self.value, self.depth)
+
+    @property
+    def features(self) -> np.ndarray:
+        return np.unique(self.feature[self.feature != _LEAF])
+
+    def renumbered(self, kept: np.ndarray) -> "Trees":
+        """The same trees, for rows that hold only the features ``kept``."""
+        return replace(self, feature=np.where(self.feature == _LEAF, _LEAF, np.searchsorted(kept, self.feature)))
 
     def check(self) -> None:
         """Compiled code follows the nodes without looking, so those from a file are checked first."""

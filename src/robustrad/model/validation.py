@@ -1,7 +1,7 @@
 """The one validation loop.
 
 In each outer split, every recipe is tried in inner folds of the training cases, refitted on them all, and applied to
-the test cases. The result, and every comparison, then takes from each split the recipe that did best in its inner folds.
+the test cases. The result, like every comparison, takes from each split the recipe that its inner folds chose.
 """
 
 from collections.abc import Callable

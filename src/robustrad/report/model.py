@@ -1,5 +1,6 @@
 """The report of a validated model."""
 
+from collections import Counter
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from robustrad.io.wording import listing
 from robustrad.model.evaluation import Evaluation
+from robustrad.names import split_name
 from robustrad.report import model_figures as figures
 from robustrad.report.model_comparisons import comparison_sections
 from robustrad.report.model_methods import checklist_section, methods_section
@@ -39,7 +42,7 @@ _STEPS = {
     "boruta": "Confirmed by Boruta",
     "lasso+boruta": "Chosen by the LASSO and Boruta",
 }
-_SHOWN_FEATURES = 20
+_SHOWN_FEATURES, _LISTED = 20, 40
 _CASES_FOR_AN_INTERVAL = 10
 
 
@@ -74,7 +77,10 @@ def _performance(evaluation: Evaluation) -> list[Block]:
         else "Each metric is the mean over the classes of one against the rest."
     )
     blocks: list[Block] = [
-        f"Every figure comes from {scheme(evaluation)}: each case was predicted by a model that had seen nothing of its patient. {about}",
+        (
+            f"Every figure comes from {scheme(evaluation)}: "
+            f"each case was predicted by a model that had seen nothing of its patient. {about}"
+        ),
         Table(table, "With 95% intervals from resampling patients."),
         Figure(
             partial(figures.draw_roc, curves | external),
@@ -176,21 +182,33 @@ def _features(evaluation: Evaluation, flow: Mapping[str, int]) -> list[Block]:
         else f"It predicts the class whose probability most exceeds its cut-off: {cutoffs}."
     )
     blocks: list[Block] = [
-        f"The saved model ({evaluation.recipe}) was fitted on all {len(cases):,} cases by the procedure that was validated. "
-        f"It needs {len(pipeline.needed):,} of the {len(features):,} columns offered, which model_features.csv lists. {threshold}",
+        f"The saved model ({evaluation.recipe}) was fitted on all {len(cases):,} "
+        "cases by the procedure that was validated. "(
+            f"It needs {len(pipeline.needed):,} of the {len(features):,} columns offered, "
+            f"which model_features.csv lists. {threshold}"
+        ),
         Figure(
             partial(figures.draw_flow, columns),
             "The flow of cases, and of features through that pipeline: the median and range over the splits.",
             (8.4, 0.5 + 0.52 * max(map(len, columns.values()))),
         ),
     ]
+    blocks.append(f"Offered to the model: {_offered(cases.measured.names.tolist())}.")
     if len(shown := features[features["in_model"]].head(_SHOWN_FEATURES)):
         caption = (
-            "The most important features. Importance is the mean change of the probability when a feature is set to its "
+            "The most important features. "
+            "Importance is the mean change of the probability when a feature is set to its "
             "average. A feature that few splits use is probably standing in for correlated ones, or for chance."
         )
         blocks.append(Figure(partial(figures.draw_features, shown), caption, (8.4, 0.8 + 0.22 * len(shown))))
     return blocks
+
+
+def _offered(names: list[str]) -> str:
+    """Radiomic features by their image, and every other column by its name."""
+    images = Counter(" ".join(filter(None, part[:2])) for part in map(split_name, names) if part)
+    others = [name for name in names if not split_name(name)]
+    return listing([*others, *(f"{count} features of {image}" for image, count in images.items())], _LISTED)
 
 
 def _typical(counts: np.ndarray) -> str:

@@ -52,7 +52,8 @@ def _intervals(table: pd.DataFrame, name: str, form: str = ".2f") -> list[str]:
 def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
     table = tables["configurations"]
     yield (
-        f"{len(evaluation.validation.plan.recipes):,} pipelines competed, and each split's inner folds chose one: that is the result above. "
+        f"{len(evaluation.validation.plan.recipes):,} pipelines competed, "
+        "and each split's inner folds chose one: that is the result above. "
         "Below, the same is done with a part of the pipeline held fixed. Each figure is free of leakage, but the best "
         "of many is optimistic, so treat these as exploratory."
     )
@@ -65,7 +66,10 @@ def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) 
         auc=_intervals(table, "auc"),
         **table.filter(["leaky_auc", "accuracy", "sensitivity", "specificity", "precision", "f1"]).round(2),
     )
-    caption = "The classifier most often chosen, its AUC in the inner folds (mean ± SD), and the metrics on held-out patients."
+    caption = (
+        "The classifier most often chosen, its AUC in the inner folds (mean ± SD), "
+        "and the metrics on held-out patients."
+    )
     yield Table(_titled(shown).rename(columns={"Inner auc": "Inner AUC"}), caption)
     gains = table[["configuration"]].assign(
         gain_in_AUC=_intervals(table, "gain", "+.3f"), p_corrected_t=table["gain_p"]
@@ -89,7 +93,10 @@ def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) 
 
 def _grids(tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
     if "feature_counts" in tables:
-        caption = "AUC against the number of features or components kept, with the ranker and classifier chosen in the inner folds."
+        caption = (
+            "AUC against the number of features or components kept, "
+            "with the ranker and classifier chosen in the inner folds."
+        )
         yield Figure(partial(_draw_counts, tables["feature_counts"]), caption, SQUARE)
     crossed = tables["selectors_and_classifiers"]
     limits = (min(0.5, crossed["auc"].min()), max(0.6, crossed["auc"].max()))
@@ -118,7 +125,10 @@ def _draw_counts(table: pd.DataFrame, figure: "matplotlib.figure.Figure") -> Non
 
 def _resampling(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
     table, tests = tables["resampling"], tables.get("resampling_tests", pd.DataFrame())
-    yield "All methods ran on the same folds. Added rows stay with their patient in the training fold, and are never scored."
+    yield (
+        "All methods ran on the same folds. Added rows stay with their patient in the training fold, "
+        "and are never scored."
+    )
     for amount, own in table.groupby("amount", sort=False):
         what = "Balancing" if amount == "balance" else "Fourfold augmentation"
         yield Figure(
@@ -141,7 +151,8 @@ def _resampling(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> I
     if len(tests):
         shown = tests[(tests["selector"] == "any") & (tests["metric"] == "balanced_accuracy")]
         caption = (
-            "Tests of balanced accuracy; model_resampling_tests.csv has every selector and metric. Folds share training "
+            "Tests of balanced accuracy; model_resampling_tests.csv has every selector and metric. "
+            "Folds share training "
             "cases, which makes the ordinary tests too liberal. The corrected t-test allows for that."
         )
         yield Table(_titled(shown.drop(columns=["selector", "metric"]).round(3)), caption)

@@ -39,7 +39,9 @@ _RESAMPLERS = {
 _THRESHOLDS = {
     "prevalence": "each class's share of the training cases",
     "half": "a probability of one half (with more than two classes, the most probable one)",
-    "youden": "set by Youden's index in the inner folds (with more than two classes, their shares of the training cases)",
+    "youden": (
+        "set by Youden's index in the inner folds (with more than two classes, their shares of the training cases)"
+    ),
 }
 
 
@@ -57,7 +59,10 @@ def _classifier(name: str, tuned: bool) -> str:
         else "ridge logistic regression (C = 1)",
         "linear-svm": f"a linear SVM ({cost})",
         "rbf-svm": f"an RBF SVM ({cost})",
-        "random-forest": f"a random forest ({_either(sorted(FOREST_SIZES)) + ' trees; depth 5, 10, 20 or unlimited' if tuned else '100 trees'})",
+        "random-forest": (
+            "a random forest "
+            f"({_either(sorted(FOREST_SIZES)) + ' trees; depth 5, 10, 20 or unlimited' if tuned else '100 trees'})"
+        ),
         "gradient-boosting": f"gradient boosting ({_either(STAGES) if tuned else STAGES[-1]} trees of depth 3)",
         "knn": f"k nearest neighbours (k = {_either(sorted(NEIGHBOURS)) if tuned else 5})",
     }[name]
@@ -80,7 +85,8 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
     classes = _either((f"{count} {name}" for name, count in metrics["classes"].items()), "and")
     clinical = f" and the clinical columns {_either(settings.clinical, 'and')}" if settings.clinical else ""
     yield (
-        f"{metrics['cases']:,} cases ({classes}) from {metrics['patients']:,} patients were modelled with RobustRadiomics "
+        f"{metrics['cases']:,} cases ({classes}) from {metrics['patients']:,} "
+        "patients were modelled with RobustRadiomics "
         f"{robustrad.__version__} from {cases.radiomic.sum():,} features{clinical}."
     )
     yield (
@@ -111,7 +117,10 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
         {"balance": "balanced", "augment": "augmented fourfold"}[name] for name in validation.choices("amount") if name
     ]:
         purpose = ", for selection only" if settings.resample_for_selection_only else ""
-        yield f"Classes were {_either(amounts)} with {_either(_RESAMPLERS[name] for name in settings.resamplers)}{purpose}."
+        yield (
+            f"Classes were {_either(amounts)} with "
+            f"{_either(_RESAMPLERS[name] for name in settings.resamplers)}{purpose}."
+        )
     if settings.redundancy:
         yield f"Of two features with a Spearman correlation above {_either(settings.redundancy)}, one was dropped."
     if settings.screen != "none":
@@ -126,7 +135,10 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
             else ""
         )
         yield f"Selection used {_either(_SELECTORS[name] for name in settings.selectors)}{kept}."
-    yield f"The classifier was {_either(_classifier(name, settings.tune) for name in settings.classifiers)}{', with classes weighted equally' * settings.balance_weights}."
+    yield (
+        "The classifier was "
+        f"{_either(_classifier(name, settings.tune) for name in settings.classifiers)}{', with classes weighted equally' * settings.balance_weights}."
+    )
     choice = (
         "The pipeline with the best AUC was chosen, and any tuning done,"
         if len(validation.plan.recipes) > 1

@@ -9,6 +9,7 @@ from robustrad.model.folds import patients_by_class
 
 BASELINES = {"volume": "volume alone", "site": "the site alone", "clinical": "the clinical columns alone"}
 _FEW_PATIENTS = 30
+_TOO_GOOD = 0.99
 
 
 def interval(estimate: Mapping[str, float], form: str = ".2f") -> str:
@@ -33,14 +34,20 @@ def model_summary(evaluation: Evaluation, notes: Sequence[str]) -> list[str]:
     sentences = [
         f"The model tells {task} with an AUC of {interval(metrics['auc'])}, by {scheme(evaluation)} of "
         f"{metrics['cases']:,} cases from {metrics['patients']:,} patients. Brackets hold 95% intervals.",
-        f"Sensitivity is {metrics['sensitivity']['value']:.0%} and specificity {metrics['specificity']['value']:.0%}. "
-        f"Accuracy is {metrics['accuracy']['value']:.0%}; always naming the commonest class gives {metrics['majority_accuracy']:.0%}.",
+        f"Sensitivity is {metrics['sensitivity']['value']:.0%} and specificity {metrics['specificity']['value']:.0%}. "(
+            f"Accuracy is {metrics['accuracy']['value']:.0%}; "
+            f"always naming the commonest class gives {metrics['majority_accuracy']:.0%}."
+        ),
     ]
     for name, baseline in metrics["baselines"].items():
         gain = baseline["model_gain"]
-        verdict = "beats" if gain["low"] > 0 else "is worse than" if gain["high"] < 0 else "is not clearly better than"
+        test = "" if np.isnan(gain["p"]) else ", p < 0.001" if gain["p"] < 0.001 else f", p = {gain['p']:.2g}"
+        verdict = "is not clearly better than"
+        if _clear(gain, 0, gain["p"]):
+            verdict = "beats" if gain["value"] > 0 else "is worse than"
         sentences.append(
-            f"It {verdict} {BASELINES[name]}, whose AUC is {baseline['value']:.2f}: a difference of {interval(gain, '+.3f')}."
+            f"It {verdict} {BASELINES[name]}, whose AUC is {baseline['value']:.2f}: "
+            f"a difference of {interval(gain, '+.3f')}{test}."
         )
     if external := metrics.get("external"):
         sentences.append(
@@ -53,15 +60,25 @@ def model_summary(evaluation: Evaluation, notes: Sequence[str]) -> list[str]:
     return sentences + [f"Caution: {caution}" for caution in (*_cautions(evaluation), *notes)]
 
 
+def _clear(estimate: Mapping[str, float], null: float, p: float) -> bool:
+    """Resampling patients leaves out the luck of training, so the corrected t-test has to agree where there is one."""
+    return (estimate["low"] > null or estimate["high"] < null) and not p >= 0.05
+
+
 def _cautions(evaluation: Evaluation) -> Iterator[str]:
     metrics, cases = evaluation.metrics, evaluation.cases
     if np.isnan(metrics["auc"]["value"]):
         yield "No test set has cases of more than one class, so there is no AUC."
-    elif not metrics["auc"]["low"] > 0.5:
+    elif metrics["auc"]["value"] < 0.5 or not _clear(metrics["auc"], 0.5, metrics["p_against_chance"]):
         yield "The AUC is not clearly above 0.5, so the model may be no better than chance."
+    elif metrics["auc"]["value"] >= _TOO_GOOD:
+        yield "The AUC is nearly perfect. Check that no column gives the outcome away."
     sizes = patients_by_class(cases.outcome, cases.patients, len(cases.classes))
     if sizes.min() < _FEW_PATIENTS:
-        yield f"Only {sizes.min()} patients are {cases.classes[sizes.argmin()]}, so every figure is uncertain, and more so than its interval shows."
+        yield (
+            f"Only {sizes.min()} patients are {cases.classes[sizes.argmin()]}, so every figure is uncertain, "
+            "and more so than its interval shows."
+        )
     if (site := metrics["baselines"].get("site")) and site["low"] > 0.5 and site["value"] >= 0.6:
         yield (
             "The outcome differs between sites. A model can score by recognising the scanner, and ComBat can remove "
@@ -74,6 +91,9 @@ def _cautions(evaluation: Evaluation) -> Iterator[str]:
     if not len(evaluation.pipeline.needed):
         yield "The saved model found no feature worth using, and gives every case the same probability."
     if evaluation.external and evaluation.external.warned:
-        yield f"{evaluation.external.warned} external cases are unlike the training cases, or from a site that ComBat does not know."
+        yield (
+            f"{evaluation.external.warned} external cases are unlike the training cases, "
+            "or from a site that ComBat does not know."
+        )
     if not evaluation.external:
         yield "No external cohort was tested. Expect less from the model at another hospital."

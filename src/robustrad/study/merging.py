@@ -80,7 +80,8 @@ def learn_clinical(table: pd.DataFrame, names: Sequence[str]) -> dict[str, list[
         categories = sorted(classes(table, column).dropna().unique())
         if len(categories) > MOST_CATEGORIES or role_of(column) in ("patient", "case", "id", "image", "mask"):
             raise InputError(
-                f"The clinical column '{column}' has {len(categories)} different texts, such as {listing(categories, 3)}. "
+                f"The clinical column '{column}' has {len(categories)} different texts, "
+                f"such as {listing(categories, 3)}. "
                 f"Name a column of numbers, or of at most {MOST_CATEGORIES} categories, that identifies nobody."
             )
         clinical[column] = categories

@@ -58,7 +58,8 @@ def from_table(model: Model, table: pd.DataFrame) -> NewCases:
     table = with_averages(table, needed)
     if missing := [name for name in needed if name not in table]:
         raise InputError(
-            f"The table lacks {len(missing)} of the {len(needed)} features that the model needs: {listing(missing, 3)}. "
+            f"The table lacks {len(missing)} of the {len(needed)} features that the model needs: "
+            f"{listing(missing, 3)}. "
             "Extract it with the settings that the training table had, or give the scans themselves."
         )
     if needed:
@@ -133,7 +134,8 @@ def _for_columns(
     if ordinary := [name for name in columns if not name.startswith(_PATCHES)]:
         if extraction is None:
             raise InputError(
-                "This model does not know how its features were extracted, so it can only predict from a feature table. "
+                "This model does not know how its features were extracted, "
+                "so it can only predict from a feature table. "
                 "To predict from scans, train it again with --params."
             )
         extractors.append(Extractor(extraction.of(sequence), only=ordinary, dimensions=dimensions))
@@ -188,7 +190,7 @@ def with_predictions(
     probabilities: np.ndarray,
     predicted: np.ndarray,
 ) -> pd.DataFrame:
-    """The cases' own columns, then ours. Theirs give way where a name is taken, as in a table that was predicted before."""
+    """The cases' own columns, then ours. Theirs are renamed where a name is taken."""
     ours = pd.DataFrame(
         {**before, "prediction": np.array(names)[predicted]}
         | {f"probability_{name}": own for name, own in zip(names, probabilities.T, strict=True)}
@@ -246,6 +248,7 @@ def _positions(outcomes: pd.Series, names: Sequence[str]) -> np.ndarray:
     for outcome in outcomes.unique():
         if fold(outcome) not in known:
             raise InputError(
-                f"The external table has the outcome '{outcome}', which no training case has. {suggestion(outcome, names)}"
+                f"The external table has the outcome '{outcome}', which no training case has. "
+                f"{suggestion(outcome, names)}"
             )
     return np.array([known[fold(outcome)] for outcome in outcomes], int)

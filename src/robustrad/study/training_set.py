@@ -10,6 +10,7 @@ import pandas as pd
 
 from robustrad.errors import InputError, suggestion
 from robustrad.io.feature_table import classes, feature_columns, find_column
+from robustrad.io.roles import is_radiomic, role_of
 from robustrad.io.wording import fold, listing
 from robustrad.model.cases import CLINICAL, Cases, Layout, Measurements
 from robustrad.model.folds import patients_by_class
@@ -110,6 +111,15 @@ def training_set(
         "Cases with an outcome and features": len(usable),
         "Patients": len(np.unique(patients)),
     }
+    if not any(role_of(name) in ("patient", "case", "id") for name in table):
+        notes.append(
+            "There is no column 'patient'. If a patient has several scans or rows, the result is too good: add one."
+        )
+    if not any(map(is_radiomic, features)):
+        notes.append(
+            f"Every numeric column without a role was taken for a feature ({listing(features, 5)}). "
+            "Name any other with --ignore."
+        )
     if left_out := len(outcomes) - len(usable):
         notes.append(f"{left_out} of {len(outcomes)} cases were left out for lack of an outcome or of features.")
     if len(layout.parts) == 1 and (averaged := int((np.bincount(merger.case[merger.case >= 0]) > 1).sum())):
