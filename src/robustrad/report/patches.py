@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _GALLERIES = 4  # For each sequence.
 
 def patches_section(dictionaries: Mapping[str, Dictionary]) -> Section:
     settings = next(iter(dictionaries.values())).settings
-    lists = {
+    lists: dict[str, Any] = {
         "band-pass ratio R": settings.ratios,
         "voxel size S": settings.voxel_sizes,
         "patch side P": settings.patch_sizes,

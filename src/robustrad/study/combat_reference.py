@@ -24,6 +24,7 @@ from robustrad.study.site_table import Rows, SiteTable
 
 TOLERANCE = 1e-4  # Standard deviations. neuroCombat stops iterating at about this precision.
 _NONPARAMETRIC_FEATURES = 200  # neuroCombat's time grows with their square.
+_NONPARAMETRIC_CASES = 60  # At each site. With many more, its likelihoods lose their digits and then underflow.
 _FEWEST_FEATURES = 3
 
 
@@ -56,7 +57,8 @@ def verify_table(table: TableSource, batch: str | None, ignore: Iterable[str] = 
         summary.append(f"neuroCombat gave no numbers for {len(comparison) - len(compared)} further fit(s).")
     caption = (
         "The largest difference in any value, in standard deviations of its feature, over the features for which "
-        f"neuroCombat gave numbers. The non-parametric form is compared on at most {_NONPARAMETRIC_FEATURES} features."
+        f"neuroCombat gave numbers. The non-parametric form is compared on at most {_NONPARAMETRIC_FEATURES} features "
+        f"and {_NONPARAMETRIC_CASES} cases a site."
     )
     return Results(
         tables={"agreement": comparison},
@@ -82,6 +84,8 @@ def _compare(loaded: SiteTable, cases: Rows) -> list[dict[str, Any]]:
         return []
     covariates = covariates.add_prefix("covariate ")  # neuroCombat knows no outcome that is for the fit only.
     categorical = tuple(f"covariate {name}" for name in loaded.settings.categorical)
+    few_cases = (pd.Series(sites).groupby(sites).cumcount() < _NONPARAMETRIC_CASES).to_numpy()
+    few_features = slice(None, None, -(-values.shape[1] // _NONPARAMETRIC_FEATURES))
     forms = []
     for shrinkage, mean_only in product(get_args(Shrinkage), (False, True)):
         settings = replace(
@@ -91,10 +95,13 @@ def _compare(loaded: SiteTable, cases: Rows) -> list[dict[str, Any]]:
             reference=fitted.reference,
             categorical=categorical,
         )
-        some = values[:, :: -(-values.shape[1] // _NONPARAMETRIC_FEATURES)] if shrinkage == "nonparametric" else values
-        ours = ComBat.from_settings(settings).fit_transform(some, batch=sites, covariates=covariates)
-        theirs = neuro_combat(some, sites, covariates, settings)
-        differences = (np.abs(ours - theirs).max(axis=0) / some.std(axis=0))[np.isfinite(theirs).all(axis=0)]
+        rows, columns = (few_cases, few_features) if shrinkage == "nonparametric" else (slice(None), slice(None))
+        some = values[rows, columns]
+        ours = ComBat.from_settings(settings).fit_transform(some, batch=sites[rows], covariates=covariates[rows])
+        theirs = neuro_combat(some, sites[rows], covariates[rows], settings)
+        differences = (np.abs(ours - theirs).max(axis=0) / values[:, columns].std(axis=0))[
+            np.isfinite(theirs).all(axis=0)
+        ]
         forms.append(
             {
                 "shrinkage": shrinkage,

@@ -67,7 +67,7 @@ def learn_dictionary(
     samples = sorted(_succeeded(workers.map(draw, sources, "Sampling patches")), key=lambda sample: sample.digest)
     dimensions = Counter(sample.dimensions for sample in samples).most_common(1)[0][0]
 
-    work = {}
+    work: dict[str, tuple[str, list[np.ndarray], int]] = {}
     for scale, side in product(product(settings.ratios, settings.voxel_sizes), settings.patch_sizes):
         pooled = [
             middles(sample.patches[scale], side)

@@ -15,7 +15,7 @@ from robustrad.volume import Volume
 
 # Restarts matter only for the rough layout of the patterns, so they compete on a part of the sample.
 _RESTARTS, _TRIAL_PATCHES_EACH, _TRIAL_ROUNDS = 3, 20, 10
-_FINAL_ROUNDS = 20
+_FINAL_ROUNDS = 10
 
 
 @dataclass(frozen=True)

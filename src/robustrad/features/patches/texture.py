@@ -45,8 +45,9 @@ def texture_features(
     if pairs.any():
         glcm = _glcm(pairs + pairs.T, patterns, norms, squared, distances)
         across = lattice.steps(np.array([(1, 0, 0), (0, 1, 0)]))
-        differences = _differences(flat, lattice.voxels, *across, np.vstack([np.zeros_like(patterns[0]), patterns]))
-        ngtdm = _ngtdm(*(part[1:] for part in differences), patterns, squared, distances)
+        padded = np.vstack([np.zeros_like(patterns[0]), patterns])
+        voxels, lengths, components = _differences(flat, lattice.voxels, *across, padded)
+        ngtdm = _ngtdm(voxels[1:], lengths[1:], components[1:], patterns, squared, distances)
     return np.array(
         [
             *glcm,
@@ -126,11 +127,11 @@ def _differences(
 
     A neighbourhood is three 3 x 3 planes, two of which the previous voxel of the row has already summed.
     """
-    size = uint64(patterns.shape[1])
+    size = patterns.shape[1]
     counted, lengths, components = np.zeros(len(patterns)), np.zeros(len(patterns)), np.zeros(patterns.shape)
     planes, members, summed = np.zeros((3, patterns.shape[1])), np.zeros(3, np.int64), 0
     for number in range(len(voxels)):
-        voxel = np.int64(voxels[number])
+        voxel = int(np.int64(voxels[number]))
         for centre in range(max(voxel - 1, summed + 1), voxel + 2):
             plane, found = uint64(centre) % uint64(3), 0
             for layer in range(3):
