@@ -30,7 +30,10 @@ DEFAULTS: dict[str, Any] = {"setting": {}, "imageType": {"Original": {}}}
 PARTS = {
     "perturb": ("perturb_with_pyradiomics", {"defaults": DEFAULTS, "multi-scale": MULTI_SCALE_CT}),
     "mirp": ("perturb_with_mirp", {"defaults": DEFAULTS}),
-    "rotate": ("rotate_with_pyradiomics", {"multi-scale": MULTI_SCALE_CT, "paper": ROTATION_PAPER_PARAMS}),
+    "rotate": (
+        "rotate_with_pyradiomics",
+        {"defaults": DEFAULTS, "multi-scale": MULTI_SCALE_CT, "paper": ROTATION_PAPER_PARAMS},
+    ),
 }
 
 
@@ -50,8 +53,8 @@ def peer_seconds(study: str, params: dict[str, Any], cases: list[tuple[str, str]
         setting = parse_parameters(params).setting
         job |= {
             "params": params | {"setting": {"binWidth": setting.binWidth}},
-            "spacing": params["setting"]["resampledPixelSpacing"][0],
-            "margin": setting.padDistance,
+            "spacing": setting.resampledPixelSpacing and setting.resampledPixelSpacing[0],
+            "margin": setting.padDistance if setting.resampledPixelSpacing else 10,
             "normalize": setting.normalize,
         }
     python = os.environ[f"ROBUSTRAD_{study.split('_')[-1].upper()}_PYTHON"]

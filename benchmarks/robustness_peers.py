@@ -73,7 +73,7 @@ def perturb_with_pyradiomics(image: sitk.Image, mask: sitk.Image, job: dict) -> 
 
 def rotate_with_pyradiomics(image: sitk.Image, mask: sitk.Image, job: dict) -> None:
     """Like ours, it resamples only the turned lesion's box, once, straight to the extraction spacing."""
-    spacing, margin = job["spacing"], job["margin"]
+    spacing, margin = job["spacing"] or min(image.GetSpacing()), job["margin"]
     image, lesion = sitk.Cast(image, sitk.sitkFloat64), sitk.GetArrayFromImage(mask) > 0
     if job["normalize"]:
         array = sitk.GetArrayViewFromImage(image)

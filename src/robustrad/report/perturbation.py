@@ -31,6 +31,7 @@ def perturbation_summary(verdicts: pd.DataFrame, settings: PerturbationSettings)
             if len(moved)
             else ""
         )
+    verdicts = verdicts.dropna(subset="robust")
     tested, untested = verdicts[verdicts["tested"]], int((~verdicts["tested"]).sum())
     counts = [f"{tested[name].sum():,} {name}" for name in ("stable", "discriminative") if verdicts[name].notna().any()]
     return (
@@ -42,16 +43,16 @@ def perturbation_summary(verdicts: pd.DataFrame, settings: PerturbationSettings)
 def perturbation_section(verdicts: pd.DataFrame, copies: pd.DataFrame, settings: PerturbationSettings) -> Section:
     """``copies`` has the feature table's columns from ``variant`` to ``status``."""
     table = with_groups(verdicts)
-    judged = table["robust"].notna().any()
+    judged = table.dropna(subset="robust")
     blocks: list[Block] = [perturbation_summary(verdicts, settings)]
-    if judged:
-        blocks += _verdicts(table[table["tested"]], int(table["cases"].min()), settings)
+    if len(judged):
+        blocks += _verdicts(judged[judged["tested"]], int(judged["cases"].min()), settings)
     if "change_95" in table:
         caption = (
             "The change (%) that small perturbations stay within 19 times in 20: median over each cell's features."
         )
         blocks += heat_map(table, table["change_95"], "median", caption)
-        if not judged:
+        if judged.empty:
             changes = table.set_index("feature").filter(like="change_").dropna().sort_values("change_95")
             changes = changes.rename(columns=lambda name: name.removeprefix("change_").replace("95", "19 in 20"))
             blocks.append(Table(changes.head(_SHOWN).reset_index(), "The features that move least: median change (%)."))
@@ -104,7 +105,7 @@ def _verdicts(table: pd.DataFrame, cases: int, settings: PerturbationSettings) -
         blocks.append(Figure(partial(_draw_verdicts, table, settings), caption, (4.4, 3.8)))
     blocks.append(Figure(partial(_draw_iccs, iccs), "The share of features that reach each ICC.", (4.4, 3.8)))
     blocks += heat_map(table, 100 * table["robust"], "mean", "Robust features (%) by filter and family.", "YlGnBu")
-    best = table[table["robust"].fillna(False)].nlargest(_SHOWN, "stability")[["feature", *iccs]]
+    best = table[table["robust"]].nlargest(_SHOWN, "stability")[["feature", *iccs]]
     if len(best):
         best = best.rename(columns=lambda name: name.removeprefix("icc_"))
         blocks.insert(1, Table(best, "ICCs of the most stable robust features. All are in robustness.csv."))
@@ -113,7 +114,7 @@ def _verdicts(table: pd.DataFrame, cases: int, settings: PerturbationSettings) -
 
 def _draw_verdicts(table: pd.DataFrame, settings: PerturbationSettings, figure: "matplotlib.figure.Figure") -> None:
     axes = figure.subplots()
-    stable, robust = (table[name].fillna(False).astype(bool) for name in ("stable", "robust"))
+    stable, robust = (table[name].astype(bool) for name in ("stable", "robust"))
     axes.fill_between([-1, settings.discriminative_below], settings.stable_above, 1.02, color=GREEN, alpha=0.1, lw=0)
     for label, chosen, colour in (
         ("robust", robust, GREEN),

@@ -1,7 +1,8 @@
-"""What the perturbation and rotation studies share: from a table of copies to arrays of lesions."""
+"""What the perturbation and rotation studies share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -11,8 +12,10 @@ from robustrad.errors import InputError, suggestion
 from robustrad.io.cohort import Cohort
 from robustrad.settings.robustness import FEWEST_CASES, LONE_LESION_DRAWS, PerturbationSettings, RotationSettings
 from robustrad.study.cases import feature_results
-from robustrad.study.extraction import Params
-from robustrad.study.results import Results
+from robustrad.study.extraction import Extractors, Params, default_label, read_extraction
+from robustrad.study.patch_study import DICTIONARY_FILE, read_dictionaries
+from robustrad.study.results import FilePath, Results
+from robustrad.study.workers import Workers
 
 S = TypeVar("S", PerturbationSettings, RotationSettings)
 
@@ -64,6 +67,33 @@ def copy_results(table: pd.DataFrame, cohort: Cohort) -> Results:
     """A table of copies as results. A case has failed when its unchanged copy has; other gaps are only noted."""
     results = feature_results(table.iloc[:: len(table) // len(cohort.rows)], cohort)
     results.tables["features"] = table
+    return results
+
+
+def run_alone(
+    step: Callable[..., Results],
+    cohort: Cohort,
+    params: Params,
+    dictionary: FilePath | bytes | None,
+    workers: Workers,
+    cache: Path | None,
+    seed: int,
+) -> Results:
+    """A study as a command of its own, of the engine's features or else a patch dictionary's."""
+    plan = read_extraction(params)
+    patches = None if dictionary is None else read_dictionaries(dictionary, cohort)
+    saved = {DICTIONARY_FILE: patches.to_bytes()} if patches else {}
+    results = step(
+        cohort,
+        extractors=patches or Extractors(plan, cohort),
+        recipe=[plan.as_mapping(), saved],
+        workers=workers,
+        cache=cache,
+        seed=seed,
+        default_label=default_label(plan.common),
+    )
+    results.settings |= {"extraction": plan.as_mapping(), "seed": seed}
+    results.files |= saved
     return results
 
 

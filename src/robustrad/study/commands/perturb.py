@@ -1,5 +1,6 @@
 """The perturbation study: which features survive another contour, and still tell the lesion from its surroundings."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,12 +16,11 @@ from robustrad.robustness.perturbation import FACTS, perturbed_features, planned
 from robustrad.robustness.stability import PerturbationTest, movement, reader_agreement
 from robustrad.settings.parsing import parse
 from robustrad.settings.robustness import FEWEST_CASES, PERTURBATION_PAPER_PARAMS, PerturbationSettings
-from robustrad.study import extraction
 from robustrad.study.cases import cohort_of, map_cases
 from robustrad.study.copies import CopyMeasure
-from robustrad.study.lesions import Lesions, by_row, copy_results, lesions_of, preset_or_params, with_draws
+from robustrad.study.extraction import Params
+from robustrad.study.lesions import Lesions, by_row, copy_results, lesions_of, preset_or_params, run_alone, with_draws
 from robustrad.study.output import FolderOutput
-from robustrad.study.patch_study import DICTIONARY_FILE, read_dictionaries
 from robustrad.study.results import FilePath, Results
 from robustrad.study.workers import Workers
 
@@ -32,7 +32,7 @@ def perturb(
     cohort: FilePath | pd.DataFrame,
     output: FilePath | None = None,
     *,
-    params: extraction.Params = None,
+    params: Params = None,
     preset: Literal["paper"] | None = None,
     dictionary: FilePath | bytes | None = None,
     jobs: int | None = None,
@@ -47,25 +47,10 @@ def perturb(
 
     >>> robustrad.perturb("cohort.csv", "results", area_change=0.2).tables["robustness"]
     """
-    chosen = parse(PerturbationSettings, settings)
-    plan = extraction.read_extraction(preset_or_params(preset, params, PERTURBATION_PAPER_PARAMS))
+    step = partial(perturb_step, settings=parse(PerturbationSettings, settings))
     out = FolderOutput(output, [cohort, params, dictionary], "Perturbation study", ["features.csv", "robustness.csv"])
-    cases = cohort_of(cohort)
-    patches = None if dictionary is None else read_dictionaries(dictionary, cases)
-    saved = {DICTIONARY_FILE: patches.to_bytes()} if patches else {}
-    results = perturb_step(
-        cases,
-        chosen,
-        extractors=patches or extraction.Extractors(plan, cases),
-        recipe=[plan.as_mapping(), saved],
-        workers=Workers(jobs, scheduler),
-        cache=out.cache,
-        seed=seed,
-        default_label=extraction.default_label(plan.common),
-    )
-    results.settings |= {"extraction": plan.as_mapping(), "seed": seed}
-    results.files |= saved
-    return out.write(results)
+    params = preset_or_params(preset, params, PERTURBATION_PAPER_PARAMS)
+    return out.write(run_alone(step, cohort_of(cohort), params, dictionary, Workers(jobs, scheduler), out.cache, seed))
 
 
 def perturbed_table(

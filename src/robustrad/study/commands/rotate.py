@@ -1,5 +1,6 @@
 """The rotation study: which features depend on how the lesion lies in the scanner."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,12 +16,11 @@ from robustrad.robustness.rotation import FACTS, planned_angles, rotated_feature
 from robustrad.robustness.rotation_effect import RotationTest
 from robustrad.settings.parsing import parse
 from robustrad.settings.robustness import ROTATION_PAPER_PARAMS, RotationSettings
-from robustrad.study import extraction
 from robustrad.study.cases import cohort_of, map_cases
 from robustrad.study.copies import CopyMeasure
-from robustrad.study.lesions import Lesions, by_row, copy_results, lesions_of, preset_or_params, with_draws
+from robustrad.study.extraction import Params
+from robustrad.study.lesions import Lesions, by_row, copy_results, lesions_of, preset_or_params, run_alone, with_draws
 from robustrad.study.output import FolderOutput
-from robustrad.study.patch_study import DICTIONARY_FILE, read_dictionaries
 from robustrad.study.progress import announce
 from robustrad.study.results import FilePath, Results
 from robustrad.study.workers import Workers
@@ -32,7 +32,7 @@ def rotate(
     cohort: FilePath | pd.DataFrame,
     output: FilePath | None = None,
     *,
-    params: extraction.Params = None,
+    params: Params = None,
     preset: Literal["paper"] | None = None,
     dictionary: FilePath | bytes | None = None,
     jobs: int | None = None,
@@ -47,25 +47,10 @@ def rotate(
 
     >>> robustrad.rotate("cohort.csv", "results", preset="paper", angles=[10, 30]).tables["rotation"]
     """
-    chosen = parse(RotationSettings, settings)
-    plan = extraction.read_extraction(preset_or_params(preset, params, ROTATION_PAPER_PARAMS))
+    step = partial(rotate_step, settings=parse(RotationSettings, settings))
     out = FolderOutput(output, [cohort, params, dictionary], "Rotation study", ["features.csv", "rotation.csv"])
-    cases = cohort_of(cohort)
-    patches = None if dictionary is None else read_dictionaries(dictionary, cases)
-    saved = {DICTIONARY_FILE: patches.to_bytes()} if patches else {}
-    results = rotate_step(
-        cases,
-        chosen,
-        extractors=patches or extraction.Extractors(plan, cases),
-        recipe=[plan.as_mapping(), saved],
-        workers=Workers(jobs, scheduler),
-        cache=out.cache,
-        seed=seed,
-        default_label=extraction.default_label(plan.common),
-    )
-    results.settings |= {"extraction": plan.as_mapping(), "seed": seed}
-    results.files |= saved
-    return out.write(results)
+    params = preset_or_params(preset, params, ROTATION_PAPER_PARAMS)
+    return out.write(run_alone(step, cohort_of(cohort), params, dictionary, Workers(jobs, scheduler), out.cache, seed))
 
 
 def rotated_table(
