@@ -183,10 +183,9 @@ def _features(evaluation: Evaluation, flow: Mapping[str, int]) -> list[Block]:
     )
     blocks: list[Block] = [
         f"The saved model ({evaluation.recipe}) was fitted on all {len(cases):,} "
-        "cases by the procedure that was validated. "(
-            f"It needs {len(pipeline.needed):,} of the {len(features):,} columns offered, "
-            f"which model_features.csv lists. {threshold}"
-        ),
+        "cases by the procedure that was validated. "
+        f"It needs {len(pipeline.needed):,} of the {len(features):,} columns offered, "
+        f"which model_features.csv lists. {threshold}",
         Figure(
             partial(figures.draw_flow, columns),
             "The flow of cases, and of features through that pipeline: the median and range over the splits.",

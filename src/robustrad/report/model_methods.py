@@ -135,10 +135,8 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
             else ""
         )
         yield f"Selection used {_either(_SELECTORS[name] for name in settings.selectors)}{kept}."
-    yield (
-        "The classifier was "
-        f"{_either(_classifier(name, settings.tune) for name in settings.classifiers)}{', with classes weighted equally' * settings.balance_weights}."
-    )
+    weighted = ", with classes weighted equally" * settings.balance_weights
+    yield f"The classifier was {_either(_classifier(name, settings.tune) for name in settings.classifiers)}{weighted}."
     choice = (
         "The pipeline with the best AUC was chosen, and any tuning done,"
         if len(validation.plan.recipes) > 1

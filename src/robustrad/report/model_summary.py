@@ -34,10 +34,9 @@ def model_summary(evaluation: Evaluation, notes: Sequence[str]) -> list[str]:
     sentences = [
         f"The model tells {task} with an AUC of {interval(metrics['auc'])}, by {scheme(evaluation)} of "
         f"{metrics['cases']:,} cases from {metrics['patients']:,} patients. Brackets hold 95% intervals.",
-        f"Sensitivity is {metrics['sensitivity']['value']:.0%} and specificity {metrics['specificity']['value']:.0%}. "(
-            f"Accuracy is {metrics['accuracy']['value']:.0%}; "
-            f"always naming the commonest class gives {metrics['majority_accuracy']:.0%}."
-        ),
+        f"Sensitivity is {metrics['sensitivity']['value']:.0%} and specificity {metrics['specificity']['value']:.0%}. "
+        f"Accuracy is {metrics['accuracy']['value']:.0%}; "
+        f"always naming the commonest class gives {metrics['majority_accuracy']:.0%}.",
     ]
     for name, baseline in metrics["baselines"].items():
         gain = baseline["model_gain"]

@@ -183,7 +183,7 @@ def _with_patches(
     """All the cases, with the features of a dictionary that the training cases alone have made."""
     learnt = patches.learn(np.isin(study.case_of_row, training))
     plain, perturbed, rotated = (
-        None if table is None else pd.concat([table, added.set_axis(table.index)], axis=1)
+        None if table is None or added is None else pd.concat([table, added.set_axis(table.index)], axis=1)
         for table, added in zip(
             (tables.plain, tables.perturbed, tables.rotated),
             (learnt.original, learnt.perturbed, learnt.rotated),
