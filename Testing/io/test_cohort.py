@@ -137,7 +137,8 @@ class TestFeatureColumns:
         assert feature_columns(table, ignore=["AGE"]) == ["T1_GLCM_Energy", "size"]
 
     def test_one_bad_cell_does_not_drop_a_feature_silently(self, written):
-        table, _ = load_table(written("ID,a,b\n1,1,0.5\n2,2,< 0.1\n3,3,0.7\n"))
+        table, notes = load_table(written("ID;a;b\n1;1;0,5\n2;2;< 0.1\n3;3;0,7\n"))
+        assert notes[0].startswith("The column 'b' is read as text")
         with pytest.raises(InputError, match=r"'< 0\.1' in row 2 of column 'b'"):
             feature_columns(table)
         assert feature_columns(table, ignore=["b"]) == ["a"]

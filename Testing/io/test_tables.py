@@ -34,6 +34,8 @@ SAVED = {
     "stray spaces": CLEAN.replace(",", " , ").replace("\n", "\xa0\n"),
     "closing separators": CLEAN.replace("\n", ",\n"),
     "row numbers": "".join(f"{n},{line}\n" for n, line in zip(["", 0, 1], CLEAN.splitlines(), strict=True)),
+    "padded with NUL": CLEAN.replace("Zürich", "Zürich\0\0"),
+    "code fence": f"```csv\n{CLEAN}```\n",
     "accents apart": CLEAN.replace("ü", "u\u0308"),
     "R's missing value": CLEAN.replace(",,", ",NA,"),
     "spreadsheet error": CLEAN.replace(",,", ",#DIV/0!,"),
@@ -71,6 +73,13 @@ def test_a_workbook_is_read_past_its_cover_sheet_with_the_zeros_that_excel_shows
     assert_frame_equal(read_table(tmp_path / "t.xlsx"), EXPECTED)
 
 
+@pytest.mark.parametrize(
+    ("large", "small"), [("1,234,567.5", "0.5"), ("1.234.567,5", "0,5"), ("1\xa0234\xa0567,5", "0,5")]
+)
+def test_thousands_that_cannot_be_mistaken_are_read(read, large, small):
+    assert read(f"size;{MEAN}\n{large};{large}\n{small};{small}\n").to_numpy().tolist() == [[1234567.5] * 2, [0.5] * 2]
+
+
 def test_codes_and_numbers_that_could_be_read_two_ways_stay_text(read):
     table = read('ID,zip,accession,dose\n1,01234,12345678901234567,"1,234"\n2,8000,5,7\n')
     assert table.iloc[0].tolist() == ["1", "01234", "12345678901234567", "1,234"]
@@ -87,7 +96,7 @@ def test_codes_and_numbers_that_could_be_read_two_ways_stay_text(read):
         ("a,b\n" + "1,2\n" * 60 + "1,2,5\n", "not a regular table"),
         ('a,b\n1,"2\n3,4\n', "quotation mark"),
         (f"a,{MEAN}\n1,2\n2,about 3\n", f"'about 3' in row 2 of column '{MEAN}'"),
-        (f'a,{MEAN}\n1,2.5\n2,"1,234.5"\n', "'1,234.5' in row 2"),
+        (f'a,{MEAN}\n1,2.5\n2,"1,234"\n', "'1,234' in row 2"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("a,b\nZürich,1\n".encode("cp1252"), "not UTF-8"),
     ],

@@ -18,12 +18,14 @@ _NUMBER = {
     for mark in ".,"
 }
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# Thousands that cannot be mistaken: set apart by spaces, or followed by the other mark, as in 1.234,5.
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:(\s)\d{3}(?:\1\d{3})*(?:[.,]\d+)?|([.,])\d{3}(?:\2\d{3})*(?!\2)[.,]\d+)")
 _FORMULA = re.compile(r"'*[=+\-@].", re.DOTALL)
 
 
 def clean(cell: str) -> str:
     """The text without stray spaces, with accents stored one way, and without the mark that ``guard`` added."""
-    cell = cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell).strip().strip("\u200b\ufeff")
+    cell = unicodedata.normalize("NFC", cell).strip("\0\u200b\ufeff").strip()
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
@@ -57,7 +59,12 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str:
 
 
 def _digits(column: np.ndarray) -> list[str | None]:
-    return [None if cell is None or cell.lower() in MISSING else cell.replace("−", "-") for cell in column]
+    return [None if cell is None or cell.lower() in MISSING else _ungrouped(cell.replace("−", "-")) for cell in column]
+
+
+def _ungrouped(cell: str) -> str:
+    grouped = _GROUPED.fullmatch(cell)
+    return cell.replace(grouped[1] or grouped[2], "") if grouped else cell
 
 
 def numbers(column: np.ndarray, decimal: str) -> np.ndarray | None:
@@ -84,7 +91,9 @@ def mostly_numbers(column: np.ndarray) -> bool:
 
 
 def not_a_number(name: str, column: np.ndarray, decimal: str) -> str:
-    row = next((row for row, cell in enumerate(_digits(column)) if cell and not _NUMBER[decimal].fullmatch(cell)), 0)
+    odd = {row: cell for row, cell in enumerate(_digits(column)) if cell and not _NUMBER[decimal].fullmatch(cell)}
+    # A number with the other decimal mark is the culprit only if nothing is worse.
+    row = min(odd, key=lambda row: any(number.fullmatch(odd[row]) for number in _NUMBER.values()), default=0)
     return (
         f"'{column[row]}' in row {row + 1} of column '{name}' is not a plain number. "
         f"Write it like -1234{decimal}5, or leave the cell empty."

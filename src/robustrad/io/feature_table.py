@@ -38,6 +38,9 @@ def load_table(source: TableSource, clinical: TableSource | None = None) -> tupl
     for role in ("outcome", "site", "sequence", "region"):
         if role in table:
             table[role] = classes(table, role, notes)
+    for name in table.select_dtypes(["str", "object"]):
+        if not role_of(name) and cells.mostly_numbers(column := cells.texts(table[name])):
+            notes.append(f"The column '{name}' is read as text: {cells.not_a_number(name, column, '.')}")
     return table, notes
 
 

@@ -101,6 +101,7 @@ def _parse(file: IO[str], path: Path) -> pd.DataFrame:
     filled = np.zeros(len(body), bool)
     for column in columns.values():
         filled |= pd.notna(column)
+    filled[-1:] &= body[0][-1:].to_numpy() != "```"  # A table pasted from a web page may end with its code fence.
     if not filled.any():
         raise InputError(f"{path} has column names ({listing(header)}) but no rows below them.")
 
