@@ -190,6 +190,14 @@ def test_regions_are_clustered_together_and_alone():
     assert results.table[["cluster", "cluster_uterus", "cluster_ovary"]].count().tolist() == [90, 90, 89]
 
 
+def test_a_region_without_controls_does_not_stop_the_others():
+    table = planted("outcome").drop(columns="site")
+    regions = pd.concat([table.assign(region="uterus"), table[30:].assign(region="lesion")])
+    results = robustrad.cluster(regions, controls="outcome=well", bootstraps=2, permutations=99, jobs=1)
+    assert [found["scope"] for found in results.metrics["clustering"]] == ["all", "region uterus"]
+    assert "region lesion could not be clustered" in results.sections[0].blocks[-1].items[0]
+
+
 @pytest.mark.parametrize(
     ("controls", "message"),
     [(None, "COLUMN=VALUE"), ("outcome=wel", "Did you mean 'well'"), ("patient=1", "larger group")],

@@ -43,6 +43,7 @@ class SiteStudy:
     sites: np.ndarray
     outcomes: np.ndarray
     confounding: Association | None
+    incomplete: int  # Cases that the fit left out for a missing covariate.
     reference: str | None
     unchanged_features: list[str]
     before: SiteSignal

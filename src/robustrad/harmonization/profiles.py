@@ -72,7 +72,7 @@ def cluster_profiles(
     random: np.random.Generator,
 ) -> Profiles:
     """Cluster all cases, controls included. A gap takes its feature's mean."""
-    z_scores = robust_z_scores(values, controls)
+    z_scores = robust_z_scores(values, controls) if controls.any() else np.full_like(values, np.nan)
     scaled = np.isfinite(z_scores).any(axis=0)
     if not scaled.any():
         raise InputError(

@@ -75,8 +75,9 @@ class SiteModel:
             model.effects.update(dict.fromkeys(names, effect))
         if settings.small_sites == "shift":
             for site, rows in small.items():
-                site_moments = _moments(values, design, slopes, rows, 1)
-                model.effects[site] = model._effect(len(rows), site_moments, "parametric", mean_only=True)
+                if len(rows):
+                    site_moments = _moments(values, design, slopes, rows, 1)
+                    model.effects[site] = model._effect(len(rows), site_moments, "parametric", mean_only=True)
         kept = [position for position, term in enumerate(terms) if term.covariate not in fit_only]
         return replace(model, terms=[terms[position] for position in kept], slopes=slopes[kept])
 

@@ -56,6 +56,8 @@ def _cautions(study: SiteStudy, settings: HarmonizationSettings) -> Iterator[str
             f"These sites are too small for a dependable correction, which takes about {ADVISED_CASES} cases: "
             f"{_sized(small)}."
         )
+    if study.incomplete:
+        yield f"{study.incomplete} of {len(study.sites)} cases lack a covariate, and were left out of the fit."
     if settings.reference and not study.reference:
         yield f"No case is from the reference site '{settings.reference}', so the sites were brought to their average."
     if (found := study.confounding) and found.p < SIGNIFICANCE:

@@ -108,7 +108,9 @@ class SiteTable:
         settings = replace(
             settings, covariates=covariates, categorical=categorical, reference=settings.reference and reference
         )
-        features = feature_columns(table, [*ignore, *named, *covariates])
+        if empty := [name for name in covariates if table[name].isna().all()]:
+            raise InputError(f"The covariate '{empty[0]}' has no values. Fill it in, or leave it out.")
+        features = feature_columns(table, [*([ignore] if isinstance(ignore, str) else ignore), *named, *covariates])
         return cls(table, features, rows_of(table, features), batch, outcome, settings, notes)
 
     def require_batch(self) -> str:

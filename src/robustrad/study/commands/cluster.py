@@ -22,6 +22,7 @@ from robustrad.settings.parsing import parse
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import FilePath, Results
 from robustrad.study.site_table import BLOCK_ROLES, Rows, SiteTable, apply_combat
+from robustrad.study.tasks import Failure
 from robustrad.study.workers import Workers
 
 WHOLE = "all"
@@ -93,7 +94,15 @@ def cluster_step(
     cluster_one = partial(
         _cluster, loaded.features, (column, control), against, [loaded.batch, *scanners], settings, seed
     )
-    clusterings = (workers if len(work) > 2 else Workers(jobs=1)).map_or_raise(cluster_one, work, "Clustering")
+    finished = (workers if len(work) > 2 else Workers(jobs=1)).map(cluster_one, work, "Clustering")
+    clusterings = []
+    for (scope, form, _), result in zip(work, finished, strict=True):
+        if not isinstance(result, Failure):
+            clusterings.append(result)
+        elif scope == WHOLE:
+            raise result.as_error()
+        elif form == "raw":
+            notes.append(f"The {scope} could not be clustered alone. {result.reason}")
 
     tests = _tests(clusterings)
     return Results(

@@ -11,6 +11,7 @@ import pandas as pd
 from robustrad.errors import InputError, suggestion
 from robustrad.harmonization.association import associate
 from robustrad.harmonization.combat import ComBat
+from robustrad.harmonization.covariates import complete_rows
 from robustrad.harmonization.diagnostics import SiteStudy, site_signal
 from robustrad.io.feature_table import TableSource, classes, feature_columns, find_column, load_table
 from robustrad.io.files import read_mapping
@@ -127,6 +128,7 @@ def _fit_and_study(
         confounding=associate(
             sites, outcomes, cases.patients, ClusterSettings.permutations, generator(seed, "outcome")
         ),
+        incomplete=int(np.count_nonzero(~complete_rows(covariates))),
         reference=combat.reference,
         unchanged_features=combat.unchanged_features_,
         before=before,
