@@ -75,7 +75,7 @@ def test_the_features_at_each_angle_are_those_of_the_volume_that_is_shown():
     settings = RotationSettings(angles=(30,))
     for labels, features in rotated_features(PLAIN, *lesion(), settings, 3, "case"):
         region = rotated_lesion(PLAIN, *lesion(), int(labels["angle"]), settings, 3, "case")
-        np.testing.assert_array_equal(features.values, PLAIN.extract(region.image, region.mask).values)
+        np.testing.assert_allclose(features.values, PLAIN.extract(region.image, region.mask).values, rtol=1e-9)
         assert centre_of(region.image, region.mask) == pytest.approx(centre_of(*lesion()), abs=0.1)
 
 

@@ -29,6 +29,7 @@ def rotated_features(
 ) -> list[Variant]:
     """The features at every planned angle. ``seed`` and ``key``, which names the case, fix all random draws."""
     lesion = Turntable(extractor, image, mask)
+    filtered = hasattr(extractor, "margin") or set(extractor.parameters.imageType) != {"Original"}
     variants: list[Variant] = []
     for angle, draw in planned_angles(settings):
         rotation, facts = draw_rotation(
@@ -38,7 +39,7 @@ def rotated_features(
             features = _unmeasured(extractor, "Not rotated, because the lesion lies too near the image border.")
         else:
             try:
-                features = extractor.measure(lesion.turned(rotation))[0]
+                features = extractor.measure(lesion.turned(rotation, surroundings=filtered))[0]
             except InputError as error:
                 if not angle:
                     raise
@@ -150,15 +151,15 @@ class Turntable:
         if self._mask.thin:
             self.notes.append("The lesion is too thin for label-Gaussian resampling, so the nearest voxel was used.")
 
-    def turned(self, rotation: np.ndarray) -> Region:
+    def turned(self, rotation: np.ndarray, surroundings: bool = True) -> Region:
         """The region whose point ``x`` shows the scan at ``centre + rotation @ (x - centre)``."""
         matrix = self._to_index @ rotation @ self._to_patient
         mask, first = self._mask.sample(matrix, self._centre)
         if not mask.any():
             raise InputError("The lesion vanishes when it is resampled. Choose a smaller resampledPixelSpacing.")
-        box = bounding_box(mask)
-        first += _corner_and_size(box)[0] - self._margin
-        mask = np.pad(mask[box], self._margin[:, None].repeat(2, axis=1))
+        box, margin = bounding_box(mask), self._margin * surroundings
+        first += _corner_and_size(box)[0] - margin
+        mask = np.pad(mask[box], margin[:, None].repeat(2, axis=1))
         array = self._spline.sample(matrix, self._centre + matrix @ first, mask.shape)
 
         dimensions = self._image.array.ndim
