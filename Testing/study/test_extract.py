@@ -127,3 +127,17 @@ def test_the_package_and_its_help_load_nothing_heavy():
     shown = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "extract" in shown
     assert "loaded: []" in shown
+
+
+def test_a_fault_of_the_program_is_not_taken_for_a_finished_run(mean, monkeypatch, capsys):
+    monkeypatch.setattr("robustrad.study.output.write_table", None)
+    assert command("extract", "image.nrrd", "mask.nrrd", "-o", "out.csv") == 3
+    assert "Traceback" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("terminal", "shown"), [(True, "30/30"), (False, "Extracting features: 15 of 30\n")])
+def test_progress_is_a_bar_in_a_terminal_and_lines_in_a_log(mean, monkeypatch, capsys, terminal, shown):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    cohort(patient=range(30)).to_csv("cohort.csv", index=False)
+    assert command("extract", "cohort.csv", "-o", "out.csv", "--jobs", 1) == 0
+    assert shown in capsys.readouterr().err

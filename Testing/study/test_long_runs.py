@@ -150,3 +150,17 @@ def test_an_input_is_never_overwritten(cohort, name):
     with pytest.raises(robustrad.InputError, match="also an input"):
         robustrad.extract(cohort, output=target, jobs=1)
     assert target.read_bytes() == before
+
+
+def test_a_shared_cache_serves_another_output(cohort, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROBUSTRAD_CACHE", str(tmp_path / "shared"))
+    first = robustrad.extract(cohort, params=FEW_FEATURES, output=tmp_path / "a/features.csv", jobs=1)
+    monkeypatch.setattr(measuring, "read_case", None)
+    second = robustrad.extract(cohort, params=FEW_FEATURES, output=tmp_path / "b/features.csv", jobs=1)
+    assert second.failed == 0
+    assert_frame_equal(first.table, second.table)
+
+
+def test_a_cache_that_cannot_be_written_costs_no_case(cohort, tmp_path):
+    (tmp_path / CACHE).touch()
+    assert robustrad.extract(cohort, params=FEW_FEATURES, output=tmp_path / "features.csv", jobs=1).failed == 0

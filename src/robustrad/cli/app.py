@@ -1,6 +1,7 @@
 """The frame around every subcommand: progress, messages and exit codes."""
 
 import sys
+import traceback
 from collections.abc import Callable, Sequence
 from functools import wraps
 from importlib import import_module
@@ -30,7 +31,7 @@ COMMANDS = {
     "predict": "model",
     "verify": "verify",
 }
-SOME_FAILED, UNUSABLE_INPUT = 1, 2
+SOME_FAILED, UNUSABLE_INPUT, OWN_FAULT = 1, 2, 3
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -38,6 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:
         arguments = sys.argv[1:]
         collect_seldom()
+        sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_overview)
     # Building every command's options would slow the start of each.
@@ -67,9 +69,12 @@ def _framed(command: Callable[..., Results]) -> Callable[..., None]:
         try:
             with showing_progress():
                 results = command(**arguments)
-        except (InputError, OSError) as error:
-            typer.echo(f"Error: {error}", err=True)
+        except (InputError, OSError, MemoryError) as error:
+            typer.echo(f"Error: {str(error) or 'Out of memory.'}", err=True)
             raise typer.Exit(UNUSABLE_INPUT) from None
+        except Exception:  # Python's own exit code would say that the results were written.
+            typer.echo(f"{traceback.format_exc()}This is a fault in robustrad. Please report it.", err=True)
+            raise typer.Exit(OWN_FAULT) from None
         for sentence in results.summary:
             typer.echo(sentence)
         for path in results.written:

@@ -48,9 +48,9 @@ def with_settings(kind: type[Settings], hide_sections: bool = False) -> Callable
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
                 default=None,
-                annotation=_option(name, *described, hidden=hide_sections and len(path) > 1),
+                annotation=_option(name, hint, default, description, hide_sections and len(path) > 1),
             )
-            for name, (path, *described) in leaves.items()
+            for name, (path, hint, default, description) in leaves.items()
         ]
 
         @wraps(command)

@@ -1,13 +1,16 @@
 """A worker's share of one case. Workers import this, so it leaves out pandas."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from robustrad.errors import InputError
 from robustrad.features.compiling import ensure_compiled
-from robustrad.features.extractor import Extractor, Features
+from robustrad.features.extractor import Features
 from robustrad.io.image_files import files_of
 from robustrad.io.images import Case, read_case
 from robustrad.io.row import Row
@@ -35,19 +38,20 @@ class CaseJob:
             case.acquisition,
         )
         if entry:
-            cache.store(entry, measured)
+            with suppress(InputError):  # A cache that cannot be written must not cost the case.
+                cache.store(entry, measured)
         return measured
 
     def _entry(self, row: Row) -> Path | None:
+        if self.store is None:
+            return None
         try:
-            return self.store and self.store.entry(
-                [*files_of(row.image), *files_of(row.mask)], row.label, row.key, row.sequence
-            )
+            return self.store.entry([*files_of(row.image), *files_of(row.mask)], row.label, row.key, row.sequence)
         except OSError:  # Reading the case will say what is wrong with the file.
             return None
 
 
-def measure_plainly(extractor_for: Callable[[Row], Extractor], case: Case, row: Row) -> list[Features]:
+def measure_plainly(extractor_for: Callable[[Row], Any], case: Case, row: Row) -> list[Features]:
     return [extractor_for(row).extract(case.image, case.mask)]
 
 

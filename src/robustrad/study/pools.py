@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import threading
 import time
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from joblib import cpu_count
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from robustrad.errors import InputError
+from robustrad.study.progress import announce
 from robustrad.study.tasks import ONE_THREAD, collect_seldom, run_batch
 
 IDLE_SECONDS = 60
@@ -55,7 +57,9 @@ class LocalPool:
         return result
 
     def close(self) -> None:
-        for process in self._busy.values():
+        for future, process in self._busy.items():
+            while not (future.running() or future.done()):  # Loky trips over a task that it has yet to hand on.
+                time.sleep(0.001)
             process.shutdown(kill_workers=True)
 
 
@@ -85,6 +89,7 @@ def _begin(parent: int) -> None:
         os._exit(1)
 
     collect_seldom()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the parent's to handle.
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()
 
@@ -103,6 +108,8 @@ class ClusterPool:
             raise InputError(
                 f"No Dask scheduler answers at '{address}' ({error}). Give the address that 'dask scheduler' prints."
             ) from None
+        if not self._client.nthreads():
+            announce("The scheduler has no workers yet. Waiting for them.")
         self.death: type[Exception] = KilledWorker
         # A task, where scattered data would be lost with the worker that held it.
         self._function = uuid4().hex, self._client.submit(bytes, pickled, pure=False)

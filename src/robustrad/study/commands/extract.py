@@ -14,6 +14,7 @@ from robustrad.study.cases import cohort_files, cohort_of, feature_results, map_
 from robustrad.study.extraction import Extraction, Extractors, Params, default_label, read_extraction
 from robustrad.study.measuring import compile_engine, measure_plainly
 from robustrad.study.output import TableOutput
+from robustrad.study.reference import PyRadiomicsExtractor, reference_version
 from robustrad.study.results import FilePath, Results
 from robustrad.study.workers import Workers
 
@@ -83,6 +84,8 @@ def extract_step(
 ) -> Results:
     extractors = Extractors(extraction, cohort, _engine(engine))
     settings = {"engine": engine, "extraction": extraction.as_mapping()}
+    if engine == "pyradiomics":
+        settings["engine"] = f"pyradiomics {reference_version()}"
     table = map_cases(
         cohort,
         partial(measure_plainly, extractors),
@@ -99,10 +102,7 @@ def extract_step(
 
 
 def _engine(name: str) -> Callable[..., Any]:
-    if name == "robustrad":
-        return Extractor
-    if name == "pyradiomics":
-        from robustrad.study.reference import PyRadiomicsExtractor
-
-        return PyRadiomicsExtractor
-    raise InputError(f"There is no engine '{name}'. {suggestion(name, ['robustrad', 'pyradiomics'])}")
+    engines = {"robustrad": Extractor, "pyradiomics": PyRadiomicsExtractor}
+    if name not in engines:
+        raise InputError(f"There is no engine '{name}'. {suggestion(name, engines)}")
+    return engines[name]
