@@ -19,7 +19,7 @@ from RobustRadiomicsLib.Columns import texts
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Source
 from RobustRadiomicsLib.Nodes import Node
 from RobustRadiomicsLib.panel.Controls import Field, PathTo
-from RobustRadiomicsLib.panel.Forms import Group, fieldsOf
+from RobustRadiomicsLib.panel.Forms import Group, fieldsOf, showing
 from RobustRadiomicsLib.panel.Panel import Action, RadiomicsPanel, Tab, common, unless
 from RobustRadiomicsLib.panel.Sources import FEATURE_TABLE
 from RobustRadiomicsLib.SceneSettings import SceneSettings
@@ -54,10 +54,8 @@ class RadiomicsHarmonizeLogic(RadiomicsLogic):
         return self.run("cluster", table, controls=controls, **more).main
 
 
-COLUMNS = [
-    replace(field, basic=field.key == "model.batch")
-    for field in fieldsOf(ModelSettings, "model", only=["batch", "outcome", "ignore"])
-]
+COLUMNS = showing(fieldsOf(ModelSettings, "model", only=["batch", "outcome", "ignore"]), "model.batch")
+CONTROLS, *CLUSTERING = fieldsOf(ClusterSettings, "clustering")
 COMBAT = fieldsOf(HarmonizationSettings, "harmonization")
 PLOT = Field(
     "combat.plot",
@@ -118,14 +116,14 @@ class RadiomicsHarmonizeWidget(RadiomicsPanel):
             "Cluster",
             "Group patients by how they differ from controls, and test whether the groups only reflect the site.",
             FEATURE_TABLE,
-            [Group(fieldsOf(ClusterSettings, "clustering")), Group([*COLUMNS, *COMBAT], "ComBat")],
+            [Group([replace(CONTROLS, hint=str), *CLUSTERING]), Group([*COLUMNS, *COMBAT], "ComBat")],
             [
                 Action(
                     "Find clusters",
                     "Clusters the raw features and, where there are sites, the harmonised ones.",
                     "cluster",
                     lambda settings: _fitArguments(settings, "clustering"),
-                    unless("clustering.controls", "Name the controls, such as outcome=healthy."),
+                    unless(CONTROLS.key, "Name the controls, such as outcome=healthy."),
                 )
             ],
         ),

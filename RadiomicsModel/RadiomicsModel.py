@@ -24,7 +24,7 @@ from RobustRadiomicsLib.Logic import RadiomicsLogic, Segments, Source, sourceOf
 from RobustRadiomicsLib.Nodes import Node
 from RobustRadiomicsLib.panel.Controls import Field, PathTo
 from RobustRadiomicsLib.panel.Extraction import FEATURE_GROUP, extractionArguments
-from RobustRadiomicsLib.panel.Forms import Group, fieldsOf
+from RobustRadiomicsLib.panel.Forms import Group, fieldsOf, showing
 from RobustRadiomicsLib.panel.Panel import Action, RadiomicsPanel, Tab, common, saveStudyAction, unless
 from RobustRadiomicsLib.panel.Sources import COHORT, FEATURE_TABLE, Input
 from RobustRadiomicsLib.SceneSettings import SceneSettings
@@ -75,6 +75,10 @@ OWN_FEATURES = Field(
     "Otherwise the preset's features are measured, with grey levels and a voxel size that suit the scans.",
     bool,
     False,
+)
+TRAINING = showing(
+    fieldsOf(ModelSettings, "model") + fieldsOf(StudySettings, only=["clinical_table"]),
+    *(f"model.{name}" for name in ("outcome", "batch", "clinical", "validation")),
 )
 NEW_CASES = Input("new", "Table", "A cohort, or a feature table made with the model's settings.", scene=True)
 MODEL = Field(
@@ -138,7 +142,7 @@ class RadiomicsModelWidget(RadiomicsPanel):
         Tab(
             "Study",
             "From a cohort of scans with an outcome to a validated model and one report.",
-            COHORT,
+            replace(COHORT, scene=False),
             [
                 Group([PRESET]),
                 Group(fieldsOf(StudySettings, without=["cohort", "seed"]), defaults=_preset),
@@ -169,7 +173,7 @@ class RadiomicsModelWidget(RadiomicsPanel):
             [
                 Group([PRESET]),
                 Group(
-                    fieldsOf(ModelSettings, "model") + fieldsOf(StudySettings, only=["clinical_table"]),
+                    TRAINING,
                     defaults=_preset,
                 ),
                 Group(fieldsOf(HarmonizationSettings, "harmonization"), "Harmonisation", defaults=_preset),

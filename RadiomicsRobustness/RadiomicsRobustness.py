@@ -233,7 +233,7 @@ class RadiomicsRobustnessTest(SelfTest.SelfTestCase):
 
     def test_erosion_and_dilation_change_each_slice_by_the_asked_area(self) -> None:
         volume, segmentation = SelfTest.addLesion("scan", 300)
-        asked = {"perturbations": ["erosion", "dilation"], "area_change": 0.25}
+        asked: dict[str, Any] = {"perturbations": ["erosion", "dilation"], "area_change": 0.25}
         contours = RadiomicsRobustnessLogic().perturbedContours(volume, segmentation, **asked)
         voxels = {name: maskOf(contours, key, volume).array.sum() for key, name in segmentNames(contours).items()}
         self.assertEqual(voxels, {"original": 720, "erosion": 540, "dilation": 900})

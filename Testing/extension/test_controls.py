@@ -95,6 +95,17 @@ def test_settings_and_inputs_survive_the_scene_and_go_when_it_is_closed(open_pan
     assert panel.control("perturbation.stable_above").text() == "0.75"
 
 
+def test_a_scene_saved_by_the_first_release_opens_with_its_settings_and_results(open_panel):
+    panel = open_panel("RadiomicsRobustness")
+    assert slicer.mrmlScene.ReadFromMRB(str(Path(__file__).parents[1] / "fixtures/scene-1.mrb"), True)
+    panel.tab("Perturb")
+    assert panel.control("perturbation.stable_above").text() == "0.9"
+    assert panel.text("summary") == '• 1 matched | of 1 "patient".'
+    assert panel.control("grid").item(0, 0).text() == "007"
+    assert panel.button("Test perturbations").isEnabled()
+    assert "no report on this computer" in panel.button("Open report").toolTip()
+
+
 def test_one_button_gives_a_result_and_another_its_report(open_panel, user):
     addLesion("scan", 300)
     panel = open_panel("RadiomicsRobustness")

@@ -209,6 +209,9 @@ def test_the_sarcoma_cohort_goes_through_the_panels_to_tables_plots_and_reports(
 def test_a_study_of_the_demo_cohort_predicts_for_a_segment_in_the_scene(open_panel, cohort):
     panel = open_panel("RadiomicsModel")
     panel.run("Load demo cohort")
+    panel.tab("Train")
+    assert "Extract its features first" in panel.text("missing")
+    panel.tab("Study")
     panel.choose("preset", "rotation")
     assert panel.control("steps=rotation").isChecked()
     panel.choose("preset", "default")

@@ -42,7 +42,7 @@ class RadiomicsLogic(ScriptedLoadableModuleLogic):
         self.settings = SceneSettings()
         self.installation = Installation()
         self.lastResult: Result | None = None
-        self._shownCase: tuple[Result, list[str]] | None = None
+        self._shownCases: dict[Result, list[str]] = {}
 
     def getParameterNode(self) -> Node:
         return self.settings.node
@@ -107,9 +107,7 @@ class RadiomicsLogic(ScriptedLoadableModuleLogic):
                 "rows": cohortRows(source if isinstance(source, list) else [source], self.resultsFolder() / "scene")
             }
         if not isinstance(source, slicer.vtkMRMLTableNode):
-            raise InputError(
-                f"A {type(source).__name__} cannot be the input here. Give a table node or a table's path."
-            )
+            raise InputError("Give the volume first and then its segmentation; or a table node, or a table's path.")
         storage = source.GetStorageNode()
         return {
             "view": saveColumns(columnsOf(source), folder / "input.table"),
@@ -121,25 +119,27 @@ class RadiomicsLogic(ScriptedLoadableModuleLogic):
         if "message" in answer:
             return answer["message"]
         self.lastResult = Result.load(answer, self.moduleName)
-        if role := answer.get("offer"):
-            self.settings.node.SetNodeReferenceID(f"{role}.table", self.lastResult.main.GetID())
+        if (role := answer.get("offer", "")) in self.lastResult.nodes:
+            self.settings.node.SetNodeReferenceID(f"{role}.table", self.lastResult.nodes[role].GetID())
             self.settings.set(f"input.{role}.kind", "table")
         if (model := self.lastResult.file("model.robustrad")).exists():
             self.settings.set("predict.model", str(model))
         if answer.get("centre"):
-            self._shownCase = None  # The preview may lie over that case's scan.
+            self._shownCases.clear()  # The preview may lie over one's scan.
             self.lastResult.show(self.lastResult.main)
         return self.lastResult
 
     def _showCase(self, answer: Mapping[str, Any]) -> Result:
-        """The last case makes way, unless its contour was edited or its scan is needed again."""
-        if self._shownCase:
-            last, contours = self._shownCase
-            if last in Result.inScene("") and last.record["scan"] != answer["scan"] and _contours(last) == contours:
-                last.remove()
+        """Earlier cases make way, apart from those on this scan or on one whose contour was edited."""
+        present = [case for case in Result.inScene("") if case in self._shownCases]
+        edited = [case for case in present if _contours(case) != self._shownCases[case]]
+        needed = {answer["scan"], *(case.record["scan"] for case in edited)}
+        for case in present:
+            if case.record["scan"] not in needed:
+                case.remove()
         case = Result.load(answer, module="")
         case.show(case.nodes["contours"])
-        self._shownCase = case, _contours(case)
+        self._shownCases[case] = _contours(case)
         return case
 
 

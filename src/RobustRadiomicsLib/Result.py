@@ -50,7 +50,9 @@ class Result:
         title = hierarchy().GenerateUniqueItemName(answer["title"])
         result = cls(hierarchy().CreateFolderItem(hierarchy().GetSceneItemID(), title))
         record = {key: answer.get(key) for key in ("folder", "summary", "failed", "centre", "scan")}
-        hierarchy().SetItemAttribute(result.item, RECORD, json.dumps({"version": VERSION, "module": module, **record}))
+        # A saved scene cuts an item's attribute short at its first "|".
+        text = json.dumps({"version": VERSION, "module": module, **record}).replace("|", "\\u007c")
+        hierarchy().SetItemAttribute(result.item, RECORD, text)
         for table in answer.get("tables", ()):
             node = addTable(loadColumns(table["view"]), f"{title}: {table['name']}")
             node.SetAttribute(FILE, table["file"])

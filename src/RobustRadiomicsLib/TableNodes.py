@@ -44,7 +44,7 @@ def columnsOf(node: Node) -> Columns:
         if array.IsNumeric() and not array.IsA("vtkBitArray"):
             columns[name] = vtk_to_numpy(array)
         else:
-            columns[name] = texts(node.GetCellText(row, index) for row in range(node.GetNumberOfRows()))
+            columns[name] = texts(map(str, map(array.GetValue, range(node.GetNumberOfRows()))))
     return columns
 
 

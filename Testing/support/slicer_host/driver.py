@@ -19,7 +19,11 @@ class Driver:
 
     def shown(self, kind=QtWidgets.QWidget):
         slicer.app.processEvents()
-        return [child for child in self.frame.findChildren(kind) if child.isVisible()]
+        return [
+            child
+            for child in self.frame.findChildren(QtWidgets.QWidget)
+            if isinstance(child, kind) and child.isVisible()
+        ]
 
     def control(self, name):
         (found,) = [child for child in self.shown() if child.objectName() == name]

@@ -30,7 +30,7 @@ METHODS = {
     "QTableWidget": "clear columnWidth resizeColumnsToContents setColumnWidth setEditTriggers "
     "setHorizontalHeaderLabels setItem verticalHeader",
     "QTableWidgetItem": "setToolTip",
-    "QTimer": "start stop",
+    "QTimer": "setSingleShot start stop",
 }
 ENUMS = {
     "Qt": "CheckState.Checked CheckState.Unchecked TextFormat.PlainText TextInteractionFlag.TextSelectableByMouse",

@@ -115,6 +115,7 @@ def _text(parent: Widget, field: Field, onChange: Change) -> Control:
     members = [member for kind in kinds if get_origin(kind) is tuple for member in _alternatives(get_args(kind)[0])]
     edit = qt.QLineEdit()
     edit.objectName = field.key
+    edit.placeholderText = "optional" if NoneType in kinds or field.default == () else ""
     description = field.description + (" Separate several with commas." if members else "")
 
     def read(text: str) -> Any:
@@ -122,7 +123,7 @@ def _text(parent: Widget, field: Field, onChange: Change) -> Control:
             return _value(text.strip(), kinds) if text.strip() else None
         parts = re.split("," if str in members else r"[,\s]", text)
         values = [_value(part.strip(), members) for part in parts if part.strip()]
-        if not values and field.hint != tuple[*get_args(field.hint)]:
+        if not values and get_origin(field.hint) is not tuple:
             return None
         return values[0] if len(values) == 1 and int in kinds else values
 

@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import partial, reduce
 from typing import Any, get_args, get_type_hints
 
 from RobustRadiomicsLib.panel import Widgets
-from RobustRadiomicsLib.panel.Controls import TABLE_FILE, Field, addControl
+from RobustRadiomicsLib.panel.Controls import TABLE_FILE, Control, Field, addControl
 from RobustRadiomicsLib.panel.Widgets import Widget
 from RobustRadiomicsLib.SceneSettings import SceneSettings
 
@@ -31,6 +31,11 @@ def fieldsOf(kind: type, prefix: str = "", only: Sequence[str] = (), without: It
     ]
 
 
+def showing(listed: Iterable[Field], *keys: str) -> list[Field]:
+    """The same fields, of which these alone are on show at first."""
+    return [replace(field, basic=field.key in keys) for field in listed]
+
+
 @dataclass(frozen=True)
 class Group:
     """Fields that belong together. Those that are not basic are folded away; with a title, all of them can be."""
@@ -49,7 +54,7 @@ class Form:
         self._updating = False
         self._box = Widgets.section(parent, group.title, collapsed=True) if group.title else Widgets.column(parent)
         layout = self._box.layout()
-        self._controls = {}
+        self._controls: dict[Field, Control] = {}
         basic = [field for field in group.fields if field.basic]
         for field in basic + [field for field in group.fields if not field.basic]:
             if len(self._controls) == len(basic) and (basic or not group.title):

@@ -1,7 +1,7 @@
 """The widget of all three modules. A module declares its tabs, and this builds and runs them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -15,7 +15,7 @@ from RobustRadiomicsLib.Job import Job
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Source
 from RobustRadiomicsLib.panel import Widgets
 from RobustRadiomicsLib.panel.Controls import Field, PathTo
-from RobustRadiomicsLib.panel.Forms import Form, Group, fieldsOf
+from RobustRadiomicsLib.panel.Forms import Form, Group, fieldsOf, showing
 from RobustRadiomicsLib.panel.ResultBrowser import ResultBrowser
 from RobustRadiomicsLib.panel.Runner import Runner
 from RobustRadiomicsLib.panel.Sources import Input, SourceSelector
@@ -28,7 +28,7 @@ GENERAL = Group(
     [
         Field("folder", "Results folder", "Each run gets a folder in here. Left empty: your Slicer data.", PathTo()),
         Field("jobs", "Processes", "How many cases are worked on at once. Left empty: one a core.", int | None),
-        *(replace(field, basic=True) for field in fieldsOf(StudySettings, only=["seed"])),
+        *showing(fieldsOf(StudySettings, only=["seed"]), "seed"),
     ],
     "Folder, processes and seed",
 )
@@ -82,6 +82,10 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         super().setup()
         self.logic = self.logicClass()
         self._ready = False
+        # The scene's events come while it is half changed, so the controls follow it a moment later.
+        self._soon = qt.QTimer()
+        self._soon.setSingleShot(True)
+        self._soon.connect("timeout()", self.refresh)
         self._tabBar = qt.QTabBar()
         for index, tab in enumerate(self.tabs):
             self._tabBar.addTab(tab.title)
@@ -94,7 +98,7 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         self._controls = Widgets.column(self.layout)
         layout = self._controls.layout()
         self._selectors = {
-            wanted: SourceSelector(layout, wanted, self.logic.settings, self._start, self.refresh)
+            wanted: SourceSelector(layout, wanted, self.logic.settings, self._start, lambda: self._soon.start())
             for wanted in dict.fromkeys(tab.input for tab in self.tabs)
         }
         self._forms: list[Form] = []
@@ -112,7 +116,7 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
 
         scene = slicer.mrmlScene
         # Closing and opening a scene both end in this event.
-        self._observer = scene.AddObserver(scene.EndBatchProcessEvent, lambda *_: self.refresh())
+        self._observer = scene.AddObserver(scene.EndBatchProcessEvent, lambda *_: self._soon.start())
         self._ready = True
         self.refresh()
 
@@ -142,8 +146,9 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
             selector.refresh()
         for form in self._forms:
             form.refresh()
+        lacking = {wanted: selector.missing() for wanted, selector in self._selectors.items()}
         for tab, action, button in self._buttons:
-            missing = self._selectors[tab.input].missing() or action.missing(self.logic.settings)
+            missing = lacking[tab.input] or action.missing(self.logic.settings)
             Widgets.tip(button, missing or action.tooltip).enabled = not missing
             if action is current.actions[0]:
                 self._missing.text, self._missing.visible = missing, bool(missing)

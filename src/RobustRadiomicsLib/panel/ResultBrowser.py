@@ -32,16 +32,17 @@ class ResultBrowser:
         self._runs.connect("activated(int)", self._showResult)
         self._parts.connect("activated(int)", self._onPart)
         Widgets.labelled(layout, "Result", "The results of this module that are in the scene.", self._runs)
+        self._report = Widgets.button("Open report", "", lambda: self._open("report.html"))
+        self._folder = Widgets.button("Open folder", "", lambda: self._open(""))
+        Widgets.row(layout, self._report, self._folder)
         self._summary = Widgets.label()
         self._summary.objectName = "summary"
         layout.addWidget(self._summary)
         self._partsRow = Widgets.labelled(layout, "Show", "A table of this result, or a plot or image.", self._parts)
         self._preview = TablePreview(layout, self._onRow)
-        self._report = Widgets.button("Open report", "", lambda: self._open("report.html"))
-        self._folder = Widgets.button("Open folder", "", lambda: self._open(""))
         self._view = Widgets.button("Table view", "", lambda: self._result.show(self._table))
         self._export = Widgets.button("Export…", "", self._exportTable)
-        Widgets.row(layout, self._report, self._folder, self._view, self._export)
+        Widgets.row(layout, self._view, self._export)
 
     def refresh(self, select: Result | None = None) -> None:
         results = Result.inScene(self._module)
@@ -65,7 +66,7 @@ class ResultBrowser:
     def _showResult(self) -> None:
         self._nodes = list(self._result.nodes.values()) if self._results else []
         if self._results:
-            self._summary.text = "\n".join(self._result.summary)
+            self._summary.text = "\n".join(f"• {sentence}" for sentence in self._result.summary)
             names = (f"{_KINDS.get(node.GetClassName(), 'Image')}: {node.GetAttribute(NAME)}" for node in self._nodes)
             Widgets.fill(self._parts, names, 0)
             self._partsRow.visible = bool(self._nodes)

@@ -9,6 +9,7 @@ from typing import Any
 import qt
 import slicer
 
+from robustrad.io.roles import role_of
 from robustrad.names import split_name
 from RobustRadiomicsLib.Logic import Source
 from RobustRadiomicsLib.panel import Widgets
@@ -78,7 +79,8 @@ class SourceSelector:
 
     @property
     def kind(self) -> str:
-        return self._settings.get(self._key("kind"), self._kinds[0])
+        kind = self._settings.get(self._key("kind"))
+        return kind if kind in self._kinds else self._kinds[0]
 
     def source(self) -> Source:
         if self.kind == "scene":
@@ -88,7 +90,7 @@ class SourceSelector:
     def missing(self) -> str:
         """What must be chosen before anything can run."""
         if self.kind == "table":
-            return "" if self._node("table") else "Choose a table."
+            return self._unsuitable(self._node("table"))
         if self.kind == "file":
             return "" if Path(self.source() or "").expanduser().is_file() else "Choose an existing file."
         if not self._node("volume"):
@@ -120,6 +122,17 @@ class SourceSelector:
     def cleanup(self) -> None:
         if self._input.scene:
             self._segments.observe(None)
+
+    def _unsuitable(self, table: Any) -> str:
+        if not table:
+            return f"Load a {self._input.noun.lower()}, or choose another input."
+        names = columnNames(table)
+        hasScans = {"image", "mask"} <= set(map(role_of, names))
+        if self._input.role == COHORT.role and not hasScans:
+            return "Choose a table with the columns 'image' and 'mask'."
+        if self._input.role == FEATURE_TABLE.role and hasScans and not any(map(split_name, names)):
+            return "This table is a cohort. Extract its features first, in Radiomics Robustness."
+        return ""
 
     def _addScenePage(self, layout: Widget) -> None:
         self._addSelector(layout, "volume", "The scan to measure.", "vtkMRMLScalarVolumeNode")

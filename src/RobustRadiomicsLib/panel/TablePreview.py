@@ -14,7 +14,7 @@ MOST_ROWS = 2000
 MOST_COLUMNS = 14
 FEW_CASES = 4
 """Up to this many rows of a wide table are turned on their side, which lists the columns down the panel."""
-WIDEST_COLUMN = 260
+WIDEST_COLUMN = 280
 
 
 class TablePreview:
@@ -40,7 +40,8 @@ class TablePreview:
             return
         names, rows = columnNames(table), table.GetNumberOfRows()
         # Beside results, long paths would push everything else out of sight.
-        shown = [index for index, name in enumerate(names) if name not in ("image", "mask") or "status" not in names]
+        isResult = "status" in names or "prediction" in names
+        shown = [index for index, name in enumerate(names) if not (isResult and name in ("image", "mask"))]
         self._sideways = rows <= FEW_CASES and len(shown) > 2 * FEW_CASES
         limit = MOST_ROWS if self._sideways else MOST_COLUMNS
         self._note.visible = rows > MOST_ROWS or len(shown) > limit

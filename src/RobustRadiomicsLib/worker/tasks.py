@@ -9,6 +9,7 @@ import pandas as pd
 
 import robustrad
 from robustrad.errors import InputError
+from robustrad.io.cohort import read_cohort
 from robustrad.io.files import protect
 from robustrad.io.pairing import match_files
 from robustrad.io.tables import read_table, write_table
@@ -19,9 +20,11 @@ from RobustRadiomicsLib.worker import previews
 from RobustRadiomicsLib.worker.news import tell
 from RobustRadiomicsLib.worker.work import Answer, Work
 
+_PREVIEWS = ("case", "filtered", "contours", "rotated", "patterns")
+
 
 def perform(folder: Path, name: str, arguments: dict[str, Any], output: str, **context: Any) -> Answer:
-    work = Work(folder, Path(output), **context)
+    work = Work(folder, folder if name in (*_PREVIEWS, "export") else Path(output), **context)
     with reporting_to(partial(tell, folder)):
         if "suit" in arguments:
             arguments["params"] = work.suited(arguments.get("params"), arguments.pop("suit"))
@@ -36,6 +39,15 @@ def command(name: str, title: str, work: Work, /, *, first: str = "", offer: str
 def extract(work: Work, **arguments: Any) -> Answer:
     results = robustrad.extract(work.input, output=work.output / "features.csv", **arguments)
     return work.answer("Features", results, offer="features")
+
+
+def run(work: Work, **arguments: Any) -> Answer:
+    from robustrad.study.study_file import SUFFIXES, load_study
+
+    answer = command("run", "Study", work, first="predictions", offer="features", **arguments)
+    if work.input.suffix.lower() in SUFFIXES:
+        answer["cohort"] = load_study(work.input, None, {}, {}).settings.cohort
+    return answer
 
 
 def predict(work: Work, model: str, **arguments: Any) -> Answer:
@@ -71,15 +83,17 @@ def demo_features(work: Work) -> Answer:
 
 def folder_cohort(work: Work, path: str) -> Answer:
     announce("Looking for images and masks.")
-    matches = match_files(path)
-    rows = [{"patient": pair.patient, "image": str(pair.image), "mask": str(pair.mask)} for pair in matches.pairs]
+    cohort, folder = read_cohort(path), Path(path).absolute()
+    table = cohort.table.assign(
+        image=[str(row.image) for row in cohort.rows], mask=[str(row.mask) for row in cohort.rows]
+    )
     hint = "A mask needs a word such as 'mask', 'label' or 'seg' in its path, and the rest of its image's name."
-    return _built(work, rows, [str(file.relative_to(Path(path).absolute())) for file in matches.unmatched], hint)
+    return _built(work, table, [file.relative_to(folder).as_posix() for file in match_files(folder).unmatched], hint)
 
 
 def scene_cohort(work: Work, unmatched: list[str]) -> Answer:
     hint = "A segmentation goes with the source volume it was drawn on, or with the scene's only volume."
-    return _built(replace(work, source={}), work.source["rows"], unmatched, hint)
+    return _built(replace(work, source={}), pd.DataFrame(work.source["rows"]), unmatched, hint)
 
 
 def _write_demo(work: Work) -> Path:
@@ -89,17 +103,17 @@ def _write_demo(work: Work) -> Path:
     return write_cohort(work.output)
 
 
-def _built(work: Work, rows: list[dict[str, str]], unmatched: list[str], hint: str) -> Answer:
+def _built(work: Work, rows: pd.DataFrame, unmatched: list[str], hint: str) -> Answer:
     left = f"Unmatched: {listing(unmatched, 5)}. {hint}" if unmatched else "Nothing is unmatched."
-    if not rows:
+    if rows.empty:
         raise InputError(f"No image could be paired with a mask. {left if unmatched else hint}")
-    tables = {"cohort": pd.DataFrame(rows).assign(outcome="", site="")}
+    tables = {"cohort": rows.assign(outcome="", site="")}
     if unmatched:
         tables["unmatched"] = pd.DataFrame({"unmatched": unmatched})
     for name, table in tables.items():
         write_table(table.drop(columns=["outcome", "site"], errors="ignore"), work.output / f"{name}.csv")
     summary = [
-        f"{len(rows):,} matched, of {tables['cohort']['patient'].nunique():,} patient(s). {left}",
+        f"{len(rows):,} matched, of {rows['patient'].nunique():,} patient(s). {left}",
         "Check the patients, and fill in outcomes and sites, in the table view.",
     ]
     return work.answer("Cohort", Results(tables, summary=summary), offer="cohort")
@@ -113,8 +127,7 @@ TASKS: dict[str, Any] = {
     "harmonize": partial(command, "harmonize", "Harmonisation"),
     "cluster": partial(command, "cluster", "Clusters"),
     "train": partial(command, "train", "Model", first="predictions"),
-    "run": partial(command, "run", "Study", first="predictions"),
-    **{task.__name__: task for task in (extract, predict, check_study, save_study, export)},
+    **{task.__name__: task for task in (extract, run, predict, check_study, save_study, export)},
     **{task.__name__: task for task in (demo_cohort, demo_features, folder_cohort, scene_cohort)},
-    **{name: getattr(previews, name) for name in ("case", "filtered", "contours", "rotated", "patterns")},
+    **{name: getattr(previews, name) for name in _PREVIEWS},
 }

@@ -45,7 +45,7 @@ class Work:
         return own | advice.params | {"setting": advice.params["setting"] | chosen, "sequences": sequences}
 
     def answer(self, title: str, results: Results, first: str = "", offer: str = "") -> Answer:
-        """``offer`` is the input that the main table should become in the panels."""
+        """``offer`` names the table that becomes the panels' input of that name."""
         if results.sections and not (self.output / "report.html").exists():
             FolderOutput(self.output, (), title).write(replace(results, tables={}, files={}))
         cohort = self.source.get("cohort") or (str(self.input) if self.source else None)

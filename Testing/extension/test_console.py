@@ -1,0 +1,56 @@
+"""The logic classes without a panel."""
+
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import slicer
+from RadiomicsModel import RadiomicsModelLogic
+from RadiomicsRobustness import RadiomicsRobustnessLogic
+
+from robustrad import InputError
+from robustrad.io.tables import read_table
+from RobustRadiomicsLib.Nodes import segmentNames
+from RobustRadiomicsLib.SelfTest import addLesion
+from RobustRadiomicsLib.TableNodes import columnsOf
+
+MEAN = "original_firstorder_Mean"
+
+
+def test_the_scripts_in_the_manual_run(cohort, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(cohort.parent, tmp_path / "work"))
+    addLesion("CT", 90)[1].SetName("Segmentation")
+    manual = (Path(__file__).parents[2] / "docs/slicer.md").read_text(encoding="utf-8")
+    console = {"slicer": slicer}
+    for script in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
+        exec(script, console)
+
+    assert console["mean"] == pytest.approx(90)
+    assert read_table("lesion.xlsx")[MEAN][0] == console["mean"]
+    before, after = (columnsOf(console[name]) for name in ("features", "harmonised"))
+    spread = [
+        np.ptp([table[MEAN][table["site"] == site].mean() for site in set(table["site"])]) for table in (before, after)
+    ]
+    assert spread[1] < spread[0] / 2
+    assert columnsOf(console["prediction"])["prediction"][0] in ("coarse", "fine")
+
+
+def test_a_study_file_runs_and_its_cases_can_be_shown(cohort, tmp_path):
+    logic = RadiomicsModelLogic()
+    logic.saveStudyFile(cohort, tmp_path / "study.yaml", steps=[], params={"featureClass": {"firstorder": ["Mean"]}})
+    table = logic.runStudy(tmp_path / "study.yaml", jobs=1)
+    case = logic.showCase(table, 5).nodes
+    inside = slicer.util.arrayFromSegmentBinaryLabelmap(case["contours"], *segmentNames(case["contours"]), case["scan"])
+    assert slicer.util.arrayFromVolume(case["scan"])[inside > 0].mean() == pytest.approx(columnsOf(table)[MEAN][5])
+
+
+def test_input_that_cannot_be_used_is_refused_before_a_worker_starts():
+    scan, segmentation = addLesion("scan", 300)
+    logic = RadiomicsRobustnessLogic()
+    with pytest.raises(InputError, match="Give a segmentation"):
+        logic.extractFeatures(scan)
+    with pytest.raises(InputError, match="Give the volume first"):
+        logic.extractFeatures(segmentation, scan)
+    assert not list(Path(slicer.app.temporaryPath).glob("RobustRadiomics-*"))
