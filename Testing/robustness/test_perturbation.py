@@ -103,6 +103,12 @@ def test_a_shift_moves_the_image_by_under_half_a_voxel():
     assert 0.25 < np.abs(moves).max() <= 0.5
 
 
+def test_a_missing_voxel_beside_the_lesion_spoils_no_copy():
+    image, mask = ball()
+    image.array[4, 45, 70] = np.nan
+    assert all(np.isfinite(copy.features.values).all() for copy in perturbed_features(PLAIN, image, mask, EVERYTHING))
+
+
 def test_copies_report_their_overlap_and_what_left_the_image():
     image, _ = ball()
     mask = np.zeros(image.array.shape, bool)

@@ -11,6 +11,7 @@ import pywt
 
 from robustrad.features import spline
 from robustrad.features.extractor import Extractor
+from robustrad.features.intensity import fill_gaps
 from robustrad.features.lesion import slice_axis
 from robustrad.features.region import Region, checked_box
 from robustrad.features.resampling import as_3d, target_spacing
@@ -146,20 +147,18 @@ def _disturb(
     image: Volume, mask: np.ndarray, name: str, settings: PerturbationSettings, random: np.random.Generator
 ) -> Volume:
     """The scan as if taken again: with more noise, or moved by up to half a voxel under the contour."""
+    image, _ = fill_gaps(image, mask)
     box = grow(bounding_box(mask), tuple(int(_DISTURBED_MM / size) + 1 for size in image.spacing[::-1]), mask.shape)
     near = image.array[box]
     if name == "noise":
         level = settings.noise or _noise_level(near, _slice_axis(image, settings))
         changed = near + random.normal(0, level, near.shape)
     else:
-        shape = as_3d(near).shape
-        whole, positions = (
-            tuple(map(slice, (0, 0, 0), shape)),
-            [np.arange(n) + random.uniform(-0.5, 0.5) for n in shape],
-        )
-        changed = spline.sample_grid(spline.coefficients(as_3d(near), whole), whole, shape, positions).reshape(
-            near.shape
-        )
+        block = as_3d(near)
+        whole = tuple(slice(0, size) for size in block.shape)
+        positions = [np.arange(size) + random.uniform(-0.5, 0.5) for size in block.shape]
+        moved = spline.sample_grid(spline.coefficients(block, whole), whole, block.shape, positions)
+        changed = moved.reshape(near.shape)
     # The stored type stays, since it decides how later steps round.
     if near.dtype.kind in "iu":
         changed = changed.round().clip(np.iinfo(near.dtype).min, np.iinfo(near.dtype).max)
@@ -173,5 +172,5 @@ def _noise_level(array: np.ndarray, across: int | None) -> float:
     plane = tuple(axis for axis in range(array.ndim) if axis != across)
     details = np.abs(pywt.dwt2(array.astype(float), "db2", axes=plane)[1][2])
     # Padding and masked-out air are flat, and hold no noise.
-    details = details[details > 1e-9 * np.nanmax(details)]
+    details = details[details > 1e-9 * details.max()]
     return float(np.median(details)) / _QUARTILE_OF_NORMAL if details.size else 0.0

@@ -32,9 +32,7 @@ def rotated_features(
     filtered = hasattr(extractor, "margin") or set(extractor.parameters.imageType) != {"Original"}
     variants: list[Variant] = []
     for angle, draw in planned_angles(settings):
-        rotation, facts = draw_rotation(
-            angle, settings, generator(seed, key, "rotation", float(angle), draw), lesion.normal
-        )
+        rotation, facts = draw_rotation(angle, settings, _stream(seed, key, angle, draw), lesion.normal)
         if angle and lesion.mirrored and settings.border == "exclude":
             features = _unmeasured(extractor, "Not rotated, because the lesion lies too near the image border.")
         else:
@@ -60,9 +58,11 @@ def rotated_lesion(
 ) -> Region:
     """The image and mask that ``rotated_features`` measures in its first draw of this angle."""
     lesion = Turntable(extractor, image, mask)
-    return lesion.turned(
-        draw_rotation(angle, settings, generator(seed, key, "rotation", float(angle), 1), lesion.normal)[0]
-    )
+    return lesion.turned(draw_rotation(angle, settings, _stream(seed, key, angle, 1), lesion.normal)[0])
+
+
+def _stream(seed: int, key: str, angle: float, draw: int) -> np.random.Generator:
+    return generator(seed, key, "rotation", float(angle), draw)
 
 
 def draw_rotation(
