@@ -1,5 +1,7 @@
 """What the benchmarks share: the data folder, timers and the printed table."""
 
+from __future__ import annotations  # PyRadiomics's Python 3.9 imports this too.
+
 import os
 import subprocess
 import sys

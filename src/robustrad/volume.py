@@ -1,6 +1,7 @@
 """An image as an array with its place in patient space."""
 
 from dataclasses import dataclass, replace
+from types import SimpleNamespace
 from typing import Self
 
 import numpy as np
@@ -23,7 +24,11 @@ class Volume:
 
     @classmethod
     def from_sitk(cls, image: sitk.Image) -> Self:
-        return cls(sitk.GetArrayFromImage(image), image.GetSpacing(), image.GetOrigin(), image.GetDirection())
+        """Shares the image's memory."""
+        interface = sitk.GetArrayViewFromImage(image).__array_interface__
+        # The array keeps the image alive through this. It counts as writable, or numba would compile kernels twice.
+        owner = SimpleNamespace(image=image, __array_interface__=interface | {"data": (interface["data"][0], False)})
+        return cls(np.asarray(owner), image.GetSpacing(), image.GetOrigin(), image.GetDirection())
 
     def to_sitk(self) -> sitk.Image:
         array = self.array.view(np.uint8) if self.array.dtype == bool else self.array

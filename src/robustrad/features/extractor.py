@@ -19,13 +19,16 @@ __all__ = ["Extractor", "Features", "Region"]
 
 _SHOWN = 16  # voxels around the lesion in a filtered image for viewing
 
+# Having freed a block of this size, glibc keeps smaller ones for reuse, and every filter is spared its page faults.
+np.empty(31 << 20, np.uint8)
+
 
 class Extractor:
     """Computes the features that the parameters ask for, or ``only`` those columns, for images of these dimensions."""
 
     def __init__(self, parameters: Parameters, only: Iterable[str] | None = None, dimensions: int = 3) -> None:
         self.parameters, self.dimensions = parameters, dimensions
-        self._plan = make_plan(parameters, dimensions, only)
+        self._plan = make_plan(parameters, dimensions, None if only is None else frozenset(only))
         self.columns = self._plan.columns
 
     def extract(self, image: Volume, mask: np.ndarray) -> Features:

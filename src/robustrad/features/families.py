@@ -65,7 +65,9 @@ class Sample:
         self.low, self.high = float(np.minimum.reduce(values)), float(np.maximum.reduce(values))
 
     def intensity(self) -> Sequence[float]:
-        return intensity_features(self._values, self._setting.voxelArrayShift, math.prod(self._layout.spacing))
+        return intensity_features(
+            self._values, self.low, self.high, self._setting.voxelArrayShift, math.prod(self._layout.spacing)
+        )
 
     def histogram(self) -> Sequence[float]:
         return histogram_features(self.grey.counts)

@@ -15,10 +15,16 @@ INTENSITY_NAMES = (
 )
 HISTOGRAM_NAMES = ("Entropy", "Uniformity")
 
+_SHARES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 
-def intensity_features(values: np.ndarray, shift: float, voxel_volume: float) -> tuple[float, ...]:
-    ordered = np.sort(values)
-    return _statistics(ordered, _quantiles(ordered), np.add.reduce(values) / len(values), shift, voxel_volume)
+
+def intensity_features(
+    values: np.ndarray, low: float, high: float, shift: float, voxel_volume: float
+) -> tuple[float, ...]:
+    candidates, places = _candidates(values, low, high)
+    candidates.sort()
+    quantiles = _quantiles(candidates, places, len(values))
+    return _statistics(values, low, high, quantiles, np.add.reduce(values) / len(values), shift, voxel_volume)
 
 
 @kernel
@@ -31,25 +37,48 @@ def histogram_features(counts: np.ndarray) -> tuple[float, float]:
 
 
 @exact_kernel
-def _quantiles(ordered: np.ndarray) -> np.ndarray:
+def _candidates(values: np.ndarray, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+    """The few values that need sorting, found by a histogram, and where the two around each quantile will then be."""
+    bins = min(len(values), 4096)
+    scale = (bins - 1) / max(high - low, 1e-300)
+    counts, wanted = np.zeros(bins, np.int64), np.zeros(bins, np.bool_)
+    for at in range(uint64(len(values))):
+        counts[uint64(int((values[at] - low) * scale))] += 1
+    places = np.empty(2 * len(_SHARES), np.int64)
+    for place in range(len(places)):
+        rank = min(int((len(values) - 1) * _SHARES[place // 2]) + place % 2, len(values) - 1)
+        number = skipped = 0
+        while rank >= counts[number]:
+            rank -= counts[number]
+            skipped += counts[number] * wanted[number]
+            number += 1
+        wanted[number], places[place] = True, skipped + rank
+    candidates, found = np.empty(len(values)), uint64(0)
+    for at in range(uint64(len(values))):
+        if wanted[uint64(int((values[at] - low) * scale))]:
+            candidates[found] = values[at]
+            found += uint64(1)
+    return candidates[:found], places
+
+
+@exact_kernel
+def _quantiles(ordered: np.ndarray, places: np.ndarray, count: int) -> np.ndarray:
     """Rounded like NumPy's, since voxels equal to a percentile count as within it."""
-    found = np.empty(5)
-    for at, share in enumerate((0.1, 0.25, 0.5, 0.75, 0.9)):
-        position = (len(ordered) - 1) * share
-        below = int(position)
-        low, high, part = ordered[below], ordered[min(below + 1, len(ordered) - 1)], position - below
+    found = np.empty(len(_SHARES))
+    for at in range(len(_SHARES)):
+        low, high, part = ordered[places[2 * at]], ordered[places[2 * at + 1]], (count - 1) * _SHARES[at] % 1
         found[at] = low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part)
     return found
 
 
 @kernel
 def _statistics(
-    ordered: np.ndarray, quantiles: np.ndarray, mean: float, shift: float, voxel_volume: float
+    values: np.ndarray, low: float, high: float, quantiles: np.ndarray, mean: float, shift: float, voxel_volume: float
 ) -> tuple[float, ...]:
-    count, tenth, ninetieth = len(ordered), quantiles[0], quantiles[4]
+    count, tenth, ninetieth = len(values), quantiles[0], quantiles[4]
     first = second = third = fourth = energy = central = central_total = robust = 0.0
     for at in range(uint64(count)):
-        value = ordered[at]
+        value = values[at]
         away = value - mean
         first += abs(away)
         second += away**2
@@ -61,16 +90,16 @@ def _statistics(
         central_total += inside * (value - tenth)
     central_mean = tenth + central_total / central
     for at in range(uint64(count)):
-        value = ordered[at]
+        value = values[at]
         robust += ((value >= tenth) & (value <= ninetieth)) * abs(value - central_mean)
     variance = second / count
     return (
-        ordered[0],
+        low,
         tenth,
         quantiles[2],
         ninetieth,
-        ordered[-1],
-        ordered[-1] - ordered[0],
+        high,
+        high - low,
         quantiles[3] - quantiles[1],
         mean,
         variance,

@@ -13,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
+TILE = 8
 
 
 class _Lanes(types.Type):
@@ -40,7 +41,7 @@ def load(typing: Any, array: Any, start: Any, count: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, start: Any, count: Any, lanes: Any) -> Any:
-    """The first ``count`` lanes, rounded to the array's type."""
+    """The first ``count`` lanes, converted to the array's type."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         rounded = _convert(context, builder, values[3], lanes, array.dtype)
@@ -50,11 +51,29 @@ def store(typing: Any, array: Any, start: Any, count: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def widen(typing: Any, lanes: Any) -> Any:
-    """In double precision."""
-    return _Lanes(types.float64)(lanes), lambda context, builder, _, values: _convert(
-        context, builder, values[0], lanes, types.float64
-    )
+def transpose_tile(typing: Any, source: Any, start: Any, width: Any, target: Any, place: Any, height: Any) -> Any:
+    """Copy 8 by 8 numbers from rows of ``width`` to the columns of an array with rows of ``height``."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        row = ir.VectorType(context.get_data_type(source.dtype), TILE)
+
+        def rows(kind: Any, array: Any, first: Any, step: Any) -> list:
+            data = context.make_array(kind)(context, builder, array).data
+            places = (builder.add(first, builder.mul(step, step.type(number))) for number in range(TILE))
+            return [builder.bitcast(builder.gep(data, [at]), row.as_pointer()) for at in places]
+
+        tile = [builder.load(address, align=1, typ=row) for address in rows(source, *values[:3])]
+        # Three perfect shuffles of eight rows transpose them.
+        halves = [
+            ir.VectorType(ir.IntType(32), TILE)([first + n // 2 + n % 2 * TILE for n in range(TILE)])
+            for first in (0, 4)
+        ]
+        for _ in range(3):
+            tile = [builder.shuffle_vector(tile[n], tile[n + 4], half) for n in range(4) for half in halves]
+        for vector, address in zip(tile, rows(target, *values[3:]), strict=True):
+            builder.store(vector, address, align=1)
+
+    return types.void(source, types.int64, types.int64, target, types.int64, types.int64), build
 
 
 def _masked(action: str, context: Any, builder: Any, array: Any, values: Any, result: Any, vector: Any) -> Any:

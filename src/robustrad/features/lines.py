@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from robustrad.features.kernel import exact_kernel
-from robustrad.features.lanes import LANES, load, store
+from robustrad.features.lanes import LANES, TILE, load, store, transpose_tile
 
 
 def along(
@@ -18,12 +18,32 @@ def along(
     The result may be a transposed view, which the next pass then uses without a copy.
     """
     swapped = axis == 2 or (axis == 0 and array.strides[1] < array.strides[2])
-    lines = np.ascontiguousarray(array.swapaxes(1, 2) if swapped else array, dtype)
+    lines = contiguous(array.swapaxes(1, 2) if swapped else array, dtype)
     if axis == 0:
         result = work(lines.reshape(1, len(lines), -1), *arguments).reshape(-1, *lines.shape[1:])
     else:
         result = work(lines, *arguments)
     return result.swapaxes(1, 2) if swapped else result
+
+
+def contiguous(array: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    """As ``np.ascontiguousarray`` for a float type, and quicker where the last two axes have to change places."""
+    if array.strides[1] >= array.strides[2] or min(array.shape[1:]) < TILE:
+        return np.ascontiguousarray(array, dtype)
+    return _transposed(np.ascontiguousarray(array.swapaxes(1, 2), dtype))
+
+
+@exact_kernel
+def _transposed(array: np.ndarray) -> np.ndarray:
+    depth, height, width = array.shape
+    result = np.empty((depth, width, height), array.dtype)
+    for plane in range(0, array.size, height * width):
+        for row in range(0, height, TILE):
+            for column in range(0, width, TILE):
+                # The last tiles overlap their neighbours.
+                y, x = min(row, height - TILE), min(column, width - TILE)
+                transpose_tile(array, plane + y * width + x, width, result, plane + x * height + y, height)
+    return result
 
 
 def weighted_sum(axis: int, array: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """From parameters to columns, and to the work that fills them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -38,9 +38,9 @@ class Plan:
     filters: tuple[FilterPlan, ...]
 
 
-def make_plan(parameters: Parameters, dimensions: int, only: Iterable[str] | None) -> Plan:
+@lru_cache(maxsize=16)
+def make_plan(parameters: Parameters, dimensions: int, wanted: frozenset[str] | None) -> Plan:
     families = _families(parameters, dimensions)
-    wanted = None if only is None else set(only)
     columns: list[str] = []
 
     def place(image: str, family: str) -> dict[str, int]:

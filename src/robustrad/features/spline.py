@@ -8,7 +8,7 @@ import numpy as np
 
 from robustrad.features.kernel import exact_kernel
 from robustrad.features.lanes import LANES, load, store
-from robustrad.features.lines import along, weighted_sum
+from robustrad.features.lines import along, contiguous, weighted_sum
 from robustrad.volume import Box
 
 # A voxel further away than this changes no bit of a coefficient.
@@ -44,7 +44,7 @@ def sample_grid(known: np.ndarray, box: Box, shape: tuple[int, ...], positions: 
     # The axes that shrink go first, and the others then have less to do.
     for axis in sorted(range(3), key=lambda axis: len(positions[axis]) / known.shape[axis]):
         known = sample_axis(axis, known, positions[axis], box[axis], shape[axis])
-    return np.ascontiguousarray(known)
+    return contiguous(known, np.float64)
 
 
 def sample_points(

@@ -142,13 +142,20 @@ class ImageSettings(PreparationSettings):
         return (self.level,) if isinstance(self.level, int) else self.level
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Parameters:
     """A checked parameter file. No families, or no features of a family, means the default ones."""
 
     setting: ImageSettings = field(default_factory=ImageSettings)
     imageType: Mapping[str, Mapping[str, Any]] = field(default_factory=lambda: {"Original": {}})
     featureClass: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def __eq__(self, other: object) -> bool:
+        # Like the columns, the text tells the order of keys apart, and a sigma of 1 from 1.0.
+        return repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
 
     def setting_for(self, image_type: str) -> ImageSettings:
         return replace(self.setting, **self.imageType[image_type])

@@ -11,9 +11,10 @@ from numba import uint64
 
 from robustrad.features.filters.view import Responses, View
 from robustrad.features.kernel import exact_kernel
-from robustrad.features.lanes import LANES, load, store, widen
-from robustrad.features.lines import along
+from robustrad.features.lanes import LANES, load, store
+from robustrad.features.lines import along, contiguous
 from robustrad.settings.extraction import ImageSettings
+from robustrad.volume import Box, grow, within
 
 # The response has fallen below double precision this many sigmas away.
 _REACH = 26
@@ -24,29 +25,35 @@ def laplacian_names(setting: ImageSettings, dimensions: int) -> list[str]:
 
 
 def laplacian(view: View, setting: ImageSettings) -> Responses:
-    for sigma in dict.fromkeys(setting.sigma):
-        if _name(sigma) not in view.wanted:
-            continue
+    sigmas = [sigma for sigma in dict.fromkeys(setting.sigma) if _name(sigma) in view.wanted]
+    array, box = view.around(_margins(max(sigmas), view))
+    array = array.astype(np.result_type(array.dtype, np.float32), order="C", copy=False)
+    # Passes along x need y to be the fastest axis; all widths share that copy.
+    turned = contiguous(array.swapaxes(1, 2), array.dtype).swapaxes(1, 2)
+    for sigma in sigmas:
         if any(view.array.shape[axis] < max(4, math.ceil(sigma / view.spacing[axis]) + 1) for axis in view.axes):
             yield _name(sigma), "the image is too thin for this width"
         else:
-            yield _name(sigma), _laplacian(view, float(sigma))
+            near = grow(box, _margins(sigma, view), array.shape)
+            yield _name(sigma), _laplacian(array[near], turned[near], within(box, near), view, float(sigma))
+
+
+def _margins(sigma: float, view: View) -> tuple[int, ...]:
+    return tuple(math.ceil(_REACH * sigma / spacing) + 4 for spacing in view.spacing)
 
 
 def _name(sigma: float) -> str:
     return f"log-sigma-{str(sigma).replace('.', '-')}-mm-3D"
 
 
-def _laplacian(view: View, sigma: float) -> np.ndarray:
-    array, box = view.around(tuple(math.ceil(_REACH * sigma / spacing) + 4 for spacing in view.spacing))
+def _laplacian(array: np.ndarray, turned: np.ndarray, box: Box, view: View, sigma: float) -> np.ndarray:
     total = np.zeros(array[box].shape, np.float32)
     for curved in view.axes[::-1]:
-        part = array
+        part = array if curved == 1 else turned
         for axis in (curved, *(axis for axis in view.axes[::-1] if axis != curved)):
             weights = _weights(sigma, view.spacing[axis], axis == curved)
-            dtype = np.result_type(part.dtype, np.float32)
-            part = along(axis, part, _recurse, weights, box[axis].start, box[axis].stop, dtype=dtype)
-        _accumulate(total, np.ascontiguousarray(part), 1 / (view.spacing[curved] * view.spacing[curved]))
+            part = along(axis, part, _recurse, weights, box[axis].start, box[axis].stop, dtype=part.dtype)
+        _accumulate(total, contiguous(part, np.float32), 1 / (view.spacing[curved] * view.spacing[curved]))
     return total
 
 
@@ -102,21 +109,24 @@ def _recurse(lines: np.ndarray, weights: np.ndarray, start: int, stop: int) -> n
     """The sum of a forward and a backward run, from start to stop. Beyond its ends a line keeps its last value."""
     outer, size, inner = lines.shape
     result = np.empty((outer, stop - start, inner), np.float32)
-    runs = np.empty((2, size, LANES))
+    inputs, runs = np.empty((size, LANES)), np.empty((2, size, LANES))
     for block in range(outer):
         for line in range(0, inner, LANES):
             first, count = block * size * inner + line, inner - line
+            # Fetched in a loop of their own, far-apart voxels arrive from memory together.
+            for at in range(size):
+                store(inputs, at * LANES, LANES, load(lines, first + at * inner, count))
             for run in range(2):
                 n1, n2, n3, n4 = weights[run, 0, 0], weights[run, 0, 1], weights[run, 0, 2], weights[run, 0, 3]
                 at, step = (size - 1, -1) if run else (0, 1)
-                x1 = x2 = x3 = x4 = y1 = y2 = y3 = y4 = widen(load(lines, first + at * inner, count))
+                x1 = x2 = x3 = x4 = y1 = y2 = y3 = y4 = load(inputs, at * LANES, LANES)
                 d1 = d2 = d3 = d4 = 0.0
                 for done in range(size - start if run else stop):
                     if done < 5:
                         d1, d2 = weights[run, 1 + (done < 1), 0], weights[run, 1 + (done < 2), 1]
                         d3, d4 = weights[run, 1 + (done < 3), 2], weights[run, 1 + (done < 4), 3]
                     # Only the forward run takes in the voxel itself.
-                    x1, x2, x3, x4 = widen(load(lines, first + min(at + run, size - 1) * inner, count)), x1, x2, x3
+                    x1, x2, x3, x4 = load(inputs, min(at + run, size - 1) * LANES, LANES), x1, x2, x3
                     fed = (x1 * n1 + x2 * n2 + x3 * n3 + x4 * n4) - (y1 * d1 + y2 * d2 + y3 * d3 + y4 * d4)
                     y1, y2, y3, y4 = fed, y1, y2, y3
                     store(runs, (run * size + at) * LANES, LANES, fed)
