@@ -13,6 +13,7 @@ from robustrad.study import new_cases
 from robustrad.study.synthetic import write_cohort
 from support.feature_tables import QUICK, feature_table, perturbed
 
+PATCHES = {"conventional": False, "ratios": [1], "voxel_sizes": ["2"], "patch_sizes": [3], "patterns": [8]}
 PARAMS = {
     "setting": {"binWidth": 10, "resampledPixelSpacing": [2, 2, 2]},
     "imageType": {"Original": {}, "Wavelet": {}},
@@ -159,3 +160,24 @@ def test_what_a_model_needs_and_a_table_lacks_is_named():
     ]:
         with pytest.raises(InputError, match=message):
             robustrad.predict(model, table)
+
+
+def test_a_table_that_was_made_differently_is_refused(study, tmp_path):
+    finer = PARAMS | {"setting": PARAMS["setting"] | {"binWidth": 5}}
+    robustrad.extract(*study.pair, finer, output=tmp_path / "finer.csv")
+    with pytest.raises(InputError, match=r"binWidth = 5.*model's with 10"):
+        robustrad.predict(study.model, tmp_path / "finer.csv")
+    with pytest.raises(InputError, match="Give the raw table"):
+        robustrad.predict(study.model, robustrad.harmonize(study.folder / "table.csv", jobs=1).table)
+
+
+def test_a_patch_model_carries_its_dictionary_and_refuses_features_of_another(study, tmp_path):
+    for seed in (0, 1):
+        robustrad.patches(study.cohort, tmp_path / str(seed), seed=seed, jobs=1, **PATCHES)
+    model = trained(tmp_path / "0/features.csv", tune=False)
+    from_scan = robustrad.predict(model, *study.pair, known={"site": "Site A"}).table
+    from_table = robustrad.predict(model, tmp_path / "0/features.csv").table
+    assert probabilities(from_scan)[0] == pytest.approx(probabilities(from_table)[0], abs=1e-9)
+    assert from_scan["rotation_low"][0] < from_scan["rotation_high"][0]
+    with pytest.raises(InputError, match="another dictionary"):
+        robustrad.predict(model, tmp_path / "1/features.csv")

@@ -42,7 +42,7 @@ class Model:
     dictionary: bytes | None
     """The patch dictionary."""
     description: dict[str, Any]
-    """For people: the recipe, the number of cases and the validated AUC."""
+    """Facts of the training, such as the recipe, the number of cases and the validated AUC."""
 
 
 # The names of these classes and of their fields are the file format.

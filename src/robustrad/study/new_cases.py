@@ -27,10 +27,9 @@ from robustrad.study.extraction import Extraction, default_label, read_extractio
 from robustrad.study.merging import Merger, identities, separate_copies, source_of, unchanged
 from robustrad.study.reliability import COPIES, PredictionMeasure
 from robustrad.study.results import FilePath
+from robustrad.study.table_origin import PATCH_COLUMNS, require_same_origin
 from robustrad.study.training_set import TrainingSet, each_copy, outcomes_by_case
 from robustrad.study.workers import Workers
-
-_PATCHES = ("patch-", "quantized-")
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,9 @@ def holds_scans(table: pd.DataFrame) -> bool:
     return "image" in table and "mask" in table and not any(map(is_radiomic, table))
 
 
-def from_table(model: Model, table: pd.DataFrame) -> NewCases:
+def from_table(model: Model, table: pd.DataFrame, source: TableSource) -> NewCases:
+    """``source`` is where the table was loaded from."""
+    require_same_origin(model, source, table)
     needed = needed_columns(model)
     table = with_averages(table, needed)
     if missing := [name for name in needed if name not in table]:
@@ -131,7 +132,7 @@ def _for_columns(
     model: Model, extraction: Extraction | None, columns: list[str], sequence: str, dimensions: int
 ) -> list[Any]:
     extractors: list[Any] = []
-    if ordinary := [name for name in columns if not name.startswith(_PATCHES)]:
+    if ordinary := [name for name in columns if not name.startswith(PATCH_COLUMNS)]:
         if extraction is None:
             raise InputError(
                 "This model does not know how its features were extracted, "
@@ -139,7 +140,7 @@ def _for_columns(
                 "To predict from scans, train it again with --params."
             )
         extractors.append(Extractor(extraction.of(sequence), only=ordinary, dimensions=dimensions))
-    if patches := [name for name in columns if name.startswith(_PATCHES)]:
+    if patches := [name for name in columns if name.startswith(PATCH_COLUMNS)]:
         from robustrad.features.patches.extractor import PatchExtractor
 
         if model.dictionary is None:
@@ -217,7 +218,9 @@ def external_test(
 ) -> External:
     table = load_table(source)[0]
     cases = (
-        from_scans(model, read_cohort(source), workers, seed, False) if holds_scans(table) else from_table(model, table)
+        from_scans(model, read_cohort(source), workers, seed, False)
+        if holds_scans(table)
+        else from_table(model, table, source)
     )
     merger, pipeline = cases.merger, model.pipeline
     outcomes = outcomes_by_case(merger.table, merger.keys[merger.case], settings, []).reindex(merger.keys)

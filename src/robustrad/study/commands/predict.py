@@ -60,7 +60,7 @@ def predict(
         cases = from_scans(loaded, cohort, workers, seed, ranges)
     else:
         out = TableOutput(output, inputs)
-        cases = from_table(loaded, _with_known(table, known))
+        cases = from_table(loaded, _with_known(table, known), source)
     predictions = _table(loaded.pipeline, cases)
     failed = predictions["status"] == "failed"
     if mask is not None and failed.any():

@@ -3,14 +3,13 @@
 from dataclasses import asdict, replace
 from functools import partial
 from os import PathLike, fspath
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from robustrad.errors import InputError
 from robustrad.io.feature_table import TableSource, load_table
-from robustrad.io.files import read_mapping, reading
 from robustrad.model.comparisons import comparison_tables
 from robustrad.model.evaluation import Evaluation, published_plan
 from robustrad.model.fitting import Plan
@@ -30,6 +29,7 @@ from robustrad.study.new_cases import check_external, external_test, with_predic
 from robustrad.study.output import FolderOutput
 from robustrad.study.progress import announce
 from robustrad.study.results import FilePath, Results
+from robustrad.study.table_origin import HARMONIZED, origin_of
 from robustrad.study.tasks import Failure
 from robustrad.study.training_set import Tables, TrainingSet, training_set
 from robustrad.study.workers import Workers
@@ -68,7 +68,12 @@ def train(
     out = FolderOutput(output, inputs, "Radiomics model", ["predictions.csv", "metrics.json", "model_features.csv"])
     frame, notes = load_table(table, clinical_table)
     plain, perturbed, rotated = separate_copies(frame)
-    record, dictionary = _beside(table, frame)
+    if params is not None and HARMONIZED in frame:
+        raise InputError(
+            "A model of a harmonised table cannot predict from scans. Train on the raw table, or leave out --params."
+        )
+    origin = origin_of(table, frame)
+    record = origin.settings
     extraction = params if params is not None else record.get("extraction")
     results = model_step(
         plain,
@@ -81,7 +86,7 @@ def train(
         perturbation=parse(PerturbationSettings, record.get("perturbation") or {}),
         rotation=parse(RotationSettings, record.get("rotation") or {}),
         combat=parse(HarmonizationSettings, for_combat),
-        dictionary=dictionary,
+        dictionary=origin.dictionary,
     )
     results.summary += notes
     # The results may go to the table's own folder, whose settings file must keep saying how the table was made.
@@ -106,7 +111,7 @@ def model_step(
 ) -> Results:
     """``patches`` learns a dictionary for each fold. ``dictionary`` is the one behind a table's own patch features."""
     tables = Tables(table, perturbed, rotated, perturbation, rotation)
-    if "harmonized" in tables.base:
+    if HARMONIZED in tables.base:
         settings = replace(settings, harmonization=("none",))
     study = training_set(tables, settings, combat)
     if settings.external:
@@ -128,7 +133,8 @@ def model_step(
         Validation(plan, splits, tested), recipe, pipeline, _published(plan, splits, workers, notes)
     )
     extraction = parameters.as_mapping() if parameters else None
-    model = Model(pipeline, study.layout, extraction, rotated is not None, dictionary, {})
+    about = {"outcome": settings.outcome, "table_was_harmonized": HARMONIZED in tables.base}
+    model = Model(pipeline, study.layout, extraction, rotated is not None, dictionary, about)
     if settings.external:
         evaluation = replace(
             evaluation, external=external_test(model, settings.external, study, settings, workers, seed)
@@ -136,9 +142,7 @@ def model_step(
 
     announce("Computing intervals and comparisons.")
     metrics, comparisons = evaluation.metrics, comparison_tables(evaluation)
-    description = {name: metrics[name] for name in ("auc", "cases", "patients", "model")} | {
-        "outcome": settings.outcome
-    }
+    description = model.description | {name: metrics[name] for name in ("auc", "cases", "patients", "model")}
     return Results(
         tables={"predictions": _prediction_table(evaluation, study), "model_features": evaluation.features}
         | {f"model_{name}": frame for name, frame in comparisons.items()},
@@ -198,7 +202,7 @@ def _with_patches(
 
 def _notes_on_the_table(table: pd.DataFrame, plan: Plan, learnt_per_fold: bool) -> list[str]:
     notes = []
-    if "harmonized" in table:
+    if HARMONIZED in table:
         notes.append(
             "The table is already harmonised. If ComBat was fitted on these same patients, it has seen the test cases "
             "and the result can be wrong in either direction: train on the raw table, which is harmonised in each fold."
@@ -224,21 +228,3 @@ def _prediction_table(evaluation: Evaluation, study: TrainingSet) -> pd.DataFram
         predictions.predicted,
     )
     return table.iloc[np.lexsort((described.index, repeat))].reset_index(drop=True)
-
-
-def _beside(source: TableSource, table: pd.DataFrame) -> tuple[dict[str, Any], bytes | None]:
-    """The settings and the patch dictionary that the command which wrote the table left beside it."""
-    if isinstance(source, pd.DataFrame) or "harmonized" in table:
-        return {}, None
-    path = Path(source)
-    own = path.with_name(path.name.removesuffix(".gz")).with_suffix(".settings.json")
-    shared = [path.with_name("settings.json")] if path.name.endswith("features.csv") else []
-    records = [read_mapping(place) for place in (own, *shared) if place.is_file()]
-    record: dict[str, Any] = next(
-        (found["settings"] for found in records if "versions" in found and "settings" in found), {}
-    )
-    dictionary = path.with_name("dictionary.npz")
-    if not (any(str(name).startswith(("patch-", "quantized-")) for name in table) and dictionary.is_file()):
-        return record, None
-    with reading(dictionary):
-        return record, dictionary.read_bytes()

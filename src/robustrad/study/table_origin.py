@@ -1,0 +1,91 @@
+"""How a feature table was made, from the files that its command left beside it."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from robustrad.errors import InputError
+from robustrad.features.patches import dictionary as dictionaries
+from robustrad.io.feature_table import TableSource
+from robustrad.io.files import read_mapping, reading
+from robustrad.model.storage import Model
+from robustrad.study.extraction import read_extraction
+
+PATCH_COLUMNS = ("patch-", "quantized-")
+HARMONIZED = "harmonized"
+"""The column that marks a table from ``harmonize``."""
+# These choose the region or name the columns, and change no column's values.
+_HARMLESS = ("label", "label_channel", "sigma", "level", "additionalInfo")
+
+
+@dataclass(frozen=True)
+class Origin:
+    settings: dict[str, Any] = field(default_factory=dict)
+    dictionary: bytes | None = None
+
+
+def origin_of(source: TableSource, table: pd.DataFrame) -> Origin:
+    if isinstance(source, pd.DataFrame) or HARMONIZED in table:
+        return Origin()
+    path = Path(source)
+    own = path.with_name(path.name.removesuffix(".gz")).with_suffix(".settings.json")
+    shared = [path.with_name("settings.json")] if path.name.endswith("features.csv") else []
+    records = [read_mapping(place) for place in (own, *shared) if place.is_file()]
+    settings: dict[str, Any] = next(
+        (found["settings"] for found in records if {"versions", "settings"} <= set(found)), {}
+    )
+    dictionary = path.with_name("dictionary.npz")
+    if not (any(str(name).startswith(PATCH_COLUMNS) for name in table) and dictionary.is_file()):
+        return Origin(settings)
+    with reading(dictionary):
+        return Origin(settings, dictionary.read_bytes())
+
+
+def require_same_origin(model: Model, source: TableSource, table: pd.DataFrame) -> None:
+    """Columns of the same name can hold quite other numbers, and a model would take them without complaint."""
+    harmonized = model.description.get("table_was_harmonized", False)
+    if (HARMONIZED in table) != harmonized:
+        wanted = "a table harmonised by the same ComBat fit" if harmonized else "the raw table"
+        raise InputError(f"Of this table and the model's training table, only one was harmonised. Give {wanted}.")
+    origin = origin_of(source, table)
+    if model.extraction and "extraction" in origin.settings:
+        sequences = [part.get("sequence", "") for part in model.layout.parts.values()]
+        ours, theirs = (_deciding(side, sequences) for side in (model.extraction, origin.settings["extraction"]))
+        for place in sorted(ours.keys() & theirs.keys()):
+            for name in sorted(ours[place].keys() | theirs[place].keys()):
+                if ours[place].get(name) != theirs[place].get(name):
+                    raise InputError(
+                        f"The table was extracted with {name} = {theirs[place].get(name, 'the default')}, "
+                        "and the model's "
+                        f"with {ours[place].get(name, 'the default')}. Give the scans themselves, "
+                        "or extract them alike."
+                    )
+    uses_patches = any(start in name for name in model.pipeline.needed.tolist() for start in PATCH_COLUMNS)
+    if (
+        uses_patches
+        and model.dictionary
+        and origin.dictionary
+        and _plain(model.dictionary) != _plain(origin.dictionary)
+    ):
+        raise InputError(
+            "The table's patch features come from another dictionary than the model's. Give the scans themselves."
+        )
+
+
+def _plain(dictionary: bytes) -> bytes:
+    """Written anew, since archives from two systems differ in their headers."""
+    return dictionaries.to_bytes(dictionaries.from_bytes(dictionary))
+
+
+def _deciding(extraction: dict[str, Any], sequences: list[str]) -> dict[tuple[str, str], dict[str, Any]]:
+    """The settings in force for each sequence and image type."""
+    read, deciding = read_extraction(extraction), {}
+    for sequence in sequences:
+        written = read.of(sequence).as_mapping()
+        for image, own in written["imageType"].items():
+            deciding[sequence, image] = {
+                name: value for name, value in (written["setting"] | own).items() if name not in _HARMLESS
+            }
+    return deciding
