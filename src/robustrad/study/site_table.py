@@ -12,10 +12,9 @@ from robustrad.harmonization.combat import ComBat
 from robustrad.harmonization.covariates import as_labels
 from robustrad.io.feature_table import TableSource, cases, classes, feature_columns, find_column, load_table, patients
 from robustrad.io.wording import fold
-from robustrad.robustness.variants import ORIGINAL
 from robustrad.settings.harmonization import HarmonizationSettings
+from robustrad.study.merging import PART_ROLES, separate_copies, unchanged
 
-BLOCK_ROLES = ("sequence", "region")
 MOST_CLASSES = 500
 
 
@@ -39,7 +38,7 @@ class Rows:
 
     def blocks(self) -> dict[str, np.ndarray]:
         """The rows of each sequence and region, by a name that is empty if the table has neither."""
-        parts = [self.labels(role) for role in BLOCK_ROLES if role in self.described]
+        parts = [self.labels(role) for role in PART_ROLES if role in self.described]
         names = np.array([" ".join(filter(None, row)) for row in zip(*parts, strict=True)] or [""] * len(self.values))
         return {name: np.flatnonzero(names == name) for name in np.unique(names).tolist()}
 
@@ -48,12 +47,8 @@ class Rows:
 
         Several readers are averaged, and perturbed or rotated copies are left out.
         """
-        usable = np.isfinite(self.values).any(axis=1)
-        if "variant" in self.described and ORIGINAL in (variants := self.labels("variant")):
-            usable &= variants == ORIGINAL
-        if "angle" in self.described and "draw" in self.described:
-            usable &= self.labels("angle") == "0"
-        rows = self[np.flatnonzero(usable)]
+        originals = unchanged(*separate_copies(self.described.reset_index(drop=True))).index.to_numpy()
+        rows = self[originals[np.isfinite(self.values).any(axis=1)[originals]]]
         keys = [*(rows.described.index.get_level_values(level) for level in (0, 1)), *map(rows.labels, apart)]
         values = pd.DataFrame(np.where(np.isfinite(rows.values), rows.values, np.nan), copy=False)
         described = rows.described.groupby(keys, sort=False).first().droplevel(list(range(2, len(keys))))

@@ -19,9 +19,10 @@ from robustrad.randomness import generator
 from robustrad.report.clustering import clustering_section, clustering_summary
 from robustrad.settings.harmonization import ClusterSettings, HarmonizationSettings
 from robustrad.settings.parsing import parse
+from robustrad.study.merging import PART_ROLES
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import FilePath, Results
-from robustrad.study.site_table import BLOCK_ROLES, Rows, SiteTable, apply_combat
+from robustrad.study.site_table import Rows, SiteTable, apply_combat
 from robustrad.study.tasks import Failure
 from robustrad.study.workers import Workers
 
@@ -133,7 +134,7 @@ def _harmonised_blindly(loaded: SiteTable, control_column: str) -> tuple[Rows, p
 def _scopes(rows: Rows) -> Iterator[tuple[str, np.ndarray]]:
     """Everything together, then each sequence and each region alone."""
     yield WHOLE, np.arange(len(rows.values))
-    for role in BLOCK_ROLES:
+    for role in PART_ROLES:
         if role in rows.described and len(names := np.setdiff1d(rows.labels(role), [""])) > 1:
             yield from ((f"{role} {name}", np.flatnonzero(rows.labels(role) == name)) for name in names)
 
