@@ -47,7 +47,8 @@ def test_a_pyradiomics_result_file_is_a_feature_table_and_a_cohort(written):
         f"ID,Image,Mask,rating,diagnostics_Image-original_Mean,diagnostics_Mask-original_BoundingBox,{MEAN}\n"
         'b1,a,b,4,385.6,"(162, 84, 11, 47, 70, 7)",825.2\n'
     )
-    assert feature_columns(load_table(path)[0]) == [MEAN]
+    table, notes = load_table(path)
+    assert (feature_columns(table), notes) == ([MEAN], [])
     assert list(read_cohort(path).table) == ["ID", "image", "mask", "rating"]
 
 

@@ -85,7 +85,7 @@ def numbers(column: np.ndarray, decimal: str) -> np.ndarray | None:
 def mostly_numbers(column: np.ndarray) -> bool:
     """Whether a column that did not read as numbers was meant to."""
     present = [cell for cell in _digits(column) if cell]
-    amounts = [cell for cell in present if re.fullmatch(r"[-+(]?\d[\d.,\s]*(?:[eE][-+]?\d+)?[-)]?", cell)]
+    amounts = [cell for cell in present if re.fullmatch(r"[-+(]?\d+(?:[.,\s]\d+)*(?:[eE][-+]?\d+)?[-)]?", cell)]
     is_code = all(cell.isdigit() or re.fullmatch(r"\d+(\.\d+){2,}", cell) for cell in present)
     return 2 * len(amounts) > len(present) and not is_code
 

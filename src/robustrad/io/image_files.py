@@ -44,7 +44,7 @@ def check_size(size: tuple[int, ...], source: object) -> None:
 def read_layers(source: Path | sitk.Image, format_name: str = "") -> tuple[list[Volume], dict[str, str]]:
     """The 2D or 3D volumes in an image (its colour channels, layers or time frames), and its named segments' header."""
     if isinstance(source, sitk.Image):
-        return _layers(sitk.GetArrayFromImage(source), source), _segment_header(source)
+        return _layers(Volume.from_sitk(source).array, source), _segment_header(source)
     with header_of(source, format_name) as header:
         channels = header.GetNumberOfComponents()
         size = header.GetSize() + (channels,) * (channels > 1)
@@ -52,16 +52,7 @@ def read_layers(source: Path | sitk.Image, format_name: str = "") -> tuple[list[
         _check_length(source, math.prod(size), header)
         if header.GetImageIO() == "NiftiImageIO" and channels == 1:
             return _layers(read_voxels(source, size[::-1]), header), {}
-        image = header.Execute()
-    return _layers(np.asarray(_Adopted(image)), image), _segment_header(image)
-
-
-class _Adopted:
-    """Lends NumPy the voxels of an image that nobody else holds, and keeps it alive. A copy would double the peak."""
-
-    def __init__(self, image: sitk.Image) -> None:
-        self._image, view = image, sitk.GetArrayViewFromImage(image)
-        self.__array_interface__ = view.__array_interface__ | {"data": (view.ctypes.data, False)}
+        return read_layers(header.Execute())
 
 
 def _segment_header(image: sitk.Image) -> dict[str, str]:
