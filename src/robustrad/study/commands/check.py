@@ -24,7 +24,7 @@ from robustrad.study.tasks import Failure
 from robustrad.study.workers import Workers
 
 _TRIALS = 6
-_WORKER_BYTES = 250e6  # Python with ITK and the engine loaded.
+_WORKER_BYTES = 320e6  # Python with ITK and the engine loaded.
 _SHOWN_FAILURES = 20
 
 
