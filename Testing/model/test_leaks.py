@@ -86,9 +86,12 @@ def test_the_same_check_catches_each_published_protocol(fold):
 
 @pytest.mark.parametrize("preset", MODEL_PRESETS)
 def test_pure_noise_scores_about_a_half(preset):
-    table = feature_table(90, lesions=2)
     settings = replace(small_preset(preset), folds=2, amounts=MODEL_PRESETS[preset].amounts[-1:])
-    assert auc(validated(plan_of(tables_for(preset, table), settings)).predictions())[0] == pytest.approx(0.5, abs=0.13)
+    # One small cohort's AUC has a standard deviation of about 0.1.
+    cohorts = [tables_for(preset, feature_table(60, lesions=2, seed=seed)) for seed in range(3)]
+    assert np.mean([auc(validated(plan_of(own, settings)).predictions()) for own in cohorts]) == pytest.approx(
+        0.5, abs=0.15
+    )
 
 
 def test_telling_combat_the_outcome_and_selecting_first_turns_noise_into_a_result():

@@ -86,7 +86,8 @@ def _averaged(path: list, trial: Trial) -> tuple[Linear, np.ndarray]:
 
 def _calibrating_slope(scores: np.ndarray, truth: np.ndarray) -> float:
     """Platt's scaling without its offset. His softened targets keep a few separable cases from giving certainty."""
-    logs = log_probabilities(_SLOPES[:, None, None] * scores)
+    # The floor keeps one wild score on the wrong side from flattening all the others.
+    logs = np.maximum(log_probabilities(_SLOPES[:, None, None] * scores), np.log(1e-3))
     doubt = 1 / (np.bincount(truth)[truth] + 2)
     own = logs[:, np.arange(len(truth)), truth]
     return float(_SLOPES[np.argmax(own @ (1 - doubt) + (logs.sum(axis=2) - own) @ doubt / (logs.shape[2] - 1))])

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "auc": "AUC",
+    "auc_gain": "Gain",
+    "inner_auc": "Inner AUC",
     "f1": "F1",
     "leaky_auc": "Leaky AUC",
     "p_holm": "p (Holm)",
@@ -59,25 +61,19 @@ def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) 
     )
     if len(table) == 1:
         return
-    shown = table[["configuration", "classifier"]].assign(
-        inner_AUC=[
-            f"{mean:.2f} ± {sd:.2f}" for mean, sd in zip(table["inner_auc"], table["inner_auc_sd"], strict=True)
-        ],
+    aucs = table[["configuration"]].assign(
         auc=_intervals(table, "auc"),
-        **table.filter(["leaky_auc", "accuracy", "sensitivity", "specificity", "precision", "f1"]).round(2),
+        auc_gain=_intervals(table, "gain", "+.3f"),
+        p_corrected_t=table["gain_p"],
+        **table.filter(["leaky_auc"]).round(2),
     )
-    caption = (
-        "The classifier most often chosen, its AUC in the inner folds (mean ± SD), "
-        "and the metrics on held-out patients."
+    yield Table(_titled(aucs), "The AUC on held-out patients, and its gain over the first row's on the same folds.")
+    others = table[["configuration", "classifier"]].assign(
+        inner_auc=[f"{mean:.2f}±{sd:.2f}" for mean, sd in zip(table["inner_auc"], table["inner_auc_sd"], strict=True)],
+        **table[["accuracy", "sensitivity", "specificity", "precision", "f1"]].round(2),
     )
-    yield Table(_titled(shown).rename(columns={"Inner auc": "Inner AUC"}), caption)
-    gains = table[["configuration"]].assign(
-        gain_in_AUC=_intervals(table, "gain", "+.3f"), p_corrected_t=table["gain_p"]
-    )
-    yield Table(
-        _titled(gains[1:]).rename(columns={"Gain in auc": "Gain in AUC"}),
-        f"Against the first configuration ({table['configuration'][0]}), on the same folds.",
-    )
+    caption = "The classifier most often chosen, its AUC in the inner folds (mean ± SD), and the held-out metrics."
+    yield Table(_titled(others), caption)
     if not evaluation.settings.components:
         yield Table(
             tables["selected_images"].round(1).rename(columns={"image": "Filter or band"}),

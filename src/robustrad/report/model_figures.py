@@ -90,7 +90,7 @@ def draw_grid(
         axes.text(column + 0.5, row + 0.5, texts[row][column], ha="center", va="center", color=colour, in_layout=False)
     slanted = {"rotation": 30, "ha": "right"} if grid.shape[1] > 3 else {}
     axes.set_xticks(np.arange(grid.shape[1]) + 0.5, [shortened(name, 20) for name in grid.columns], **slanted)  # type: ignore[arg-type]
-    axes.set_yticks(np.arange(len(grid)) + 0.5, [shortened(name, 20) for name in grid.index])
+    axes.set_yticks(np.arange(len(grid)) + 0.5, [shortened(name, 36) for name in grid.index])
     axes.invert_yaxis()
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)

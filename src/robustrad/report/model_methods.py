@@ -36,13 +36,15 @@ _RESAMPLERS = {
     "adasyn": "ADASYN",
     "perturbation": "perturbed contours",
 }
-_THRESHOLDS = {
-    "prevalence": "each class's share of the training cases",
-    "half": "a probability of one half (with more than two classes, the most probable one)",
-    "youden": (
-        "set by Youden's index in the inner folds (with more than two classes, their shares of the training cases)"
-    ),
-}
+
+
+def _threshold(evaluation: Evaluation) -> str:
+    rule, binary = evaluation.settings.threshold, len(evaluation.cases.classes) == 2
+    if rule == "half":
+        return "The most probable class was predicted."
+    if rule == "youden" and binary:
+        return "The threshold maximised Youden's index in the inner folds."
+    return "Each class's threshold was its share of the training cases."
 
 
 def _either(items: Iterable[object], word: str = "or") -> str:
@@ -93,6 +95,10 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
         f"Performance was estimated by {scheme(evaluation)}, split by patient (seed {validation.plan.seed}). "
         "Every following step was fitted on the training patients alone."
     )
+    if settings.feature_sets != ("all",):
+        yield f"The feature set was {_either(settings.feature_sets)}."
+    if len(sequences := validation.choices("sequence")) > 1:
+        yield f"It came from {_either(sequences[1:])} alone, or from all together."
     for _, test in cases.tests:
         if isinstance(test, PerturbationTest):
             perturbation = test.settings
@@ -143,7 +149,7 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
         else "Any tuning and calibration were done"
     )
     yield f"{choice} in up to {settings.inner_folds} inner folds, also split by patient."
-    yield f"The threshold was {_THRESHOLDS[settings.threshold]}."
+    yield _threshold(evaluation)
     yield (
         "The AUC counts pairs of cases within each test set, and intervals are percentiles of "
         f"{settings.bootstraps:,} resamples of the patients."
@@ -151,7 +157,7 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
 
 
 def checklist_section(evaluation: Evaluation) -> Section:
-    cases, metrics, settings = evaluation.cases, evaluation.metrics, evaluation.settings
+    cases, metrics = evaluation.cases, evaluation.metrics
     fewest = patients_by_class(cases.outcome, cases.patients, len(cases.classes)).min()
     binary, external = len(cases.classes) == 2, metrics.get("external")
     compared = [BASELINES[name] for name in metrics["baselines"]] + ["other pipelines"] * (
@@ -211,7 +217,7 @@ def checklist_section(evaluation: Evaluation) -> Section:
             "9",
             f"AUC {interval(metrics['auc'])}; confusion matrix.",
         ),
-        ("Cut-off", "", "", "15", "8", f"It was {_THRESHOLDS[settings.threshold]}."),
+        ("Cut-off", "", "", "15", "8", _threshold(evaluation)),
         ("Calibration", "22", "39, 47", "12e", "10", f"Calibration curve; Brier score {interval(metrics['brier'])}."),
         (
             "Comparison with simpler models",
