@@ -16,9 +16,11 @@ if "--no-work" not in sys.argv:
     from RobustRadiomicsLib.SelfTest import addLesion
     from RobustRadiomicsLib.TableNodes import columnsOf
 
-    addLesion("scan", 300)
+    addLesion("first", 300)
+    addLesion("second", 200)  # so that the worker's own workers must find the private packages too
     panel = panels["RadiomicsRobustness"]
+    panel.run("Cohort from scene")
     panel.run("Extract features")
     assert len(application.user.questions) == 1
-    assert abs(columnsOf(panel.result.main)["original_firstorder_Mean"][0] - 300) < 1e-9
+    assert list(columnsOf(panel.result.main)["original_firstorder_Mean"].round(6)) == [300, 200]
 assert not proxy.slot_errors

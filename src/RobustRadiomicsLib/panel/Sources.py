@@ -149,14 +149,16 @@ class SourceSelector:
     def _addButtons(self, layout: Widget) -> None:
         if not self._input.demo:
             return
-        demo = "Generates synthetic scans from three sites, to try things on."
-        buttons = [Widgets.button("Load demo cohort", demo, lambda: self._start(self._input.demo))]
         if self._input.role == COHORT.role:
             folder = "Makes a cohort table by pairing the images and masks in a folder, and lists the files left over."
             scene = "Makes a cohort table of every segmentation in the scene and the scan it was drawn on."
-            buttons.append(Widgets.button("Cohort from folder…", folder, self._fromFolder))
-            buttons.append(Widgets.button("Cohort from scene", scene, self._fromScene))
-        Widgets.row(layout, *buttons)
+            Widgets.row(
+                layout,
+                Widgets.button("Cohort from folder…", folder, self._fromFolder),
+                Widgets.button("Cohort from scene", scene, self._fromScene),
+            )
+        demo = "Generates synthetic scans from three sites, to try things on."
+        layout.addWidget(Widgets.button("Load demo cohort", demo, lambda: self._start(self._input.demo)))
 
     def _fromFolder(self) -> None:
         if folder := qt.QFileDialog.getExistingDirectory(self.box, "Folder of images and masks"):
