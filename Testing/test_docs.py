@@ -58,7 +58,7 @@ def among_files(files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "examples"))
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 @pytest.mark.usefixtures("among_files")
 def test_the_examples_of_a_page_run_in_their_order(page):
     names = {"robustrad": robustrad}

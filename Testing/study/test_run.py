@@ -54,14 +54,15 @@ def test_lidc_gives_the_auc_that_other_tools_reach(data):
     ("preset", "smaller", "written"),
     [
         ("endometriosis", {"clustering": {"permutations": 99, "bootstraps": 2}}, "clusters.csv"),
-        ("patch-texture", {"patches": {"grid": "small", "sample": 1000}}, "dictionary.npz"),
+        ("patch-texture", {"patches": {"sample": 1000}, "model": {"feature_counts": [1, 5]}}, "dictionary.npz"),
         ("perturbation", {}, "robustness.csv"),
         ("rotation", {"rotation": {"angles": [30, 60]}}, "rotation.csv"),
     ],
 )
 def test_each_papers_preset_runs_from_scans_to_one_report(cohort, tmp_path, preset, smaller, written):
     params = {"setting": {"resampledPixelSpacing": [2, 2, 2], "binCount": 16}} | FEW_FEATURES
-    results = robustrad.run(cohort, tmp_path, preset=preset, params=params, jobs=1, model=QUICK, **smaller)
+    settings = smaller | {"model": QUICK | smaller.get("model", {})}
+    results = robustrad.run(cohort, tmp_path, preset=preset, params=params, jobs=1, **settings)
 
     assert results.failed == 0
     assert (tmp_path / written).exists()
