@@ -83,7 +83,7 @@ def extract_step(
     cohort: Cohort, extraction: Extraction, *, workers: Workers, cache: Path | None, engine: Engine = "robustrad"
 ) -> Results:
     extractors = Extractors(extraction, cohort, _engine(engine))
-    settings = {"engine": engine, "extraction": extraction.as_mapping()}
+    settings: dict[str, Any] = {"engine": engine, "extraction": extraction.as_mapping()}
     if engine == "pyradiomics":
         settings["engine"] = f"pyradiomics {reference_version()}"
     table = map_cases(
