@@ -62,13 +62,16 @@ def peer_seconds(study: str, params: dict[str, Any], cases: list[tuple[str, str]
     return float(subprocess.check_output([python, script, json.dumps(job)]).split()[-1])
 
 
-def compare(part: str, params: dict[str, Any], files: list[tuple[str, str]]) -> tuple[int, float, float]:
+def compare(part: str, params: dict[str, Any], size: str) -> tuple[int, float, float]:
     """The number of features, and the peer's and our seconds a case."""
+    files = lesions()[size]
+    # The peer needs up to half a minute for each angle of the large lesion, and all angles cost alike.
+    turns = RotationSettings(angles=(30, 60)) if size == "large" else RotationSettings()
     extractor, cases = Extractor(parse_parameters(params)), [read_case(*pair) for pair in files]
     study: Any = rotated_features if part == "rotate" else perturbed_features
-    settings = RotationSettings() if part == "rotate" else PerturbationSettings()
+    settings = turns if part == "rotate" else PerturbationSettings()
     ours = best_seconds(lambda: [study(extractor, case.image, case.mask, settings) for case in cases], repeats=3)
-    theirs = peer_seconds(PARTS[part][0], params, files, RotationSettings().angles)
+    theirs = peer_seconds(PARTS[part][0], params, files, turns.angles)
     return len(extractor.columns), theirs / len(cases), ours / len(cases)
 
 
@@ -80,7 +83,7 @@ def comparisons(parts: list[str], sizes: list[str]) -> Iterator[list[object]]:
             continue
         for name, params in choices.items():
             for size in sizes:
-                count, theirs, ours = compare(part, params, lesions()[size])
+                count, theirs, ours = compare(part, params, size)
                 described = [study.replace("_", " "), f"{name} ({count:,})", size]
                 yield [*described, f"{theirs:.3g}", f"{ours:.3g}", f"{theirs / ours:.0f}", "20"]
 
@@ -97,7 +100,7 @@ def main(words: list[str]) -> None:
     parts = [part for part in (*PARTS, "lidc") if part in words] or [*PARTS, "lidc"]
     sizes = [size for size in ("small", "large") if size in words] or ["small", "large"]
     print_table(
-        "Eight masks or 17 angles of one lesion, on one core (small: five LIDC nodules; large: the IBSI lung tumour)",
+        "Eight masks or 17 angles, on one core (small: five LIDC nodules; large: the IBSI lung tumour, at 3 angles)",
         ["Peer", "Settings (features)", "Lesion", "Peer, s", "Ours, s", "Times faster", "Target"],
         comparisons([part for part in parts if part in PARTS], sizes),
     )

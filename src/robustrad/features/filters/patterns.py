@@ -5,13 +5,17 @@ import warnings
 from functools import cache
 
 import numpy as np
+from numba import uint64
 
 from robustrad.features import spline
 from robustrad.features.filters.view import Responses, View
+from robustrad.features.kernel import exact_kernel, kernel
 from robustrad.settings.extraction import ImageSettings
 from robustrad.volume import Box
 
-_SAMPLES_AT_ONCE = 1 << 20
+_SAMPLES_AT_ONCE = 1 << 19
+_COLUMNS_AT_ONCE = 256
+_TIE = 1e-9
 
 
 def ring_patterns(view: View, setting: ImageSettings) -> Responses:
@@ -46,42 +50,39 @@ def sphere_patterns(view: View, setting: ImageSettings) -> Responses:
     array, box = view.around(math.ceil(setting.lbp3DIcosphereRadius) + 2 + spline.REACH)
     corner = [outer.start - inner.start for outer, inner in zip(view.box, box, strict=True)]
     known = spline_filter(array, output=np.float64, mode="mirror")
+    reach = math.ceil(setting.lbp3DIcosphereRadius) + 2
+    padded = np.pad(known, reach, "reflect")[tuple(slice(side.start, side.stop + 2 * reach) for side in box)].copy()
     centres = array[box]
     maps = np.empty((setting.lbp3DLevels + 1, *centres.shape))
     depth = max(_SAMPLES_AT_ONCE // (len(points) * centres[0].size), 1)
     for start in range(0, len(centres), depth):
         slab = slice(start, min(start + depth, len(centres)))
         part = (slice(view.box[0].start + slab.start, view.box[0].start + slab.stop), *view.box[1:])
-        samples = _samples(known, corner, part, points, centres[slab]).reshape(len(points), -1)
+        around = padded[slab.start : slab.stop + 2 * reach]
+        samples = _samples(known, around, corner, part, points, centres[slab]).reshape(len(points), -1)
         brighter = samples >= centres[slab].ravel()
-        maps[0, slab] = _first_level(len(points))[brighter.sum(axis=0)].reshape(centres[slab].shape)
+        maps[0, slab] = _first_level(len(points))[brighter.sum(axis=0, dtype=np.uint16)].reshape(centres[slab].shape)
         for level in range(1, setting.lbp3DLevels):
             harmonics = _harmonics(level, setting.lbp3DIcosphereSubdivision, setting.lbp3DIcosphereRadius)
-            maps[level, slab] = _energy(harmonics, brighter).reshape(centres[slab].shape)
+            maps[level, slab] = _energy(harmonics, harmonics.T @ harmonics, brighter).reshape(centres[slab].shape)
         maps[-1, slab] = _kurtosis(samples).reshape(centres[slab].shape)
     yield from zip(sphere_names(setting, 3), maps, strict=True)
 
 
-def _samples(known: np.ndarray, corner: list[int], box: Box, points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def _samples(
+    known: np.ndarray, around: np.ndarray, corner: list[int], box: Box, points: np.ndarray, centres: np.ndarray
+) -> np.ndarray:
     """The image at each point of the sphere around each voxel, in the image's own type; 0 outside the image."""
     from scipy.ndimage import map_coordinates
 
     positions = [
         np.arange(side.start, side.stop) + points[:, axis, None] - corner[axis] for axis, side in enumerate(box)
     ]
-    support = spline.support(positions, known.shape)
-    passes = {(): known[support]}
-    samples = np.empty((len(points), *centres.shape))
-    for number, point in enumerate(points[:, ::-1].tolist()):
-        # Points that share their x, or their x and y, share those passes.
-        for done, axis in enumerate((2, 1, 0)):
-            if (key := tuple(point[: done + 1])) not in passes:
-                at = positions[axis][number]
-                passes[key] = spline.sample_axis(axis, passes[key[:-1]], at, support[axis], known.shape[axis])
-        samples[number] = passes.pop(tuple(point))
-    if centres.dtype == np.float64:
+    order = np.lexsort(points.T[::-1])
+    samples, tied = _shifted(around, points, order, np.ascontiguousarray(centres, np.float64))
+    if centres.dtype == np.float64 and tied:
         # A neighbour that equals its centre counts as brighter or not by SciPy's rounding alone.
-        point, *voxel = ties = np.nonzero(np.abs(samples - centres) < 1e-9)
+        point, *voxel = ties = np.nonzero(np.abs(samples - centres) < _TIE)
         exact = [positions[axis][point, voxel[axis]] for axis in range(3)]
         samples[ties] = map_coordinates(known, exact, prefilter=False)
     for axis, at in enumerate(positions):
@@ -89,6 +90,48 @@ def _samples(known: np.ndarray, corner: list[int], box: Box, points: np.ndarray,
     if centres.dtype.kind == "f":
         return samples.astype(centres.dtype, copy=False)
     return np.rint(samples, out=samples).clip(np.iinfo(centres.dtype).min, np.iinfo(centres.dtype).max, out=samples)
+
+
+@kernel
+def _shifted(around: np.ndarray, points: np.ndarray, order: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, int]:
+    """The spline at each offset from each centre, and how many of these values tie with their centre.
+
+    ``around`` holds the coefficients with an equal margin on all sides. In this order of the points, those that share
+    their z, or their z and y, share those passes.
+    """
+    depth, height, width = centres.shape
+    reach, row, area = (len(around) - depth) // 2, around.shape[2], around.shape[1] * around.shape[2]
+    samples, ties = np.empty((len(points), depth, height, width)), 0
+    plane, rows, line = np.empty(area), np.empty(height * row), np.empty(height * row)
+    for z in range(depth):
+        last_z = last_y = np.inf
+        for point in order:
+            dz, dy, dx = points[point, 0], points[point, 1], points[point, 2]
+            if dz != last_z:
+                _shift(around.reshape(-1), z + reach, dz, area, plane, area)
+            if dz != last_z or dy != last_y:
+                _shift(plane, reach, dy, row, rows, height * row)
+            _shift(rows, reach, dx, 1, line, height * row - 2 * reach)
+            last_z, last_y = dz, dy
+            for y in range(height):
+                for x in range(uint64(width)):
+                    value = line[uint64(y * row) + x]
+                    samples[point, z, y, x] = value
+                    ties += abs(value - centres[z, y, x]) < _TIE
+    return samples, ties
+
+
+@kernel
+def _shift(source: np.ndarray, start: int, offset: float, stride: int, target: np.ndarray, count: int) -> None:
+    t = offset - math.floor(offset)
+    u = 1 - t
+    w0, w1, w2, w3 = u * u * u / 6, 2 / 3 - t * t * (1 - t / 2), 2 / 3 - u * u * (1 - u / 2), t * t * t / 6
+    step, first = uint64(stride), uint64((start + math.floor(offset) - 1) * stride)
+    second, third, fourth = first + step, first + step + step, first + step + step + step
+    for at in range(uint64(count)):
+        target[at] = (
+            w0 * source[first + at] + w1 * source[second + at] + w2 * source[third + at] + w3 * source[fourth + at]
+        )
 
 
 @cache
@@ -99,30 +142,72 @@ def _first_level(points: int) -> np.ndarray:
     return np.sqrt(sum([series**2] * points))
 
 
-def _energy(harmonics: np.ndarray, brighter: np.ndarray) -> np.ndarray:
+@exact_kernel
+def _energy(harmonics: np.ndarray, products: np.ndarray, brighter: np.ndarray) -> np.ndarray:
     """The real part of the root of the summed squares of a level's function on the sphere."""
-    real, imaginary = np.split(np.hstack([harmonics.real, harmonics.imag]).T @ brighter.astype(np.float64), 2)
-    series = real + 1j * imaginary
-    total = (harmonics.T @ harmonics @ series * series).sum(axis=0)
-    return np.sqrt((np.abs(total) + total.real) / 2)
+    points, orders = harmonics.shape
+    result = np.empty(brighter.shape[1])
+    real, imaginary = np.empty((orders, _COLUMNS_AT_ONCE)), np.empty((orders, _COLUMNS_AT_ONCE))
+    totals = np.empty((2, _COLUMNS_AT_ONCE))
+    for offset in range(0, len(result), _COLUMNS_AT_ONCE):
+        first, count = uint64(offset), uint64(min(len(result) - offset, _COLUMNS_AT_ONCE))
+        real.fill(0.0)
+        imaginary.fill(0.0)
+        totals.fill(0.0)
+        for point in range(points):
+            for order in range(orders):
+                value = harmonics[point, order]
+                for at in range(count):
+                    real[order, at] += value.real * brighter[point, first + at]
+                    imaginary[order, at] += value.imag * brighter[point, first + at]
+        for one in range(orders):
+            for other in range(orders):
+                product = products[one, other]
+                for at in range(count):
+                    term = (
+                        product
+                        * complex(real[one, at], imaginary[one, at])
+                        * complex(real[other, at], imaginary[other, at])
+                    )
+                    totals[0, at] += term.real
+                    totals[1, at] += term.imag
+        for at in range(count):
+            result[first + at] = math.sqrt((math.sqrt(totals[0, at] ** 2 + totals[1, at] ** 2) + totals[0, at]) / 2)
+    return result
 
 
 def _kurtosis(samples: np.ndarray) -> np.ndarray:
-    """Excess kurtosis of each column, NaN where it is constant. Overwrites the samples."""
-    mean = _mean(samples)
-    samples -= mean
-    second = _mean(np.square(samples, out=samples))
+    """Excess kurtosis of each column, NaN where it is constant."""
+    mean, second, fourth = _moments(samples)
     second[second <= (np.finfo(samples.dtype).resolution * mean) ** 2] = np.nan
-    return _mean(np.square(samples, out=samples)) / second**2 - 3
+    return fourth / second**2 - 3
 
 
-def _mean(samples: np.ndarray) -> np.ndarray:
-    """Of each column, added up as NumPy adds up a row: in single precision the order shows in the fifth digit."""
-    whole = len(samples) // 8 * 8
-    total = samples[:whole].reshape(-1, 8, samples.shape[1]).sum(axis=0)
-    while len(total) > 1:
-        total = total[::2] + total[1::2]
-    return sum(samples[whole:], total[0]) / len(samples)
+@exact_kernel
+def _moments(samples: np.ndarray) -> np.ndarray:
+    """Each column's mean, and its second and fourth moment about it.
+
+    They are added up as NumPy adds up a row, in eight parts: in single precision the order shows in the fifth digit.
+    """
+    points, columns = samples.shape
+    result, parts = np.zeros((3, columns), samples.dtype), np.empty((8, _COLUMNS_AT_ONCE), samples.dtype)
+    for offset in range(0, columns, _COLUMNS_AT_ONCE):
+        first, count = uint64(offset), uint64(min(columns - offset, _COLUMNS_AT_ONCE))
+        for moment in range(3):
+            parts.fill(0)
+            for point in range(points):
+                part = point % 8 if point < points // 8 * 8 else 0
+                for at in range(count):
+                    value = samples[point, first + at] - result[0, first + at]
+                    square = value * value
+                    parts[part, at] += value if moment == 0 else square if moment == 1 else square * square
+                if point + 1 == points // 8 * 8:
+                    for at in range(count):
+                        left = (parts[0, at] + parts[1, at]) + (parts[2, at] + parts[3, at])
+                        parts[0, at] = left + ((parts[4, at] + parts[5, at]) + (parts[6, at] + parts[7, at]))
+            for at in range(count):
+                result[moment, first + at] = parts[0, at] / points
+    return result
 
 
 @cache
