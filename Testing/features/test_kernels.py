@@ -16,6 +16,7 @@ from robustrad.features.texture.glcm import GLCM_NAMES, glcm_features
 from robustrad.features.texture.lattice import Lattice
 from robustrad.features.texture.zones import zones
 from robustrad.settings.parameters import parse_parameters
+from robustrad.volume import Volume
 from support.random_cases import random_case
 
 seeds = st.integers(0, 10**6)
@@ -41,6 +42,15 @@ def test_resampling_gives_itks_voxels_even_on_rounding_ties(seed, spacing):
 
     np.testing.assert_array_equal(region.mask, by_itk(image.with_array(mask), sitk.sitkNearestNeighbor))
     np.testing.assert_allclose(region.image.array, by_itk(image, sitk.sitkBSpline), rtol=2e-7, atol=1e-9)
+
+
+def test_two_slices_are_resampled_with_mirrored_edges_where_itk_reads_outside_the_image():
+    array = np.random.default_rng(0).normal(size=(2, 6, 7))
+    image = Volume(array, (1.0, 1.0, 2.5), (0.0, 0.0, 0.0), tuple(np.eye(3).flat))
+    parameters = parse_parameters({"setting": {"resampledPixelSpacing": [1, 1, 1]}})
+    z, y, x = np.indices((5, 6, 7))
+    expected = ndimage.map_coordinates(array, [(z + 0.5) / 2.5 - 0.5, y, x], mode="mirror")
+    np.testing.assert_allclose(Extractor(parameters).prepare(image, np.ones((2, 6, 7), bool)).image.array, expected)
 
 
 @given(seeds, st.sampled_from([0.7, 2.0]))

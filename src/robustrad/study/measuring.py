@@ -57,4 +57,4 @@ def measure_plainly(extractor_for: Callable[[Row], Any], case: Case, row: Row) -
 
 def compile_engine() -> None:
     """Compile once, before workers would each do it."""
-    ensure_compiled(lambda: announce("Compiling the feature engine. This happens once and takes about half a minute."))
+    ensure_compiled(lambda: announce("Compiling the feature engine. This happens once and takes under half a minute."))
