@@ -63,7 +63,7 @@ def bounding_box(mask: np.ndarray) -> Box:
     for _ in range(mask.ndim):
         filled = np.flatnonzero(mask.reshape(len(mask), -1).any(axis=1))
         box.append(slice(int(filled[0]), int(filled[-1]) + 1))
-        mask = mask[box[-1]].any(axis=0)
+        mask = np.logical_or.reduce(mask[box[-1]])
     return tuple(box)
 
 

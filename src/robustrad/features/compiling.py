@@ -34,5 +34,5 @@ def _rehearse() -> None:
     filters: dict[str, dict] = {"Wavelet": {}, "LoG": {"sigma": (1.0,)}}
     extractor = Extractor(Parameters(ImageSettings(resampledPixelSpacing=(1.0, 1.0, 1.0)), filters))
     for dtype in (np.int16, np.float32):
-        array = (np.arange(256, dtype=dtype) % 7 * 20).reshape(4, 8, 8)
+        array: np.ndarray = (np.arange(256) % 7 * 20).astype(dtype).reshape(4, 8, 8)
         extractor.extract(Volume(array, (1.0, 1.0, 3.0), (0.0, 0.0, 0.0), tuple(np.eye(3).flat)), array > 0)

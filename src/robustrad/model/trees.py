@@ -190,7 +190,7 @@ def _order(members: np.ndarray, places: np.ndarray, row_at: np.ndarray, taken: n
     for word in range(len(taken)):
         bits, taken[word] = taken[word], 0
         while bits != 0:
-            ordered[np.uint64(count)] = 64 * word + trailing_zeros(bits)  # type: ignore[call-arg]
+            ordered[np.uint64(count)] = 64 * word + trailing_zeros(bits)
             bits &= bits - 1
             count += 1
 

@@ -1,1 +1,4 @@
-"""Every default and list of choices, as plain dataclasses that Slicer's own Python can read."""
+"""Every default and list of choices, as plain dataclasses that Slicer's own Python can read.
+
+Only ``parsing`` and ``parameters`` need more than the standard library.
+"""

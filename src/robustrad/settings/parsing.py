@@ -1,4 +1,4 @@
-"""From what users wrote to checked settings. This alone in the package needs more than the standard library."""
+"""From what users wrote to checked settings."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, is_dataclass
@@ -12,7 +12,7 @@ from robustrad.settings.fields import Settings
 
 S = TypeVar("S", bound=Settings)
 
-_adapter = cache(TypeAdapter)
+_adapter: Any = cache(TypeAdapter)
 
 
 def parse(kind: type[S], written: Mapping[str, Any], where: str = "") -> S:
@@ -27,7 +27,11 @@ def _explain(kind: type, fault: Mapping[str, Any], where: str) -> str:
     keys = [key for key in fault["loc"] if isinstance(key, str) and key.isidentifier()]
     place = ".".join(filter(None, [where, *keys]))
     if fault["type"] == "unexpected_keyword_argument":
-        return f"Unknown setting '{place or fault['loc'][-1]}'. {suggestion(str(fault['loc'][-1]), _known(kind, keys[:-1]))}"
+        unknown = str(fault["loc"][-1])
+        within = keys[:-1] if unknown.isidentifier() else keys
+        return f"Unknown setting '{'.'.join(filter(None, [where, *within, unknown]))}'. " + suggestion(
+            unknown, _known(kind, within)
+        )
     if fault["type"] == "value_error":
         return str(fault["ctx"]["error"])
     return f"The setting '{place}' cannot be {fault['input']!r}. {fault['msg']}."

@@ -13,6 +13,7 @@ from typing import Any
 
 
 def serve() -> None:
+    requests: Any = sys.stdin.buffer
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
 
     def answer(message: Any) -> None:
@@ -28,8 +29,8 @@ def serve() -> None:
     sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
     extractor_for = cache(lambda parameters: RadiomicsFeatureExtractor(json.loads(parameters)))
     answer(radiomics.__version__)
-    while sys.stdin.buffer.peek(1):
-        parameters, arrays, shape, spacing, origin, direction = pickle.load(sys.stdin.buffer)
+    while requests.peek(1):
+        parameters, arrays, shape, spacing, origin, direction = pickle.load(requests)
         pair = [sitk.GetImageFromArray(np.frombuffer(*array).reshape(shape)) for array in arrays]
         for image in pair:
             image.SetSpacing(spacing)
