@@ -126,7 +126,9 @@ def test_the_lasso_keeps_a_set_on_scikit_learns_path():
     x, y = sample(columns=30)
     chosen = FeatureSelector("lasso").fit(x, y).get_support()
     path = [
-        LogisticRegression(C=cost, l1_ratio=1, solver="liblinear", intercept_scaling=1000, tol=1e-7).fit(x, y).coef_[0]
+        LogisticRegression(C=cost, l1_ratio=1, solver="liblinear", intercept_scaling=100, tol=1e-6, random_state=0)
+        .fit(x, y)
+        .coef_[0]
         != 0
         for cost in np.geomspace(0.01, 100, 20)[3:11]
     ]

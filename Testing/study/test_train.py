@@ -145,6 +145,9 @@ def test_an_external_table_is_scored_by_the_saved_model_and_must_hold_other_pati
     )
     with pytest.raises(InputError, match="patients of the training table: person-000"):
         train(table, external=tmp_path / "same.csv")
+    others.assign(patient=renamed).drop(columns=VOLUME).to_csv(tmp_path / "narrow.csv", index=False)
+    with pytest.raises(InputError, match="lacks 1 of the 33 features"):
+        train(table, external=tmp_path / "narrow.csv")
     with pytest.raises(InputError, match="exactly the features of a training case"):
         train(table, external=tmp_path / "copied.csv")
 
@@ -232,3 +235,21 @@ def test_a_part_that_compares_all_pairs_refuses_too_many_rows(monkeypatch):
     monkeypatch.setattr("robustrad.model.recipes.MOST_PAIRED", 90)
     with pytest.raises(InputError, match=r"'rbf-svm' compares all pairs of training rows.* not 96"):
         train(feature_table(24), classifiers=["rbf-svm"], resamplers=["ros"], amounts=["augment"])
+
+
+def test_each_sequence_is_compared_with_all_together():
+    informative = feature_table(36, signal=3).assign(sequence="PET")
+    useless = feature_table(36, seed=1).assign(sequence="T1", outcome=informative["outcome"])
+    table = train(pd.concat([informative, useless]), each_sequence=True).tables["model_configurations"]
+    aucs = table.set_index("configuration")["auc"]
+    assert aucs["all, T1"] < 0.75 < 0.9 < min(aucs["all, PET"], aucs["all, all sequences"])
+
+
+def test_a_published_protocol_changes_neither_the_result_nor_the_model():
+    table = feature_table(24, signal=1)
+    plain, beside = (
+        train(table, selectors=["anova"], **own) for own in ({}, {"leak_through": "selection", "leak_outcome": True})
+    )
+    assert plain.files == beside.files
+    assert beside.metrics.pop("leaky_published_protocol")["auc"]["value"] > beside.metrics["auc"]["value"]
+    assert plain.metrics["auc"] == beside.metrics["auc"]

@@ -15,10 +15,12 @@ from robustrad.io.feature_table import cases, classes, find_column, patients
 from robustrad.io.roles import is_radiomic, role_of
 from robustrad.io.wording import fold, listing
 from robustrad.model.cases import CLINICAL, Layout, Measurements, belongs
+from robustrad.robustness import perturbation, rotation
 from robustrad.robustness.variants import ORIGINAL
 
 PART_ROLES = ("sequence", "region")
 MOST_CATEGORIES = 20
+_ABOUT_COPIES = ("variant", "angle", "draw", *perturbation.FACTS, *rotation.FACTS)
 
 
 def separate_copies(table: pd.DataFrame) -> tuple[pd.DataFrame | None, pd.DataFrame | None, pd.DataFrame | None]:
@@ -177,7 +179,7 @@ class Merger:
 
     def described(self, features: Sequence[str]) -> pd.DataFrame:
         """The other columns that have one value for each case, indexed by the place of the case's first row."""
-        known = {*features, "status", "note", "variant", "angle", "draw"}
+        known = {*features, "status", "note", *(_ABOUT_COPIES if "draw" in self.table else ())}
         carried = self.table[[name for name in self.table if name not in known and not is_radiomic(name)]]
         carried, case = carried.reset_index(drop=True)[self.case >= 0], self.case[self.case >= 0]
         by_case = carried.groupby(case)

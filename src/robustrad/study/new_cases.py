@@ -56,15 +56,7 @@ def from_table(model: Model, table: pd.DataFrame, source: TableSource) -> NewCas
     """``source`` is where the table was loaded from."""
     require_same_origin(model, source, table)
     needed = needed_columns(model)
-    table = with_averages(table, needed)
-    if missing := [name for name in needed if name not in table]:
-        raise InputError(
-            f"The table lacks {len(missing)} of the {len(needed)} features that the model needs: "
-            f"{listing(missing, 3)}. "
-            "Extract it with the settings that the training table had, or give the scans themselves."
-        )
-    if needed:
-        feature_columns(table[needed])
+    table = _with_features(table, needed)
     plain, perturbed, rotated = separate_copies(table)
     cases = _merged(model, unchanged(plain, perturbed, rotated))
     if perturbed is not None:
@@ -72,6 +64,19 @@ def from_table(model: Model, table: pd.DataFrame, source: TableSource) -> NewCas
     if rotated is not None:
         cases.copies["rotation"] = _copies(cases, rotated[rotated["angle"] != 0], "angle")
     return cases
+
+
+def _with_features(table: pd.DataFrame, needed: list[str]) -> pd.DataFrame:
+    """The table, with any averages of its wavelet bands, once it is sure to hold numbers for all that is needed."""
+    table = with_averages(table, needed)
+    if missing := [name for name in needed if name not in table]:
+        raise InputError(
+            f"The table lacks {len(missing)} of the {len(needed)} features that the model needs: "
+            f"{listing(missing, 3)}. Extract it with the training table's settings, or give the scans themselves."
+        )
+    if needed:
+        feature_columns(table[needed])
+    return table
 
 
 def from_scans(model: Model, cohort: Cohort, workers: Workers, seed: int, with_copies: bool) -> NewCases:
@@ -204,6 +209,9 @@ def check_external(source: FilePath, study: TrainingSet, settings: ModelSettings
     """Refuse before the long validation what can be seen from the table alone."""
     table = load_table(source)[0]
     _positions(classes(table, settings.outcome).dropna(), study.cases.classes)
+    if not holds_scans(table):
+        offered = study.cases.measured.names[study.cases.radiomic].tolist()
+        _with_features(table, list(dict.fromkeys(source_of(name, study.layout) for name in offered)))
     if "patient" in table:
         trained = {fold(patient) for patient in study.identity.get_level_values(0)}
         if shared := [patient for patient in table["patient"].dropna().unique() if fold(patient) in trained]:
