@@ -137,6 +137,15 @@ class TestFeatureColumns:
         table, _ = load_table(written("ID,Outcome,zip,scanned,age,T1_GLCM_Energy,size\n1,0,01,2020-01-02,50,0.5,3\n"))
         assert feature_columns(table, ignore=["AGE"]) == ["T1_GLCM_Energy", "size"]
 
+    @pytest.mark.parametrize("command", ["train", "harmonize"])
+    def test_a_cohorts_rating_is_not_taken_for_a_feature(self, written, command):
+        rows = "".join(f"p{row},{row}.nii,m{row}.nii,{row % 2},{'AB'[row // 6]},alive,{row}\n" for row in range(12))
+        with pytest.raises(InputError, match="Run 'robustrad extract'"):
+            getattr(robustrad, command)(written("Patient,Image,Mask,outcome,site,status,rating\n" + rows), jobs=1)
+
+    def test_an_extracted_table_may_have_its_features_renamed(self, written):
+        assert feature_columns(load_table(written("image,mask,status,f1\na,b,ok,0.5\n"))[0]) == ["f1"]
+
     def test_one_bad_cell_does_not_drop_a_feature_silently(self, written):
         table, notes = load_table(written("ID;a;b\n1;1;0,5\n2;2;< 0.1\n3;3;0,7\n"))
         assert notes[0].startswith("The column 'b' is read as text")

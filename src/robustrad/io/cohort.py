@@ -10,7 +10,7 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.io.cells import texts
-from robustrad.io.feature_table import TableSource, cases, load_table, patients
+from robustrad.io.feature_table import TableSource, cases, has_our_status, load_table, patients
 from robustrad.io.pairing import match_files
 from robustrad.io.roles import is_radiomic
 from robustrad.io.row import Row
@@ -86,8 +86,7 @@ def _without_results(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """A feature table can serve as a cohort. A hospital's own 'status' or 'note' column is kept under another name."""
     if results := [name for name in table.columns if is_radiomic(name) or name.startswith("diagnostics_")]:
         notes.append(f"The cohort's {len(results)} columns of earlier results were left out.")
-        ours = "status" in table and table["status"].isin(["ok", "partial", "failed"]).all()
-        table = table.drop(columns=results + ["status", "note"] * bool(ours), errors="ignore")
+        table = table.drop(columns=results + ["status", "note"] * has_our_status(table), errors="ignore")
     clashes = {name: f"cohort_{name}" for name in ("status", "note") if name in table}
     notes.extend(f"The cohort's column '{old}' is carried along as '{new}'." for old, new in clashes.items())
     return table.rename(columns=clashes)

@@ -162,11 +162,24 @@ def _join(table: pd.DataFrame, clinical: pd.DataFrame, notes: list[str]) -> pd.D
     return pd.concat([table.iloc[:, :first], added, table.iloc[:, first or table.shape[1] :]], axis=1)
 
 
+def has_our_status(table: pd.DataFrame) -> bool:
+    """Whether the column 'status' comes from an extraction, and not from a hospital's records."""
+    return "status" in table and bool(table["status"].isin(["ok", "partial", "failed"]).all())
+
+
 def feature_columns(table: pd.DataFrame, ignore: Iterable[str] = ()) -> list[str]:
-    """The columns with radiomic names if there are any, else the numeric ones that have no role."""
+    """The columns with radiomic names if there are any, else the numeric ones that have no role.
+
+    A cohort is refused: its numbers are ratings and clinical data, which may give the outcome away.
+    """
     ignored = {find_column(table, name) for name in ignore}
     if named := [name for name in table.columns if is_radiomic(name)]:
         candidates = [name for name in named if name not in ignored]
+    elif "image" in table and "mask" in table and not has_our_status(table):
+        raise InputError(
+            "The table lists images and masks, and has no radiomic features. Run 'robustrad extract' on it first. "
+            "If its numeric columns are meant as the features, remove the columns 'image' and 'mask'."
+        )
     else:
         candidates = [name for name in table.columns if name not in ignored and not role_of(name)]
     numeric = {name for name, dtype in table.dtypes.items() if dtype.kind in "fiu"}
