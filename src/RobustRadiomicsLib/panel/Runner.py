@@ -31,12 +31,14 @@ class Runner:
         parent.addWidget(self._status)
         online = f"Downloads the Python packages that the computations need into {installation.folder}."
         offline = "Installs them without a network, from a folder of packages that another computer downloaded."
-        self._setup = Widgets.row(
-            parent,
+        self._setup = Widgets.column(parent)
+        self._setup.layout().addWidget(Widgets.label("The first run asks to install the Python packages it needs."))
+        Widgets.row(
+            self._setup.layout(),
             Widgets.button("Install", online, lambda: self._begin(installation.start, self._installed)),
             Widgets.button("Install from folder…", offline, self._installOffline),
         )
-        self.say("" if installation.isReady() else "The first run asks to install the Python packages it needs.")
+        self.say("")
 
     def addLog(self, parent: Widget) -> None:
         self._logSection = Widgets.section(parent, "Log", collapsed=True)

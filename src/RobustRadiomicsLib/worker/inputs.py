@@ -2,12 +2,14 @@
 
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from robustrad.errors import InputError
 from robustrad.io.roles import role_of
 from robustrad.io.tables import read_table, write_table
 from RobustRadiomicsLib.Columns import CASE_COLUMNS, loadColumns
@@ -27,10 +29,11 @@ def table_file(source: Mapping[str, Any], folder: Path) -> Path:
     shown, origin = pd.DataFrame(loadColumns(source["view"])), Path(source["file"] or "")
     path = folder / "table.csv"
     if origin.is_file():
-        original = pd.DataFrame(columns_of(read_table(origin)))
-        shown = _with_all_digits(shown, original)
-        if shown.equals(original):
-            return origin
+        with suppress(InputError):  # The user may have mended in the scene what is wrong with the file.
+            original = pd.DataFrame(columns_of(read_table(origin)))
+            shown = _with_all_digits(shown, original)
+            if shown.equals(original):
+                return origin
         path = folder / f"{origin.name.partition('.')[0]}.csv"
         _anchor_paths(shown, Path(source["cohort"] or origin).parent)
         folder.mkdir(parents=True, exist_ok=True)
