@@ -72,7 +72,7 @@ def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) 
         inner_auc=[f"{mean:.2f}±{sd:.2f}" for mean, sd in zip(table["inner_auc"], table["inner_auc_sd"], strict=True)],
         **table[["accuracy", "sensitivity", "specificity", "precision", "f1"]].round(2),
     )
-    caption = "The classifier most often chosen, its AUC in the inner folds (mean ± SD), and the held-out metrics."
+    caption = "The classifier most often chosen, the winner's optimistic inner AUC (± SD), and the held-out metrics."
     yield Table(_titled(others), caption)
     if not evaluation.settings.components:
         yield Table(
