@@ -5,6 +5,7 @@ import robustrad
 from robustrad.errors import InputError
 from robustrad.io.cohort import read_cohort
 from robustrad.io.feature_table import cases, classes, feature_columns, find_column, load_table, patients
+from robustrad.study.results import Results
 
 MEAN = "original_firstorder_Mean"
 
@@ -50,6 +51,23 @@ def test_a_pyradiomics_result_file_is_a_feature_table_and_a_cohort(written):
     table, notes = load_table(path)
     assert (feature_columns(table), notes) == ([MEAN], [])
     assert list(read_cohort(path).table) == ["ID", "image", "mask", "rating"]
+
+
+@pytest.mark.parametrize("read", [load_table, read_cohort])
+def test_results_given_in_place_of_their_table_are_refused_with_the_remedy(read):
+    with pytest.raises(InputError, match=r"not Results.*'\.table'"):
+        read(Results())
+
+
+def test_a_folder_says_when_one_patients_masks_become_separate_cases(tmp_path):
+    for name in ("p1_T1", "p2_T1"):
+        (tmp_path / f"{name}.nii").touch()
+        (tmp_path / f"{name}_mask.nii").touch()
+    assert read_cohort(tmp_path).notes == ()
+    (tmp_path / "p2_PET.nii").touch()
+    (tmp_path / "p2_PET_mask.nii").touch()
+    (note,) = read_cohort(tmp_path).notes
+    assert note.startswith("Some patients have several masks (p2)")
 
 
 def test_a_hospitals_own_status_column_is_kept(written):

@@ -14,6 +14,11 @@ LAYOUTS = {
     "nnU-Net": ["lung_001 imagesTr/lung_001_0000.nii.gz labelsTr/lung_001.nii.gz"],
     "patient folders": ["Müller Müller/ct.nii Müller/tumorMask.nii", "Ng Ng/t1.nii Ng/Segmentation.seg.nrrd"],
     "sequences": ["S_1 S_1/PET_image.nii S_1/PET_mask.nii", "S_1 S_1/MR_T1_image.nii S_1/MR_T1_mask.nii"],
+    "sequence last": ["p1 p1_T1.nii p1_T1_mask.nii", "p1 p1_t2w.nii p1_t2w_mask.nii", "p1 p1_PET.nii p1_PET_mask.nii"],
+    "sequence first": ["p1 T1_p1.nii T1_p1_mask.nii", "p1 T2_p1.nii T2_p1_mask.nii", "p3 T1_p3.nii T1_p3_mask.nii"],
+    "sequence and name": ["bo bo_T1.nii bo_T1_mask.nii", "bo bo_T2.nii bo_T2_mask.nii"],
+    "patients called T": ["T1 T1.nii T1_mask.nii", "T2 T2.nii T2_mask.nii", "T10 T10.nii T10_mask.nii"],
+    "site first": ["site1_07 site1_07.nii site1_07_mask.nii", "site1_08 site1_08.nii site1_08_mask.nii"],
     "readers": ["p1 p1.nii p1_seg_reader1.nii", "p1 p1.nii p1_seg_reader2.nii", "p2 p2.nii p2_seg_reader1.nii"],
     "sites": ["p1 site1/p1.nii site1/p1_roi.nii", "p2 site1/p2.nii site1/p2_roi.nii"],
     "names": ["anna lung/anna.nii lung/anna_mask.nii", "bo lung/bo.nii lung/bo_mask.nii"],
@@ -69,4 +74,4 @@ def test_a_folder_is_a_cohort_that_lists_what_it_left_out(tmp_path):
     assert [(row.patient, row.case, row.image) for row in cohort.rows] == [
         ("p1", f"p1_mask_{reader}.nii", tmp_path / "p1.nii") for reader in "ab"
     ]
-    assert cohort.notes == ("These files pair with no other, and were left out: p2.nii.",)
+    assert cohort.notes[0] == "These files pair with no other, and were left out: p2.nii."

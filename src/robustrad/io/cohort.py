@@ -31,7 +31,7 @@ def read_cohort(source: TableSource, clinical: TableSource | None = None) -> Coh
     """
     folder = Path.cwd()
     notes: list[str] = []
-    if not isinstance(source, pd.DataFrame):
+    if isinstance(source, str | os.PathLike):
         path = Path(source).absolute()
         folder, source = (path, _pairs_in(path, notes)) if path.is_dir() else (path.parent, source)
     table, repairs = load_table(source, clinical)
@@ -79,6 +79,11 @@ def _pairs_in(folder: Path, notes: list[str]) -> pd.DataFrame:
     if table["patient"].duplicated().any():
         # Names cannot tell a second reader from a second lesion or scan, so nothing is averaged.
         table.insert(1, "case", table["mask"])
+        several = listing(table["patient"][table["patient"].duplicated()].unique(), 3)
+        notes.append(
+            f"Some patients have several masks ({several}), and each is taken as a separate lesion. If they are "
+            "sequences or readers of one lesion, list them in a table, with a column 'sequence' for sequences."
+        )
     return table
 
 

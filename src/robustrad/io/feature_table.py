@@ -1,5 +1,6 @@
 """What the columns of a table are for: identifiers, classes, clinical data and features."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import TypeAlias
@@ -22,6 +23,10 @@ def load_table(source: TableSource, clinical: TableSource | None = None) -> tupl
     Columns with a role get its lower-case name and hold text, each class has one spelling, and a clinical table is
     joined by patient.
     """
+    if not isinstance(source, str | os.PathLike | pd.DataFrame):
+        raise InputError(
+            f"A table is a path or a DataFrame, not {type(source).__name__}. For a step's results, give their '.table'."
+        )
     table = _with_roles(source.reset_index(drop=True) if isinstance(source, pd.DataFrame) else read_table(source))
     if table.empty:
         raise InputError("The table has no rows. Add one row for each image and mask.")

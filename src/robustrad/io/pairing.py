@@ -13,7 +13,9 @@ _IMAGE_FILE = re.compile(r"(\.seg)?\.(nii|nii\.gz|nrrd|nhdr|mha|mhd|hdr|png|jpe?
 _MASK_WORD = re.compile(r"(mask|label|labelmap|seg|segmentation|roi|voi|gt|contour|rtstruct|struct|rs)s?(tr|ts)?")
 _IMAGE_WORD = re.compile(r"(image|img|scan|volume|vol|dicom)s?(tr|ts)?")
 _REGION_WORD = re.compile(r"(tumou?r|lesion|nodule|gtv|ctv|manual|final)s?")
-_PATIENT = re.compile(r"(?!(site|cent(er|re)|batch)[\W_]*\d*$|(.*[\W_])?t[12]\D*$).*?\d+(?:-\d+)*", re.IGNORECASE)
+_SITE = r"(site|cent(er|re)|batch)[\W_]*\d+"
+_PATIENT = re.compile(rf"(?!{_SITE}$)({_SITE}[\W_]+)?.*?\d+(?:-\d+)*", re.IGNORECASE)
+_WEIGHTING = re.compile(r"(^|[\W_]+)t[12][a-z]*(?![^\W_])", re.IGNORECASE)  # The digit in T1 or T2w numbers nobody.
 _DICOM_MASK_CLASSES = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(481\.3|66\.[47])")
 
 
@@ -123,5 +125,7 @@ def _beside(mask: Path, below: dict[Path, list[Path]], root: Path) -> list[Path]
 def _patient(image: Path, top: Path, root: Path) -> str:
     """The path's first name with a number in it, as far as that number: 'STS_001' from 'images/STS_001_T1.nii'."""
     own, every = ([_IMAGE_FILE.sub("", part) for part in image.relative_to(start).parts] for start in (top, root))
-    numbered = (found[0] for name in own + every if (found := _PATIENT.match(name)))
-    return next(numbered, None) or next((name for name in own if _key(_words(Path(name)))), root.name)
+    plain = [_WEIGHTING.sub("", name).strip("_- ") for name in own + every]
+    numbered = (found[0] for name in plain if (found := _PATIENT.match(name)))
+    named = (name for name in plain[: len(own)] + own if _key(_words(Path(name))))
+    return next(numbered, None) or next(named, root.name)
