@@ -14,6 +14,7 @@ _KINDS = {
     "pooledwavelet": "pooled wavelet",
     "simoncelli": "Simoncelli",
     "patch-": "patch texture",
+    "quantized-": "conventional texture",
 }
 
 
@@ -23,6 +24,8 @@ def with_groups(table: pd.DataFrame) -> pd.DataFrame:
     image, family = (pd.Series([getattr(name, part) for name in names], table.index) for part in ("image", "family"))
     shape = family.str.startswith("shape")
     kind = np.select([shape, *map(image.str.match, _KINDS)], [SHAPE, *_KINDS.values()], OTHER_FILTERS)
+    if (image[rest := kind == OTHER_FILTERS] == "original").all():
+        kind = np.where(rest, "unfiltered", kind)
     return table.assign(filter=image.mask(shape, SHAPE), family=family, kind=kind)
 
 
