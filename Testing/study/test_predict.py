@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+import SimpleITK as sitk
 
 import robustrad
 from robustrad import InputError
@@ -132,7 +133,7 @@ def test_cases_unlike_the_training_cases_are_warned_of(table_model):
     new.loc[2, "original_glcm_F0"] = np.nan
     warnings = robustrad.predict(table_model, new).table["warning"]
     assert "original_glcm_F0 is far outside" in warnings[0]
-    assert "not harmonised: site 'Elsewhere'" in warnings[1]
+    assert "is not harmonised: site 'Elsewhere'" in warnings[1]
     assert "original_glcm_F0 is missing" in warnings[2]
     assert (warnings[3:] != "").mean() < 0.15
 
@@ -165,10 +166,24 @@ def test_what_a_model_needs_and_a_table_lacks_is_named():
 def test_a_table_that_was_made_differently_is_refused(study, tmp_path):
     finer = PARAMS | {"setting": PARAMS["setting"] | {"binWidth": 5}}
     robustrad.extract(*study.pair, finer, output=tmp_path / "finer.csv")
-    with pytest.raises(InputError, match=r"binWidth = 5.*model's with 10"):
+    with pytest.raises(InputError, match=r"binWidth = 5.* 10.* in the model"):
         robustrad.predict(study.model, tmp_path / "finer.csv")
+    with pytest.raises(InputError, match=r"binWidth = 10.* 5.* in --params"):
+        trained(study.folder / "table.csv", params=finer)
+    harmonised = robustrad.harmonize(study.folder / "table.csv", jobs=1).table
     with pytest.raises(InputError, match="Give the raw table"):
-        robustrad.predict(study.model, robustrad.harmonize(study.folder / "table.csv", jobs=1).table)
+        robustrad.predict(study.model, harmonised)
+    with pytest.raises(InputError, match="Train it on the raw table"):
+        robustrad.predict(trained(harmonised), *study.pair)
+
+
+def test_images_in_memory_are_predicted_as_their_files_are(study):
+    images = [sitk.ReadImage(path) for path in study.pair]
+    predicted = robustrad.predict(study.model, *images, known={"Site": "Site A"}, ranges=False).table
+    assert probabilities(predicted)[0] == pytest.approx(probabilities(study.expected)[0])
+    assert "--known site=NAME" in robustrad.predict(study.model, *images, ranges=False).summary[-1]
+    with pytest.raises(InputError, match="Did you mean 'site'"):
+        robustrad.predict(study.model, *images, known={"sit": "Site A"})
 
 
 def test_a_patch_model_carries_its_dictionary_and_refuses_features_of_another(study, tmp_path):

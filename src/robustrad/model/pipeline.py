@@ -70,7 +70,11 @@ class Pipeline:
                 filled = np.zeros((len(values), belongs(self.names, prefix).sum()))
                 notes = combat.notes(filled, batch=cases.sites[prefix], covariates=cases.covariates)
                 for said, note in zip(warnings, notes, strict=True):
-                    said += [f"{prefix or 'The case'}: {note}."] if note else []
+                    said += (
+                        [f"{prefix or 'The case'} is {note}." if note.startswith("not") else f"In ComBat, {note}."]
+                        if note
+                        else []
+                    )
         return warnings
 
     def _some(self, which: np.ndarray) -> str:

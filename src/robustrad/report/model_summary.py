@@ -30,7 +30,7 @@ def scheme(evaluation: Evaluation) -> str:
 
 def model_summary(evaluation: Evaluation, notes: Sequence[str]) -> list[str]:
     metrics, classes = evaluation.metrics, evaluation.cases.classes
-    task = f"{classes[1]} from {classes[0]}" if len(classes) == 2 else f"{len(classes)} classes apart"
+    task = f"'{classes[1]}' from '{classes[0]}'" if len(classes) == 2 else f"{len(classes)} classes apart"
     sentences = [
         f"The model tells {task} with an AUC of {interval(metrics['auc'])}, by {scheme(evaluation)} of "
         f"{metrics['cases']:,} cases from {metrics['patients']:,} patients. Brackets hold 95% intervals.",
@@ -75,8 +75,8 @@ def _cautions(evaluation: Evaluation) -> Iterator[str]:
     sizes = patients_by_class(cases.outcome, cases.patients, len(cases.classes))
     if sizes.min() < _FEW_PATIENTS:
         yield (
-            f"Only {sizes.min()} patients are {cases.classes[sizes.argmin()]}, so every figure is uncertain, "
-            "and more so than its interval shows."
+            f"Only {sizes.min()} patients have the outcome '{cases.classes[sizes.argmin()]}', so every figure is "
+            "uncertain, and more so than its interval shows."
         )
     if (site := metrics["baselines"].get("site")) and site["low"] > 0.5 and site["value"] >= 0.6:
         yield (

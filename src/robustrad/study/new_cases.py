@@ -84,6 +84,8 @@ def from_scans(model: Model, cohort: Cohort, workers: Workers, seed: int, with_c
     needed = needed_columns(model)
     if not needed:
         raise InputError("This model uses no feature of a scan. Give it a feature table.")
+    if model.description.get("table_was_harmonized"):
+        raise InputError("A model of a harmonised table cannot predict from scans. Train it on the raw table.")
     extraction = None if model.extraction is None else read_extraction(model.extraction)
     merger = _merged(model, cohort.table).merger  # Whatever the cohort lacks is refused before any scan is read.
     extractors = _extractors(model, extraction, cohort, merger)

@@ -1,5 +1,6 @@
 """How a feature table was made, from the files that its command left beside it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from robustrad.features.patches import dictionary as dictionaries
 from robustrad.io.feature_table import TableSource
 from robustrad.io.files import read_mapping, reading
 from robustrad.model.storage import Model
-from robustrad.study.extraction import read_extraction
+from robustrad.study.extraction import Extraction, read_extraction
 
 PATCH_COLUMNS = ("patch-", "quantized-")
 HARMONIZED = "harmonized"
@@ -24,6 +25,20 @@ _HARMLESS = ("label", "label_channel", "sigma", "level", "additionalInfo")
 class Origin:
     settings: dict[str, Any] = field(default_factory=dict)
     dictionary: bytes | None = None
+
+    def difference(self, other: Extraction, sequences: Sequence[str] = ()) -> str | None:
+        """The start of a sentence, if the other settings would give other values in the named or any sequence."""
+        if "extraction" not in self.settings:
+            return None
+        own = read_extraction(self.settings["extraction"])
+        sequences = sequences or [*own.sequences, *other.sequences] or [""]
+        ours, theirs = _deciding(own, sequences), _deciding(other, sequences)
+        for place in sorted(ours.keys() & theirs.keys()):
+            for name in sorted(ours[place].keys() | theirs[place].keys()):
+                first, second = (side[place].get(name, "the default") for side in (ours, theirs))
+                if first != second:
+                    return f"The table was extracted with {name} = {first}, but it is {second}"
+        return None
 
 
 def origin_of(source: TableSource, table: pd.DataFrame) -> Origin:
@@ -50,18 +65,9 @@ def require_same_origin(model: Model, source: TableSource, table: pd.DataFrame) 
         wanted = "a table harmonised by the same ComBat fit" if harmonized else "the raw table"
         raise InputError(f"Of this table and the model's training table, only one was harmonised. Give {wanted}.")
     origin = origin_of(source, table)
-    if model.extraction and "extraction" in origin.settings:
-        sequences = [part.get("sequence", "") for part in model.layout.parts.values()]
-        ours, theirs = (_deciding(side, sequences) for side in (model.extraction, origin.settings["extraction"]))
-        for place in sorted(ours.keys() & theirs.keys()):
-            for name in sorted(ours[place].keys() | theirs[place].keys()):
-                if ours[place].get(name) != theirs[place].get(name):
-                    raise InputError(
-                        f"The table was extracted with {name} = {theirs[place].get(name, 'the default')}, "
-                        "and the model's "
-                        f"with {ours[place].get(name, 'the default')}. Give the scans themselves, "
-                        "or extract them alike."
-                    )
+    sequences = [part.get("sequence", "") for part in model.layout.parts.values()]
+    if model.extraction and (difference := origin.difference(read_extraction(model.extraction), sequences)):
+        raise InputError(f"{difference} in the model. Give the scans themselves, or extract them alike.")
     uses_patches = any(start in name for name in model.pipeline.needed.tolist() for start in PATCH_COLUMNS)
     if (
         uses_patches
@@ -79,11 +85,11 @@ def _plain(dictionary: bytes) -> bytes:
     return dictionaries.to_bytes(dictionaries.from_bytes(dictionary))
 
 
-def _deciding(extraction: dict[str, Any], sequences: list[str]) -> dict[tuple[str, str], dict[str, Any]]:
+def _deciding(extraction: Extraction, sequences: Sequence[str]) -> dict[tuple[str, str], dict[str, Any]]:
     """The settings in force for each sequence and image type."""
-    read, deciding = read_extraction(extraction), {}
+    deciding = {}
     for sequence in sequences:
-        written = read.of(sequence).as_mapping()
+        written = extraction.of(sequence).as_mapping()
         for image, own in written["imageType"].items():
             deciding[sequence, image] = {
                 name: value for name, value in (written["setting"] | own).items() if name not in _HARMLESS

@@ -3,15 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import SimpleITK as sitk
 
-from robustrad.errors import InputError
+from robustrad.errors import InputError, suggestion
 from robustrad.harmonization.covariates import as_labels
 from robustrad.io.feature_table import TableSource, load_table
 from robustrad.io.files import reading
+from robustrad.io.roles import role_of
+from robustrad.io.wording import fold
 from robustrad.model.cases import belongs
 from robustrad.model.pipeline import Pipeline
 from robustrad.model.storage import LARGEST_FILE, Model, from_bytes
@@ -27,8 +31,8 @@ _AT_ONCE = 200
 
 def predict(
     model: FilePath | bytes,
-    source: TableSource,
-    mask: FilePath | None = None,
+    source: Any,
+    mask: Any = None,
     *,
     output: FilePath | None = None,
     label: int | str | None = None,
@@ -39,7 +43,7 @@ def predict(
     scheduler: str | None = None,
     seed: int = 0,
 ) -> Results:
-    """Apply a model file to a feature table, a cohort, or one image and its mask.
+    """Apply a model file to a feature table, a cohort, or one image and its mask (paths or SimpleITK images).
 
     ``known`` gives columns that hold for every case, such as ``{"site": "Site A", "age": 61}``. With ``ranges``,
     scans are also measured under perturbed contours and rotations, to show how far the probability can move.
@@ -47,17 +51,22 @@ def predict(
     >>> robustrad.predict("results/model.robustrad", "ct.nii.gz", "tumour.nii.gz").table
     """
     loaded, workers = read_model(model), Workers(jobs, scheduler)
-    table = (
-        None
-        if mask is not None or (not isinstance(source, pd.DataFrame) and Path(source).is_dir())
-        else load_table(source, clinical_table)[0]
-    )
+    _check_known(loaded, known or {})
+    if mask is None and isinstance(source, sitk.Image):
+        raise InputError("An image needs its mask. Give it as the third argument.")
     inputs = [model, source, clinical_table]
+    tabular = mask is None and (isinstance(source, pd.DataFrame) or not Path(source).is_dir())
+    table = load_table(source, clinical_table)[0] if tabular else None
     if table is None or holds_scans(table):
-        cohort = cohort_of(source, mask, label, clinical_table)
-        out = TableOutput(output, [*inputs, *cohort_files(cohort)])
-        cohort = replace(cohort, table=_with_known(cohort.table, known))
-        cases = from_scans(loaded, cohort, workers, seed, ranges)
+        with TemporaryDirectory() as folder:
+            given = {"image": source, "mask": mask}
+            in_memory = {role: Path(folder, f"{role}.nrrd") for role in given if isinstance(given[role], sitk.Image)}
+            for role, path in in_memory.items():
+                sitk.WriteImage(given[role], path)
+            cohort = cohort_of(in_memory.get("image", source), in_memory.get("mask", mask), label, clinical_table)
+            out = TableOutput(output, [*inputs, *cohort_files(cohort)])
+            described = _with_known(cohort.table, known).assign(**dict.fromkeys(in_memory, "(in memory)"))
+            cases = from_scans(loaded, replace(cohort, table=described), workers, seed, ranges)
     else:
         out = TableOutput(output, inputs)
         cases = from_table(loaded, _with_known(table, known), source)
@@ -70,7 +79,7 @@ def predict(
             tables={"predictions": predictions},
             failed=int(failed.sum()),
             settings={"model": loaded.description, "ranges": ranges, "seed": seed},
-            summary=_summary(predictions),
+            summary=_summary(predictions) + _site_advice(loaded, cases),
         )
     )
 
@@ -83,6 +92,20 @@ def read_model(source: FilePath | bytes) -> Model:
             raise InputError(f"{path} is over 2 GB, so it is not a model file. Give a model.robustrad.")
         data = path.read_bytes()
     return from_bytes(data)
+
+
+def _check_known(model: Model, known: Mapping[str, Any]) -> None:
+    layout = model.layout
+    used = [layout.batch or "site", *layout.clinical, *layout.covariates, "sequence", "region"]
+    for name in known:
+        if not role_of(name) and fold(name) not in map(fold, used):
+            raise InputError(f"The model has no use for a column '{name}'. {suggestion(name, used)}")
+
+
+def _site_advice(model: Model, cases: NewCases) -> list[str]:
+    if not model.pipeline.preparation.combats or any(map(any, cases.measured.sites.values())):
+        return []
+    return [f"Name the site in a column '{model.layout.batch}', or with --known {model.layout.batch}=NAME."]
 
 
 def _with_known(table: pd.DataFrame, known: Mapping[str, Any] | None) -> pd.DataFrame:
@@ -157,12 +180,12 @@ def _summary(table: pd.DataFrame) -> list[str]:
         if "stable" in done and not done["stable"].fillna(True).all():
             sentences.append("That crosses the threshold, so the prediction is not stable.")
         return [*sentences, *filter(None, [case["drivers"] and f"Driven by: {case['drivers']}.", case["warning"]])]
-    counts = ", ".join(f"{count} {name}" for name, count in done["prediction"].value_counts().items())
+    counts = ", ".join(f"{count} as '{name}'" for name, count in done["prediction"].value_counts().items())
     sentences = [f"Predicted {len(done)} of {len(table)} cases{': ' if counts else ''}{counts}."]
     if "stable" in done and (unstable := int((~done["stable"]).sum())):
         sentences.append(f"For {unstable}, another contour or a rotation changes the class (column 'stable').")
     if len(warned := done.loc[done["warning"] != "", "warning"]):
-        sentences.append(f"{len(warned)} have a warning. The first: {warned.iloc[0]}")
+        sentences.append(f"Cases with a warning: {len(warned)}. The first: {warned.iloc[0]}")
     if len(failed := table.loc[table["status"] == "failed", "note"]):
         sentences.append(f"{len(failed)} failed. The first: {failed.iloc[0]}")
     return sentences

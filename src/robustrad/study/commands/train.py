@@ -73,6 +73,8 @@ def train(
             "A model of a harmonised table cannot predict from scans. Train on the raw table, or leave out --params."
         )
     origin = origin_of(table, frame)
+    if params is not None and (difference := origin.difference(read_extraction(params))):
+        raise InputError(f"{difference} in --params. Leave out --params, or extract the table again.")
     record = origin.settings
     extraction = params if params is not None else record.get("extraction")
     results = model_step(
