@@ -50,6 +50,8 @@ def test_real_cases_agree_in_every_feature(data, image, mask, setting, types):
 def test_nodules_agree_although_their_spacings_put_voxels_on_rounding_ties(data):
     for image in sorted((data / "lidc/images").iterdir())[::40]:
         case = read_case(image, data / "lidc/masks" / image.name)
+        if len(case.mask) == 2:  # There ITK reads outside its memory.
+            continue
         assert differing(case.image, case.mask, {"setting": CT, "imageType": MULTI_SCALE})[0] == [], image.name
 
 

@@ -45,3 +45,9 @@ def test_parameters_survive_being_written_and_read():
 
 def test_the_defaults_are_pyradiomics_107_features():
     assert len(Extractor(parse_parameters(None)).columns) == 107
+
+
+def test_one_value_where_a_list_belongs_is_a_list_of_one():
+    parameters = parse_parameters({"setting": {"distances": 2, "level": 2}, "imageType": {"LoG": {"sigma": 1.5}}})
+    assert (parameters.setting.distances, parameters.setting.level) == ((2,), 2)
+    assert parameters.setting_for("LoG").sigma == (1.5,)

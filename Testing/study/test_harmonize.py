@@ -205,3 +205,9 @@ def test_a_region_without_controls_does_not_stop_the_others():
 def test_unusable_controls_are_explained(controls, message):
     with pytest.raises(InputError, match=message):
         robustrad.cluster(planted("site"), controls=controls)
+
+
+def test_a_fit_is_not_applied_to_a_table_twice():
+    fitted = robustrad.harmonize(table_of({"A": 12, "B": 12}), jobs=1)
+    with pytest.raises(InputError, match="harmonised already"):
+        robustrad.harmonize(fitted.table, apply=fitted.files["combat.json"])

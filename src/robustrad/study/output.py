@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from robustrad.errors import InputError
-from robustrad.io.files import protect, write_bytes, write_json
+from robustrad.io.files import protect, read_mapping, write_bytes, write_json
 from robustrad.io.image_files import write_volume
 from robustrad.io.tables import write_table
+from robustrad.io.wording import listing
 from robustrad.report.page import render
 from robustrad.study.progress import announce
 from robustrad.study.provenance import versions
@@ -38,6 +39,7 @@ class Output:
         if self._folder:
             contents = self._contents(self._folder, results)
             self._protect(contents)
+            self._make_way(self._folder, contents, results)
             for path, content in contents.items():
                 _write(content, path)
             results.written = list(contents)
@@ -45,6 +47,9 @@ class Output:
 
     def _contents(self, folder: Path, results: Results) -> dict[Path, Any]:
         raise NotImplementedError
+
+    def _make_way(self, folder: Path, contents: dict[Path, Any], results: Results) -> None:
+        pass
 
     def _protect(self, paths: Iterable[Path]) -> None:
         protect(self._inputs, paths)
@@ -70,8 +75,21 @@ class FolderOutput(Output):
         if results.metrics:
             contents["metrics.json"] = results.metrics
         # The report comes last, so that a fault in a figure loses no table.
-        contents |= {"settings.json": record, "report.html": report}
+        contents |= {"settings.json": record | {"files": list(contents)}, "report.html": report}
         return {folder / name: content for name, content in contents.items()}
+
+    def _make_way(self, folder: Path, contents: dict[Path, Any], results: Results) -> None:
+        """Keep each table with the settings that made it, since a model takes its extraction settings from them."""
+        for path in contents:
+            if path.suffix == ".csv":
+                record_beside(path).unlink(missing_ok=True)
+        earlier = read_mapping(folder / "settings.json") if (folder / "settings.json").is_file() else {}
+        left = [path for name in earlier.get("files", ()) if (path := folder / name) not in contents and path.is_file()]
+        for path in left:
+            if path.name.endswith("features.csv") and not record_beside(path).exists():
+                write_json(earlier, record_beside(path))
+        if left:
+            results.summary.append(f"Left in the folder from an earlier run: {listing(path.name for path in left)}.")
 
 
 class TableOutput(Output):
@@ -83,11 +101,16 @@ class TableOutput(Output):
         super().__init__(None if path is None else Path(path).parent, inputs)
         if path is not None:
             self._table = Path(path)
-            self._record = self._table.with_name(self._table.name.removesuffix(".gz")).with_suffix(".settings.json")
+            self._record = record_beside(self._table)
             self._protect([self._table, self._record])
 
     def _contents(self, folder: Path, results: Results) -> dict[Path, Any]:
         return {self._table: results.table, self._record: _record(results)}
+
+
+def record_beside(table: Path) -> Path:
+    """Where a table's own settings and versions are kept."""
+    return table.with_name(table.name.removesuffix(".gz")).with_suffix(".settings.json")
 
 
 def _record(results: Results) -> dict[str, Any]:

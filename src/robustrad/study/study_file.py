@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, fields, is_dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
+import pandas as pd
 import yaml
 
 from robustrad.errors import InputError, suggestion
@@ -56,11 +57,12 @@ def load_study(source: Any, preset: str | None, params: Params, overrides: Mappi
     params = in_file if params is None else params
     if not isinstance(params, str | os.PathLike | Mapping | None):
         raise InputError("'extraction' must hold the content of a parameter file, or its path.")
+    frame = written.pop("clinical_table") if isinstance(written.get("clinical_table"), pd.DataFrame) else None
     settings = parse(StudySettings, _merged(asdict(PRESETS[preset].study), written))
     if is_path and not settings.cohort:
         raise InputError(f"'{source}' names no cohort. Add a line such as 'cohort: cohort.csv'.")
 
-    cohort = cohort_of(settings.cohort or source, clinical=settings.clinical_table)
+    cohort = cohort_of(settings.cohort or source, clinical=settings.clinical_table if frame is None else frame)
     content, reasons = _extraction(params, preset, cohort)
     inputs = [source, params, settings.cohort, settings.clinical_table, settings.model.external]
     return Study(preset, settings, cohort, content, read_extraction(content), reasons, inputs)

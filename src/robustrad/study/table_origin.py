@@ -13,6 +13,7 @@ from robustrad.io.feature_table import TableSource
 from robustrad.io.files import read_mapping, reading
 from robustrad.model.storage import Model
 from robustrad.study.extraction import Extraction, read_extraction
+from robustrad.study.output import record_beside
 
 PATCH_COLUMNS = ("patch-", "quantized-")
 HARMONIZED = "harmonized"
@@ -45,9 +46,8 @@ def origin_of(source: TableSource, table: pd.DataFrame) -> Origin:
     if isinstance(source, pd.DataFrame) or HARMONIZED in table:
         return Origin()
     path = Path(source)
-    own = path.with_name(path.name.removesuffix(".gz")).with_suffix(".settings.json")
     shared = [path.with_name("settings.json")] if path.name.endswith("features.csv") else []
-    records = [read_mapping(place) for place in (own, *shared) if place.is_file()]
+    records = [read_mapping(place) for place in (record_beside(path), *shared) if place.is_file()]
     settings: dict[str, Any] = next(
         (found["settings"] for found in records if {"versions", "settings"} <= set(found)), {}
     )

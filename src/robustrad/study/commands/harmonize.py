@@ -23,6 +23,7 @@ from robustrad.settings.parsing import parse
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import FilePath, Results
 from robustrad.study.site_table import Rows, SiteTable, apply_combat, rows_of
+from robustrad.study.table_origin import HARMONIZED
 from robustrad.study.workers import Workers
 
 FIT_FILE = "combat.json"
@@ -141,6 +142,10 @@ def _fit_and_study(
 def _apply(source: TableSource, saved: FilePath | Mapping[str, Any], batch: str | None, new_sites: NewSites) -> Results:
     fits, fitted_batch = _read_fits(saved)
     table, notes = load_table(source)
+    if HARMONIZED in table:
+        raise InputError(
+            "This table is harmonised already, and the fit is for raw values. Give the table as extracted."
+        )
     batch = find_column(table, batch or fitted_batch)
     features = list(next(iter(fits.values())).feature_names_in_)
     if missing := [name for name in features if name not in table]:
@@ -176,7 +181,7 @@ def _apply(source: TableSource, saved: FilePath | Mapping[str, Any], batch: str 
     harmonised, flags = _harmonised(table, rows, features, {name: fits[as_] for name, as_ in fit_of.items()}, batch)
     if others := [name for name in feature_columns(table.select_dtypes("number")) if name not in features]:
         notes.append(f"Not in the fit, and left as they were: {listing(others, 5)}.")
-    done = int((harmonised["harmonized"] != "no").sum())
+    done = int((harmonised[HARMONIZED] != "no").sum())
     summary = [f"Harmonised {done} of {len(table)} rows with the saved fit.", *notes]
     return Results(
         tables={"features": harmonised},
@@ -216,7 +221,7 @@ def _harmonised(
             values[block], flags[block] = apply_combat(fits[name], rows[block], batch)
     described = table.drop(columns=features)
     untouched = ~measured | np.array([flag.startswith("not harmonised") for flag in flags])
-    described["harmonized"] = np.select([untouched, flags != ""], ["no", "partly"], "yes")
+    described[HARMONIZED] = np.select([untouched, flags != ""], ["no", "partly"], "yes")
     earlier = described["note"].fillna("") if "note" in described else [""] * len(flags)
     sentences = [flag and f"ComBat: {flag}." for flag in flags]
     described["note"] = [" ".join(filter(None, pair)) for pair in zip(earlier, sentences, strict=True)]
