@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from robustrad.errors import InputError
 from robustrad.io.files import protect, write_text
 from robustrad.study.extraction import Params
@@ -26,8 +28,8 @@ def init(
     if output.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"A study file is YAML, so '{output}' cannot be its name. End the name with '.yaml'.")
     study = load_study(cohort, preset, params, settings)
-    if not study.settings.cohort:
-        raise InputError("A study file names its cohort by path. Save the cohort table, and give its path.")
+    if not study.settings.cohort or isinstance(settings.get("clinical_table"), pd.DataFrame):
+        raise InputError("A study file names its tables by path. Save the table, and give its path.")
     protect([given for given in study.inputs if isinstance(given, str | Path)], [output])
     write_text(study_text(study, output.parent), output)
     return Results(
