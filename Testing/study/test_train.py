@@ -253,3 +253,13 @@ def test_a_published_protocol_changes_neither_the_result_nor_the_model():
     assert plain.files == beside.files
     assert beside.metrics.pop("leaky_published_protocol")["auc"]["value"] > beside.metrics["auc"]["value"]
     assert plain.metrics["auc"] == beside.metrics["auc"]
+
+
+@pytest.mark.parametrize("blank", ["patient", "case"])
+def test_copies_find_their_case_by_its_files_where_its_name_is_blank(blank):
+    table = feature_table(12).drop(columns=["patient", "case"])
+    table = table.assign(image=[f"{number:02}.nii" for number in range(12)], mask="mask.nii", **{blank: None})
+    copies = rotated(table).sample(frac=1, random_state=0)
+    cases = plan_of(Tables(None, rotated=copies), ModelSettings()).cases
+    volume = cases.measured.names.tolist().index(VOLUME)
+    assert cases.measured.values[:, volume].tolist() == cases.turned[30][:, volume].tolist() == table[VOLUME].tolist()

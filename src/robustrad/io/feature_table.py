@@ -111,18 +111,19 @@ def classes(table: pd.DataFrame, name: str, notes: list[str] | None = None) -> p
     return column
 
 
-def patients(table: pd.DataFrame) -> pd.Series:
-    """Who each row of a loaded table is: its patient, else its case, else its ID, else the row itself."""
-    return _first_given(table, ["patient", "case", *(name for name in table.columns if role_of(name) == "id")])
+def patients(table: pd.DataFrame, unnamed: Iterable[str] | None = None) -> pd.Series:
+    """Who each row of a loaded table is: its patient, else its case, else its ID, else ``unnamed`` or the row."""
+    return _first_given(table, ["patient", "case", *(name for name in table if role_of(name) == "id")], unnamed)
 
 
-def cases(table: pd.DataFrame) -> pd.Series:
-    """What each row of a loaded table shows: its case, else its patient, else the row. Unique only with the patient."""
-    return _first_given(table, ["case", "patient"])
+def cases(table: pd.DataFrame, unnamed: Iterable[str] | None = None) -> pd.Series:
+    """What each row shows: its case, else its patient, else ``unnamed`` or the row. Unique only with the patient."""
+    return _first_given(table, ["case", "patient"], unnamed)
 
 
-def _first_given(table: pd.DataFrame, names: list[str]) -> pd.Series:
-    found = pd.Series([f"row {row + 1}" for row in range(len(table))], index=table.index, dtype="str")
+def _first_given(table: pd.DataFrame, names: list[str], unnamed: Iterable[str] | None) -> pd.Series:
+    unnamed = (f"row {row + 1}" for row in range(len(table))) if unnamed is None else unnamed
+    found = pd.Series(list(unnamed), index=table.index, dtype="str")
     for name in reversed(names):
         if name in table:
             found = _text(table[name]).fillna(found)

@@ -42,9 +42,13 @@ def unchanged(plain: pd.DataFrame | None, perturbed: pd.DataFrame | None, rotate
     return perturbed[perturbed["variant"] == ORIGINAL]
 
 
+def names_every_row(table: pd.DataFrame) -> bool:
+    return bool(table.filter(["patient", "case"]).notna().any(axis=1).all())
+
+
 def identities(table: pd.DataFrame, features: Sequence[str]) -> pd.MultiIndex:
-    """Each row's patient and case. Where the table names neither, its place among the rows must not matter."""
-    if "patient" in table or "case" in table:
+    """Each row's patient and case. Where a row names neither, its place among the rows must not matter."""
+    if names_every_row(table):
         return pd.MultiIndex.from_arrays([patients(table), cases(table)])
     if "image" in table and "mask" in table:
         files = [as_labels(table[role]) for role in ("image", "mask", "label") if role in table]
@@ -53,8 +57,7 @@ def identities(table: pd.DataFrame, features: Sequence[str]) -> pd.MultiIndex:
         values = np.ascontiguousarray(table[sorted(features)].to_numpy(float, na_value=np.nan))
         digests = pd.Series([blake2b(row.tobytes(), digest_size=8).hexdigest() for row in values])
         patient = case = digests + digests.groupby(digests).cumcount().astype(str)
-    named = any(role_of(name) == "id" for name in table)
-    return pd.MultiIndex.from_arrays([patients(table) if named else patient, case])
+    return pd.MultiIndex.from_arrays([patients(table, patient), cases(table, case)])
 
 
 def learn_parts(table: pd.DataFrame, identity: pd.MultiIndex) -> dict[str, dict[str, str]]:

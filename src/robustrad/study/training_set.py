@@ -20,7 +20,16 @@ from robustrad.robustness.variants import AUGMENTATIONS
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import ModelSettings
 from robustrad.settings.robustness import Perturbation, PerturbationSettings, RotationSettings
-from robustrad.study.merging import Merger, column_names, identities, learn_clinical, learn_parts, source_of, unchanged
+from robustrad.study.merging import (
+    Merger,
+    column_names,
+    identities,
+    learn_clinical,
+    learn_parts,
+    names_every_row,
+    source_of,
+    unchanged,
+)
 
 FEWEST_PATIENTS, MOST_CLASSES = 3, 20
 _NEGATIVE = re.compile(
@@ -111,7 +120,7 @@ def training_set(
         "Cases with an outcome and features": len(usable),
         "Patients": len(np.unique(patients)),
     }
-    if not any(role_of(name) in ("patient", "case", "id") for name in table):
+    if not any(role_of(name) in ("patient", "case", "id") and table[name].notna().any() for name in table):
         notes.append(
             "There is no column 'patient'. If a patient has several scans or rows, the result is too good: add one."
         )
@@ -216,7 +225,7 @@ def _copies(
 
 
 def each_copy(table: pd.DataFrame, by: str, merger: Merger) -> Iterator[tuple[tuple, Merger]]:
-    if not ({"patient", "case"} & set(table) or {"image", "mask"} <= set(table)):
+    if not (names_every_row(table) or {"image", "mask"} <= set(table)):
         raise InputError(
             f"The table has copies of its cases (column '{by}'), but no 'patient' column to say whose. Add one."
         )
