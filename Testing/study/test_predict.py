@@ -196,3 +196,11 @@ def test_a_patch_model_carries_its_dictionary_and_refuses_features_of_another(st
     assert from_scan["rotation_low"][0] < from_scan["rotation_high"][0]
     with pytest.raises(InputError, match="another dictionary"):
         robustrad.predict(model, tmp_path / "1/features.csv")
+
+
+@pytest.mark.parametrize("role", ["sequence", "region"])
+def test_rows_that_training_would_have_kept_apart_are_not_averaged(table_model, role):
+    new = feature_table(4, signal=3, seed=1)
+    with pytest.raises(InputError, match=r"several sequences or regions \(A, B\)"):
+        robustrad.predict(table_model, pd.concat([new.assign(**{role: name}) for name in "AB"]))
+    assert len(robustrad.predict(table_model, new.assign(**{role: list("ABAB")})).table) == 4

@@ -24,7 +24,7 @@ from robustrad.robustness.variants import SMALL
 from robustrad.settings.model import ModelSettings
 from robustrad.study.cases import map_cases
 from robustrad.study.extraction import Extraction, default_label, read_extraction
-from robustrad.study.merging import Merger, identities, separate_copies, source_of, unchanged
+from robustrad.study.merging import PART_ROLES, Merger, identities, learn_parts, separate_copies, source_of, unchanged
 from robustrad.study.reliability import COPIES, PredictionMeasure
 from robustrad.study.results import FilePath
 from robustrad.study.table_origin import PATCH_COLUMNS, require_same_origin
@@ -177,10 +177,17 @@ def _merged(model: Model, table: pd.DataFrame) -> NewCases:
     identity = identities(table, [name for name in needed_columns(model) if name in table])
     merger = Merger.of(table, layout, identity.unique(), identity)
     for prefix, part in layout.parts.items():
-        if belongs(pipeline.needed, prefix).any() and not merger.rows_of(prefix).any():
+        if not belongs(pipeline.needed, prefix).any():
+            continue
+        if not (rows := merger.rows_of(prefix)).any():
             wanted = " and ".join(f"the {role} '{name}'" for role, name in part.items())
             raise InputError(
                 f"The model needs {wanted}, and no row has it. Add those rows, or spell them as in training."
+            )
+        if len(kinds := learn_parts(table.filter(PART_ROLES)[rows], identity[rows])) > 1:
+            raise InputError(
+                f"A case has rows of several sequences or regions ({listing(kinds, 5)}), where the model knows one. "
+                "Keep the rows that are like those it was trained on, or tell lesions apart in a column 'case'."
             )
     measured = merger.measurements(pipeline.names)
     features = np.isin(pipeline.names, pipeline.needed) & belongs(pipeline.names, "")
