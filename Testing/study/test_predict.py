@@ -12,7 +12,7 @@ from robustrad import InputError
 from robustrad.cli.app import main
 from robustrad.study import new_cases
 from robustrad.study.synthetic import write_cohort
-from support.feature_tables import QUICK, feature_table, perturbed
+from support.feature_tables import QUICK, feature_table, perturbed, rotated
 
 PATCHES = {"conventional": False, "ratios": [1], "voxel_sizes": ["2"], "patch_sizes": [3], "patterns": [8]}
 PARAMS = {
@@ -204,3 +204,14 @@ def test_rows_that_training_would_have_kept_apart_are_not_averaged(table_model, 
     with pytest.raises(InputError, match=r"several sequences or regions \(A, B\)"):
         robustrad.predict(table_model, pd.concat([new.assign(**{role: name}) for name in "AB"]))
     assert len(robustrad.predict(table_model, new.assign(**{role: list("ABAB")})).table) == 4
+
+
+def test_a_rotation_studys_features_and_plain_ones_do_not_stand_in_for_each_other(table_model, tmp_path):
+    plain = feature_table(24, signal=3)
+    with pytest.raises(InputError, match="a table from 'robustrad extract'"):
+        robustrad.predict(table_model, rotated(plain))
+    with pytest.raises(InputError, match="a table from 'robustrad rotate'"):
+        robustrad.predict(trained(rotated(plain), tune=False), plain)
+    plain.to_csv(tmp_path / "external.csv", index=False)
+    with pytest.raises(InputError, match="a table from 'robustrad rotate'"):
+        trained(rotated(plain), external=tmp_path / "external.csv")

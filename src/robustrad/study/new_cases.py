@@ -27,7 +27,7 @@ from robustrad.study.extraction import Extraction, default_label, read_extractio
 from robustrad.study.merging import PART_ROLES, Merger, identities, learn_parts, separate_copies, source_of, unchanged
 from robustrad.study.reliability import COPIES, PredictionMeasure
 from robustrad.study.results import FilePath
-from robustrad.study.table_origin import PATCH_COLUMNS, require_same_origin
+from robustrad.study.table_origin import PATCH_COLUMNS, require_same_origin, require_same_resampling
 from robustrad.study.training_set import TrainingSet, each_copy, outcomes_by_case
 from robustrad.study.workers import Workers
 
@@ -219,6 +219,7 @@ def check_external(source: FilePath, study: TrainingSet, settings: ModelSettings
     table = load_table(source)[0]
     _positions(classes(table, settings.outcome).dropna(), study.cases.classes)
     if not holds_scans(table):
+        require_same_resampling(bool(study.cases.turned), table)
         offered = study.cases.measured.names[study.cases.radiomic].tolist()
         _with_features(table, list(dict.fromkeys(source_of(name, study.layout) for name in offered)))
     if "patient" in table:

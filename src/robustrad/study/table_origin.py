@@ -13,6 +13,7 @@ from robustrad.io.feature_table import TableSource
 from robustrad.io.files import read_mapping, reading
 from robustrad.model.storage import Model
 from robustrad.study.extraction import Extraction, read_extraction
+from robustrad.study.merging import separate_copies
 from robustrad.study.output import record_beside
 
 PATCH_COLUMNS = ("patch-", "quantized-")
@@ -64,6 +65,7 @@ def require_same_origin(model: Model, source: TableSource, table: pd.DataFrame) 
     if (HARMONIZED in table) != harmonized:
         wanted = "a table harmonised by the same ComBat fit" if harmonized else "the raw table"
         raise InputError(f"Of this table and the model's training table, only one was harmonised. Give {wanted}.")
+    require_same_resampling(model.from_rotation, table)
     origin = origin_of(source, table)
     sequences = [part.get("sequence", "") for part in model.layout.parts.values()]
     if model.extraction and (difference := origin.difference(read_extraction(model.extraction), sequences)):
@@ -77,6 +79,16 @@ def require_same_origin(model: Model, source: TableSource, table: pd.DataFrame) 
     ):
         raise InputError(
             "The table's patch features come from another dictionary than the model's. Give the scans themselves."
+        )
+
+
+def require_same_resampling(from_rotation: bool, table: pd.DataFrame) -> None:
+    """A rotation study resamples even its unrotated reference, whose values thus differ from a plain extraction's."""
+    _, _, rotated = separate_copies(table)
+    if (rotated is not None) != from_rotation:
+        raise InputError(
+            "Of this table and the model's training table, only one is from a rotation study, which resamples every "
+            f"scan. Give the scans themselves, or a table from 'robustrad {'rotate' if from_rotation else 'extract'}'."
         )
 
 
