@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 import robustrad
 from robustrad import InputError
 from robustrad.cli.app import main
+from robustrad.model.storage import from_bytes
 from robustrad.settings.model import ModelSettings
 from robustrad.study.training_set import Tables, ordered_classes
 from support.feature_tables import QUICK, VOLUME, feature_table, perturbed, plan_of, rotated
@@ -263,3 +264,11 @@ def test_copies_find_their_case_by_its_files_where_its_name_is_blank(blank):
     cases = plan_of(Tables(None, rotated=copies), ModelSettings()).cases
     volume = cases.measured.names.tolist().index(VOLUME)
     assert cases.measured.values[:, volume].tolist() == cases.turned[30][:, volume].tolist() == table[VOLUME].tolist()
+
+
+@pytest.mark.parametrize("covariates", [[], ["histology"]])
+def test_combats_settings_mean_to_the_model_what_they_mean_to_harmonize(covariates):
+    table = feature_table(45, signal=1).assign(Histology=np.arange(45) % 3 + 1)
+    results = train(table, covariates=covariates, categorical=["histology"], reference="north", tune=False)
+    combat = from_bytes(results.files["model.robustrad"]).pipeline.preparation.combats[""]
+    assert (combat.covariates_, combat.reference) == ({"Histology": ["1", "2", "3"]}, "North")

@@ -87,9 +87,9 @@ class SiteTable:
             find_column(table, name) if name else role if role in table else None
             for name, role in ((batch, "site"), (outcome, "outcome"))
         )
-        categorical = tuple(find_column(table, name) for name in settings.categorical)
-        covariates = tuple(dict.fromkeys([*(find_column(table, name) for name in settings.covariates), *categorical]))
-        named = [name for name in (batch, outcome, *labels, *categorical) if name]
+        settings = in_words_of(table, settings, batch)
+        covariates = settings.covariates
+        named = [name for name in (batch, outcome, *labels, *settings.categorical) if name]
         for name in dict.fromkeys(named + [name for name in covariates if table[name].dtype.kind not in "fiu"]):
             column = classes(table, name, notes)
             table[column.name] = column
@@ -98,11 +98,6 @@ class SiteTable:
                     f"The column '{name}' has {column.nunique()} different values, and the limit for classes is "
                     f"{MOST_CLASSES}. Name another column, or group its values."
                 )
-        sites = table[batch].dropna().unique() if batch else ()
-        reference = next((site for site in sites if fold(site) == fold(settings.reference)), settings.reference)
-        settings = replace(
-            settings, covariates=covariates, categorical=categorical, reference=settings.reference and reference
-        )
         if empty := [name for name in covariates if table[name].isna().all()]:
             raise InputError(f"The covariate '{empty[0]}' has no values. Fill it in, or leave it out.")
         features = feature_columns(table, [*([ignore] if isinstance(ignore, str) else ignore), *named, *covariates])
@@ -123,6 +118,15 @@ class SiteTable:
             batch=block.labels(batch),
             covariates=block.described[list(settings.covariates)],
         )
+
+
+def in_words_of(table: pd.DataFrame, settings: HarmonizationSettings, batch: str | None) -> HarmonizationSettings:
+    """The settings, with columns and the reference spelt as the table spells them. Categorical ones are covariates."""
+    categorical = tuple(find_column(table, name) for name in settings.categorical)
+    covariates = tuple(dict.fromkeys([*(find_column(table, name) for name in settings.covariates), *categorical]))
+    sites = classes(table, batch).dropna().unique() if batch and settings.reference else ()
+    reference = next((site for site in sites if fold(site) == fold(settings.reference)), settings.reference)
+    return replace(settings, covariates=covariates, categorical=categorical, reference=reference)
 
 
 def rows_of(table: pd.DataFrame, features: Sequence[str]) -> Rows:

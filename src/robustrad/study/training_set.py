@@ -30,6 +30,7 @@ from robustrad.study.merging import (
     source_of,
     unchanged,
 )
+from robustrad.study.site_table import in_words_of
 
 FEWEST_PATIENTS, MOST_CLASSES = 3, 20
 _NEGATIVE = re.compile(
@@ -56,6 +57,8 @@ class Tables:
 class TrainingSet:
     cases: Cases
     layout: Layout
+    combat: HarmonizationSettings
+    """With the table's own spellings."""
     described: pd.DataFrame
     """Each case's other columns, indexed by the place of its first row."""
     identity: pd.MultiIndex
@@ -77,7 +80,7 @@ def ordered_classes(labels: pd.Series, positive: str | None = None) -> tuple[str
 
 def check_columns(table: pd.DataFrame, settings: ModelSettings, combat: HarmonizationSettings) -> None:
     """Refuse what would stop the model step and is plain from a cohort's own columns, before anything is extracted."""
-    for name in filter(None, (settings.batch, *combat.covariates)):
+    for name in filter(None, (settings.batch, *combat.covariates, *combat.categorical)):
         find_column(table, name)
     identity = identities(table, [])
     learn_clinical(table, settings.clinical)
@@ -92,7 +95,8 @@ def training_set(
     table = tables.base
     notes: list[str] = []
     outcome, batch = find_column(table, settings.outcome), _batch(table, settings)
-    covariates = [find_column(table, name) for name in combat.covariates]
+    combat = in_words_of(table, combat, batch)
+    covariates = list(combat.covariates)
     clinical = learn_clinical(table, settings.clinical)
     if outcome in (batch, *clinical):
         raise InputError(f"The outcome '{outcome}' cannot also be the site or a clinical column. Name another column.")
@@ -134,7 +138,7 @@ def training_set(
     if len(layout.parts) == 1 and (averaged := int((np.bincount(merger.case[merger.case >= 0]) > 1).sum())):
         notes.append(f"{averaged} case(s) have several rows, which were averaged. A 'case' column tells lesions apart.")
     cases = _with_copies(cases, merger, tables, settings)
-    return TrainingSet(cases, layout, merger.described(features), usable.index, merger.case, flow, notes)
+    return TrainingSet(cases, layout, combat, merger.described(features), usable.index, merger.case, flow, notes)
 
 
 def _batch(table: pd.DataFrame, settings: ModelSettings) -> str | None:

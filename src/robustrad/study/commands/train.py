@@ -123,7 +123,7 @@ def model_step(
         learn = partial(_with_patches, tables, patches, study, settings, combat)
         per_split = [learn(split.train)[0].cases for split in splits]
         study, dictionary = learn(np.arange(len(study.cases)))
-    plan = Plan(study.cases, list_recipes(study.cases, settings), settings, combat, seed)
+    plan = Plan(study.cases, list_recipes(study.cases, settings), settings, study.combat, seed)
     feature_groups(plan.cases.measured.names, plan.recipes)  # Refuses a missing feature set before any worker starts.
     plans = [replace(plan, cases=cases) for cases in per_split] if patches else [None] * len(splits)
 
