@@ -4,8 +4,7 @@ from typing import Annotated
 import typer
 
 import robustrad
-from robustrad.cli.options import ClinicalTable, Jobs, Label, Params, Scheduler, Seed
-from robustrad.cli.study import Batch, Outcome
+from robustrad.cli.options import Batch, ClinicalTable, Jobs, Label, Outcome, Params, Scheduler, Seed
 from robustrad.study.results import Results
 
 

@@ -4,17 +4,20 @@ from typing import Annotated, Any
 import typer
 
 import robustrad
-from robustrad.cli.options import Jobs, OutputFolder, Scheduler, Seed, TableArgument, with_settings
+from robustrad.cli.options import (
+    Batch,
+    Ignore,
+    Jobs,
+    Outcome,
+    OutputFolder,
+    Scheduler,
+    Seed,
+    TableArgument,
+    split_list,
+    with_settings,
+)
 from robustrad.settings.harmonization import ClusterSettings, HarmonizationSettings, NewSites
 from robustrad.study.results import Results
-
-Batch = Annotated[str | None, typer.Option(metavar="COLUMN", help="The scanner or site of each row. Default: site.")]
-Outcome = Annotated[str | None, typer.Option(metavar="COLUMN", help="The class of each row. Default: outcome.")]
-Ignore = Annotated[str, typer.Option(metavar="COLUMN,...", help="Numeric columns that are not features.")]
-
-
-def split_list(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
 
 
 @with_settings(HarmonizationSettings)

@@ -27,6 +27,9 @@ Label = Annotated[str | None, typer.Option(help="The mask's value or the segment
 ClinicalTable = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A table of further columns, joined to the cohort by patient.")
 ]
+Outcome = Annotated[str | None, typer.Option(metavar="COLUMN", help="The class of each row. Default: outcome.")]
+Batch = Annotated[str | None, typer.Option(metavar="COLUMN", help="The scanner or site of each row. Default: site.")]
+Ignore = Annotated[str, typer.Option(metavar="COLUMN,...", help="Numeric columns that are not features.")]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Worker processes. Default: one for each core.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="The same seed gives the same numbers.")]

@@ -5,8 +5,10 @@ import typer
 
 import robustrad
 from robustrad.cli.options import (
+    Batch,
     CohortArgument,
     Jobs,
+    Outcome,
     OutputFile,
     OutputFolder,
     Scheduler,
@@ -22,8 +24,6 @@ Preset = Annotated[PresetName | None, typer.Option(help="The default study, or a
 Params = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A PyRadiomics parameter file. Default: what suits the cohort.")
 ]
-Outcome = Annotated[str | None, typer.Option(metavar="COLUMN", help="The class to predict. Default: outcome.")]
-Batch = Annotated[str | None, typer.Option(metavar="COLUMN", help="The site or scanner. Default: site.")]
 Clinical = Annotated[str | None, typer.Option(metavar="COLUMN,...", help="Columns such as age that join the features.")]
 
 

@@ -4,8 +4,7 @@ from typing import Annotated
 import typer
 
 import robustrad
-from robustrad.cli.harmonization import Ignore
-from robustrad.cli.options import Jobs, Params, Scheduler, Seed, split_list
+from robustrad.cli.options import Ignore, Jobs, Params, Scheduler, Seed, split_list
 from robustrad.study.results import Results
 
 
