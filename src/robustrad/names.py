@@ -53,6 +53,9 @@ OPTIONAL_FEATURES = {
     "shape2D": ("SphericalDisproportion",),
 }
 
+PATCH_COLUMNS = ("patch-", "quantized-")
+"""How the names of patch features start, and those of the conventional ones that they are compared with."""
+
 _COLUMN = re.compile(rf"(?:(.+)__)?([^_]+)_({'|'.join(FEATURES)})_([A-Za-z0-9]+)")
 
 

@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from robustrad.harmonization.combat import ComBat
 from robustrad.model.cases import Measurements, belongs
+from robustrad.robustness.change import quantiles
 from robustrad.settings.harmonization import FEWEST_CASES
 
 _KNOTS = 33
@@ -37,7 +38,7 @@ class Preparation:
     ) -> tuple["Preparation", np.ndarray]:
         """The preparation, and the training cases as it prepares them. ``combat`` is copied for each prefix."""
         levels = np.linspace(0, 1, _KNOTS if by_rank else 2)
-        knots = _quantiles(np.sort(np.ascontiguousarray(training.values.T)), levels)
+        knots = np.nan_to_num(quantiles(np.ascontiguousarray(training.values.T), tuple(levels)).T)
         scores = _normal_scores(knots, levels, len(training.values)) if by_rank else None
         values = _ranked(training.values, knots, scores)
         combats = {}
@@ -76,13 +77,6 @@ def _harmonise(values: np.ndarray, cases: Measurements, combats: dict[str, ComBa
         values[:, columns] = combat.transform(
             values[:, columns], batch=cases.sites[prefix], covariates=cases.covariates
         )
-
-
-def _quantiles(ordered: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Of sorted rows that end in their gaps. A row of nothing but gaps gives 0."""
-    places = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1) - 1, 0)[:, None] * levels
-    below, above = (np.take_along_axis(ordered, end(places).astype(int), axis=1) for end in (np.floor, np.ceil))
-    return np.nan_to_num(below + (above - below) * (places % 1))
 
 
 def _normal_scores(knots: np.ndarray, levels: np.ndarray, cases: int) -> np.ndarray:

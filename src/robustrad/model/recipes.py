@@ -10,7 +10,7 @@ from robustrad.errors import InputError
 from robustrad.model.cases import CLINICAL, Cases, belongs
 from robustrad.model.resampling import COPIES
 from robustrad.model.selection import RANKERS, Chain, chain_of
-from robustrad.names import split_name
+from robustrad.names import PATCH_COLUMNS, split_name
 from robustrad.settings.model import Amount, Classifier, FeatureSet, ModelSettings, Resampler, Selector
 
 MOST_RECIPES = 20_000
@@ -18,7 +18,6 @@ MOST_PAIRED = 16_000
 """The most rows or columns for a part that compares all pairs of them: 2 GB of numbers."""
 
 _INVARIANT = ("wavelet-mean", "pooledwavelet", "simoncelli")
-_TEXTURES = ("patch-", "quantized-")
 
 
 def _is_band(image: str) -> bool:
@@ -31,7 +30,7 @@ _IMAGES: dict[FeatureSet, Callable[[str], bool]] = {
     "original+wavelet": lambda image: image == "original" or _is_band(image),
     "original+log": lambda image: image == "original" or image.startswith("log-"),
     "wavelet": _is_band,
-    "non-wavelet": lambda image: bool(image) and not image.startswith(("wavelet", *_INVARIANT, *_TEXTURES)),
+    "non-wavelet": lambda image: bool(image) and not image.startswith(("wavelet", *_INVARIANT, *PATCH_COLUMNS)),
     "averaged-wavelet": lambda image: (
         image.startswith("wavelet") and ("-mean" in image or image[-3:] in ("LLL", "HHH"))
     ),

@@ -58,6 +58,11 @@ def default_label(parameters: Parameters) -> str | None:
     return f"{label or ''}{'' if layer is None else f'@{layer}'}" or None
 
 
+def cohort_dimensions(cohort: Cohort) -> int:
+    """Whether the images are 2D or 3D, which decides the columns. The first readable one tells."""
+    return next(filter(None, (dimensions_of(row.image) for row in cohort.rows)), 3)
+
+
 class Extractors:
     """Called with a row of the cohort, gives the extractor for its sequence. All have the same ``columns``."""
 
@@ -69,7 +74,7 @@ class Extractors:
             raise InputError(f"There are settings for the sequence '{absent[0]}', but no 'sequence' column. Add one.")
         if absent and unnamed:
             raise InputError(f"The cohort has no sequence '{absent[0]}'. {suggestion(absent[0], sorted(unnamed))}")
-        dimensions = next(filter(None, (dimensions_of(row.image) for row in cohort.rows)), 3)
+        dimensions = cohort_dimensions(cohort)
         self._common = engine(extraction.common, dimensions=dimensions)
         self._own = {
             name: engine(parameters, dimensions=dimensions) for name, parameters in extraction.sequences.items()

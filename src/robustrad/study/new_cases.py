@@ -11,7 +11,6 @@ from robustrad.errors import InputError, suggestion
 from robustrad.features.extractor import Extractor
 from robustrad.io.cohort import Cohort, read_cohort
 from robustrad.io.feature_table import TableSource, classes, feature_columns, find_column, load_table
-from robustrad.io.images import dimensions_of
 from robustrad.io.roles import is_radiomic
 from robustrad.io.row import Row
 from robustrad.io.wording import fold, listing
@@ -19,15 +18,16 @@ from robustrad.model.cases import CLINICAL, Measurements, belongs
 from robustrad.model.evaluation import External
 from robustrad.model.metrics import Predictions
 from robustrad.model.storage import Model
+from robustrad.names import PATCH_COLUMNS
 from robustrad.robustness.aggregation import bands_of, with_averages
 from robustrad.robustness.variants import SMALL
 from robustrad.settings.model import ModelSettings
 from robustrad.study.cases import map_cases
-from robustrad.study.extraction import Extraction, default_label, read_extraction
+from robustrad.study.extraction import Extraction, cohort_dimensions, default_label, read_extraction
 from robustrad.study.merging import PART_ROLES, Merger, identities, learn_parts, separate_copies, source_of, unchanged
 from robustrad.study.reliability import COPIES, PredictionMeasure
 from robustrad.study.results import FilePath
-from robustrad.study.table_origin import PATCH_COLUMNS, require_same_origin, require_same_resampling
+from robustrad.study.table_origin import require_same_origin, require_same_resampling
 from robustrad.study.training_set import TrainingSet, each_copy, outcomes_by_case
 from robustrad.study.workers import Workers
 
@@ -122,7 +122,7 @@ class _ByPart:
 
 
 def _extractors(model: Model, extraction: Extraction | None, cohort: Cohort, merger: Merger) -> _ByPart:
-    dimensions = next(filter(None, (dimensions_of(row.image) for row in cohort.rows)), 3)
+    dimensions = cohort_dimensions(cohort)
     extractors: dict[str, list[Any]] = {}
     prefixes = {}
     for prefix in model.layout.parts:

@@ -12,11 +12,11 @@ from robustrad.features.patches import dictionary as dictionaries
 from robustrad.io.feature_table import TableSource
 from robustrad.io.files import read_mapping, reading
 from robustrad.model.storage import Model
+from robustrad.names import PATCH_COLUMNS
 from robustrad.study.extraction import Extraction, read_extraction
 from robustrad.study.merging import separate_copies
 from robustrad.study.output import record_beside
 
-PATCH_COLUMNS = ("patch-", "quantized-")
 HARMONIZED = "harmonized"
 """The column that marks a table from ``harmonize``."""
 # These choose the region or name the columns, and change no column's values.
