@@ -204,7 +204,7 @@ class RadiomicsModelTest(SelfTest.SelfTestCase):
         table = addTable({"outcome": texts(["no", "yes"] * 20), "noise": noise, "signal": signal + [0, 10] * 20}, "old")
         logic = RadiomicsModelLogic()
         result = logic.run("train", table, repeats=1, jobs=1)
-        self.assertEqual(json.loads(result.file("metrics.json").read_text())["auc"]["value"], 1)
+        self.assertEqual(json.loads(result.file("metrics.json").read_bytes())["auc"]["value"], 1)
         new = addTable({"noise": np.zeros(2), "signal": np.array([10.0, 0.0])}, "new")
         self.assertEqual(
             list(columnsOf(logic.predict(result.file("model.robustrad"), new))["prediction"]), ["yes", "no"]

@@ -115,6 +115,12 @@ def write_volume(volume: Volume, path: PathLike) -> None:
         plain.replace(scratch)
 
 
+def write_image(image: sitk.Image, path: Path) -> None:
+    """A quick copy with all its channels and metadata, for a scratch folder. The file's own name must be ASCII."""
+    with _itk_name(path) as name:
+        sitk.WriteImage(image, name)
+
+
 def files_of(path: Path) -> list[Path]:
     """Every file that reading this path depends on: a folder's files, or a header and its separate voxels."""
     if path.is_dir():

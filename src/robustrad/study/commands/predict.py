@@ -14,6 +14,7 @@ from robustrad.errors import InputError, suggestion
 from robustrad.harmonization.covariates import as_labels
 from robustrad.io.feature_table import TableSource, load_table
 from robustrad.io.files import reading
+from robustrad.io.image_files import write_image
 from robustrad.io.roles import role_of
 from robustrad.io.wording import fold
 from robustrad.model.cases import belongs
@@ -62,7 +63,7 @@ def predict(
             given = {"image": source, "mask": mask}
             in_memory = {role: Path(folder, f"{role}.nrrd") for role in given if isinstance(given[role], sitk.Image)}
             for role, path in in_memory.items():
-                sitk.WriteImage(given[role], path)
+                write_image(given[role], path)
             cohort = cohort_of(in_memory.get("image", source), in_memory.get("mask", mask), label, clinical_table)
             out = TableOutput(output, [*inputs, *cohort_files(cohort)])
             described = _with_known(cohort.table, known).assign(**dict.fromkeys(in_memory, "(in memory)"))
