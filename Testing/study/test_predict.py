@@ -215,3 +215,16 @@ def test_a_rotation_studys_features_and_plain_ones_do_not_stand_in_for_each_othe
     plain.to_csv(tmp_path / "external.csv", index=False)
     with pytest.raises(InputError, match="a table from 'robustrad rotate'"):
         trained(rotated(plain), external=tmp_path / "external.csv")
+
+
+def test_a_scan_is_measured_with_the_settings_of_its_own_sequence(study, tmp_path):
+    cohort = pd.read_csv(study.cohort).assign(sequence=6 * ["T1"] + 6 * ["T2"])
+    cohort.to_csv(study.folder / "sequences.csv", index=False)
+    params = PARAMS | {"sequences": {"T1": {"binWidth": 40}}}
+    robustrad.extract(study.folder / "sequences.csv", params=params, output=tmp_path / "table.csv", jobs=1)
+    model = trained(tmp_path / "table.csv", tune=False)
+    from_scan = robustrad.predict(model, *study.pair, known={"site": "Site A", "sequence": "T1"}, ranges=False).table
+    from_table = robustrad.predict(model, tmp_path / "table.csv").table
+    assert probabilities(from_scan)[0] == pytest.approx(probabilities(from_table)[0], abs=1e-9)
+    with pytest.raises(InputError, match="--known sequence=NAME"):
+        robustrad.predict(model, *study.pair)

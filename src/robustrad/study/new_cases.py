@@ -9,6 +9,7 @@ import pandas as pd
 
 from robustrad.errors import InputError, suggestion
 from robustrad.features.extractor import Extractor
+from robustrad.harmonization.covariates import as_labels
 from robustrad.io.cohort import Cohort, read_cohort
 from robustrad.io.feature_table import TableSource, classes, feature_columns, find_column, load_table
 from robustrad.io.roles import is_radiomic
@@ -125,11 +126,17 @@ def _extractors(model: Model, extraction: Extraction | None, cohort: Cohort, mer
     dimensions = cohort_dimensions(cohort)
     extractors: dict[str, list[Any]] = {}
     prefixes = {}
-    for prefix in model.layout.parts:
+    named = as_labels(cohort.table.get("sequence", [""] * len(cohort.rows))).tolist()
+    for prefix, part in model.layout.parts.items():
+        if extraction and extraction.sequences and "sequence" not in {*part, *cohort.table}:
+            raise InputError(
+                f"The model measures each of {listing(extraction.sequences)} in its own way. "
+                "Name the scan's in a column 'sequence', or with --known sequence=NAME."
+            )
         columns = list(dict.fromkeys(band for name in needed_columns(model, prefix) for band in bands_of(name)))
-        for row in (cohort.rows[place] for place in np.flatnonzero(merger.rows_of(prefix))):
-            sequence = model.layout.parts[prefix].get("sequence", row.sequence or "")
-            prefixes[row.key] = kind = f"{prefix}/{sequence}"
+        for place in np.flatnonzero(merger.rows_of(prefix)):
+            sequence = part.get("sequence", named[place])
+            prefixes[cohort.rows[place].key] = kind = f"{prefix}/{sequence}"
             if kind not in extractors:
                 extractors[kind] = _for_columns(model, extraction, columns, sequence, dimensions)
     return _ByPart(extractors, prefixes)
