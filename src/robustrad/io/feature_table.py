@@ -111,6 +111,12 @@ def classes(table: pd.DataFrame, name: str, notes: list[str] | None = None) -> p
     return column
 
 
+def spelt_as(column: pd.Series, known: Iterable[str]) -> pd.Series:
+    """A column of classes in the spellings that an earlier table had, where it had them."""
+    spellings = {fold(label): label for label in known}
+    return column.map(lambda label: spellings.get(fold(label), label), na_action="ignore")
+
+
 def patients(table: pd.DataFrame, unnamed: Iterable[str] | None = None) -> pd.Series:
     """Who each row of a loaded table is: its patient, else its case, else its ID, else ``unnamed`` or the row."""
     return _first_given(table, ["patient", "case", *(name for name in table if role_of(name) == "id")], unnamed)

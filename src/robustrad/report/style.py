@@ -7,16 +7,8 @@ from io import BytesIO
 from robustrad.report.page import Figure
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
-COLOURS = BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, YELLOW, BLACK = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#E69F00",
-    "#CC79A7",
-    "#56B4E9",
-    "#F0E442",
-    "#000000",
-)
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442", "#000000")
+BLUE, VERMILION, GREEN = COLOURS[:3]
 GREY = "#8A9099"
 
 _STYLE = {

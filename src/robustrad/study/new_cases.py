@@ -11,7 +11,7 @@ from robustrad.errors import InputError, suggestion
 from robustrad.features.extractor import Extractor
 from robustrad.harmonization.covariates import as_labels
 from robustrad.io.cohort import Cohort, read_cohort
-from robustrad.io.feature_table import TableSource, classes, feature_columns, find_column, load_table
+from robustrad.io.feature_table import TableSource, classes, feature_columns, find_column, load_table, spelt_as
 from robustrad.io.roles import is_radiomic
 from robustrad.io.row import Row
 from robustrad.io.wording import fold, listing
@@ -172,15 +172,8 @@ def _merged(model: Model, table: pd.DataFrame) -> NewCases:
     optional = [name for name in (layout.batch, *layout.covariates) if name and fold(name) in known]
     table = table.assign(**{name: table[find_column(table, name)] for name in (*clinical, *optional)})
     if layout.batch in optional:
-        sites = {
-            fold(site): site
-            for combat in pipeline.preparation.combats.values()
-            for own in combat.models_.values()
-            for site in own.effects
-        }
-        table[layout.batch] = classes(table, layout.batch).map(
-            lambda site: sites.get(fold(site), site), na_action="ignore"
-        )
+        sites = [site for combat in pipeline.preparation.combats.values() for site in combat.sites_]
+        table[layout.batch] = spelt_as(classes(table, layout.batch), sites)
     identity = identities(table, [name for name in needed_columns(model) if name in table])
     merger = Merger.of(table, layout, identity.unique(), identity)
     for prefix, part in layout.parts.items():

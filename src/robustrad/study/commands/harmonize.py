@@ -13,7 +13,7 @@ from robustrad.harmonization.association import associate
 from robustrad.harmonization.combat import ComBat
 from robustrad.harmonization.covariates import complete_rows
 from robustrad.harmonization.diagnostics import SiteStudy, site_signal
-from robustrad.io.feature_table import TableSource, classes, feature_columns, find_column, load_table
+from robustrad.io.feature_table import TableSource, classes, feature_columns, find_column, load_table, spelt_as
 from robustrad.io.files import read_mapping
 from robustrad.io.wording import fold, listing
 from robustrad.randomness import generator
@@ -155,10 +155,11 @@ def _apply(source: TableSource, saved: FilePath | Mapping[str, Any], batch: str 
         )
     feature_columns(table[features])
     rows = rows_of(table, features)
-    rows.described[batch] = _spelt_as(classes(table, batch, notes), [s for fit in fits.values() for s in fit.sites_])
+    sites = [site for fit in fits.values() for site in fit.sites_]
+    rows.described[batch] = spelt_as(classes(table, batch, notes), sites).to_numpy()
     for name, levels in {name: levels for fit in fits.values() for name, levels in fit.covariates_.items()}.items():
         column = table[find_column(table, name)]
-        rows.described[name] = _spelt_as(classes(table, name), levels) if levels else column.to_numpy()
+        rows.described[name] = (spelt_as(classes(table, name), levels) if levels else column).to_numpy()
 
     blocks = rows.blocks()
     fit_of = _match_blocks(blocks, fits)
@@ -190,11 +191,6 @@ def _apply(source: TableSource, saved: FilePath | Mapping[str, Any], batch: str 
         settings={"harmonization": {"batch": batch, "new_sites": new_sites}},
         summary=summary + [f"{count} row(s): {flag}." for flag, count in flags.head(3).items()],
     )
-
-
-def _spelt_as(column: pd.Series, known: Iterable[str]) -> np.ndarray:
-    spellings = {fold(label): label for label in known}
-    return column.map(lambda label: spellings.get(fold(label), label), na_action="ignore").to_numpy()
 
 
 def _match_blocks(blocks: Iterable[str], fits: Mapping[str, ComBat]) -> dict[str, str]:
