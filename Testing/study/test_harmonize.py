@@ -211,3 +211,13 @@ def test_a_fit_is_not_applied_to_a_table_twice():
     fitted = robustrad.harmonize(table_of({"A": 12, "B": 12}), jobs=1)
     with pytest.raises(InputError, match="harmonised already"):
         robustrad.harmonize(fitted.table, apply=fitted.files["combat.json"])
+
+
+def test_a_model_reads_two_spellings_of_a_covariate_as_one():
+    table = table_of({"A": 20, "B": 20}).assign(sex=["F", "M", "M", "M", "F"] * 8)
+    untidy = table.assign(sex=table["sex"].mask(table.index % 7 == 0, table["sex"].str.lower()))
+    found = []
+    for given in (table, untidy):
+        results = robustrad.train(given, covariates=["sex"], repeats=1, folds=2, jobs=1)
+        found.append(results.table.filter(like="probability").to_numpy())
+    np.testing.assert_array_equal(*found)

@@ -1,5 +1,7 @@
 import pandas as pd
+import pytest
 
+from robustrad.errors import InputError
 from robustrad.study.output import FolderOutput, TableOutput
 from robustrad.study.results import Results
 from robustrad.study.table_origin import origin_of
@@ -24,3 +26,16 @@ def test_each_table_in_a_reused_folder_keeps_the_settings_that_made_it(tmp_path)
 
     assert (bin_width(tmp_path / "features.csv"), bin_width(tmp_path / "perturbed_features.csv")) == (3, 2)
     assert "perturbed_features.csv" in last.summary[-1]
+
+
+def test_a_file_that_cannot_be_written_does_not_cost_the_others(tmp_path):
+    (tmp_path / "features.csv").mkdir()
+    with pytest.raises(InputError, match=r"Cannot write .*features\.csv"):
+        FolderOutput(tmp_path, [], "Title").write(results(1, "features", "later"))
+    assert (tmp_path / "later.csv").exists()
+
+
+def test_another_programs_settings_file_is_not_replaced(tmp_path):
+    (tmp_path / "settings.json").write_text('{"theme": "dark"}')
+    with pytest.raises(InputError, match="not written by robustrad"):
+        FolderOutput(tmp_path, [], "Title")

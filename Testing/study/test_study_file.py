@@ -112,3 +112,10 @@ def test_a_study_file_of_version_1_still_opens(folder):
     assert study.settings.steps == ("perturbation", "rotation", "patches", "harmonization", "clustering", "model")
     assert (study.settings.seed, study.settings.model.repeats, study.settings.rotation.angles) == (7, 2, (10, 30))
     assert study.extraction.of("T1").setting.binWidth == 5
+
+
+def test_init_keeps_a_study_file_that_was_edited(folder, tmp_path):
+    (tmp_path / "mine.yaml").write_text("title: my edits")
+    for _ in range(2):
+        robustrad.init(folder / "cohort.csv", tmp_path / "mine.yaml")
+    assert [path.read_text() for path in tmp_path.glob("mine.old*")] == ["title: my edits"]

@@ -174,6 +174,10 @@ def _merged(model: Model, table: pd.DataFrame) -> NewCases:
     if layout.batch in optional:
         sites = [site for combat in pipeline.preparation.combats.values() for site in combat.sites_]
         table[layout.batch] = spelt_as(classes(table, layout.batch), sites)
+    for combat in pipeline.preparation.combats.values():
+        for name, levels in combat.covariates_.items():
+            if levels and name in optional:
+                table[name] = spelt_as(classes(table, name), levels)
     identity = identities(table, [name for name in needed_columns(model) if name in table])
     merger = Merger.of(table, layout, identity.unique(), identity)
     for prefix, part in layout.parts.items():

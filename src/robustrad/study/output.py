@@ -40,8 +40,14 @@ class Output:
             contents = self._contents(self._folder, results)
             self._protect(contents)
             self._make_way(self._folder, contents, results)
+            refusals = []
             for path, content in contents.items():
-                _write(content, path)
+                try:
+                    _write(content, path)
+                except InputError as error:  # A file that is open in a spreadsheet must not cost the others.
+                    refusals.append(str(error))
+            if refusals:
+                raise InputError(" ".join(refusals))
             results.written = list(contents)
         return results
 
@@ -63,6 +69,7 @@ class FolderOutput(Output):
         self._title = title
         if path is not None:
             self._protect(Path(path, name) for name in (*writes, "settings.json"))
+            _earlier_record(Path(path))
 
     def _contents(self, folder: Path, results: Results) -> dict[Path, Any]:
         record = _record(results)
@@ -83,7 +90,7 @@ class FolderOutput(Output):
         for path in contents:
             if path.suffix == ".csv":
                 record_beside(path).unlink(missing_ok=True)
-        earlier = read_mapping(folder / "settings.json") if (folder / "settings.json").is_file() else {}
+        earlier = _earlier_record(folder)
         left = [path for name in earlier.get("files", ()) if (path := folder / name) not in contents and path.is_file()]
         for path in left:
             if path.name.endswith("features.csv") and not record_beside(path).exists():
@@ -111,6 +118,14 @@ class TableOutput(Output):
 def record_beside(table: Path) -> Path:
     """Where a table's own settings and versions are kept."""
     return table.with_name(table.name.removesuffix(".gz")).with_suffix(".settings.json")
+
+
+def _earlier_record(folder: Path) -> dict[str, Any]:
+    path = folder / "settings.json"
+    record = read_mapping(path) if path.is_file() else None
+    if record is not None and not {"versions", "settings"} <= record.keys():
+        raise InputError(f"'{path}' was not written by robustrad, and would be replaced. Choose another folder.")
+    return record or {}
 
 
 def _record(results: Results) -> dict[str, Any]:

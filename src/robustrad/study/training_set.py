@@ -100,8 +100,8 @@ def training_set(
     clinical = learn_clinical(table, settings.clinical)
     if outcome in (batch, *clinical):
         raise InputError(f"The outcome '{outcome}' cannot also be the site or a clinical column. Name another column.")
-    if batch:
-        table = table.assign(**{batch: classes(table, batch, notes)})
+    labelled = filter(None, (batch, *(name for name in covariates if table[name].dtype.kind not in "fiu")))
+    table = table.assign(**{name: classes(table, name, notes) for name in labelled if name != outcome})
     features = feature_columns(table, [*settings.ignore, *filter(None, (outcome, batch, *covariates, *clinical))])
     identity = identities(table, features)
     layout = Layout(learn_parts(table, identity), clinical, batch, covariates)

@@ -1,5 +1,6 @@
 """A study file that suits a cohort."""
 
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +32,17 @@ def init(
     if not study.settings.cohort or isinstance(settings.get("clinical_table"), pd.DataFrame):
         raise InputError("A study file names its tables by path. Save the table, and give its path.")
     protect([given for given in study.inputs if isinstance(given, str | Path)], [output])
-    write_text(study_text(study, output.parent), output)
+    text, kept = study_text(study, output.parent), []
+    if output.is_file() and output.read_bytes() != text.encode():  # It may hold the user's edits.
+        backups = (output.with_stem(f"{output.stem}.old{number}") for number in count(1))
+        kept.append(output.rename(next(path for path in backups if not path.exists())))
+    write_text(text, output)
     return Results(
         settings={"extraction": study.params},
-        summary=[*study.reasons, f"Read the file, then start the study with: robustrad run {output} -o results"],
+        summary=[
+            *study.reasons,
+            *(f"The earlier file is kept as {path}." for path in kept),
+            f"Read the file, then start the study with: robustrad run {output} -o results",
+        ],
         written=[output],
     )
