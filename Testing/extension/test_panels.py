@@ -262,3 +262,44 @@ def test_a_table_that_slicer_loaded_as_text_trains_the_model_that_python_does(op
     np.testing.assert_array_equal(found["probability_low"], expected["probability_low"])
     ((false_alarms, hits),) = plotted(panel.result.nodes["ROC of all out-of-fold predictions"]).values()
     assert np.trapezoid(hits, false_alarms) > 0.9
+
+
+def test_a_folder_of_two_sequences_goes_to_a_report_and_a_prediction_for_a_new_patient(
+    open_panel, user, data, tmp_path
+):
+    known = pd.read_csv(data / "sarcoma/cohort.csv").set_index(["patient", "sequence"]).sort_index()
+    *patients, newcomer = sorted(
+        known.index.levels[0], key=lambda name: (data / "sarcoma" / name / "MR_T1_mask.nii.gz").stat().st_size
+    )[:21]
+    for patient in (*patients, newcomer):
+        shutil.copytree(
+            data / "sarcoma" / patient,
+            tmp_path / ("new" if patient == newcomer else "scans") / patient,
+            copy_function=shutil.copyfile,
+        )
+    panel = open_panel("RadiomicsModel")
+
+    def cohort_from(folder, columns):
+        user.picks = str(tmp_path / folder)
+        panel.run("Cohort from folder…")
+        table = panel.result.nodes["cohort"]
+        rows = columnsOf(table)
+        for row, key in enumerate(zip(rows["patient"], rows["sequence"], strict=True)):
+            for column in columns:
+                table.SetCellText(row, table.GetColumnIndex(column), known.loc[key, column])
+        return table
+
+    cohort_from("scans", ["outcome", "site"])
+    panel.run("Run study")
+    assert sorted(set(columnsOf(panel.result.main)["patient"])) == sorted(patients)
+    panel.press("Open report")
+    assert "PET" in user.opened[0].read_text(encoding="utf-8")
+
+    new = cohort_from("new", ["site"])
+    panel.tab("Predict")
+    panel.choose("input.new.kind", "Table in the scene")
+    panel.control("input.new.table").setCurrentNodeID(new.GetID())
+    panel.run("Predict")
+    found = columnsOf(panel.result.main)
+    assert list(found["patient"]) == [newcomer]
+    assert 0 < found["probability_lung_mets"][0] < 1

@@ -59,13 +59,16 @@ def test_results_given_in_place_of_their_table_are_refused_with_the_remedy(read)
         read(Results())
 
 
-def test_a_folder_says_when_one_patients_masks_become_separate_cases(tmp_path):
+def test_a_folder_tells_sequences_from_masks_that_become_separate_cases(tmp_path):
     for name in ("p1_T1", "p2_T1"):
         (tmp_path / f"{name}.nii").touch()
         (tmp_path / f"{name}_mask.nii").touch()
     assert read_cohort(tmp_path).notes == ()
     (tmp_path / "p2_PET.nii").touch()
     (tmp_path / "p2_PET_mask.nii").touch()
+    sequences = read_cohort(tmp_path)
+    assert [(row.case, row.sequence) for row in sequences.rows] == [("p1", "T1"), ("p2", "PET"), ("p2", "T1")]
+    (tmp_path / "p2_T1_mask_b.nii").touch()
     (note,) = read_cohort(tmp_path).notes
     assert note.startswith("Some patients have several masks (p2)")
 

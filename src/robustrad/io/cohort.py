@@ -11,7 +11,7 @@ import pandas as pd
 from robustrad.errors import InputError
 from robustrad.io.cells import texts
 from robustrad.io.feature_table import TableSource, cases, has_our_status, load_table, patients
-from robustrad.io.pairing import match_files
+from robustrad.io.pairing import match_files, sequence_in
 from robustrad.io.roles import is_radiomic
 from robustrad.io.row import Row
 from robustrad.io.wording import fold, listing
@@ -76,14 +76,21 @@ def _pairs_in(folder: Path, notes: list[str]) -> pd.DataFrame:
     paths = [[path.relative_to(folder).as_posix() for path in (pair.image, pair.mask)] for pair in matches.pairs]
     table = pd.DataFrame(paths, columns=["image", "mask"])
     table.insert(0, "patient", [pair.patient for pair in matches.pairs])
-    if table["patient"].duplicated().any():
-        # Names cannot tell a second reader from a second lesion or scan, so nothing is averaged.
-        table.insert(1, "case", table["mask"])
-        several = listing(table["patient"][table["patient"].duplicated()].unique(), 3)
+    if not table["patient"].duplicated().any():
+        return table
+    named = table.assign(sequence=table["image"].map(sequence_in))
+    if named["sequence"].all() and not named.duplicated(["patient", "sequence"]).any():
         notes.append(
-            f"Some patients have several masks ({several}), and each is taken as a separate lesion. If they are "
-            "sequences or readers of one lesion, list them in a table, with a column 'sequence' for sequences."
+            f"Each patient's scans were taken as sequences of one lesion: {listing(named['sequence'].unique())}."
         )
+        return named
+    # Names cannot tell a second reader from a second lesion, so nothing is averaged.
+    table.insert(1, "case", table["mask"])
+    several = listing(table["patient"][table["patient"].duplicated()].unique(), 3)
+    notes.append(
+        f"Some patients have several masks ({several}), and each is taken as a separate lesion. If they are "
+        "sequences or readers of one lesion, list them in a table, with a column 'sequence' for sequences."
+    )
     return table
 
 

@@ -16,6 +16,7 @@ _REGION_WORD = re.compile(r"(tumou?r|lesion|nodule|gtv|ctv|manual|final)s?")
 _SITE = r"(site|cent(er|re)|batch)[\W_]*\d+"
 _PATIENT = re.compile(rf"(?!{_SITE}$)({_SITE}[\W_]+)?.*?\d+(?:-\d+)*", re.IGNORECASE)
 _WEIGHTING = re.compile(r"(^|[\W_]+)t[12][a-z]*(?![^\W_])", re.IGNORECASE)  # The digit in T1 or T2w numbers nobody.
+_SEQUENCE = re.compile(r"(?<![^\W_])(t[12][a-z]*|flair|stir|adc|dwi|dce|pet|ct|mri?)(?![^\W_])", re.IGNORECASE)
 _DICOM_MASK_CLASSES = re.compile(rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(481\.3|66\.[47])")
 
 
@@ -70,6 +71,11 @@ def match_files(folder: str | os.PathLike[str]) -> Matches:
     )
     pairs = tuple(Pair(_patient(image, top, folder), image, mask) for mask, image in found.items())
     return Matches(pairs, tuple(sorted(keys.keys() - found.keys() - set(found.values()))))
+
+
+def sequence_in(path: str) -> str:
+    """The words of a path that name a kind of scan, such as 'MR_T1'; empty if there are none."""
+    return "_".join(dict.fromkeys(word.upper() for word in _SEQUENCE.findall(path)))
 
 
 def _items(folder: Path) -> Iterator[tuple[Path, bool]]:
