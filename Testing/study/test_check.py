@@ -5,8 +5,8 @@ from scipy.stats.contingency import association, chi2_contingency
 
 import robustrad
 from robustrad.cli.app import main
+from robustrad.harmonization.association import cramers_v
 from robustrad.io.tables import read_table, write_table
-from robustrad.study import cautions
 from support.scans import SHAPE, dicom_slices, intensities, lesion, placed, saved, saved_series
 
 
@@ -99,7 +99,7 @@ def test_faults_of_the_outcome_are_found(sound):
 
 def test_the_association_is_scipys():
     counts = np.array([[12, 3], [5, 9], [7, 7]])
-    assert cautions.association(counts) == pytest.approx((association(counts), chi2_contingency(counts).pvalue))
+    assert cramers_v(counts) == pytest.approx((association(counts), chi2_contingency(counts).pvalue))
 
 
 def test_a_dicom_column_can_be_the_batch(sound, tmp_path):

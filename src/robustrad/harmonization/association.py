@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import chi2
+from scipy.special import chdtrc
 
 _CELLS_AT_ONCE = 1 << 21
 
@@ -19,6 +19,14 @@ class Association:
     v_corrected: float
 
 
+def cramers_v(counts: np.ndarray) -> tuple[float, float]:
+    """Cramér's V of a table of counts, and the p-value of Pearson's chi-squared."""
+    if min(counts.shape) < 2:
+        return 0.0, 1.0
+    statistic = _chi_squared(counts)
+    return float(_v(statistic, counts)), float(chdtrc((counts.shape[0] - 1) * (counts.shape[1] - 1), statistic))
+
+
 def associate(
     first: np.ndarray, second: np.ndarray, patients: np.ndarray, permutations: int, random: np.random.Generator
 ) -> Association | None:
@@ -28,33 +36,43 @@ def associate(
     cases, rows, columns = len(first), len(np.unique(first)), len(np.unique(second))
     if min(rows, columns) < 2:
         return None
-    expected = np.outer(np.bincount(first), np.bincount(second)).ravel() / cases
 
-    def statistics(arrangements: np.ndarray) -> np.ndarray:
-        cells = first * columns + second[arrangements] + np.arange(len(arrangements))[:, None] * len(expected)
-        counts = np.bincount(cells.ravel(), minlength=len(arrangements) * len(expected)).reshape(-1, len(expected))
-        return ((counts - expected) ** 2 / expected).sum(axis=1)
+    def tables(arrangements: np.ndarray) -> np.ndarray:
+        cells = first * columns + second[arrangements] + np.arange(len(arrangements))[:, None] * rows * columns
+        return np.bincount(cells.ravel(), minlength=len(arrangements) * rows * columns).reshape(-1, rows, columns)
 
-    observed = float(statistics(np.arange(cases)[None])[0])
-    step = max(1, _CELLS_AT_ONCE // max(cases, len(expected)))
+    [counts] = tables(np.arange(cases)[None])
+    observed, (v, p_chi2) = float(_chi_squared(counts)), cramers_v(counts)
+    step = max(1, _CELLS_AT_ONCE // max(cases, counts.size))
     shuffled = np.concatenate(
         [
-            statistics(_shuffles(patients, min(step, permutations - done), random))
+            _chi_squared(tables(_shuffles(patients, min(step, permutations - done), random)))
             for done in range(0, permutations, step)
         ]
     )
-    largest, freedom = cases * (min(rows, columns) - 1), (rows - 1) * (columns - 1)
+    freedom = (rows - 1) * (columns - 1)
     corrected_size = min(size - (size - 1) ** 2 / (cases - 1) for size in (rows, columns)) - 1
     excess = max(0, observed / cases - freedom / (cases - 1))
     return Association(
         cases=cases,
         chi2=observed,
-        p_chi2=float(chi2.sf(observed, freedom)),
+        p_chi2=p_chi2,
         p=(1 + int(np.count_nonzero(shuffled >= observed - 1e-9))) / (1 + permutations),
-        v=(observed / largest) ** 0.5,
-        v_by_chance=float(np.sqrt(shuffled / largest).mean()),
+        v=v,
+        v_by_chance=float(_v(shuffled, counts).mean()),
         v_corrected=(excess / corrected_size) ** 0.5 if corrected_size > 0 else np.nan,
     )
+
+
+def _chi_squared(counts: np.ndarray) -> np.ndarray:
+    """Of a table, or of each in a stack of tables that have the same margins."""
+    one = counts.reshape(-1, *counts.shape[-2:])[0]
+    expected = np.outer(one.sum(axis=1), one.sum(axis=0)) / one.sum()
+    return ((counts - expected) ** 2 / expected).sum(axis=(-2, -1))
+
+
+def _v(statistic: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return (statistic / (counts.sum() * (min(counts.shape) - 1))) ** 0.5
 
 
 def _shuffles(patients: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:

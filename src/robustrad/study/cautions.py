@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
+from robustrad.harmonization.association import cramers_v
 from robustrad.io.wording import listing
 from robustrad.settings.harmonization import ADVISED_CASES, FEWEST_CASES
 from robustrad.study.advice import FEWEST_LEVELS
@@ -92,22 +91,12 @@ def about_sites(rows: pd.DataFrame) -> Iterator[str]:
             continue
         # A patient's lesions are not independent, so the test counts each patient's class once.
         once = group.drop_duplicates(["patient", "outcome"])
-        strength, p = association(pd.crosstab(once["site"], once["outcome"]).to_numpy())
+        strength, p = cramers_v(pd.crosstab(once["site"], once["outcome"]).to_numpy())
         if p < 0.05 and strength >= 0.2:
             yield (
                 f"The outcome depends on the site{of} (Cramér's V {strength:.2f}, p = {p:.1g}). A model can score by "
                 "recognising the site, and harmonising can remove real signal. Read the results within each site."
             )
-
-
-def association(counts: np.ndarray) -> tuple[float, float]:
-    """Cramér's V of a table of counts, and the p-value of Pearson's chi-square."""
-    if min(counts.shape) < 2:
-        return 0.0, 1.0
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    chi_square = ((counts - expected) ** 2 / expected).sum()
-    strength = np.sqrt(chi_square / counts.sum() / (min(counts.shape) - 1))
-    return float(strength), float(chdtrc((counts.shape[0] - 1) * (counts.shape[1] - 1), chi_square))
 
 
 def counted(sizes: pd.Series) -> str:
