@@ -1,7 +1,6 @@
 """Principal components of a table with gaps."""
 
 import numpy as np
-from scipy.linalg import eigh
 
 
 def centred(values: np.ndarray) -> np.ndarray:
@@ -11,11 +10,19 @@ def centred(values: np.ndarray) -> np.ndarray:
     return np.where(present, values - mean, 0)
 
 
+def spectrum(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The sums of squares along the components of centred values, largest first, with their unit vectors.
+
+    The smaller product is decomposed. If the table is wide, as the last result says, the vectors run over its rows.
+    """
+    wide = len(values) < values.shape[1]
+    variances, vectors = np.linalg.eigh(values @ values.T if wide else values.T @ values)
+    return np.maximum(variances[::-1], 0), vectors[:, ::-1], wide
+
+
 def principal_components(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The scores of centred values, and each component's share of the variance. There are always at least two."""
-    wide = len(values) < values.shape[1]
-    variances, vectors = eigh(values @ values.T if wide else values.T @ values, driver="evd")
-    variances, vectors = np.maximum(variances[::-1], 0), vectors[:, ::-1]
+    variances, vectors, wide = spectrum(values)
     scores = vectors * np.sqrt(variances) if wide else values @ vectors
     scores *= np.where(scores.max(axis=0) < -scores.min(axis=0), -1, 1)
     lacking = max(0, 2 - len(variances))

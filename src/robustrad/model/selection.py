@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from robustrad.harmonization.components import spectrum
 from robustrad.model import ranking
 from robustrad.model.boruta import boruta
 from robustrad.model.classifiers import balanced_weights, one_against_rest
@@ -164,9 +165,8 @@ def _elastic_net(training: Training, _: Any, __: Random) -> np.ndarray:
 def _components(x: np.ndarray, most: int | None) -> Projection:
     """The first principal components: ``most`` of them, or else enough for 95% of the variance."""
     mean = x.mean(axis=0)
-    centred, wide = x - mean, x.shape[1] > len(x)
-    variances, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
-    variances, vectors = variances[::-1], vectors[:, ::-1]
+    centred = x - mean
+    variances, vectors, wide = spectrum(centred)
     count = most or int(np.searchsorted(np.cumsum(variances), _PCA_VARIANCE * variances.sum())) + 1
     count = min(count, int(np.sum(variances > 1e-10 * variances[0])))
     axes = centred.T @ vectors[:, :count] / np.sqrt(variances[:count]) if wide else vectors[:, :count]
