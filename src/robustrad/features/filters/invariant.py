@@ -7,6 +7,7 @@ from itertools import permutations, product
 import numpy as np
 import pywt
 
+from robustrad.features.filters.wavelet import wavelet_kernels
 from robustrad.settings.extraction import ImageSettings
 from robustrad.volume import Box
 
@@ -17,12 +18,22 @@ _SIMONCELLI_MARGIN = 8
 Orientation = tuple[tuple[str, int], ...]
 
 
+def simoncelli_names(setting: ImageSettings, dimensions: int) -> list[str]:
+    return [f"simoncelli-{level}" for level in setting.levels]
+
+
+def pooled_names(setting: ImageSettings, dimensions: int) -> list[str]:
+    wavelet_kernels(setting.wavelet)  # Refuses an unknown name before any case is read.
+    bands = _distinct_bands(2 if setting.force2D else dimensions)
+    return [_pooled_name(level, band) for level in setting.levels for band in bands]
+
+
 def simoncelli(array: np.ndarray, box: Box, setting: ImageSettings) -> Iterator[tuple[str, np.ndarray]]:
     """The response inside the box to an isotropic band-pass filter, for each level."""
     from scipy import fft
 
     axes = _filtered_axes(array, setting)
-    for level in setting.levels:
+    for level, name in zip(setting.levels, simoncelli_names(setting, array.ndim), strict=True):
         margins = [(0, 0)] * array.ndim
         for axis in axes:
             side, size = box[axis], array.shape[axis]
@@ -38,7 +49,7 @@ def simoncelli(array: np.ndarray, box: Box, setting: ImageSettings) -> Iterator[
         spectrum *= _simoncelli_gain(block.shape, axes, level, setting.boundary == "periodic")
         response = fft.irfftn(spectrum, [block.shape[axis] for axis in axes], axes, overwrite_x=True)
         inside = tuple(slice(before, size - after) for (before, after), size in zip(margins, block.shape, strict=True))
-        yield f"simoncelli-{level}", np.ascontiguousarray(response[inside])
+        yield name, np.ascontiguousarray(response[inside])
 
 
 def pooled_wavelet(array: np.ndarray, box: Box, setting: ImageSettings) -> Iterator[tuple[str, np.ndarray]]:
@@ -49,12 +60,19 @@ def pooled_wavelet(array: np.ndarray, box: Box, setting: ImageSettings) -> Itera
         reach = len(kernels["L", 1]) // 2
         margins = [(reach, reach) if axis in axes else (0, 0) for axis in range(array.ndim)]
         block = _surroundings(array, box, margins, setting.boundary)
-        for highs in range(len(axes) + 1):
-            band = "L" * (len(axes) - highs) + "H" * highs
+        for band in _distinct_bands(len(axes)):
             orientations = _orientations(band, setting.pooling)
             responses = _convolve(block, axes, orientations, kernels)
             pooled = reduce(np.maximum, responses) if setting.pooling == "max" else sum(responses) / len(orientations)
-            yield f"pooledwavelet{level if level > 1 else ''}-{band}", np.ascontiguousarray(pooled)
+            yield _pooled_name(level, band), np.ascontiguousarray(pooled)
+
+
+def _distinct_bands(axes: int) -> list[str]:
+    return ["L" * (axes - highs) + "H" * highs for highs in range(axes + 1)]
+
+
+def _pooled_name(level: int, band: str) -> str:
+    return f"pooledwavelet{level if level > 1 else ''}-{band}"
 
 
 def _filtered_axes(array: np.ndarray, setting: ImageSettings) -> tuple[int, ...]:

@@ -46,11 +46,11 @@ def sphere_patterns(view: View, setting: ImageSettings) -> Responses:
     from scipy.ndimage import spline_filter
 
     points = _icosphere(setting.lbp3DIcosphereSubdivision, setting.lbp3DIcosphereRadius)
+    reach = math.ceil(setting.lbp3DIcosphereRadius) + 2
     # Positions keep their index in the whole view, since its size is what they are rounded to.
-    array, box = view.around(math.ceil(setting.lbp3DIcosphereRadius) + 2 + spline.REACH)
+    array, box = view.around(reach + spline.REACH)
     corner = [outer.start - inner.start for outer, inner in zip(view.box, box, strict=True)]
     known = spline_filter(array, output=np.float64, mode="mirror")
-    reach = math.ceil(setting.lbp3DIcosphereRadius) + 2
     padded = np.pad(known, reach, "reflect")[tuple(slice(side.start, side.stop + 2 * reach) for side in box)].copy()
     centres = array[box]
     maps = np.empty((setting.lbp3DLevels + 1, *centres.shape))

@@ -8,7 +8,7 @@ from robustrad.features.filters import invariant, simple
 from robustrad.features.filters.laplacian import laplacian, laplacian_names
 from robustrad.features.filters.patterns import ring_patterns, sphere_names, sphere_patterns
 from robustrad.features.filters.view import Responses, View
-from robustrad.features.filters.wavelet import wavelet, wavelet_kernels, wavelet_names
+from robustrad.features.filters.wavelet import wavelet, wavelet_names
 from robustrad.settings.extraction import ImageSettings
 
 Names = Callable[[ImageSettings, int], list[str]]
@@ -35,17 +35,6 @@ def _invariant(function: Callable[..., Responses]) -> Apply:
     return apply
 
 
-def _simoncelli_names(setting: ImageSettings, dimensions: int) -> list[str]:
-    return [f"simoncelli-{level}" for level in setting.levels]
-
-
-def _pooled_names(setting: ImageSettings, dimensions: int) -> list[str]:
-    wavelet_kernels(setting.wavelet)
-    axes = 2 if setting.force2D else dimensions
-    bands = ["L" * (axes - high) + "H" * high for high in range(axes + 1)]
-    return [f"pooledwavelet{level if level > 1 else ''}-{band}" for level in setting.levels for band in bands]
-
-
 FILTERS = {
     "Original": Filter(_only("original"), simple.original),
     "Wavelet": Filter(wavelet_names, wavelet),
@@ -57,6 +46,6 @@ FILTERS = {
     "Exponential": Filter(_only("exponential"), simple.exponential),
     "LBP2D": Filter(_only("lbp-2D"), ring_patterns),
     "LBP3D": Filter(sphere_names, sphere_patterns),
-    "Simoncelli": Filter(_simoncelli_names, _invariant(invariant.simoncelli), shareable=False),
-    "PooledWavelet": Filter(_pooled_names, _invariant(invariant.pooled_wavelet)),
+    "Simoncelli": Filter(invariant.simoncelli_names, _invariant(invariant.simoncelli), shareable=False),
+    "PooledWavelet": Filter(invariant.pooled_names, _invariant(invariant.pooled_wavelet)),
 }
