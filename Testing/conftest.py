@@ -30,7 +30,7 @@ def pytest_runtest_makereport():
 def pyradiomics():
     """Skips the test where PyRadiomics cannot be run."""
     from robustrad.errors import InputError
-    from robustrad.study.reference import reference_version
+    from robustrad.jobs.reference import reference_version
 
     try:
         reference_version()

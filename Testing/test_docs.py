@@ -14,8 +14,8 @@ import yaml
 
 import robustrad
 from robustrad.cli.app import COMMANDS
-from robustrad.io.tables import read_table, write_table
-from robustrad.study.study_file import load_study
+from robustrad.io.tables.files import read_table, write_table
+from robustrad.study.file import load_study
 from robustrad.study.synthetic import write_cohort
 from support.studies import command
 

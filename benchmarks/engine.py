@@ -25,7 +25,7 @@ os.environ.update(ONE_THREAD)
 import SimpleITK as sitk
 
 import robustrad
-from robustrad.study.reference import INTERPRETER_VARIABLE
+from robustrad.jobs.reference import INTERPRETER_VARIABLE
 
 DATA = data_folder()
 PEERS = Path(__file__).with_name("engine_peers.py")

@@ -10,9 +10,9 @@ import pandas as pd
 from harness import ROBUSTRAD, best_seconds, print_table, whole_process
 
 from robustrad import ComBat
-from robustrad.io.tables import write_table
+from robustrad.io.tables.files import write_table
 from robustrad.settings.harmonization import HarmonizationSettings
-from robustrad.study.combat_reference import neuro_combat
+from robustrad.study.verify.combat import neuro_combat
 
 FEATURES, SITES = 2000, 5
 

@@ -16,8 +16,8 @@ from harness import MULTI_SCALE_CT, ONE_THREAD, ROBUSTRAD, best_seconds, data_fo
 
 from robustrad.io.cohort import read_cohort
 from robustrad.io.files import write_json
-from robustrad.io.images import read_case
-from robustrad.io.tables import read_table, write_table
+from robustrad.io.images.case import read_case
+from robustrad.io.tables.files import read_table, write_table
 
 Line = tuple[str, str, str, str]
 

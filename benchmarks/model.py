@@ -17,7 +17,7 @@ from harness import MULTI_SCALE_CT, ROBUSTRAD, data_folder, print_table, whole_p
 from threadpoolctl import threadpool_limits
 
 import robustrad
-from robustrad.model.boruta import DEPTH, ROUNDS, TREES, boruta
+from robustrad.model.selectors.boruta import DEPTH, ROUNDS, TREES, boruta
 
 # The median AUC of radMLBench's 616 pipelines.
 TABLES = {"Arita2018": 0.707, "Granata2024": 0.581, "Head-Neck-Radiomics-HN1": 0.724, "WORC-Lipo": 0.812}

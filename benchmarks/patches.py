@@ -9,7 +9,7 @@ from harness import ROBUSTRAD, best_seconds, data_folder, print_table, whole_pro
 
 from robustrad import PatchDictionary
 from robustrad.features.patches.extractor import PatchExtractor
-from robustrad.io.images import read_case
+from robustrad.io.images.case import read_case
 
 
 def pairs(cohort: str, rows: str) -> pd.DataFrame:

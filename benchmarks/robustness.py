@@ -19,7 +19,7 @@ os.environ.update(ONE_THREAD)
 
 from robustrad.features.extractor import Extractor
 from robustrad.io.cohort import read_cohort
-from robustrad.io.images import read_case
+from robustrad.io.images.case import read_case
 from robustrad.robustness.perturbation import perturbed_features
 from robustrad.robustness.rotation import rotated_features
 from robustrad.settings.parameters import parse_parameters

@@ -7,7 +7,7 @@ from harness import data_folder, print_table
 
 import robustrad
 from robustrad.features.extractor import Extractor
-from robustrad.io.images import read_case
+from robustrad.io.images.case import read_case
 from robustrad.robustness.groups import rotation_by, with_groups
 from robustrad.robustness.rotation import rotated_features
 from robustrad.robustness.rotation_effect import RotationTest

@@ -11,7 +11,7 @@ from RadiomicsModel import RadiomicsModelLogic
 from RadiomicsRobustness import RadiomicsRobustnessLogic
 
 from robustrad import InputError
-from robustrad.io.tables import read_table
+from robustrad.io.tables.files import read_table
 from RobustRadiomicsLib.Nodes import segmentNames
 from RobustRadiomicsLib.SelfTest import addLesion
 from RobustRadiomicsLib.TableNodes import columnsOf

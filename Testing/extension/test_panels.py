@@ -9,9 +9,9 @@ import pytest
 import slicer
 
 import robustrad
-from robustrad.io.tables import read_table, write_table
+from robustrad.io.tables.files import read_table, write_table
 from robustrad.settings.robustness import PerturbationSettings
-from robustrad.study.study_file import load_study
+from robustrad.study.file import load_study
 from RobustRadiomicsLib.Nodes import maskOf, segmentNames, volumeOf
 from RobustRadiomicsLib.SceneSettings import SceneSettings
 from RobustRadiomicsLib.SelfTest import addLesion

@@ -10,9 +10,9 @@ from scipy.spatial.transform import Rotation
 
 from robustrad import InputError
 from robustrad.cli.app import main
-from robustrad.io.images import read_case
-from robustrad.io.tables import read_table
-from robustrad.names import split_name
+from robustrad.io.images.case import read_case
+from robustrad.io.tables.files import read_table
+from robustrad.settings.catalogue import split_name
 from RobustRadiomicsLib.Nodes import addSegmentation, maskOf, segmentNames, volumeOf
 from RobustRadiomicsLib.SceneCohort import Lesions, cohortRows, matchScene
 from RobustRadiomicsLib.SelfTest import addLesion

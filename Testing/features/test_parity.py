@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from robustrad.features.extractor import Extractor
-from robustrad.io.images import read_case
+from robustrad.io.images.case import read_case
+from robustrad.jobs.agreement import TOLERANCE, differences
+from robustrad.jobs.reference import PyRadiomicsExtractor
 from robustrad.settings.parameters import parse_parameters
-from robustrad.study.agreement import TOLERANCE, differences
-from robustrad.study.reference import PyRadiomicsExtractor
 from support.random_cases import IMAGE_TYPES, KINDS, random_case, random_parameters
 
 pytestmark = pytest.mark.usefixtures("pyradiomics")

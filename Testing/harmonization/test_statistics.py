@@ -6,11 +6,11 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 
 from robustrad import ComBat, InputError
-from robustrad.harmonization.association import associate
-from robustrad.harmonization.components import centred, principal_components
 from robustrad.harmonization.diagnostics import kruskal_wallis, site_signal
 from robustrad.harmonization.profiles import cluster_profiles, robust_z_scores
 from robustrad.settings.harmonization import ClusterSettings
+from robustrad.stats.association import associate
+from robustrad.stats.components import centred, principal_components
 from support.sites import simulate
 
 QUICK = ClusterSettings(bootstraps=5)

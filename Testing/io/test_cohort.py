@@ -4,7 +4,7 @@ import pytest
 import robustrad
 from robustrad.errors import InputError
 from robustrad.io.cohort import read_cohort
-from robustrad.io.feature_table import cases, classes, feature_columns, find_column, load_table, patients
+from robustrad.io.tables.columns import cases, classes, feature_columns, find_column, load_table, patients
 from robustrad.study.results import Results
 
 MEAN = "original_firstorder_Mean"

@@ -10,7 +10,7 @@ from skimage.measure import points_in_poly
 
 import robustrad
 from robustrad.errors import InputError
-from robustrad.io.images import read_case
+from robustrad.io.images.case import read_case
 from support.scans import (
     OBLIQUE,
     ORIGIN,

@@ -8,9 +8,9 @@ import pytest
 import SimpleITK as sitk
 
 from robustrad.errors import InputError
-from robustrad.io import image_files
-from robustrad.io.image_files import files_of, write_volume
-from robustrad.io.images import dimensions_of, read_case
+from robustrad.io.images import files as image_files
+from robustrad.io.images.case import dimensions_of, read_case
+from robustrad.io.images.files import files_of, write_volume
 from robustrad.volume import Volume
 from support.scans import OBLIQUE, ORIGIN, SHAPE, SPACING, intensities, lesion, placed, saved
 
@@ -111,7 +111,7 @@ def test_nan_in_a_nifti_does_not_become_zero(tmp_path):
 
 def test_reading_a_nifti_loads_neither_pandas_nor_pydicom(tmp_path):
     paths = [str(saved(IMAGE, tmp_path / "ct.nii.gz")), str(saved(MASK, tmp_path / "mask.nii.gz"))]
-    code = "import sys; from robustrad.io.images import read_case; read_case(*sys.argv[1:]); print(*sys.modules)"
+    code = "import sys; from robustrad.io.images.case import read_case; read_case(*sys.argv[1:]); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code, *paths], capture_output=True, text=True, check=True).stdout
     assert not {"pandas", "pydicom"} & set(loaded.split())
 

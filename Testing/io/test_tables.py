@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from robustrad.errors import InputError
-from robustrad.io import tables
-from robustrad.io.tables import read_table, write_table
+from robustrad.io.tables import files as tables
+from robustrad.io.tables.files import read_table, write_table
 
 MEAN = "original_firstorder_Mean"
 CLEAN = f"patient,site,age,weight,{MEAN}\n007,Zürich,54,70.5,-1.25\n8,北京,61,,0.1\n"

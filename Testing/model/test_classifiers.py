@@ -7,9 +7,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from robustrad.model.classifiers import Problem, fit_classifier, one_against_rest
-from robustrad.model.elastic_net import elastic_net_path
-from robustrad.model.trees import Sorted, grow
+from robustrad.model.learners.classifiers import Problem, fit_classifier, one_against_rest
+from robustrad.model.learners.elastic_net import elastic_net_path
+from robustrad.model.learners.trees import Sorted, grow
 
 
 def sample(rows=150, columns=8, classes=2, seed=0):

@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robustrad.model.evaluation import published_plan
-from robustrad.model.folds import outer_splits, patient_folds
-from robustrad.model.metrics import auc
-from robustrad.model.validation import Validation, run_split
+from robustrad.model.evaluation.evaluation import published_plan
+from robustrad.model.outcomes.metrics import auc
+from robustrad.model.validation.loop import Validation, run_split
+from robustrad.model.validation.splits import outer_splits, patient_folds
+from robustrad.runtime.workers import Workers
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import MODEL_PRESETS
-from robustrad.study.commands.train import model_step
+from robustrad.study.steps.model import model_step
 from robustrad.study.training_set import Tables
-from robustrad.study.workers import Workers
 from support.feature_tables import feature_table, plan_of, rotated, small_preset, tables_for
 
 

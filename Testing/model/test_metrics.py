@@ -3,12 +3,12 @@ import pytest
 from scipy import stats
 from sklearn import metrics as reference
 
-from robustrad.model.comparisons import compare_methods
-from robustrad.model.decision import _calibrating_slope, _youden
-from robustrad.model.evaluation import corrected_t_test
-from robustrad.model.folds import Split
-from robustrad.model.metrics import Predictions, auc, bootstrap_weights, estimate, measures, roc
-from robustrad.report.model_figures import net_benefit
+from robustrad.model.evaluation.comparisons import compare_methods
+from robustrad.model.evaluation.evaluation import corrected_t_test
+from robustrad.model.outcomes.decision import _calibrating_slope, _youden
+from robustrad.model.outcomes.metrics import Predictions, auc, bootstrap_weights, estimate, measures, roc
+from robustrad.model.validation.splits import Split
+from robustrad.report.model.figures import net_benefit
 
 
 def predictions(classes=2, cases=90, folds=1):

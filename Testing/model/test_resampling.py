@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
-from robustrad.model import selection
-from robustrad.model.resampling import Training, resample
+from robustrad.model.selectors import selection
+from robustrad.model.validation.resampling import Training, resample
 
 METHODS = ["ros", "smote", "adasyn", "perturbation"]
 

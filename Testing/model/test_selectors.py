@@ -10,9 +10,9 @@ from sklearn.metrics import normalized_mutual_info_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from robustrad import FeatureSelector, InputError
-from robustrad.model import ranking, selection
-from robustrad.model.projection import Projection
-from robustrad.model.resampling import Training
+from robustrad.model.selectors import ranking, selection
+from robustrad.model.selectors.projection import Projection
+from robustrad.model.validation.resampling import Training
 from robustrad.settings.model import Selector
 
 

@@ -11,12 +11,12 @@ import pytest
 
 import robustrad
 from robustrad import InputError
-from robustrad.model import storage
-from robustrad.model.cases import Layout
-from robustrad.model.scorers import Forest, Linear
-from robustrad.model.validation import fit_final
+from robustrad.model import file as storage
+from robustrad.model.learners.predictors import Forest, Linear
+from robustrad.model.validation.loop import fit_final
 from robustrad.settings.model import Classifier, ModelSettings
 from robustrad.study.training_set import Tables
+from robustrad.tables.measurements import Layout
 from support.feature_tables import feature_table, plan_of
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

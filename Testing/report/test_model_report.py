@@ -3,7 +3,7 @@ from dataclasses import asdict
 import pytest
 
 import robustrad
-from robustrad.report.page import Figure
+from robustrad.report.blocks import Figure
 from support.browser import visit
 from support.feature_tables import QUICK, feature_table, small_preset, tables_for
 

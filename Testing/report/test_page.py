@@ -5,7 +5,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
-from robustrad.report.page import MAX_ROWS, Bullets, Caution, Figure, Section, Table, render
+from robustrad.report.blocks import Bullets, Caution, Figure, Section, Table
+from robustrad.report.html import MAX_ROWS, render
 from support.browser import visit
 
 RECORD = {"versions": {"robustrad": "1.2.3"}, "settings": {}}

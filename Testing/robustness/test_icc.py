@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from robustrad.robustness.icc import anova, repeats_anova
+from robustrad.stats.icc import anova, repeats_anova
 
 # Shrout and Fleiss (1979), table 2: six targets rated by four judges.
 JUDGES = np.array([(9, 2, 5, 8), (6, 1, 3, 2), (8, 4, 6, 8), (7, 1, 2, 6), (10, 5, 6, 9), (6, 2, 4, 7)]).T[..., None]

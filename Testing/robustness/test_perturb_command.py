@@ -5,7 +5,7 @@ import pytest
 import robustrad
 from robustrad.cli.app import main
 from robustrad.errors import InputError
-from robustrad.study.commands import perturb as command
+from robustrad.study.steps import perturbation as command
 
 MEAN = "original_firstorder_Mean"
 FEW = {"featureClass": {"firstorder": ["Mean", "Variance"], "shape": ["VoxelVolume"]}}

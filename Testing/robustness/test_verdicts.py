@@ -6,12 +6,12 @@ import pytest
 from scipy import stats
 
 from robustrad.robustness.aggregation import band_averages, bands_of, with_averages
-from robustrad.robustness.change import percent_change
-from robustrad.robustness.icc import anova
 from robustrad.robustness.rotation_effect import RotationTest
 from robustrad.robustness.stability import PerturbationTest, reader_agreement
 from robustrad.robustness.variants import TRANSLATIONS
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
+from robustrad.stats.change import percent_change
+from robustrad.stats.icc import anova
 
 KINDS = [
     "original_glcm_Robust",

@@ -5,8 +5,8 @@ from scipy.stats.contingency import association, chi2_contingency
 
 import robustrad
 from robustrad.cli.app import main
-from robustrad.harmonization.association import cramers_v
-from robustrad.io.tables import read_table, write_table
+from robustrad.io.tables.files import read_table, write_table
+from robustrad.stats.association import cramers_v
 from support.scans import SHAPE, dicom_slices, intensities, lesion, placed, saved, saved_series
 
 

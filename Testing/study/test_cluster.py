@@ -9,10 +9,10 @@ from distributed import Client, LocalCluster
 
 import robustrad
 from robustrad.errors import InputError
-from robustrad.study import pools
+from robustrad.runtime import pools
+from robustrad.runtime.workers import DIED, Workers
 from robustrad.study.progress import reporting_to
 from robustrad.study.synthetic import write_cohort
-from robustrad.study.workers import DIED, Workers
 from support.studies import FEW_FEATURES
 
 

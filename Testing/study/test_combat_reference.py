@@ -3,7 +3,7 @@ import pytest
 
 import robustrad
 from robustrad.harmonization import site_model
-from robustrad.study.combat_reference import verify_table
+from robustrad.study.verify.combat import verify_table
 from support.sites import simulate
 
 NOT_FEATURES = ["KernelResolution", "CE", "ST", "KVP", "event", "days", "sex", "smoking", "histology", "egfr-mut"]

@@ -8,7 +8,7 @@ import pytest
 import SimpleITK as sitk
 
 import robustrad
-from robustrad.io.tables import read_table
+from robustrad.io.tables.files import read_table
 from support.studies import FEW_FEATURES, command
 
 MEAN = "original_firstorder_Mean"

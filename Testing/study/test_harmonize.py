@@ -9,7 +9,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 import robustrad
 from robustrad import ComBat, InputError
 from robustrad.harmonization import diagnostics
-from robustrad.io.tables import read_table
+from robustrad.io.tables.files import read_table
 from support.sites import simulate
 from support.studies import command
 

@@ -13,12 +13,13 @@ import SimpleITK as sitk
 from pandas.testing import assert_frame_equal
 
 import robustrad
-from robustrad.study import measuring
-from robustrad.study.cases import cohort_of, map_cases
-from robustrad.study.extraction import Extractors, read_extraction
+from robustrad.io.parameters import read_extraction
+from robustrad.jobs import measuring
+from robustrad.runtime.workers import DIED, Workers
+from robustrad.study.extraction import Extractors
+from robustrad.study.measure import cohort_of, map_cases
 from robustrad.study.output import CACHE
 from robustrad.study.synthetic import write_cohort
-from robustrad.study.workers import DIED, Workers
 from support.studies import FEW_FEATURES
 
 
@@ -86,7 +87,7 @@ def test_changed_settings_recompute_every_case(again):
 
 
 def test_changed_code_recomputes_every_case(again, monkeypatch):
-    monkeypatch.setattr("robustrad.study.cache._code_digest", lambda: "edited")
+    monkeypatch.setattr("robustrad.runtime.cache._code_digest", lambda: "edited")
     assert len(again()) == 6
 
 

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 import robustrad
 from robustrad import InputError, PatchDictionary
-from robustrad.io.tables import read_table
+from robustrad.io.tables.files import read_table
 from robustrad.study.patch_folds import PatchFolds
 from robustrad.study.synthetic import write_cohort
 from support.studies import FEW_FEATURES, command

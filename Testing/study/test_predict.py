@@ -10,7 +10,7 @@ import SimpleITK as sitk
 import robustrad
 from robustrad import InputError
 from robustrad.cli.app import main
-from robustrad.study import new_cases
+from robustrad.study.predict import new_cases
 from robustrad.study.synthetic import write_cohort
 from support.feature_tables import QUICK, feature_table, perturbed, rotated
 

@@ -7,7 +7,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import robustrad
-from robustrad.io.tables import read_table, write_table
+from robustrad.io.tables.files import read_table, write_table
 from robustrad.study.synthetic import write_cohort
 from support.browser import visit
 from support.studies import FEW_FEATURES, command

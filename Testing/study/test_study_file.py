@@ -8,7 +8,7 @@ import yaml
 import robustrad
 from robustrad.settings.model import ModelSettings
 from robustrad.settings.presets import PRESETS
-from robustrad.study.study_file import load_study
+from robustrad.study.file import load_study
 from robustrad.study.synthetic import write_cohort
 from support.studies import FEW_FEATURES, command
 

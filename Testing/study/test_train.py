@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import robustrad
 from robustrad import InputError
 from robustrad.cli.app import main
-from robustrad.model.storage import from_bytes
+from robustrad.model.file import from_bytes
 from robustrad.settings.model import ModelSettings
 from robustrad.study.training_set import Tables, ordered_classes
 from support.feature_tables import QUICK, VOLUME, feature_table, perturbed, plan_of, rotated
@@ -233,7 +233,7 @@ def test_a_public_table_gives_its_known_auc(data):
 
 
 def test_a_part_that_compares_all_pairs_refuses_too_many_rows(monkeypatch):
-    monkeypatch.setattr("robustrad.model.recipes.MOST_PAIRED", 90)
+    monkeypatch.setattr("robustrad.model.validation.recipes.MOST_PAIRED", 90)
     with pytest.raises(InputError, match=r"'rbf-svm' compares all pairs of training rows.* not 96"):
         train(feature_table(24), classifiers=["rbf-svm"], resamplers=["ros"], amounts=["augment"])
 

@@ -4,7 +4,7 @@ import pytest
 import robustrad
 from robustrad.cli.app import main
 from robustrad.features import shape
-from robustrad.study import reference
+from robustrad.jobs import reference
 from robustrad.study.synthetic import write_cohort
 
 PARAMS = {"setting": {"resampledPixelSpacing": [2, 2, 2]}, "imageType": {"Original": {}, "Gradient": {}}}

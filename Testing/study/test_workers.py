@@ -6,9 +6,9 @@ import time
 import pytest
 
 from robustrad.errors import InputError
+from robustrad.runtime.tasks import Failure
+from robustrad.runtime.workers import DIED, Workers
 from robustrad.study.progress import reporting_to
-from robustrad.study.tasks import Failure
-from robustrad.study.workers import DIED, Workers
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
@@ -77,7 +77,7 @@ def test_a_script_needs_no_main_guard_and_its_workers_end_when_it_is_killed(tmp_
     script = tmp_path / "unguarded.py"
     script.write_text(
         "import os, time\n"
-        "from robustrad.study.workers import Workers\n"
+        "from robustrad.runtime.workers import Workers\n"
         "print('started', flush=True)\n"
         "def wait(_): print('working', flush=True); time.sleep(600)\n"
         "Workers(2).map(wait, range(2), 'Waiting')\n"

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from robustrad.model.fitting import Plan
-from robustrad.model.recipes import list_recipes
+from robustrad.model.validation.fitting import Plan
+from robustrad.model.validation.recipes import list_recipes
 from robustrad.robustness.variants import AUGMENTATIONS
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import MODEL_PRESETS

@@ -11,7 +11,7 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from robustrad.errors import InputError
-from robustrad.io.roles import role_of
+from robustrad.io.tables.roles import role_of
 from RobustRadiomicsLib.Columns import CASE_COLUMNS, saveColumns
 from RobustRadiomicsLib.Installation import Installation, home
 from RobustRadiomicsLib.Job import Job

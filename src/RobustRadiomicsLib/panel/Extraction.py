@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from robustrad.errors import InputError
-from robustrad.names import FEATURES
+from robustrad.settings.catalogue import FEATURES
 from robustrad.settings.extraction import IMAGE_TYPES, ImageSettings
 from RobustRadiomicsLib.panel.Controls import Field, PathTo
 from RobustRadiomicsLib.panel.Forms import Group, fieldsOf

@@ -9,8 +9,8 @@ from typing import Any
 import qt
 import slicer
 
-from robustrad.io.roles import role_of
-from robustrad.names import split_name
+from robustrad.io.tables.roles import role_of
+from robustrad.settings.catalogue import split_name
 from RobustRadiomicsLib.Logic import Source
 from RobustRadiomicsLib.panel import Widgets
 from RobustRadiomicsLib.panel.Controls import TABLE_FILE, Field, addControl

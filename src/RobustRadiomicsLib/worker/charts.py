@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustrad.io.feature_table import classes
+from robustrad.io.tables.columns import classes
 from robustrad.robustness.groups import with_groups
 from robustrad.study.results import Results
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from robustrad.errors import InputError
-from robustrad.io.roles import role_of
-from robustrad.io.tables import read_table, write_table
+from robustrad.io.tables.files import read_table, write_table
+from robustrad.io.tables.roles import role_of
 from RobustRadiomicsLib.Columns import CASE_COLUMNS, loadColumns
 from RobustRadiomicsLib.worker.outputs import columns_of
 

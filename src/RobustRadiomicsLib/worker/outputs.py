@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import SimpleITK as sitk
 
-from robustrad.io.cells import text_of
+from robustrad.io.tables.cells import text_of
 from robustrad.study.results import Results
 from robustrad.volume import Volume
 from RobustRadiomicsLib.Columns import Columns, saveColumns, texts

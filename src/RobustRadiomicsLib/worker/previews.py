@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robustrad.errors import InputError
-from robustrad.io.cells import texts
 from robustrad.io.cohort import Cohort, read_cohort
-from robustrad.io.images import Case, read_case
+from robustrad.io.images.case import Case, read_case
+from robustrad.io.parameters import read_extraction
 from robustrad.io.row import Row
-from robustrad.io.wording import fold
+from robustrad.io.tables.cells import texts
+from robustrad.runtime.workers import Workers
 from robustrad.settings.parsing import parse
 from robustrad.settings.patches import PatchSettings
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
-from robustrad.study.extraction import Params, default_label, read_extraction
+from robustrad.settings.sources import Params
 from robustrad.study.output import Output
-from robustrad.study.workers import Workers
 from robustrad.volume import Volume, bounding_box
+from robustrad.wording import name_key
 from RobustRadiomicsLib.worker.outputs import volume_view
 from RobustRadiomicsLib.worker.work import Answer, Work
 
@@ -44,7 +45,7 @@ class Lesion:
         """The case with these cells, or the first."""
         cohort = read_cohort(work.input)
         row = _find(cohort, cells or {}) or cohort.rows[0]
-        label = default_label(read_extraction(params).common)
+        label = read_extraction(params).default_label
         return cls(work, row, read_case(row.image, row.mask, row.label, label), params)
 
     @property
@@ -150,8 +151,8 @@ def _find(cohort: Cohort, cells: Cells) -> Row | None:
         own = {"patient": row.patient, "case": row.case, "label": row.label}
         own |= {role: values[index] for role, values in columns.items()}
         paths = {"image": row.image, "mask": row.mask}
-        if all(fold(own[role] or "") == fold(cells[role]) for role in own if cells.get(role)) and all(
-            fold(path.as_posix()).endswith(fold(Path(cells[role].strip('" ').replace("\\", "/")).as_posix()))
+        if all(name_key(own[role] or "") == name_key(cells[role]) for role in own if cells.get(role)) and all(
+            name_key(path.as_posix()).endswith(name_key(Path(cells[role].strip('" ').replace("\\", "/")).as_posix()))
             for role, path in paths.items()
             if role in cells
         ):

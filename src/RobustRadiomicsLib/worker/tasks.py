@@ -12,10 +12,11 @@ from robustrad.errors import InputError
 from robustrad.io.cohort import read_cohort
 from robustrad.io.files import protect
 from robustrad.io.pairing import match_files
-from robustrad.io.tables import read_table, write_table
-from robustrad.io.wording import listing
-from robustrad.study.progress import announce, reporting_to
+from robustrad.io.tables.files import read_table, write_table
+from robustrad.runtime.progress import announce
+from robustrad.study.progress import reporting_to
 from robustrad.study.results import Results
+from robustrad.wording import listing
 from RobustRadiomicsLib.worker import previews
 from RobustRadiomicsLib.worker.news import tell
 from RobustRadiomicsLib.worker.work import Answer, Work
@@ -42,7 +43,7 @@ def extract(work: Work, **arguments: Any) -> Answer:
 
 
 def run(work: Work, **arguments: Any) -> Answer:
-    from robustrad.study.study_file import SUFFIXES, load_study
+    from robustrad.study.file import SUFFIXES, load_study
 
     answer = command("run", "Study", work, first="predictions", offer="features", **arguments)
     if work.input.suffix.lower() in SUFFIXES:

@@ -32,9 +32,9 @@ class Work:
         """With ``suit``, the advice for this cohort fills in whatever ``params`` leaves open."""
         if not suit:
             return params
+        from robustrad.io.parameters import read_extraction
+        from robustrad.runtime.progress import announce
         from robustrad.study.advice import advise
-        from robustrad.study.extraction import read_extraction
-        from robustrad.study.progress import announce
 
         own = read_extraction(params).as_mapping()
         advice = advise(read_cohort(self.input), own["imageType"])

@@ -12,8 +12,8 @@ import typer
 import robustrad
 from robustrad.cli.console import showing_progress
 from robustrad.errors import InputError
+from robustrad.runtime.tasks import collect_seldom
 from robustrad.study.results import Results
-from robustrad.study.tasks import collect_seldom
 
 # Each command, in the order of the help page, and the module of this package that has a function of its name.
 COMMANDS = {

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 import typer
 
 from robustrad.cli.options import ClinicalTable, Jobs, Label, OutputFile, Params, Scheduler, Seed
+from robustrad.runtime.workers import Workers
 from robustrad.study.results import Results
-from robustrad.study.workers import Workers
 
 
 def extract(
@@ -24,6 +24,6 @@ def extract(
     seed: Seed = 0,
 ) -> Results:
     """Compute the features of a cohort, or of one image and mask."""
-    from robustrad.study.commands.extract import extract_table
+    from robustrad.study.steps.features import extract_table
 
     return extract_table(source, mask, params, label, output, clinical_table, engine, Workers(jobs, scheduler))

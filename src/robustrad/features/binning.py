@@ -6,7 +6,7 @@ import numpy as np
 from numba import uint64
 
 from robustrad.errors import InputError
-from robustrad.features.kernel import exact_kernel
+from robustrad.kernel import exact_kernel
 from robustrad.settings.extraction import ImageSettings
 
 HIGHEST_LEVEL = 32_000

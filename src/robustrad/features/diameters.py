@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import uint64
 
-from robustrad.features.kernel import kernel
+from robustrad.kernel import kernel
 
 
 def diameters(padded: np.ndarray, spacing: np.ndarray) -> list[float]:

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numba import uint64
 
-from robustrad.features.kernel import exact_kernel, kernel
 from robustrad.features.texture.entropy import entropy
+from robustrad.kernel import exact_kernel, kernel
 
 INTENSITY_NAMES = (
     *("Minimum", "10Percentile", "Median", "90Percentile", "Maximum", "Range", "InterquartileRange"),

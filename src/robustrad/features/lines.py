@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from robustrad.features.kernel import exact_kernel
 from robustrad.features.lanes import LANES, TILE, load, store, transpose_tile
+from robustrad.kernel import exact_kernel
 
 
 def along(

@@ -8,7 +8,7 @@ import numpy as np
 from robustrad.errors import InputError
 from robustrad.features.families import GROUPS, Group
 from robustrad.features.filters.registry import FILTERS
-from robustrad.names import FEATURES
+from robustrad.settings.catalogue import FEATURES
 from robustrad.settings.extraction import ImageSettings, Parameters
 
 _SHAPES = ("shape", "shape2D")

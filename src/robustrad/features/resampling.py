@@ -14,7 +14,7 @@ import SimpleITK as sitk
 from robustrad.errors import InputError
 from robustrad.features import spline
 from robustrad.features.intensity import correct
-from robustrad.features.kernel import exact_kernel
+from robustrad.kernel import exact_kernel
 from robustrad.settings.extraction import PreparationSettings
 from robustrad.volume import Box, Volume, grow, within
 

@@ -7,7 +7,7 @@ import numpy as np
 from numba import uint64
 
 from robustrad.features.diameters import diameters
-from robustrad.features.kernel import kernel
+from robustrad.kernel import kernel
 
 # The (z, y, x) corner that each bit of a cube's code stands for.
 _CORNERS = np.array([(0, 0, 0), (0, 0, 1), (0, 1, 1), (0, 1, 0), (1, 0, 0), (1, 0, 1), (1, 1, 1), (1, 1, 0)])

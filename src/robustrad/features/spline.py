@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from robustrad.features.kernel import exact_kernel
 from robustrad.features.lanes import LANES, load, store
 from robustrad.features.lines import along, contiguous, weighted_sum
+from robustrad.kernel import exact_kernel
 from robustrad.volume import Box
 
 # A voxel further away than this changes no bit of a coefficient.

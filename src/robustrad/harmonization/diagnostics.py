@@ -11,11 +11,11 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedGroupKFold
 
 from robustrad.errors import InputError
-from robustrad.harmonization.association import Association
 from robustrad.harmonization.combat import ComBat
-from robustrad.harmonization.components import centred, principal_components
 from robustrad.randomness import generator
 from robustrad.settings.harmonization import FEWEST_CASES
+from robustrad.stats.association import Association
+from robustrad.stats.components import centred, principal_components
 
 FOLDS = 5
 SIGNIFICANCE = 0.05

@@ -11,9 +11,9 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from threadpoolctl import threadpool_limits
 
 from robustrad.errors import InputError
-from robustrad.harmonization.association import Association
-from robustrad.harmonization.components import centred, principal_components
 from robustrad.settings.harmonization import FEWEST_CASES, ClusterSettings
+from robustrad.stats.association import Association
+from robustrad.stats.components import centred, principal_components
 
 _RESTARTS = 20
 

@@ -9,12 +9,13 @@ from pathlib import Path
 import pandas as pd
 
 from robustrad.errors import InputError
-from robustrad.io.cells import texts
-from robustrad.io.feature_table import TableSource, cases, has_our_status, load_table, patients
 from robustrad.io.pairing import match_files, sequence_in
-from robustrad.io.roles import is_radiomic
 from robustrad.io.row import Row
-from robustrad.io.wording import fold, listing
+from robustrad.io.tables.cells import texts
+from robustrad.io.tables.columns import cases, has_our_status, load_table, patients
+from robustrad.io.tables.roles import is_radiomic
+from robustrad.settings.sources import TableSource
+from robustrad.wording import listing, name_key
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def _locate(written: str | None, folder: Path, listed: dict[Path, dict[str, list
             if found not in listed:
                 listed[found] = defaultdict(list)
                 for entry in found.iterdir():
-                    listed[found][fold(entry.name)].append(entry)
-            (found,) = listed[found][fold(part)]
+                    listed[found][name_key(entry.name)].append(entry)
+            (found,) = listed[found][name_key(part)]
         return found
     return path

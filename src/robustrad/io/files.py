@@ -11,14 +11,13 @@ from typing import Any
 import yaml
 
 from robustrad.errors import InputError
-
-PathLike = str | os.PathLike[str]
+from robustrad.settings.sources import FilePath
 
 MAX_SETTINGS_BYTES = 2**20
 
 
 @contextmanager
-def atomic(path: PathLike) -> Iterator[Path]:
+def atomic(path: FilePath) -> Iterator[Path]:
     """A scratch path with the same suffixes, which takes the place of ``path`` once the block has finished."""
     path = Path(path)
     if path.exists() and not path.is_file():
@@ -37,16 +36,16 @@ def atomic(path: PathLike) -> Iterator[Path]:
         ) from None
 
 
-def write_bytes(content: bytes, path: PathLike) -> None:
+def write_bytes(content: bytes, path: FilePath) -> None:
     with atomic(path) as scratch:
         scratch.write_bytes(content)
 
 
-def write_text(text: str, path: PathLike) -> None:
+def write_text(text: str, path: FilePath) -> None:
     write_bytes(text.encode(), path)
 
 
-def write_json(content: Any, path: PathLike) -> None:
+def write_json(content: Any, path: FilePath) -> None:
     """Strict JSON: NumPy values become plain ones, and an undefined number becomes null."""
     write_text(json.dumps(_plain(content), indent=2, ensure_ascii=False) + "\n", path)
 
@@ -63,7 +62,7 @@ def _plain(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def protect(inputs: Iterable[PathLike], outputs: Iterable[PathLike]) -> None:
+def protect(inputs: Iterable[FilePath], outputs: Iterable[FilePath]) -> None:
     """Refuses an output that is one of the inputs, under whatever name or link."""
     taken = [Path(output) for output in outputs if Path(output).is_file()]
     for source in map(Path, inputs if taken else ()):
@@ -96,7 +95,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_mapping(path: PathLike) -> dict[str, Any]:
+def read_mapping(path: FilePath) -> dict[str, Any]:
     """The settings in a YAML or JSON file."""
     path = Path(path)
     with reading(path):

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robustrad.model.cases import Measurements, belongs
-from robustrad.model.decision import Decision
+from robustrad.model.learners.predictors import without_each
+from robustrad.model.outcomes.decision import Decision
 from robustrad.model.preparation import Preparation
-from robustrad.model.scorers import without_each
+from robustrad.tables.measurements import Measurements, belongs
 
 _FAR_OUTSIDE = 0.5
 """How far past the training range a value is remarked on, as a share of that range."""

@@ -7,9 +7,9 @@ from scipy.special import ndtri
 from sklearn.base import clone
 
 from robustrad.harmonization.combat import ComBat
-from robustrad.model.cases import Measurements, belongs
-from robustrad.robustness.change import quantiles
 from robustrad.settings.harmonization import FEWEST_CASES
+from robustrad.stats.change import quantiles
+from robustrad.tables.measurements import Measurements, belongs
 
 _KNOTS = 33
 _ROUNDING = 1e-12

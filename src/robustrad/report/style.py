@@ -4,7 +4,7 @@ import warnings
 from base64 import b64encode
 from io import BytesIO
 
-from robustrad.report.page import Figure
+from robustrad.report.blocks import Figure
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442", "#000000")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from robustrad.names import FeatureName, split_name
+from robustrad.settings.catalogue import FeatureName, split_name
 
 SHAPE, WAVELET, OTHER_FILTERS = "shape", "wavelet", "other filters"
 _KINDS = {

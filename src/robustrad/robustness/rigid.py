@@ -6,7 +6,7 @@ from scipy import ndimage
 from scipy.special import ndtr
 
 from robustrad.features import spline
-from robustrad.features.kernel import exact_kernel, kernel
+from robustrad.kernel import exact_kernel, kernel
 from robustrad.volume import bounding_box, grow
 
 # A cubic spline's coefficients forget a cut this many voxels away, to one part in 40,000.

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, stdtr
 
-from robustrad.features.kernel import exact_kernel
-from robustrad.names import split_name
-from robustrad.robustness.change import interquartile_range, percent_change, quantiles
+from robustrad.kernel import exact_kernel
+from robustrad.settings.catalogue import split_name
 from robustrad.settings.robustness import RotationSettings
+from robustrad.stats.change import interquartile_range, percent_change, quantiles
 
 _EFFECT_SIZES = {"trivial": 0.0, "weak": 0.1, "moderate": 0.3, "strong": 0.7}
 

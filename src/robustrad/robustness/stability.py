@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from robustrad.names import split_name
-from robustrad.robustness.change import percent_change, quantiles
-from robustrad.robustness.icc import anova, repeats_anova
 from robustrad.robustness.variants import ORIGINAL, SMALL, TRANSLATIONS
+from robustrad.settings.catalogue import split_name
 from robustrad.settings.robustness import FEWEST_CASES, PerturbationSettings
+from robustrad.stats.change import percent_change, quantiles
+from robustrad.stats.icc import anova, repeats_anova
 
 
 class PerturbationTest:

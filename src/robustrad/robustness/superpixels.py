@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from robustrad.features.kernel import exact_kernel
+from robustrad.kernel import exact_kernel
 from robustrad.volume import bounding_box, grow
 
 MARGIN_MM = 25.0

@@ -174,5 +174,32 @@ class Parameters:
         }
 
 
+@dataclass(frozen=True)
+class Extraction:
+    """A parameter file whose ``setting`` block may differ by sequence, as MR and PET of one cohort must."""
+
+    common: Parameters
+    sequences: dict[str, Parameters] = field(default_factory=dict)
+    """By the sequence's name, in lower case."""
+
+    def of(self, sequence: str | None) -> Parameters:
+        return self.sequences.get((sequence or "").casefold(), self.common)
+
+    @property
+    def default_label(self) -> str | None:
+        """The label of the rows that name none, with its layer."""
+        label, layer = self.common.setting.label, self.common.setting.label_channel
+        return f"{label or ''}{'' if layer is None else f'@{layer}'}" or None
+
+    def as_mapping(self) -> dict[str, Any]:
+        """What ``read_extraction`` reads back."""
+        written = self.common.as_mapping()
+        if self.sequences:
+            written["sequences"] = {
+                name: parameters.as_mapping()["setting"] for name, parameters in self.sequences.items()
+            }
+        return written
+
+
 def _with_lists(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: list(value) if isinstance(value, tuple) else value for key, value in values.items()}

@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import Any, get_args
 
 from robustrad.errors import InputError, suggestion
-from robustrad.names import FEATURES, OPTIONAL_FEATURES
+from robustrad.settings.catalogue import FEATURES, OPTIONAL_FEATURES
 from robustrad.settings.extraction import IMAGE_TYPES, ImageSettings, Interpolator, Parameters, PreparationSettings
 from robustrad.settings.parsing import parse
 

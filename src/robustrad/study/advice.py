@@ -14,14 +14,14 @@ from robustrad.errors import InputError
 from robustrad.features.extractor import Extractor
 from robustrad.features.intensity import correct
 from robustrad.io.cohort import Cohort
-from robustrad.io.images import read_case
+from robustrad.io.images.case import read_case
 from robustrad.io.row import Row
-from robustrad.io.wording import listing
+from robustrad.jobs.measuring import compile_engine
+from robustrad.jobs.modality import Modality, modality_of
 from robustrad.randomness import generator
 from robustrad.settings.extraction import ImageSettings
 from robustrad.settings.parameters import parse_parameters
-from robustrad.study.measuring import compile_engine
-from robustrad.study.modality import Modality, modality_of
+from robustrad.wording import listing
 
 FEWEST_LEVELS = 8
 

@@ -10,12 +10,14 @@ import pandas as pd
 
 from robustrad.errors import InputError, suggestion
 from robustrad.io.cohort import Cohort
+from robustrad.io.parameters import read_extraction
+from robustrad.runtime.workers import Workers
 from robustrad.settings.robustness import FEWEST_CASES, LONE_LESION_DRAWS, PerturbationSettings, RotationSettings
-from robustrad.study.cases import feature_results
-from robustrad.study.extraction import Extractors, Params, default_label, read_extraction
+from robustrad.settings.sources import FilePath, Params
+from robustrad.study.extraction import Extractors
+from robustrad.study.measure import feature_results
 from robustrad.study.patch_study import DICTIONARY_FILE, read_dictionaries
-from robustrad.study.results import FilePath, Results
-from robustrad.study.workers import Workers
+from robustrad.study.results import Results
 
 S = TypeVar("S", PerturbationSettings, RotationSettings)
 
@@ -90,7 +92,7 @@ def run_alone(
         workers=workers,
         cache=cache,
         seed=seed,
-        default_label=default_label(plan.common),
+        default_label=plan.default_label,
     )
     results.settings |= {"extraction": plan.as_mapping(), "seed": seed}
     results.files |= saved

@@ -10,13 +10,13 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.harmonization.covariates import as_labels
-from robustrad.io import cells
-from robustrad.io.feature_table import cases, classes, find_column, patients
-from robustrad.io.roles import is_radiomic, role_of
-from robustrad.io.wording import fold, listing
-from robustrad.model.cases import CLINICAL, Layout, Measurements, belongs
+from robustrad.io.tables import cells
+from robustrad.io.tables.columns import cases, classes, find_column, patients
+from robustrad.io.tables.roles import is_radiomic, role_of
 from robustrad.robustness import perturbation, rotation
 from robustrad.robustness.variants import ORIGINAL
+from robustrad.tables.measurements import CLINICAL, Layout, Measurements, belongs
+from robustrad.wording import listing, name_key
 
 PART_ROLES = ("sequence", "region")
 MOST_CATEGORIES = 20
@@ -133,9 +133,9 @@ class Merger:
             if role in self.table:
                 labels, label = np.unique(as_labels(self.table[role]), return_inverse=True)
                 blank_serves = len(self.layout.parts) == 1
-                rows &= np.array([fold(own) == fold(wanted) or (blank_serves and not own) for own in labels], bool)[
-                    label
-                ]
+                rows &= np.array(
+                    [name_key(own) == name_key(wanted) or (blank_serves and not own) for own in labels], bool
+                )[label]
             elif len({part[role] for part in self.layout.parts.values()}) > 1:
                 raise InputError(
                     f"The model needs {listing(self.layout.parts)} of each case. "
@@ -198,5 +198,7 @@ class Merger:
         if categories is None:
             numbers = pd.to_numeric(own, errors="coerce").to_numpy(float, na_value=np.nan)
             return np.where(np.isfinite(numbers), numbers, np.nan)[None]
-        members = np.array([fold(label) for label in as_labels(own)]) == np.array([[fold(name)] for name in categories])
+        members = np.array([name_key(label) for label in as_labels(own)]) == np.array(
+            [[name_key(name)] for name in categories]
+        )
         return np.where(members.any(axis=0), members, np.nan)

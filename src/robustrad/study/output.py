@@ -8,14 +8,15 @@ from typing import Any
 
 from robustrad.errors import InputError
 from robustrad.io.files import protect, read_mapping, write_bytes, write_json
-from robustrad.io.image_files import write_volume
-from robustrad.io.tables import write_table
-from robustrad.io.wording import listing
-from robustrad.report.page import render
-from robustrad.study.progress import announce
-from robustrad.study.provenance import versions
-from robustrad.study.results import FilePath, Results
+from robustrad.io.images.files import write_volume
+from robustrad.io.tables.files import write_table
+from robustrad.report.html import render
+from robustrad.runtime.progress import announce
+from robustrad.runtime.provenance import versions
+from robustrad.settings.sources import FilePath
+from robustrad.study.results import Results
 from robustrad.volume import Volume
+from robustrad.wording import listing
 
 CACHE = ".robustrad-cache"
 

@@ -14,12 +14,12 @@ from sklearn.utils.validation import check_is_fitted
 from robustrad.features.patches.dictionary import from_bytes, of_sequence, to_bytes
 from robustrad.features.patches.extractor import PatchExtractor
 from robustrad.io.files import reading, write_bytes
+from robustrad.io.parameters import read_extraction
+from robustrad.jobs.patch_learning import Source, learn_dictionary
+from robustrad.runtime.workers import Workers
 from robustrad.settings.parsing import parse
 from robustrad.settings.patches import PatchSettings
-from robustrad.study.extraction import Params, default_label, read_extraction
-from robustrad.study.patch_learning import Source, learn_dictionary
-from robustrad.study.results import FilePath
-from robustrad.study.workers import Workers
+from robustrad.settings.sources import FilePath, Params
 
 _DEFAULTS = PatchSettings()
 
@@ -95,7 +95,7 @@ class PatchDictionary(TransformerMixin, BaseEstimator):
         return loaded
 
     def _sources(self, pairs: Iterable[Sequence[Any]]) -> list[Source]:
-        label = default_label(read_extraction(self.params).common)
+        label = read_extraction(self.params).default_label
         return [
             Source(image, mask, None, label, str(image.GetSpacing() if hasattr(image, "GetSpacing") else image))
             for image, mask in (pairs[["image", "mask"]].to_numpy() if isinstance(pairs, pd.DataFrame) else pairs)

@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
-from robustrad.study.commands.perturb import perturbed_table
-from robustrad.study.commands.rotate import rotated_table
-from robustrad.study.extraction import default_label
 from robustrad.study.patch_study import PatchStudy
+from robustrad.study.steps.perturbation import perturbed_table
+from robustrad.study.steps.rotation import rotated_table
 
 
 class Learnt(NamedTuple):
@@ -40,7 +39,7 @@ class PatchFolds:
             "workers": study.workers,
             "cache": study.cache,
             "seed": study.seed,
-            "default_label": default_label(study.extraction.common),
+            "default_label": study.extraction.default_label,
         }
         return Learnt(
             study.measure(extractors)[columns],

@@ -11,13 +11,13 @@ from robustrad.errors import InputError
 from robustrad.features.patches.dictionary import from_bytes, of_sequence
 from robustrad.io.cohort import Cohort
 from robustrad.io.files import reading
+from robustrad.jobs.measuring import compile_engine, measure_plainly
+from robustrad.jobs.patch_learning import PatchExtractors, Source, learn_dictionary
+from robustrad.runtime.workers import Workers
+from robustrad.settings.extraction import Extraction
 from robustrad.settings.patches import PatchSettings
-from robustrad.study.cases import map_cases
-from robustrad.study.extraction import Extraction, default_label
-from robustrad.study.measuring import compile_engine, measure_plainly
-from robustrad.study.patch_learning import PatchExtractors, Source, learn_dictionary
-from robustrad.study.results import FilePath
-from robustrad.study.workers import Workers
+from robustrad.settings.sources import FilePath
+from robustrad.study.measure import map_cases
 
 DICTIONARY_FILE = "dictionary.npz"
 
@@ -33,7 +33,7 @@ class PatchStudy:
 
     def extractors(self, rows: np.ndarray | None = None) -> PatchExtractors:
         """With a dictionary for each sequence, learnt from the rows marked True, or from all."""
-        label = default_label(self.extraction.common)
+        label = self.extraction.default_label
         sources: dict[str, list[Source]] = {}
         for number, row in enumerate(self.cohort.rows):
             if rows is None or rows[number]:
@@ -61,7 +61,7 @@ class PatchStudy:
             description="Measuring patch textures",
             recipe=extractors.to_bytes(),
             cache=self.cache,
-            default_label=default_label(self.extraction.common),
+            default_label=self.extraction.default_label,
         )
 
 

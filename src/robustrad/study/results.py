@@ -2,16 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from robustrad.report.page import Section
+from robustrad.report.blocks import Section
 
 if TYPE_CHECKING:
     import pandas as pd
-
-FilePath = str | PathLike[str]
 
 
 @dataclass

@@ -10,10 +10,11 @@ import pandas as pd
 from robustrad.errors import InputError
 from robustrad.harmonization.combat import ComBat
 from robustrad.harmonization.covariates import as_labels
-from robustrad.io.feature_table import TableSource, cases, classes, feature_columns, find_column, load_table, patients
-from robustrad.io.wording import fold
+from robustrad.io.tables.columns import cases, classes, feature_columns, find_column, load_table, patients
 from robustrad.settings.harmonization import HarmonizationSettings
+from robustrad.settings.sources import TableSource
 from robustrad.study.merging import PART_ROLES, separate_copies, unchanged
+from robustrad.wording import name_key
 
 MOST_CLASSES = 500
 
@@ -125,7 +126,7 @@ def in_words_of(table: pd.DataFrame, settings: HarmonizationSettings, batch: str
     categorical = tuple(find_column(table, name) for name in settings.categorical)
     covariates = tuple(dict.fromkeys([*(find_column(table, name) for name in settings.covariates), *categorical]))
     sites = classes(table, batch).dropna().unique() if batch and settings.reference else ()
-    reference = next((site for site in sites if fold(site) == fold(settings.reference)), settings.reference)
+    reference = next((site for site in sites if name_key(site) == name_key(settings.reference)), settings.reference)
     return replace(settings, covariates=covariates, categorical=categorical, reference=reference)
 
 

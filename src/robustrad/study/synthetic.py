@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.ndimage import gaussian_filter
 
-from robustrad.io.image_files import write_volume
-from robustrad.io.tables import write_table
+from robustrad.io.images.files import write_volume
+from robustrad.io.tables.files import write_table
 from robustrad.randomness import generator
-from robustrad.study.results import FilePath
+from robustrad.settings.sources import FilePath
 from robustrad.volume import Volume
 
 FIELD_OF_VIEW = 56.0  # mm

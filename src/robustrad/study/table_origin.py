@@ -9,11 +9,12 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.features.patches import dictionary as dictionaries
-from robustrad.io.feature_table import TableSource
 from robustrad.io.files import read_mapping, reading
-from robustrad.model.storage import Model
-from robustrad.names import PATCH_COLUMNS
-from robustrad.study.extraction import Extraction, read_extraction
+from robustrad.io.parameters import read_extraction
+from robustrad.model.file import Model
+from robustrad.settings.catalogue import PATCH_COLUMNS
+from robustrad.settings.extraction import Extraction
+from robustrad.settings.sources import TableSource
 from robustrad.study.merging import separate_copies
 from robustrad.study.output import record_beside
 

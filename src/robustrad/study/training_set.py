@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 
 from robustrad.errors import InputError, suggestion
-from robustrad.io.feature_table import classes, feature_columns, find_column
-from robustrad.io.roles import is_radiomic, role_of
-from robustrad.io.wording import fold, listing
-from robustrad.model.cases import CLINICAL, Cases, Layout, Measurements
-from robustrad.model.folds import patients_by_class
+from robustrad.io.tables.columns import classes, feature_columns, find_column
+from robustrad.io.tables.roles import is_radiomic, role_of
+from robustrad.model.dataset import Cases
+from robustrad.model.validation.splits import patients_by_class
 from robustrad.robustness.rotation_effect import RotationTest
 from robustrad.robustness.stability import PerturbationTest
 from robustrad.robustness.variants import AUGMENTATIONS
@@ -31,6 +30,8 @@ from robustrad.study.merging import (
     unchanged,
 )
 from robustrad.study.site_table import in_words_of
+from robustrad.tables.measurements import CLINICAL, Layout, Measurements
+from robustrad.wording import listing, name_key
 
 FEWEST_PATIENTS, MOST_CLASSES = 3, 20
 _NEGATIVE = re.compile(
@@ -70,11 +71,15 @@ class TrainingSet:
 
 def ordered_classes(labels: pd.Series, positive: str | None = None) -> tuple[str, ...]:
     """The classes in alphabetical order, except that of two the positive one comes last."""
-    names = sorted(labels.dropna().unique(), key=lambda name: (fold(name), name))
-    if positive is not None and fold(positive) not in map(fold, names):
+    names = sorted(labels.dropna().unique(), key=lambda name: (name_key(name), name))
+    if positive is not None and name_key(positive) not in map(name_key, names):
         raise InputError(f"No case has the outcome '{positive}'. {suggestion(positive, names)}")
     if len(names) == 2:
-        names.sort(key=lambda name: fold(name) == fold(positive) if positive else not _NEGATIVE.fullmatch(fold(name)))
+        names.sort(
+            key=lambda name: (
+                name_key(name) == name_key(positive) if positive else not _NEGATIVE.fullmatch(name_key(name))
+            )
+        )
     return tuple(names)
 
 

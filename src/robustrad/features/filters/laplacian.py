@@ -10,9 +10,9 @@ import numpy as np
 from numba import uint64
 
 from robustrad.features.filters.view import Responses, View
-from robustrad.features.kernel import exact_kernel
 from robustrad.features.lanes import LANES, load, store
 from robustrad.features.lines import along, contiguous
+from robustrad.kernel import exact_kernel
 from robustrad.settings.extraction import ImageSettings
 from robustrad.volume import Box, grow, within
 

@@ -9,7 +9,7 @@ from numba import uint64
 
 from robustrad.features import spline
 from robustrad.features.filters.view import Responses, View
-from robustrad.features.kernel import exact_kernel, kernel
+from robustrad.kernel import exact_kernel, kernel
 from robustrad.settings.extraction import ImageSettings
 from robustrad.volume import Box
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robustrad.features.kernel import exact_kernel
+from robustrad.kernel import exact_kernel
 
 QUANTIZERS = ("Equal", "Lloyd")
 

@@ -3,10 +3,10 @@
 import numpy as np
 from numba import uint64
 
-from robustrad.features.kernel import kernel
 from robustrad.features.texture.counting import pairs_and_runs
 from robustrad.features.texture.lattice import Lattice, directions
 from robustrad.features.texture.zones import zone_matrix, zones
+from robustrad.kernel import kernel
 
 _NAMES = {
     "glcm": "Energy Contrast Correlation Homogeneity Variance SumAverage Entropy Autocorrelation",

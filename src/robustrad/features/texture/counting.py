@@ -3,7 +3,7 @@
 import numpy as np
 from numba import int16, int32, uint64
 
-from robustrad.features.kernel import kernel
+from robustrad.kernel import kernel
 
 _STRETCH = 1024
 

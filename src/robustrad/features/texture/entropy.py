@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from robustrad.features.kernel import kernel
+from robustrad.kernel import kernel
 
 _LOGARITHMS = np.log2(np.arange(4096).clip(1))
 # PyRadiomics adds machine epsilon inside each logarithm, which takes this much off for each term.

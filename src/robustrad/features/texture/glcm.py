@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numba import uint64
 
-from robustrad.features.kernel import kernel
 from robustrad.features.texture.entropy import entropy
 from robustrad.features.texture.mcc import maximal_correlation
+from robustrad.kernel import kernel
 
 GLCM_NAMES = (
     *("JointAverage", "SumSquares", "Autocorrelation", "Correlation", "JointEnergy", "MaximumProbability"),

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 from numba import uint64
 
-from robustrad.features.kernel import kernel
+from robustrad.kernel import kernel
 
 
 class Lattice:

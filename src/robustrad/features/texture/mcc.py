@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numba import uint64
 
-from robustrad.features.kernel import kernel
+from robustrad.kernel import kernel
 
 _EPSILON = float(np.spacing(1))
 _SETTLED = 1e-13

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import uint64
 
-from robustrad.features.kernel import kernel
+from robustrad.kernel import kernel
 
 NGTDM_NAMES = ("Coarseness", "Contrast", "Busyness", "Complexity", "Strength")
 

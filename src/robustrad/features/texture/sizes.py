@@ -3,8 +3,8 @@
 import numpy as np
 from numba import uint64
 
-from robustrad.features.kernel import kernel
 from robustrad.features.texture.entropy import entropy
+from robustrad.kernel import kernel
 
 
 def _names(short: str, long: str, size: str, unit: str, counted: str) -> tuple[str, ...]:

@@ -6,8 +6,8 @@ import numpy as np
 from numba import uint32, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from robustrad.features.kernel import kernel
 from robustrad.features.texture.lattice import Lattice, directions
+from robustrad.kernel import kernel
 
 _STRETCH = 1024
 

@@ -1,0 +1,1 @@
+"""Scans and masks, from files to arrays on one grid."""

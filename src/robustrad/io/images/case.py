@@ -1,0 +1,116 @@
+"""One case: an image, and a mask on its grid."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from robustrad.errors import InputError
+from robustrad.io.files import reading
+from robustrad.io.images import labels
+from robustrad.io.images.alignment import align
+from robustrad.io.images.files import PICTURES, header_of, read_layers, sole_volume, without_colour
+from robustrad.settings.sources import FilePath
+from robustrad.volume import Volume
+
+ImageSource = FilePath | sitk.Image | Volume
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """``notes`` say what was done to bring the two together. ``acquisition`` has columns from the DICOM header."""
+
+    image: Volume
+    mask: np.ndarray
+    notes: tuple[str, ...] = ()
+    acquisition: dict[str, str] = field(default_factory=dict)
+
+
+def read_case(
+    image: ImageSource, mask: ImageSource, label: str | int | None = None, default_label: str | int | None = None
+) -> Case:
+    """Without a label or a default one, the mask must have a single region."""
+    notes: list[str] = []
+    acquisition: dict[str, str] = {}
+    frame_of_reference = None
+    image, mask = _existing(image, "image"), _existing(mask, "mask")
+    if isinstance(image, Path) and _is_dicom(image):
+        from robustrad.io.dicom.series import read_series
+
+        volume, acquisition, frame_of_reference = read_series(image)
+    else:
+        volume = sole_volume(_layers(image)[0])
+    if _is_picture(image):
+        notes.append(f"A picture file has no reliable pixel size; {volume.spacing[0]:.4g} mm was assumed.")
+
+    wanted = _wanted(label, default_label)
+    if isinstance(mask, Path) and _is_dicom(mask):
+        from robustrad.io.dicom.masks import read_dicom_mask
+
+        region = read_dicom_mask(mask, wanted, label is None, volume, frame_of_reference, notes)
+    else:
+        layers, header = _layers(mask)
+        layers = without_colour(layers) if _is_picture(mask) else layers
+        region = labels.select(layers, labels.named_segments(header), wanted, volume, notes)
+    if _is_picture(mask) or _is_picture(image):
+        aligned = _pixel_for_pixel(region, volume, notes)
+    else:
+        aligned = align(region, volume, notes)
+    return Case(volume, aligned, tuple(notes), acquisition)
+
+
+def dimensions_of(path: Path) -> int | None:
+    """2 or 3, as ``read_case`` would find, from the header alone. None if the file cannot be read."""
+    try:
+        if _is_dicom(path):
+            return 3 if path.exists() else None
+        with header_of(path) as header:
+            return min(header.GetDimension(), 3)
+    except InputError:
+        return None
+
+
+def _wanted(label: str | int | None, default: str | int | None) -> str | None:
+    """A label that gives only the layer takes its number from the default."""
+    text, fallback = ("" if value is None else str(value).strip() for value in (label, default))
+    return (fallback.partition("@")[0] + text if text.startswith("@") else text or fallback) or None
+
+
+def _existing(source: ImageSource, role: str) -> Path | sitk.Image | Volume:
+    if isinstance(source, sitk.Image | Volume):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"The {role} must be a path or a SimpleITK image, which knows its voxel size and position.")
+    if not os.path.exists(source):  # noqa: PTH110
+        raise InputError(f"The {role} does not exist: {Path(source).absolute()}. Check the path.")
+    return Path(source)
+
+
+def _is_dicom(source: Path) -> bool:
+    if source.name.endswith((".nii", ".nii.gz", ".nrrd")):
+        return False
+    if source.is_dir() or source.suffix.lower() == ".dcm":
+        return True
+    with reading(source), source.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
+
+
+def _is_picture(source: object) -> bool:
+    return isinstance(source, Path) and source.suffix.lower() in PICTURES
+
+
+def _layers(source: Path | sitk.Image | Volume) -> tuple[list[Volume], dict[str, str]]:
+    return ([source], {}) if isinstance(source, Volume) else read_layers(source)
+
+
+def _pixel_for_pixel(region: Volume, image: Volume, notes: list[str]) -> np.ndarray:
+    sizes = [" x ".join(map(str, volume.array.squeeze().shape[::-1])) for volume in (region, image)]
+    if sizes[0] != sizes[1]:
+        raise InputError(
+            f"The mask has {sizes[0]} pixels and the image {sizes[1]}. A picture file has no position by which to "
+            "align them. Save both at the same size."
+        )
+    notes.append("A picture file has no position, so the image and the mask were paired pixel for pixel.")
+    return region.array.reshape(image.array.shape)

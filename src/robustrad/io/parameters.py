@@ -1,0 +1,27 @@
+"""Reading a parameter file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from robustrad.errors import InputError
+from robustrad.io.files import read_mapping
+from robustrad.settings.extraction import Extraction
+from robustrad.settings.parameters import parse_parameters
+from robustrad.settings.sources import Params
+
+
+def read_extraction(params: Params) -> Extraction:
+    """From a parameter file or its content. Under ``sequences``, a sequence's name leads to its own settings."""
+    written = dict(params or {}) if params is None or isinstance(params, Mapping) else read_mapping(Path(params))
+    sequences = written.pop("sequences", None) or {}
+    if not isinstance(sequences, Mapping) or not all(isinstance(block, Mapping) for block in sequences.values()):
+        raise InputError("Under 'sequences', give each sequence's name and its settings, such as 'T1: {binWidth: 5}'.")
+    return Extraction(
+        parse_parameters(written),
+        {
+            str(name).strip().casefold(): parse_parameters(
+                written | {"setting": {**(written.get("setting") or {}), **block}}
+            )
+            for name, block in sequences.items()
+        },
+    )

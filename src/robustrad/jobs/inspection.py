@@ -1,0 +1,87 @@
+"""A worker's share of ``check``: a quick look at every case, and a full trial of a few."""
+
+import math
+import time
+import tracemalloc
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+
+import numpy as np
+
+from robustrad.features.extractor import Extractor
+from robustrad.io.images.case import read_case
+from robustrad.io.row import Row
+from robustrad.jobs.modality import Modality, modality_of
+from robustrad.settings.extraction import Extraction
+from robustrad.volume import bounding_box
+
+
+@dataclass(frozen=True)
+class Look:
+    notes: tuple[str, ...]
+    acquisition: dict[str, str]
+    modality: Modality
+    spacing: tuple[float, ...]
+    voxels: int
+    grey_levels: int
+    touches_edge: bool
+    image_bytes: int
+    image_digest: str
+    mask_digest: str
+    reading_seconds: float
+
+    @property
+    def volume(self) -> float:
+        return self.voxels * math.prod(self.spacing)
+
+
+@dataclass(frozen=True)
+class Trial:
+    levels: dict[str, int]
+    notes: tuple[str, ...]
+    undefined: int
+    seconds: float
+    peak_bytes: int
+
+
+def look(extraction: Extraction, row: Row) -> Look:
+    """Prepares and bins the region as the run will, which finds most of what would fail."""
+    start = time.perf_counter()
+    case = read_case(row.image, row.mask, row.label, extraction.default_label)
+    seconds = time.perf_counter() - start
+    parameters = extraction.of(row.sequence)
+    unfiltered = {"Original": parameters.imageType.get("Original", {})}
+    least = replace(parameters, imageType=unfiltered, featureClass={"firstorder": ("Entropy",)})
+    features = Extractor(least, dimensions=case.mask.ndim).extract(case.image, case.mask)
+    box = bounding_box(case.mask)
+    return Look(
+        notes=(*case.notes, *features.notes),
+        acquisition=case.acquisition,
+        modality=modality_of(case, row),
+        spacing=case.image.spacing,
+        voxels=int(np.count_nonzero(case.mask[box])),
+        grey_levels=features.levels.get("original", 0),
+        touches_edge=any(
+            size > 1 and (side.start == 0 or side.stop == size) for side, size in zip(box, case.mask.shape, strict=True)
+        ),
+        image_bytes=case.image.array.nbytes,
+        image_digest=blake2b(case.image.array.data).hexdigest(),
+        mask_digest=blake2b(str(box).encode() + case.mask[box].tobytes()).hexdigest(),
+        reading_seconds=seconds,
+    )
+
+
+def trial(extraction: Extraction, row: Row) -> Trial:
+    case = read_case(row.image, row.mask, row.label, extraction.default_label)
+    extractor = Extractor(extraction.of(row.sequence), dimensions=case.mask.ndim)
+    # Tracing slows the work, and so does loading the engine; the second run is the one to time.
+    tracemalloc.start()
+    try:
+        extractor.extract(case.image, case.mask)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    start = time.perf_counter()
+    features = extractor.extract(case.image, case.mask)
+    seconds = time.perf_counter() - start
+    return Trial(dict(features.levels), features.notes, int(np.isnan(features.values).sum()), seconds, peak)

@@ -1,0 +1,61 @@
+"""A worker's share of predicting from scans. Workers import this, so it leaves out pandas."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from robustrad.errors import InputError
+from robustrad.features.extractor import Features
+from robustrad.io.images.case import Case
+from robustrad.io.row import Row
+from robustrad.robustness.perturbation import perturbed_features, planned_variants
+from robustrad.robustness.rotation import planned_angles, rotated_features
+from robustrad.settings.robustness import PerturbationSettings, RotationSettings
+
+CONTOURS = PerturbationSettings(perturbations=("erosion", "dilation", "contour"), draws=3)
+ROTATIONS = RotationSettings(angles=(15.0, 30.0, 45.0, 60.0, 75.0), sampling="exact", draws=1)
+COPIES = ["contour"] * (len(planned_variants(CONTOURS)) - 1) + ["rotation"] * (len(planned_angles(ROTATIONS)) - 1)
+
+
+@dataclass(frozen=True)
+class PredictionMeasure:
+    """The features that a model needs: of the case itself and then, if wanted, of each of the ``COPIES``."""
+
+    extractors_of: Callable[[Row], Sequence[Any]]
+    columns: list[str]
+    from_rotation: bool
+    with_copies: bool
+    seed: int
+
+    def __call__(self, case: Case, row: Row) -> list[Features]:
+        values = np.full((1 + self.with_copies * len(COPIES), len(self.columns)), np.nan)
+        notes: list[str] = []
+        place = {name: number for number, name in enumerate(self.columns)}
+        for extractor in self.extractors_of(row):
+            own = self._measure(extractor, case, row, notes)
+            values[:, [place[name] for name in extractor.columns]] = own
+        return [Features(own, tuple(notes)) for own in values]
+
+    def _measure(self, extractor: Any, case: Case, row: Row, notes: list[str]) -> np.ndarray:
+        def copies(measure: Callable, settings: object) -> list[Features]:
+            return [features for _, features in measure(extractor, case.image, case.mask, settings, self.seed, row.key)]
+
+        turned = copies(rotated_features, ROTATIONS) if self.from_rotation else None
+        itself = turned[0] if turned else extractor.extract(case.image, case.mask)
+        notes += itself.notes
+        if not self.with_copies:
+            return itself.values[None]
+        try:
+            groups = [copies(perturbed_features, CONTOURS), turned or copies(rotated_features, ROTATIONS)]
+        except InputError as error:
+            notes.append(f"No range could be found. {error}")
+            return np.vstack([itself.values, np.full((len(COPIES), len(itself.values)), np.nan)])
+        # Each copy counts by its change from its own reference, whose grid may differ from that of the case itself.
+        return np.array(
+            [
+                itself.values,
+                *(itself.values + (copy.values - group[0].values) for group in groups for copy in group[1:]),
+            ]
+        )

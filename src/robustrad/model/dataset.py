@@ -1,0 +1,49 @@
+"""What a model is trained and tested on: one row for each case."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from robustrad.robustness.rotation_effect import RotationTest
+from robustrad.robustness.stability import PerturbationTest
+from robustrad.tables.measurements import Measurements, belongs
+
+
+@dataclass(frozen=True)
+class Cases:
+    measured: Measurements
+    classes: tuple[str, ...]
+    """Of two classes, the second is the positive one."""
+    outcome: np.ndarray
+    """Positions in ``classes``."""
+    patients: np.ndarray
+    """Numbers that do not depend on the order of the table's rows."""
+    augmented: Sequence[np.ndarray] = ()
+    """Values from strongly perturbed contours. Every three in a row are an erosion, a dilation and a redrawing."""
+    turned: Mapping[float, np.ndarray] = field(default_factory=dict)
+    """Values after rotation, by angle above 0."""
+    tests: Sequence[tuple[np.ndarray, PerturbationTest | RotationTest]] = ()
+    """The robustness tests, each with the columns that it judges."""
+
+    def __len__(self) -> int:
+        return len(self.outcome)
+
+    def robust(self, rows: np.ndarray) -> np.ndarray:
+        """For each column, whether it passes every robustness test on these cases."""
+        passes = np.ones(len(self.measured.names), bool)
+        for columns, test in self.tests:
+            passes[columns] &= test.passes(rows)
+        return passes
+
+    @property
+    def radiomic(self) -> np.ndarray:
+        return belongs(self.measured.names, "")
+
+    @property
+    def sites(self) -> np.ndarray:
+        """One label a case, which joins the sites of its sequences. It is "" where none is known."""
+        if not self.measured.sites:
+            return np.full(len(self), "")
+        by_case = zip(*self.measured.sites.values(), strict=True)
+        return np.array([" / ".join(dict.fromkeys(filter(None, sites))) for sites in by_case])

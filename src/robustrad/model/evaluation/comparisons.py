@@ -1,0 +1,238 @@
+"""Comparisons between the recipes of one validation. Whatever a row leaves open was chosen in the inner folds."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from robustrad.model.evaluation.evaluation import Evaluation, corrected_t_test
+from robustrad.model.outcomes.metrics import Predictions, auc, estimate, measures, rates_by
+from robustrad.model.validation.loop import Validation
+from robustrad.settings.catalogue import split_name
+from robustrad.stats.association import holm
+
+FOLD_METRICS = ("sensitivity", "specificity", "balanced_accuracy", "f1")
+ANGLE_METRICS = ("accuracy", "f1", "sensitivity", "specificity")
+
+
+def configurations(validation: Validation) -> dict[str, Validation]:
+    """The validation for each feature set, sequence and harmonisation."""
+    sequences, harmonisations = (len(validation.choices(name)) > 1 for name in ("sequence", "harmonised"))
+    found = {}
+    for features, sequence, harmonised in dict.fromkeys(
+        (recipe.features, recipe.sequence, recipe.harmonised) for recipe in validation.plan.recipes
+    ):
+        label = [
+            features,
+            *[sequence or "all sequences"] * sequences,
+            *["ComBat" if harmonised else "raw"] * harmonisations,
+        ]
+        found[", ".join(label)] = validation.among(features=features, sequence=sequence, harmonised=harmonised)
+    return found
+
+
+def comparison_tables(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
+    """The tables that this study's recipes call for."""
+    validation = evaluation.validation
+    tables = {}
+    if len(validation.plan.recipes) > 1:
+        tables["configurations"] = _configuration_table(evaluation)
+        tables["selected_images"] = _selected_images(validation)
+        tables["selectors_and_classifiers"] = _crossed(validation, "selector", "classifier")
+    if len(set(validation.choices("count")) - {None}) > 1:
+        tables["feature_counts"] = _crossed(validation.among(lambda recipe: recipe.count is not None), "count")
+    if len(validation.choices("resampler")) > 1:
+        tables["resampling"] = _resampling_table(validation)
+        if len(validation.splits) > 2:
+            tables["resampling_tests"] = pd.DataFrame(_resampling_tests(validation))
+    if validation.plan.cases.turned:
+        tables["angles"], tables["angle_trends"] = _rotation_tables(evaluation)
+    return tables
+
+
+def _values(predictions: Predictions) -> dict[str, float]:
+    return {name: float(values[0]) for name, values in measures(predictions).items()}
+
+
+def _configuration_table(evaluation: Evaluation) -> pd.DataFrame:
+    published = configurations(evaluation.published) if evaluation.published else {}
+    rows: list[dict[str, Any]] = []
+    arms = configurations(evaluation.validation)
+    first = next(iter(arms.values())).predictions()
+    for label, arm in arms.items():
+        predictions, inner = arm.predictions(), np.concatenate([tested.inner_aucs for tested in arm.chosen])
+        interval, gain = estimate(auc(predictions, evaluation.weights)), evaluation.difference(predictions, first)
+        row = {
+            "configuration": label,
+            "classifier": Counter(arm.plan.recipes[winner].classifier for winner in arm.winners).most_common(1)[0][0],
+            "inner_auc": inner.mean(),
+            "inner_auc_sd": inner.std(),
+            **_values(predictions),
+            "auc_low": interval["low"],
+            "auc_high": interval["high"],
+            **{f"gain{'' if end == 'value' else '_' + end}": gain[end] if rows else np.nan for end in gain},
+        }
+        if published:
+            row["leaky_auc"] = auc(published[label].best_in_hindsight().predictions())[0]
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _selected_images(validation: Validation) -> pd.DataFrame:
+    """How many features of each filter or band a split's model uses, on average."""
+    images = [
+        part.image if (part := split_name(name)) else "other" for name in validation.plan.cases.measured.names.tolist()
+    ]
+    used = {label: arm.selection_frequency() for label, arm in configurations(validation).items()}
+    table = pd.DataFrame(used).groupby(pd.Index(images, name="image")).sum()
+    return table[table.any(axis=1)].reset_index()
+
+
+def _crossed(validation: Validation, *parts: str) -> pd.DataFrame:
+    rows = []
+    for label, arm in configurations(validation).items():
+        for values in dict.fromkeys(tuple(getattr(recipe, part) for part in parts) for recipe in arm.plan.recipes):
+            choices = dict(zip(parts, values, strict=True))
+            rows.append({"configuration": label, **choices, **_values(arm.among(**choices).predictions())})
+    return pd.DataFrame(rows)
+
+
+def resampling_arms(validation: Validation) -> Iterator[tuple[str, str, dict[str, Validation]]]:
+    """For each amount and selector ("any" leaves it to the inner folds), the validation of each method."""
+    selectors = validation.choices("selector")
+    for amount in filter(None, validation.choices("amount")):
+        for selector in ["any", *selectors] if len(selectors) > 1 else ["any"]:
+            own = validation if selector == "any" else validation.among(selector=selector)
+            methods = {
+                method: own.among(resampler=method, amount=None if method == "none" else amount)
+                for method in validation.choices("resampler")
+            }
+            yield amount, selector, methods
+
+
+def _by_fold(validation: Validation) -> dict[str, np.ndarray]:
+    predictions = validation.predictions()
+    return rates_by(predictions, predictions.split)
+
+
+def _resampling_table(validation: Validation) -> pd.DataFrame:
+    rows = []
+    for amount, selector, methods in resampling_arms(validation):
+        for method, arm in methods.items():
+            spread = pd.DataFrame(_by_fold(arm))[list(FOLD_METRICS)].std().add_suffix("_sd")
+            left = pd.DataFrame([dict(tested.widths) for tested in arm.chosen]).mean()
+            inputs = np.mean([tested.widths[-1][1] for tested in arm.chosen])
+            counts = {"robust": left["robustness"], "non_redundant": left.get("redundancy", np.nan), "inputs": inputs}
+            rows.append(
+                {
+                    "amount": amount,
+                    "selector": selector,
+                    "method": method,
+                    **_values(arm.predictions()),
+                    **spread,
+                    **counts,
+                }
+            )
+    return pd.DataFrame(rows)
+
+
+def _resampling_tests(validation: Validation) -> Iterator[dict[str, Any]]:
+    for amount, selector, methods in resampling_arms(validation):
+        folds = {method: _by_fold(arm) for method, arm in methods.items()}
+        for metric in FOLD_METRICS:
+            scores = np.column_stack([own[metric] for own in folds.values()])
+            scores = scores[~np.isnan(scores).any(axis=1)]
+            if len(scores) < 3:
+                continue
+            test, overall, pairwise = compare_methods(scores, validation.plan.settings.paired_test == "paired")
+            for ((a, first), (b, second)), p in zip(combinations(enumerate(methods), 2), pairwise, strict=True):
+                gains = scores[:, b] - scores[:, a]
+                yield {
+                    "amount": amount,
+                    "selector": selector,
+                    "metric": metric,
+                    "test": test,
+                    "p_overall": overall,
+                    "method": second,
+                    "against": first,
+                    "gain": gains.mean(),
+                    "p_holm": p,
+                    "p_corrected_t": corrected_t_test(gains, validation.splits),
+                }
+
+
+def compare_methods(scores: np.ndarray, paired: bool) -> tuple[str, float, np.ndarray]:
+    """For ``scores[fold, method]``: the test used, its p-value, and Holm's p-values for each pair of methods."""
+    folds, methods = scores.shape
+    residuals = scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True) + scores.mean()
+    pairs = list(combinations(scores.T, 2))
+    if not np.ptp(scores, axis=1).any():
+        return "none: the methods agree", 1.0, np.ones(len(pairs))
+    if not paired:
+        test, overall, between = "Kruskal-Wallis", stats.kruskal(*scores.T).pvalue, stats.mannwhitneyu
+    elif np.ptp(residuals) > 1e-12 and stats.shapiro(residuals.ravel()).pvalue >= 0.05:
+        ratio = folds * scores.mean(axis=0).var(ddof=1) * (folds - 1) * (methods - 1) / (residuals**2).sum()
+        overall = stats.f.sf(ratio, methods - 1, (folds - 1) * (methods - 1))
+        test, between = "repeated-measures ANOVA", stats.ttest_rel
+    else:
+        ranks = stats.rankdata(scores, axis=1) - (methods + 1) / 2
+        overall = stats.chi2.sf((methods - 1) * (ranks.sum(axis=0) ** 2).sum() / (ranks**2).sum(), methods - 1)
+        test, between = "Friedman", _wilcoxon
+    return test, float(overall), holm(np.array([between(a, b).pvalue if (a != b).any() else 1.0 for a, b in pairs]))
+
+
+def _wilcoxon(a: np.ndarray, b: np.ndarray) -> Any:
+    """Fold scores are full of ties, for which SciPy would otherwise try every permutation."""
+    return stats.wilcoxon((a - b).round(12), method="asymptotic")
+
+
+def _rotation_tables(evaluation: Evaluation) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The metrics at each angle, and their trend with it."""
+    cases = evaluation.cases
+    angles = np.array([0.0, *cases.turned])
+    rotated = np.all([np.isfinite(values[:, cases.radiomic]).any(axis=1) for values in cases.turned.values()], axis=0)
+    repeat_of = np.array([split.repeat for split in evaluation.validation.splits])
+    curves, trends = [], []
+    for protocol, validation in (("leak-free", evaluation.validation), ("published (leaky)", evaluation.published)):
+        for label, arm in (
+            configurations(validation).items() if validation and rotated[evaluation.predictions.case].any() else ()
+        ):
+            classifiers = arm.choices("classifier")
+            for classifier in ["any", *classifiers] if len(classifiers) > 1 else ["any"]:
+                own = arm if classifier == "any" else arm.among(classifier=classifier)
+                levels = [own.predictions(level) for level in range(len(angles))]
+                levels = [level.take(rotated[level.case]) for level in levels]
+                repeats = [rates_by(level, repeat_of[level.split]) for level in levels]
+                about = {"protocol": protocol, "configuration": label, "classifier": classifier}
+                for angle, level, found in zip(angles, levels, repeats, strict=True):
+                    means = {name: found[name].mean() for name in ANGLE_METRICS}
+                    changed = np.mean(level.predicted != levels[0].predicted)
+                    curves.append(
+                        about | {"angle": angle, **means, "accuracy_sd": found["accuracy"].std(), "changed": changed}
+                    )
+                trend = _trend(angles, np.array([found["accuracy"] for found in repeats]))
+                trends.append(about | trend | _accuracy_change(levels, evaluation.weights))
+    return pd.DataFrame(curves), pd.DataFrame(trends)
+
+
+def _trend(angles: np.ndarray, accuracy: np.ndarray) -> dict[str, float]:
+    """Spearman's correlation over all angles and repeats. It treats them as independent, as the paper does."""
+    rho, p = stats.spearmanr(np.repeat(angles, accuracy.shape[1]), accuracy.ravel()) if np.ptp(accuracy) else (0.0, 1.0)
+    reach = 1.96 / np.sqrt(accuracy.size - 3) if accuracy.size > 3 else np.inf
+    low, high = np.tanh(np.arctanh(np.clip(rho, -0.999999, 0.999999)) + np.array([-reach, reach]))
+    return {"accuracy_unrotated": accuracy[0].mean(), "rho": rho, "rho_low": low, "rho_high": high, "rho_p": p}
+
+
+def _accuracy_change(levels: list[Predictions], weights: np.ndarray) -> dict[str, float]:
+    """The mean accuracy when rotated less that when not, with an interval from resampling patients."""
+    right = np.array([level.predicted == level.truth for level in levels], float)
+    change, tests = (
+        np.bincount(levels[0].case, each, weights.shape[1]) for each in (right[1:].mean(axis=0) - right[0], None)
+    )
+    found = estimate(weights @ change / np.maximum(weights @ tests, 1))
+    changed = np.mean([level.predicted != levels[0].predicted for level in levels[1:]])
+    return {"change": found["value"], "change_low": found["low"], "change_high": found["high"], "changed": changed}

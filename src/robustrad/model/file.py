@@ -1,0 +1,177 @@
+"""The model file: a zip of JSON and plain arrays. Reading it runs no code, and it proves itself before use."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass, fields
+from hashlib import sha256
+from io import BytesIO
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import robustrad
+from robustrad.errors import InputError
+from robustrad.harmonization.combat import ComBat
+from robustrad.model.learners.predictors import Boosted, Forest, Linear, Neighbours, Radial
+from robustrad.model.learners.trees import Trees
+from robustrad.model.outcomes.decision import Decision
+from robustrad.model.pipeline import Pipeline
+from robustrad.model.preparation import Preparation
+from robustrad.model.selectors.projection import Projection
+from robustrad.randomness import generator
+from robustrad.tables.measurements import Layout, Measurements
+
+FORMAT_VERSION = 1
+LARGEST_FILE = 2 << 30
+_PROBES = 12
+_CONTENT, _DIGEST = "model.json", "sha256.txt"
+
+
+@dataclass(frozen=True)
+class Model:
+    """Everything from a scan to a class. It holds no patient's identifier and no path."""
+
+    pipeline: Pipeline
+    layout: Layout
+    extraction: dict[str, Any] | None
+    """The parameter file's content, if it is known."""
+    from_rotation: bool
+    """Whether it was trained on a rotation study's reference, which is resampled as its rotated lesions are."""
+    dictionary: bytes | None
+    """The patch dictionary."""
+    description: dict[str, Any]
+    """Facts of the training, such as the recipe, the number of cases and the validated AUC."""
+
+
+# The names of these classes and of their fields are the file format.
+_KINDS = {
+    kind.__name__: kind
+    for kind in (
+        Model,
+        Layout,
+        Pipeline,
+        Preparation,
+        Decision,
+        Projection,
+        Linear,
+        Radial,
+        Neighbours,
+        Forest,
+        Boosted,
+        Trees,
+    )
+}
+
+
+def to_bytes(model: Model) -> bytes:
+    members: dict[str, bytes] = {}
+    values, sites = _invented_cases(model.pipeline)
+    probe = {"values": values, "sites": sites, "probabilities": _probabilities(model, values, sites)}
+    content = {"format": FORMAT_VERSION, "release": robustrad.__version__, "model": model, "probe": probe}
+    members[_CONTENT] = json.dumps(_encoded(content, members)).encode()
+    members[_DIGEST] = _digest(members)
+    buffer = BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)  # Undated, so that it is reproducible.
+    return buffer.getvalue()
+
+
+def from_bytes(data: bytes) -> Model:
+    try:
+        with zipfile.ZipFile(BytesIO(data)) as archive:
+            if sum(member.file_size for member in archive.infolist()) > LARGEST_FILE:
+                raise ValueError("it unpacks to more than 2 GB")
+            members = {name: archive.read(name) for name in archive.namelist()}
+        content = json.loads(members[_CONTENT])
+        if content["map"]["format"] > FORMAT_VERSION:
+            raise InputError("This model was saved by a later release. Update RobustRadiomics to use it.")
+        if members.pop(_DIGEST) != _digest(members):
+            raise ValueError("its content was changed after it was saved")
+        content = _decoded(content, members)
+        model, probe = content["model"], content["probe"]
+        probabilities = _probabilities(model, probe["values"], probe["sites"])
+        faithful = np.allclose(probabilities, probe["probabilities"], rtol=0, atol=1e-8)
+    except InputError:
+        raise
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+    ) as error:
+        raise InputError(
+            f"This is not a model file, or it is damaged ({error}). "
+            "Use an unchanged copy of the model.robustrad that 'train' or 'run' wrote."
+        ) from None
+    if not faithful:
+        raise InputError(
+            "This model no longer gives the test predictions stored in it, so it cannot be trusted here. "
+            f"Use it with release {content['release']}, which saved it, or train it again."
+        )
+    return model
+
+
+def _invented_cases(pipeline: Pipeline) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Random values in the training range, with a few gaps, at each site in turn."""
+    knots, random = pipeline.preparation.knots, generator(0, "probe")
+    values = random.uniform(knots[:, 0], knots[:, -1], (_PROBES, len(knots)))
+    values[random.random(values.shape) < 0.05] = np.nan
+    sites = {
+        prefix: np.resize([*(site for model in combat.models_.values() for site in model.effects), ""], _PROBES)
+        for prefix, combat in pipeline.preparation.combats.items()
+    }
+    return values, sites
+
+
+def _probabilities(model: Model, values: np.ndarray, sites: dict[str, np.ndarray]) -> np.ndarray:
+    covariates = pd.DataFrame(np.nan, range(len(values)), model.layout.covariates)
+    return model.pipeline.probabilities(Measurements(model.pipeline.names, values, sites, covariates))
+
+
+def _digest(members: dict[str, bytes]) -> bytes:
+    return sha256(b"".join(sha256(members[name]).digest() for name in sorted(members))).hexdigest().encode()
+
+
+def _encoded(value: Any, members: dict[str, bytes]) -> Any:
+    """As JSON. Arrays and bytes become members of the archive."""
+    if isinstance(value, np.ndarray):
+        np.save(buffer := BytesIO(), value, allow_pickle=False)
+        members[name := f"{len(members)}.npy"] = buffer.getvalue()
+        return {"array": name}
+    if isinstance(value, bytes):
+        members[name := f"{len(members)}.bin"] = value
+        return {"bytes": name}
+    if isinstance(value, ComBat):
+        return {"combat": value.to_dict()}
+    if type(value) in _KINDS.values():
+        return {
+            type(value).__name__: {field.name: _encoded(getattr(value, field.name), members) for field in fields(value)}
+        }
+    if isinstance(value, dict):
+        return {"map": {key: _encoded(item, members) for key, item in value.items()}}
+    return [_encoded(item, members) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _decoded(stored: Any, members: dict[str, bytes]) -> Any:
+    if isinstance(stored, list):
+        return [_decoded(item, members) for item in stored]
+    if not isinstance(stored, dict):
+        return stored
+    ((kind, content),) = stored.items()
+    if kind == "array":
+        return np.load(BytesIO(members[content]), allow_pickle=False)
+    if kind == "bytes":
+        return members[content]
+    if kind == "combat":
+        return ComBat.from_dict(content)
+    parts = {key: _decoded(item, members) for key, item in content.items()}
+    if kind == "Trees":
+        Trees(**parts).check()
+    return parts if kind == "map" else _KINDS[kind](**parts)

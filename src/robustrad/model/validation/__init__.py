@@ -1,0 +1,1 @@
+"""The one loop that fits on training patients and tests on the others."""

@@ -1,0 +1,167 @@
+"""The pipelines that a study compares: every combination of the lists in its settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from robustrad.errors import InputError
+from robustrad.model.dataset import Cases
+from robustrad.model.selectors.selection import RANKERS, Chain, chain_of
+from robustrad.model.validation.resampling import COPIES
+from robustrad.settings.catalogue import PATCH_COLUMNS, split_name
+from robustrad.settings.model import Amount, Classifier, FeatureSet, ModelSettings, Resampler, Selector
+from robustrad.tables.measurements import CLINICAL, belongs
+
+MOST_RECIPES = 20_000
+MOST_PAIRED = 16_000
+"""The most rows or columns for a part that compares all pairs of them: 2 GB of numbers."""
+
+_INVARIANT = ("wavelet-mean", "pooledwavelet", "simoncelli")
+
+
+def _is_band(image: str) -> bool:
+    return image.startswith("wavelet") and "-mean" not in image
+
+
+_IMAGES: dict[FeatureSet, Callable[[str], bool]] = {
+    "all": lambda _: True,
+    "original": lambda image: image == "original",
+    "original+wavelet": lambda image: image == "original" or _is_band(image),
+    "original+log": lambda image: image == "original" or image.startswith("log-"),
+    "wavelet": _is_band,
+    "non-wavelet": lambda image: bool(image) and not image.startswith(("wavelet", *_INVARIANT, *PATCH_COLUMNS)),
+    "averaged-wavelet": lambda image: (
+        image.startswith("wavelet") and ("-mean" in image or image[-3:] in ("LLL", "HHH"))
+    ),
+    "pooled-wavelet": lambda image: image.startswith("pooledwavelet"),
+    "simoncelli": lambda image: image.startswith("simoncelli"),
+    "patch": lambda image: image.startswith("patch-"),
+    "conventional": lambda image: image.startswith("quantized-"),
+}
+_MUST_HAVE: dict[FeatureSet, Callable[[str], bool]] = {
+    "original+wavelet": _is_band,
+    "original+log": lambda image: image.startswith("log-"),
+    "averaged-wavelet": lambda image: image.startswith("wavelet") and "-mean" in image,
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    features: FeatureSet
+    sequence: str
+    """The prefix of the one sequence or region used, or "" for all together."""
+    harmonised: bool
+    resampler: Resampler
+    amount: Amount | None
+    redundancy: float | None
+    selector: Selector
+    count: int | None
+    classifier: Classifier
+
+    def chain(self, settings: ModelSettings) -> Chain:
+        before = {
+            "redundancy": self.redundancy,
+            "screen": settings.screen != "none" and settings.screen,
+            "components": settings.components,
+        }
+        after = [("standardise", None)] if settings.components else []
+        return (*(step for step in before.items() if step[1]), *chain_of(self.selector, self.count), *after)
+
+    def __str__(self) -> str:
+        parts = [
+            self.features != "all" and f"{self.features} features",
+            self.sequence,
+            self.harmonised and "ComBat",
+            self.amount and f"{self.resampler} ({self.amount})",
+            self.redundancy and f"redundancy {self.redundancy:g}",
+            self.selector != "none" and self.selector + (f" (best {self.count})" if self.count else ""),
+            self.classifier,
+        ]
+        return ", ".join(part for part in parts if isinstance(part, str) and part)
+
+
+def feature_groups(names: np.ndarray, recipes: list[Recipe]) -> dict[tuple[FeatureSet, str], np.ndarray]:
+    """For each feature set and sequence, which columns it has. The clinical ones are in every group."""
+    parts = [split_name(name) for name in names.tolist()]
+    images = [part.image if part else "" for part in parts]
+    shape = np.array([bool(part and part.family.startswith("shape")) for part in parts])
+    clinical = np.strings.startswith(names, CLINICAL)
+    groups = {}
+    for features, sequence in dict.fromkeys((recipe.features, recipe.sequence) for recipe in recipes):
+        if not any(map(_MUST_HAVE.get(features, _IMAGES[features]), images)):
+            raise InputError(
+                f"The table has no features of the set '{features}'. Extract them, "
+                "or take that set out of 'feature_sets'."
+            )
+        members = np.array([_IMAGES[features](image) for image in images]) & belongs(names, sequence)
+        # Shape has no counterpart among the wavelet features that this set is compared with.
+        groups[features, sequence] = members & ~(shape & (features == "non-wavelet")) | clinical
+    return groups
+
+
+def list_recipes(cases: Cases, settings: ModelSettings) -> list[Recipe]:
+    if "perturbation" in settings.resamplers and not cases.augmented:
+        raise InputError(
+            "Resampling by perturbation needs features of strongly perturbed contours. "
+            "Train on the table that 'robustrad perturb --augmentation-draws 1' writes."
+        )
+    prefixes = sorted({part.prefix for part in map(split_name, cases.measured.names.tolist()) if part} - {""})
+    several_sites = any(len(set(sites) - {""}) > 1 for sites in cases.measured.sites.values())
+    combinations = product(
+        settings.feature_sets,
+        ["", *prefixes] if settings.each_sequence and len(prefixes) > 1 else [""],
+        [several_sites and choice == "combat" for choice in settings.harmonization],
+        [
+            (method, None if method == "none" else amount)
+            for method in settings.resamplers
+            for amount in settings.amounts
+        ],
+        settings.redundancy or [None],
+        [
+            (name, count)
+            for name in settings.selectors
+            for count in (sorted(settings.feature_counts) if name in RANKERS else [None])
+        ],
+        settings.classifiers,
+    )
+    recipes = list(
+        dict.fromkeys(
+            Recipe(features, sequence, harmonised, *resampling, redundancy, *selection, classifier)
+            for features, sequence, harmonised, resampling, redundancy, selection, classifier in combinations
+        )
+    )
+    if len(recipes) > MOST_RECIPES:
+        raise InputError(
+            f"The settings combine into {len(recipes):,} pipelines; the limit is {MOST_RECIPES:,}. Shorten a list."
+        )
+    _check_size(cases, settings)
+    return recipes
+
+
+def _check_size(cases: Cases, settings: ModelSettings) -> None:
+    growth = max(
+        (1 + COPIES if amount == "augment" else len(cases.classes) * np.bincount(cases.outcome).max() / len(cases))
+        if method != "none"
+        else 1
+        for method in settings.resamplers
+        for amount in settings.amounts
+    )
+    parts = {*settings.classifiers, *settings.resamplers, *settings.selectors}
+    by_column = ({"redundancy"} if settings.redundancy else set()) | (
+        set() if settings.components else parts & {"inf-fs", "ec-fs"}
+    )
+    for what, count, paired in (
+        (
+            "training rows",
+            int(growth * len(cases)),
+            parts & {"linear-svm", "rbf-svm", "knn", "smote", "adasyn", "relieff"},
+        ),
+        ("features", len(cases.measured.names), by_column),
+    ):
+        if paired and count > MOST_PAIRED:
+            raise InputError(
+                f"'{min(paired)}' compares all pairs of {what}, of which it can take {MOST_PAIRED:,}, not {count:,}. "
+                "Leave it out, or use fewer."
+            )

@@ -1,0 +1,221 @@
+"""The tables and figures that compare a study's recipes. Which appear follows from what the settings vary."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from robustrad.model.evaluation.comparisons import FOLD_METRICS, configurations, resampling_arms
+from robustrad.model.evaluation.evaluation import Evaluation
+from robustrad.report.blocks import Block, Figure, Section, Table
+from robustrad.report.model.figures import SQUARE, draw_grid, draw_roc, legend
+from robustrad.report.model.summary import interval
+from robustrad.report.style import GREY
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+_NAMES = {
+    "auc": "AUC",
+    "auc_gain": "Gain",
+    "inner_auc": "Inner AUC",
+    "f1": "F1",
+    "leaky_auc": "Leaky AUC",
+    "p_holm": "p (Holm)",
+    "p_overall": "p (all methods)",
+    "p_corrected_t": "p (corrected t)",
+    "rho": "Spearman ρ",
+}
+_MOST_CURVES = 8
+
+
+def comparison_sections(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> Iterator[Section]:
+    if "configurations" in tables:
+        yield Section("Comparison of pipelines", [*_configurations(evaluation, tables), *_grids(tables)])
+    if "resampling" in tables:
+        yield Section("Comparison of resampling methods", list(_resampling(evaluation, tables)))
+    if len(tables.get("angles", ())):
+        yield Section("The model under rotation", list(_rotation(evaluation, tables)))
+
+
+def _titled(table: pd.DataFrame) -> pd.DataFrame:
+    return table.rename(columns=lambda name: _NAMES.get(name, name.replace("_", " ").capitalize()))
+
+
+def _intervals(table: pd.DataFrame, name: str, form: str = ".2f") -> list[str]:
+    ends = table[[name, f"{name}_low", f"{name}_high"]].to_numpy()
+    return [
+        interval(dict(zip(("value", "low", "high"), row, strict=True)), form).replace("undefined", "–") for row in ends
+    ]
+
+
+def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
+    table = tables["configurations"]
+    yield (
+        f"{len(evaluation.validation.plan.recipes):,} pipelines competed, "
+        "and each split's inner folds chose one: that is the result above. "
+        "Below, the same is done with a part of the pipeline held fixed. Each figure is free of leakage, but the best "
+        "of many is optimistic, so treat these as exploratory."
+    )
+    if len(table) == 1:
+        return
+    aucs = table[["configuration"]].assign(
+        auc=_intervals(table, "auc"),
+        auc_gain=_intervals(table, "gain", "+.3f"),
+        p_corrected_t=table["gain_p"],
+        **table.filter(["leaky_auc"]).round(2),
+    )
+    yield Table(_titled(aucs), "The AUC on held-out patients, and its gain over the first row's on the same folds.")
+    others = table[["configuration", "classifier"]].assign(
+        inner_auc=[f"{mean:.2f}±{sd:.2f}" for mean, sd in zip(table["inner_auc"], table["inner_auc_sd"], strict=True)],
+        **table[["accuracy", "sensitivity", "specificity", "precision", "f1"]].round(2),
+    )
+    caption = "The classifier most often chosen, the winner's optimistic inner AUC (± SD), and the held-out metrics."
+    yield Table(_titled(others), caption)
+    if not evaluation.settings.components:
+        yield Table(
+            tables["selected_images"].round(1).rename(columns={"image": "Filter or band"}),
+            "Features that a split's model uses, on average, by filter or band.",
+        )
+    arms = list(configurations(evaluation.validation).items())[:_MOST_CURVES]
+    yield Figure(
+        partial(draw_roc, {label: arm.predictions() for label, arm in arms}),
+        "ROC curves of the configurations.",
+        SQUARE,
+    )
+
+
+def _grids(tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
+    if "feature_counts" in tables:
+        caption = (
+            "AUC against the number of features or components kept, "
+            "with the ranker and classifier chosen in the inner folds."
+        )
+        yield Figure(partial(_draw_counts, tables["feature_counts"]), caption, SQUARE)
+    crossed = tables["selectors_and_classifiers"]
+    limits = (min(0.5, crossed["auc"].min()), max(0.6, crossed["auc"].max()))
+    if crossed["selector"].nunique() > 1 and crossed["classifier"].nunique() > 1:
+        grids = [(f"{label}: ", own, "selector") for label, own in crossed.groupby("configuration", sort=False)]
+        across = "classifier"
+    else:
+        across = "classifier" if crossed["classifier"].nunique() > 1 else "selector"
+        grids = [("", crossed, "configuration")] if crossed[across].nunique() > 1 else []
+    for label, own, down in grids:
+        grid = own.pivot_table("auc", down, across, sort=False, dropna=False)
+        texts = grid.map("{:.2f}".format).to_numpy().tolist()
+        size = (4.4 if label else 6.4, 1.2 + 0.42 * len(grid))
+        yield Figure(partial(draw_grid, grid, texts, limits), f"{label}AUC by {down} and {across} (exploratory).", size)
+
+
+def _draw_counts(table: pd.DataFrame, figure: "matplotlib.figure.Figure") -> None:
+    axes, lines = figure.subplots(), {}
+    for label, own in table.groupby("configuration", sort=False):
+        (lines[str(label)],) = axes.plot(own["count"], own["auc"], marker="o", markersize=2.5, linewidth=1.2)
+    axes.axhline(0.5, color=GREY, linewidth=0.8, linestyle=":")
+    axes.set(xlabel="Number kept", ylabel="AUC", ylim=(min(0.3, table["auc"].min() - 0.2), 1))
+    axes.locator_params(axis="x", integer=True)
+    legend(axes, lines, loc="lower right", ncols=1 + (len(lines) > 4), fontsize=7)
+
+
+def _resampling(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
+    table, tests = tables["resampling"], tables.get("resampling_tests", pd.DataFrame())
+    yield (
+        "All methods ran on the same folds. Added rows stay with their patient in the training fold, "
+        "and are never scored."
+    )
+    for amount, own in table.groupby("amount", sort=False):
+        what = "Balancing" if amount == "balance" else "Fourfold augmentation"
+        yield Figure(
+            partial(_draw_bars, own),
+            f"{what}, by selector and method, with the SD over folds. Under 'any', the inner folds chose the selector.",
+            (8.4, 5),
+        )
+        columns = ["method", "robust", "non_redundant", "inputs", "auc", *FOLD_METRICS]
+        yield Table(
+            _titled(own.loc[own["selector"] == "any", columns].dropna(axis=1)),
+            f"{what}: the mean number of features at each stage, and the metrics.",
+        )
+    for amount, selector, methods in resampling_arms(evaluation.validation):
+        if selector == "any":
+            yield Figure(
+                partial(draw_roc, {name: arm.predictions() for name, arm in methods.items()}),
+                f"ROC curves: {amount}.",
+                SQUARE,
+            )
+    if len(tests):
+        shown = tests[(tests["selector"] == "any") & (tests["metric"] == "balanced_accuracy")]
+        caption = (
+            "Tests of balanced accuracy; model_resampling_tests.csv has every selector and metric. "
+            "Folds share training "
+            "cases, which makes the ordinary tests too liberal. The corrected t-test allows for that."
+        )
+        yield Table(_titled(shown.drop(columns=["selector", "metric"]).round(3)), caption)
+
+
+def _draw_bars(table: pd.DataFrame, figure: "matplotlib.figure.Figure") -> None:
+    selectors, methods = table["selector"].unique(), table["method"].unique()
+    panels, bars = figure.subplots(2, 2, sharex=True, sharey=True).ravel(), {}
+    for axes, metric in zip(panels, FOLD_METRICS, strict=True):
+        for number, method in enumerate(methods):
+            own, width = table[table["method"] == method], 0.8 / len(methods)
+            places = np.arange(len(selectors)) - 0.4 + width * (number + 0.5)
+            bars[method] = axes.bar(places, own[metric], width, yerr=own[f"{metric}_sd"], error_kw={"linewidth": 0.6})
+        axes.set(ylim=(0, 1.05), title=_NAMES.get(metric, metric.replace("_", " ").capitalize()))
+        axes.set_xticks(range(len(selectors)), selectors, rotation=20, ha="right")
+    figure.legend(list(bars.values()), list(bars), loc="outside upper center", ncols=len(bars))
+
+
+def _rotation(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
+    curves, trends = tables["angles"], tables["angle_trends"]
+    honest = curves[(curves["protocol"] == "leak-free") & (curves["classifier"] == "any")]
+    yield "Each model was trained on unrotated lesions, and then tested on its held-out patients at every angle."
+    majority = evaluation.metrics["majority_accuracy"]
+    yield Figure(
+        partial(_draw_angles, honest, "accuracy", "Accuracy", majority),
+        "Accuracy against the angle, ± 1 SD over the repeats. The dotted line always names the commonest class.",
+        (4.3, 4.3),
+    )
+    yield Figure(
+        partial(_draw_angles, honest, "changed", "Share of predictions changed", None),
+        "How often rotation alone changes a case's predicted class.",
+        (4.3, 4.3),
+    )
+    shown = trends[["protocol", "configuration", "classifier"]].assign(
+        accuracy_unrotated=trends["accuracy_unrotated"].round(3),
+        change_when_rotated=_intervals(trends, "change", "+.3f"),
+        predictions_changed=trends["changed"].map("{:.1%}".format),
+        rho=_intervals(trends, "rho", "+.2f"),
+    )
+    caption = (
+        "Accuracy under rotation, with the classifier chosen in the inner folds. The interval of the change resamples "
+        "patients. That of ρ treats repeats and angles as independent, as the paper does, and is too narrow."
+    )
+    overall = shown["classifier"] == "any"
+    yield Table(_titled(shown[overall].drop(columns="classifier")), caption)
+    if len(each := shown[~overall & (shown["protocol"] == "leak-free")]):
+        yield Table(_titled(each.drop(columns="protocol")), "The same for each classifier, free of leakage.")
+
+
+def _draw_angles(
+    table: pd.DataFrame, column: str, title: str, level: float | None, figure: "matplotlib.figure.Figure"
+) -> None:
+    axes, lines = figure.subplots(), {}
+    for label, own in table.groupby("configuration", sort=False):
+        (line,) = axes.plot(own["angle"], own[column], marker="o", markersize=2.5, linewidth=1.2)
+        lines[str(label)] = line
+        if f"{column}_sd" in own:
+            spread = own[f"{column}_sd"]
+            axes.fill_between(
+                own["angle"],
+                own[column] - spread,
+                own[column] + spread,
+                color=line.get_color(),
+                alpha=0.15,
+                linewidth=0,
+            )
+    if level:
+        axes.axhline(level, color=GREY, linewidth=1, linestyle=":")
+    axes.set(xlabel="Angle (degrees)", ylabel=title)
+    figure.legend(list(lines.values()), list(lines), loc="outside upper center", ncols=2, fontsize=8)

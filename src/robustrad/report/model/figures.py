@@ -1,0 +1,128 @@
+"""The figures of a model's performance."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from robustrad.model.outcomes.metrics import Predictions, auc, confusion, roc
+from robustrad.report.style import BLUE, GREY
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+SQUARE = (4.2, 3.9)
+_CALIBRATION_BINS, _CASES_PER_BIN = 10, 20
+
+
+def _unit_square(figure: "Figure", across: str, up: str) -> "Axes":
+    axes = figure.subplots()
+    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
+    axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01), xlabel=across, ylabel=up)
+    return axes
+
+
+def legend(axes: "Axes", lines: Mapping[str, object], **where: object) -> None:
+    """Given outright, since Matplotlib would drop a user's name that starts with an underscore."""
+    axes.legend(list(lines.values()), list(lines), **{"fontsize": 8, **where})  # type: ignore[call-overload]
+
+
+def draw_roc(curves: Mapping[str, Predictions], figure: "Figure") -> None:
+    axes, rates = _unit_square(figure, "1 − specificity", "Sensitivity"), np.linspace(0, 1, 201)
+    lines = {}
+    for name, predictions in curves.items():
+        sensitivity = np.mean([roc(predictions, member, rates) for member in predictions.judged_classes], axis=0)
+        (lines[f"{name} ({auc(predictions)[0]:.2f})"],) = axes.plot([0, *rates], [0, *sensitivity], linewidth=1.4)
+    legend(axes, lines, loc="lower right")
+
+
+def draw_calibration(predictions: Predictions, classes: Sequence[str], figure: "Figure") -> None:
+    axes, lines = _unit_square(figure, "Predicted probability", "Observed share"), {}
+    bins = int(np.clip(len(np.unique(predictions.case)) // _CASES_PER_BIN, 3, _CALIBRATION_BINS))
+    for member in predictions.judged_classes:
+        probability, present = predictions.probabilities[:, member], predictions.truth == member
+        edges = np.quantile(probability, np.arange(1, bins) / bins)
+        means = pd.DataFrame({"x": probability, "y": present}).groupby(np.digitize(probability, edges)).mean()
+        (lines[classes[member]],) = axes.plot(means["x"], means["y"], marker="o", markersize=4)
+    legend(axes, lines, loc="upper left")
+
+
+def net_benefit(probability: np.ndarray, present: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """True positives per case, less false positives weighted by the odds of the threshold."""
+    treated = probability >= thresholds[:, None]
+    return (treated & present).mean(axis=1) - (treated & ~present).mean(axis=1) * thresholds / (1 - thresholds)
+
+
+def draw_decision_curve(curves: Mapping[str, Predictions], figure: "Figure") -> None:
+    axes, thresholds, lines = figure.subplots(), np.linspace(0.01, 0.95, 95), {}
+    for name, predictions in curves.items():
+        present = predictions.truth == 1
+        (lines[name],) = axes.plot(thresholds, net_benefit(predictions.probabilities[:, 1], present, thresholds))
+    present = next(iter(curves.values())).truth == 1
+    everyone = net_benefit(np.ones(len(present)), present, thresholds)
+    (lines["treat all"],) = axes.plot(thresholds, everyone, color=GREY, linestyle="--", linewidth=1)
+    lines["treat none"] = axes.axhline(0, color=GREY, linewidth=1)
+    top = max(present.mean(), 0.05)
+    axes.set(xlim=(0, 1), ylim=(-0.15 * top, 1.25 * top), xlabel="Threshold probability", ylabel="Net benefit")
+    legend(axes, lines, loc="upper right", ncols=2)
+
+
+def draw_confusion(predictions: Predictions, classes: Sequence[str], figure: "Figure") -> None:
+    counts = confusion(predictions)[0]
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
+    texts = [
+        [f"{count:.0f}" + (f"\n{share:.0%}" if len(classes) < 7 else "") for count, share in zip(*row, strict=True)]
+        for row in zip(counts, shares, strict=True)
+    ]
+    axes = draw_grid(pd.DataFrame(shares, classes, classes), texts, (0, 1), figure)
+    axes.set(xlabel="Predicted", ylabel="True")
+
+
+def draw_grid(
+    grid: pd.DataFrame, texts: Sequence[Sequence[str]], limits: tuple[float, float], figure: "Figure"
+) -> "Axes":
+    axes, values = figure.subplots(), grid.to_numpy()
+    axes.pcolormesh(values, cmap="Blues", vmin=limits[0], vmax=limits[1], edgecolors="white", linewidth=1)
+    for (row, column), value in np.ndenumerate(values):
+        colour = "white" if value > limits[0] + 0.6 * (limits[1] - limits[0]) else "black"
+        axes.text(column + 0.5, row + 0.5, texts[row][column], ha="center", va="center", color=colour, in_layout=False)
+    slanted = {"rotation": 30, "ha": "right"} if grid.shape[1] > 3 else {}
+    axes.set_xticks(np.arange(grid.shape[1]) + 0.5, [shortened(name, 20) for name in grid.columns], **slanted)  # type: ignore[arg-type]
+    axes.set_yticks(np.arange(len(grid)) + 0.5, [shortened(name, 36) for name in grid.index])
+    axes.invert_yaxis()
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    return axes
+
+
+def draw_features(features: pd.DataFrame, figure: "Figure") -> None:
+    panels = figure.subplots(1, 2, sharey=True)
+    places = np.arange(len(features))
+    panels[0].barh(places, features["importance"], color=BLUE)
+    panels[0].set(xlabel="Importance in the saved model")
+    panels[0].set_yticks(places, [shortened(name, 64) for name in features["feature"]], fontsize=8)
+    panels[0].invert_yaxis()
+    panels[0].locator_params(axis="x", nbins=4)
+    panels[1].barh(places, 100 * features["selection_frequency"], color=GREY)
+    panels[1].set(xlim=(0, 100), xlabel="Used in the splits' models (%)")
+    panels[1].tick_params(axis="y", length=0)
+
+
+def draw_flow(columns: Mapping[str, Mapping[str, str]], figure: "Figure") -> None:
+    """A column of boxes joined by arrows for each thing that is counted."""
+    rows = max(map(len, columns.values()))
+    for axes, (title, steps) in zip(figure.subplots(1, len(columns)), columns.items(), strict=True):
+        axes.set(xlim=(-1, 1), ylim=(rows - 0.5, -0.5), title=title)
+        axes.set_axis_off()
+        box = {"boxstyle": "round,pad=0.4", "facecolor": "#EAF3F9", "edgecolor": BLUE, "linewidth": 0.8}
+        for row, (step, count) in enumerate(steps.items()):
+            axes.text(0, row, f"{step}: {count}", ha="center", va="center", bbox=box, in_layout=False)
+            if row:
+                axes.annotate("", (0, row - 0.27), (0, row - 0.73), arrowprops={"arrowstyle": "->", "color": GREY})
+
+
+def shortened(name: object, most: int) -> str:
+    text = str(name)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-(most // 2 - 1) :]}"

@@ -1,0 +1,258 @@
+"""A methods paragraph written from the settings, and where the evidence for reporting checklists lies."""
+
+from collections.abc import Iterable, Iterator
+
+import pandas as pd
+
+import robustrad
+from robustrad.model.evaluation.evaluation import Evaluation
+from robustrad.model.learners.classifiers import COSTS, FOREST_SIZES, L1_SHARES, NEIGHBOURS, PENALTY_OCTAVES, STAGES
+from robustrad.model.validation.splits import patients_by_class
+from robustrad.report.blocks import Section, Table
+from robustrad.report.model.summary import BASELINES, interval, scheme
+from robustrad.robustness.stability import PerturbationTest
+
+_SELECTORS = {
+    "none": "no selector",
+    "mann-whitney": "the Mann-Whitney test (p < 0.05)",
+    "anova": "one-way ANOVA (p < 0.05)",
+    "lasso": "the LASSO (penalty by cross-validated log loss)",
+    "elastic-net": "a linear elastic net (α = 0.01, L1 ratio 0.9, at most 50 features)",
+    "boruta": "Boruta",
+    "lasso+boruta": "the intersection of the LASSO and Boruta",
+    "pca": "PCA (95% of the variance)",
+    "sslasso": "the Mann-Whitney test followed by the LASSO",
+    "sspca": "the Mann-Whitney test followed by PCA",
+    "inf-fs": "Inf-FS",
+    "ec-fs": "EC-FS",
+    "relieff": "ReliefF",
+    "fisher": "the Fisher score",
+    "mutual-information": "mutual information",
+}
+_RESAMPLERS = {
+    "none": "nothing",
+    "ros": "random oversampling",
+    "smote": "SMOTE",
+    "adasyn": "ADASYN",
+    "perturbation": "perturbed contours",
+}
+
+
+def _threshold(evaluation: Evaluation) -> str:
+    rule, binary = evaluation.settings.threshold, len(evaluation.cases.classes) == 2
+    if rule == "half":
+        return "The most probable class was predicted."
+    if rule == "youden" and binary:
+        return "The threshold maximised Youden's index in the inner folds."
+    return "Each class's threshold was its share of the training cases."
+
+
+def _either(items: Iterable[object], word: str = "or") -> str:
+    *first, last = (f"{item:g}" if isinstance(item, float) else str(item) for item in items)
+    return f"{', '.join(first)} {word} {last}" if first else last
+
+
+def _classifier(name: str, tuned: bool) -> str:
+    cost = f"C = {_either(COSTS) if tuned else 1}"
+    return {
+        "logistic": f"elastic-net logistic regression (the mean over {len(PENALTY_OCTAVES)} penalties and L1 ratios of "
+        f"{_either(L1_SHARES, 'and')}, weighted by a prior and the inner folds' likelihood)"
+        if tuned
+        else "ridge logistic regression (C = 1)",
+        "linear-svm": f"a linear SVM ({cost})",
+        "rbf-svm": f"an RBF SVM ({cost})",
+        "random-forest": (
+            "a random forest "
+            f"({_either(sorted(FOREST_SIZES)) + ' trees; depth 5, 10, 20 or unlimited' if tuned else '100 trees'})"
+        ),
+        "gradient-boosting": f"gradient boosting ({_either(STAGES) if tuned else STAGES[-1]} trees of depth 3)",
+        "knn": f"k nearest neighbours (k = {_either(sorted(NEIGHBOURS)) if tuned else 5})",
+    }[name]
+
+
+def methods_section(evaluation: Evaluation) -> Section:
+    return Section(
+        "Methods",
+        [" ".join(_methods(evaluation)), "The extraction settings and all versions close this page."],
+    )
+
+
+def _methods(evaluation: Evaluation) -> Iterator[str]:
+    cases, settings, metrics, validation = (
+        evaluation.cases,
+        evaluation.settings,
+        evaluation.metrics,
+        evaluation.validation,
+    )
+    classes = _either((f"{count} {name}" for name, count in metrics["classes"].items()), "and")
+    clinical = f" and the clinical columns {_either(settings.clinical, 'and')}" if settings.clinical else ""
+    yield (
+        f"{metrics['cases']:,} cases ({classes}) from {metrics['patients']:,} "
+        "patients were modelled with RobustRadiomics "
+        f"{robustrad.__version__} from {cases.radiomic.sum():,} features{clinical}."
+    )
+    yield (
+        f"Performance was estimated by {scheme(evaluation)}, split by patient (seed {validation.plan.seed}). "
+        "Every following step was fitted on the training patients alone."
+    )
+    if settings.feature_sets != ("all",):
+        yield f"The feature set was {_either(settings.feature_sets)}."
+    if len(sequences := validation.choices("sequence")) > 1:
+        yield f"It came from {_either(sequences[1:])} alone, or from all together."
+    for _, test in cases.tests:
+        if isinstance(test, PerturbationTest):
+            perturbation = test.settings
+            small = [name for name in perturbation.perturbations if name != "translation"]
+            rules = [f"above {perturbation.stable_above:g} under {_either(small, 'and')}"] if small else []
+            rules += [f"below {perturbation.discriminative_below:g} under translation"] * (
+                "translation" in perturbation.perturbations
+            )
+            yield f"Features other than shape were kept if their ICC ({perturbation.icc}) was {_either(rules, 'and')}."
+        else:
+            yield "Features whose change correlated with the angle of rotation were dropped."
+    steps = ["mapped to normal scores by rank"] * (settings.scaling == "rank")
+    if any(harmonised := validation.choices("harmonised")):
+        kept = (
+            f", keeping the effects of {_either(covariates, 'and')}"
+            if (covariates := validation.plan.combat.covariates)
+            else ""
+        )
+        steps.append(f"{'optionally ' * (not all(harmonised))}harmonised between sites by ComBat{kept}")
+    yield f"Features were {_either([*steps, 'imputed by the mean', 'z-scored'], 'and')}."
+    if amounts := [
+        {"balance": "balanced", "augment": "augmented fourfold"}[name] for name in validation.choices("amount") if name
+    ]:
+        purpose = ", for selection only" if settings.resample_for_selection_only else ""
+        yield (
+            f"Classes were {_either(amounts)} with "
+            f"{_either(_RESAMPLERS[name] for name in settings.resamplers)}{purpose}."
+        )
+    if settings.redundancy:
+        yield f"Of two features with a Spearman correlation above {_either(settings.redundancy)}, one was dropped."
+    if settings.screen != "none":
+        yield f"Features were screened by {_SELECTORS[settings.screen]}."
+    if settings.components:
+        yield f"They were reduced to at most {settings.components} principal components."
+    if settings.selectors != ("none",):
+        counts = [count for count in validation.choices("count") if count]
+        kept = (
+            f", with rankers keeping {f'{min(counts)} to {max(counts)}' if len(counts) > 4 else _either(counts)}"
+            if counts
+            else ""
+        )
+        yield f"Selection used {_either(_SELECTORS[name] for name in settings.selectors)}{kept}."
+    weighted = ", with classes weighted equally" * settings.balance_weights
+    yield f"The classifier was {_either(_classifier(name, settings.tune) for name in settings.classifiers)}{weighted}."
+    choice = (
+        "The pipeline with the best AUC was chosen, and any tuning done,"
+        if len(validation.plan.recipes) > 1
+        else "Any tuning and calibration were done"
+    )
+    yield f"{choice} in up to {settings.inner_folds} inner folds, also split by patient."
+    yield _threshold(evaluation)
+    yield (
+        "The AUC counts pairs of cases within each test set, and intervals are percentiles of "
+        f"{settings.bootstraps:,} resamples of the patients."
+    )
+
+
+def checklist_section(evaluation: Evaluation) -> Section:
+    cases, metrics = evaluation.cases, evaluation.metrics
+    fewest = patients_by_class(cases.outcome, cases.patients, len(cases.classes)).min()
+    binary, external = len(cases.classes) == 2, metrics.get("external")
+    compared = [BASELINES[name] for name in metrics["baselines"]] + ["other pipelines"] * (
+        len(evaluation.validation.plan.recipes) > 1
+    )
+    rows = [
+        ("Study design, eligibility and reference standard", "1–3", "", "", "", None),
+        ("Acquisition parameters", "6", "16", "9b", "1", None),
+        ("Segmentation", "8–10", "", "", "", None),
+        (
+            "Preprocessing and extraction settings, software",
+            "11–13",
+            "21–28, 55",
+            "7, 12b",
+            "",
+            "The settings and versions that close this page.",
+        ),
+        (
+            "Robustness of features",
+            "14",
+            "31, 46",
+            "",
+            "",
+            cases.tests and "Tested by simulated changes, on the training cases of each fold.",
+        ),
+        (
+            "Removal of redundant features",
+            "15",
+            "33, 46",
+            "9a",
+            "5",
+            "The flow of features, under 'What the model uses'.",
+        ),
+        (
+            "Features against sample size",
+            "16",
+            "9",
+            "10, 21",
+            "",
+            f"{len(evaluation.pipeline.needed):,} features in the model; {fewest:,} patients in the smallest class.",
+        ),
+        (
+            "Partitioning without leakage",
+            "18",
+            "15, 29, 30, 32",
+            "11, 12a, 13",
+            "",
+            f"By patient, in {scheme(evaluation)}.",
+        ),
+        ("Tuning and choice of model", "", "34, 35, 37", "12c", "", "In inner folds; the ranges are under 'Methods'."),
+        ("Confounding by site", "19", "36", "12d, 23b", "", metrics["sites"] and "'Results at each site'."),
+        (
+            "Discrimination, with uncertainty",
+            "20, 21",
+            "39, 40, 47",
+            "12e, 23a",
+            "9",
+            f"AUC {interval(metrics['auc'])}; confusion matrix.",
+        ),
+        ("Cut-off", "", "", "15", "8", _threshold(evaluation)),
+        ("Calibration", "22", "39, 47", "12e", "10", f"Calibration curve; Brier score {interval(metrics['brier'])}."),
+        (
+            "Comparison with simpler models",
+            "23–25",
+            "41, 42, 48",
+            "12e",
+            "6, 13",
+            compared and f"Against {_either(compared, 'and')}.",
+        ),
+        ("Clinical utility", "24", "42", "12e", "14", binary and "Decision curve."),
+        ("Internal test", "26", "38", "16, 20c", "", "'Model performance'."),
+        (
+            "External test",
+            "27",
+            "38",
+            "16, 20c",
+            "12",
+            external and f"AUC {interval(external['auc'])} on {external['cases']:,} cases. Say where they came from.",
+        ),
+        ("Flow of cases", "", "12, 44, 45", "20a, 20b", "", "Under 'What the model uses'."),
+        ("Explanation", "", "43", "", "", "Feature importance, and the drivers of each prediction."),
+        (
+            "Shared data, code and model",
+            "28–30",
+            "54–58",
+            "12g, 18e, 18f, 22, 27a",
+            "16",
+            "model.robustrad, settings.json and the feature table can be shared.",
+        ),
+    ]
+    table = pd.DataFrame(
+        [(*row[:-1], row[-1] or None) for row in rows],
+        columns=["Topic", "METRICS", "CLEAR", "TRIPOD+AI", "RQS", "Evidence here"],
+    )
+    return Section(
+        "Reporting checklists",
+        [Table(table, "Item numbers of four checklists. A dash is for the authors to fill in; no score is awarded.")],
+    )

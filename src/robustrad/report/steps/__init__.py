@@ -1,0 +1,1 @@
+"""The report's section for each step other than the model."""

@@ -1,0 +1,134 @@
+"""The clusters of profiles, their stability, and what they go with."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from robustrad.harmonization.diagnostics import SIGNIFICANCE
+from robustrad.harmonization.profiles import Clustering
+from robustrad.report.blocks import Block, Bullets, Caution, Figure, Section, Table
+from robustrad.report.steps.sites import dot_size, draw_components, legend_beside
+from robustrad.settings.harmonization import ADVISED_CASES, FEWEST_CASES, ClusterSettings
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+_DOMINANT_SHARE = 0.25
+_STABLE_ARI = 0.6
+_TEST_TITLES = {
+    "against": "Against",
+    "v": "Cramér's V",
+    "v_by_chance": "V by chance",
+    "v_corrected": "Corrected V",
+    "p_chi2": "p (χ²)",
+    "p": "p (permutation)",
+    "p_holm": "p (Holm)",
+}
+
+
+def clustering_summary(clusterings: Sequence[Clustering], tests: pd.DataFrame) -> list[str]:
+    """What the clusters of all features together go with, and any reason to doubt them."""
+    whole = [clustering for clustering in clusterings if clustering.scope == clusterings[0].scope]
+    return [" ".join([_finding(clustering, tests), *_cautions(clustering)]) for clustering in whole]
+
+
+def _title(scope: str, form: str) -> str:
+    return f"{scope[0].upper()}{scope[1:]}, {'raw' if form == 'raw' else 'after ComBat'}"
+
+
+def _finding(clustering: Clustering, tests: pd.DataFrame) -> str:
+    profiles, own = clustering.profiles, clustering.among(tests)
+    finding = (
+        f"{_title(clustering.scope, clustering.form)}: {profiles.k} clusters (silhouette "
+        f"{profiles.silhouettes[profiles.k]:.2f}, bootstrap ARI {profiles.stability.mean():.2f})."
+    )
+    linked = own[own["p_holm"] < SIGNIFICANCE].sort_values("v_corrected", ascending=False)
+    if linked.empty:
+        return finding + (f" They go with none of: {', '.join(own['against'])}." if len(own) else "")
+    links = [f"{test.against} (V {test.v:.2f}, {test.v_by_chance:.2f} by chance)" for test in linked.itertuples()]
+    finding += f" They go with {' and '.join(links)}."
+    if linked["against"].iloc[0] in clustering.technical:
+        finding += " So they may reflect where the scans were made rather than the disease."
+    return finding
+
+
+def _cautions(clustering: Clustering) -> Iterator[str]:
+    profiles = clustering.profiles
+    largest = int(np.nanargmax(profiles.feature_shares))
+    if profiles.feature_shares[largest] > _DOMINANT_SHARE:
+        yield (
+            f"One feature, {clustering.features[largest]}, holds {profiles.feature_shares[largest]:.0%} of the "
+            "variance, as happens when it hardly varies among the controls."
+        )
+    if profiles.sizes[-1] < FEWEST_CASES:
+        yield f"The smallest cluster has {profiles.sizes[-1]} case(s): outliers rather than a subtype. Try --clip 3."
+    if profiles.stability.mean() < _STABLE_ARI:
+        yield "The clusters are unstable: other patients would give other clusters."
+
+
+def clustering_section(
+    clusterings: Sequence[Clustering], tests: pd.DataFrame, settings: ClusterSettings, notes: Sequence[str]
+) -> Section:
+    controls = int(clusterings[0].controls.sum())
+    blocks: list[Block] = [
+        f"Each feature became a robust z-score against the {controls} controls ({settings.controls})"
+        + (f", capped at ±{settings.clip:g}" if settings.clip else "")
+        + f". The principal components that explain {settings.variance:.0%} of the variance were clustered by "
+        f"k-means, with the k from 2 to {settings.most_clusters} that has the best silhouette. ComBat never sees "
+        "the outcome.",
+        Bullets([_finding(clustering, tests) for clustering in clusterings]),
+    ]
+    if controls < ADVISED_CASES:
+        blocks.append(Caution(f"With only {controls} controls, the medians and ranges behind the scores are rough."))
+    for clustering in clusterings:
+        if cautions := " ".join(_cautions(clustering)):
+            blocks.append(Caution(f"{_title(clustering.scope, clustering.form)}: {cautions}"))
+    shown = tests[list(_TEST_TITLES)].rename(columns=_TEST_TITLES)
+    shown.insert(0, "Features", list(map(_title, tests["scope"], tests["form"])))
+    blocks += [
+        Table(
+            pd.DataFrame(map(_overview, clusterings)),
+            f"The adjusted Rand index (ARI) compares the clusters with those of {settings.bootstraps} bootstrap "
+            "samples of the patients: 1 is identical, 0 is chance.",
+        ),
+        Table(
+            shown,
+            "Many small sites give a large V by chance alone, and the χ² p-value is then unreliable. The permutation "
+            f"test shuffles whole patients {settings.permutations:,} times; Holm's correction covers this table.",
+        ),
+        *(
+            Figure(
+                partial(_draw, clustering),
+                f"{_title(clustering.scope, clustering.form)}. Controls are ringed.",
+                (9, 3.2),
+            )
+            for clustering in clusterings
+        ),
+    ]
+    return Section("Profile clustering", blocks + [Bullets(notes)] * bool(notes))
+
+
+def _overview(clustering: Clustering) -> dict[str, object]:
+    profiles = clustering.profiles
+    return {
+        "Features": _title(clustering.scope, clustering.form),
+        "Features used": int(np.count_nonzero(~np.isnan(profiles.feature_shares))),
+        "Components": profiles.components,
+        "k": profiles.k,
+        "Sizes": ", ".join(map(str, profiles.sizes)),
+        "Silhouette": profiles.silhouettes[profiles.k],
+        "ARI": f"{profiles.stability.mean():.2f} ± {profiles.stability.std(ddof=1):.2f}",
+    }
+
+
+def _draw(clustering: Clustering, figure: "matplotlib.figure.Figure") -> None:
+    profiles = clustering.profiles
+    colourings = [("cluster", profiles.labels.astype(str)), *list(clustering.labels.items())[:1]]
+    for axes, (title, labels) in zip(figure.subplots(1, len(colourings), squeeze=False)[0], colourings, strict=True):
+        draw_components(axes, profiles.scores, profiles.explained, labels)
+        ring = {"facecolors": "none", "edgecolors": "black", "linewidths": 0.4, "rasterized": True}
+        axes.scatter(*profiles.scores[clustering.controls].T, s=2.2 * dot_size(len(labels)), **ring)
+        legend_beside(axes, title)

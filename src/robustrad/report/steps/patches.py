@@ -1,0 +1,62 @@
+"""The patch dictionaries: what they were learnt with, and their patterns."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from robustrad.features.patches.dictionary import Dictionary, patch_name
+from robustrad.report.blocks import Block, Caution, Figure, Section
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+_GALLERIES = 4  # For each sequence.
+
+
+def patches_section(dictionaries: Mapping[str, Dictionary]) -> Section:
+    settings = next(iter(dictionaries.values())).settings
+    lists: dict[str, Any] = {
+        "band-pass ratio R": settings.ratios,
+        "voxel size S": settings.voxel_sizes,
+        "patch side P": settings.patch_sizes,
+        "dictionary size K": settings.patterns,
+    }
+    grid = "; ".join(f"{name} = {', '.join(map(str, values))}" for name, values in lists.items())
+    blocks: list[Block] = [
+        "Each voxel of a lesion was labelled with the pattern nearest to the patch around it, and 39 texture features "
+        f"were read from the labels, for each of {math.prod(map(len, lists.values()))} combinations: {grid}. "
+        "Features from different dictionaries cannot be compared."
+    ]
+    if {"fine", "coarse"} & set(settings.voxel_sizes):
+        sizes = (f"{own.fine:g} mm" + (f" for {name.upper()}" if name else "") for name, own in dictionaries.items())
+        blocks.append(f"The fine voxel size is {' and '.join(sizes)}; the coarse one is twice that.")
+    for sequence, dictionary in dictionaries.items():
+        about = f"{sequence.upper()}: " if sequence else ""
+        asked = {patch_name(*combination): combination[-1] for combination in product(*lists.values())}
+        if short := [name for name, count in asked.items() if len(dictionary.patterns.get(name, ())) < count]:
+            blocks.append(
+                Caution(
+                    f"{about}{len(short)} of the dictionaries, such as {short[0]}, have fewer patterns than asked for, "
+                    "because the lesions hold no more distinct patches."
+                )
+            )
+        plainest = min(settings.ratios, key=lambda ratio: abs(ratio - 1))
+        shown = product([plainest], settings.voxel_sizes, settings.patch_sizes, [min(settings.patterns)])
+        for name in [name for name in (patch_name(*at) for at in shown) if name in dictionary.patterns][:_GALLERIES]:
+            caption = f"{about}{name}, darkest first. Each tile is the middle slice of a pattern."
+            blocks.append(Figure(partial(_draw_gallery, dictionary.patterns[name]), caption, (3.6, 3.6)))
+    return Section("Patch textures", blocks)
+
+
+def _draw_gallery(patterns: np.ndarray, figure: "matplotlib.figure.Figure") -> None:
+    tiles = patterns[:, patterns.shape[1] // 2] if patterns.ndim == 4 else patterns
+    across = math.ceil(math.sqrt(len(tiles)))
+    tiles = np.pad(tiles, [(0, -len(tiles) % across), (0, 1), (0, 1)], constant_values=np.nan)
+    axes = figure.subplots()
+    sheet = np.vstack([np.hstack(row) for row in tiles.reshape(-1, across, *tiles.shape[1:])])
+    axes.imshow(sheet[:-1, :-1], cmap="gray", vmin=1, vmax=7, interpolation="nearest")
+    axes.set_axis_off()

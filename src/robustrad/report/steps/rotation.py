@@ -1,0 +1,122 @@
+"""The rotation study's part of the report."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from robustrad.report.blocks import Block, Caution, Figure, Section, Table
+from robustrad.report.steps.feature_grid import heat_map
+from robustrad.report.style import COLOURS
+from robustrad.robustness.groups import SHAPE, mean_with_interval
+from robustrad.settings.robustness import FEWEST_CASES, RotationSettings
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+_ENOUGH_LEVELS = 8
+_SHOWN = 15
+_HEADINGS = {
+    "features": "features",
+    "median_iqr": "median IQR (%)",
+    "mean_iqr": "mean IQR (%)",
+    "low_iqr": "95% from",
+    "high_iqr": "to",
+    "affected_percent": "affected (%)",
+    "median_absolute_rho": "median |ρ|",
+}
+
+
+def rotation_summary(effects: pd.DataFrame, groups: pd.DataFrame) -> list[str]:
+    kinds = groups[groups["by"] == "kind"].dropna(subset="median_iqr")
+    spreads = ", ".join(f"{kind.group} {kind.median_iqr:.1f}%" for kind in kinds.itertuples())
+    sentences = [f"Rotation affects {effects['affected'].sum():,} of {len(effects):,} features."]
+    return sentences + [f"The median IQR of their change is: {spreads}."] * bool(spreads)
+
+
+def rotation_section(
+    effects: pd.DataFrame, groups: pd.DataFrame, copies: pd.DataFrame, settings: RotationSettings
+) -> Section:
+    """``copies`` has the feature table's columns from ``angle`` to ``status``."""
+    angles = settings.levels[1:]
+    turned = copies[copies["angle"] > 0].groupby("angle")["total_angle"].mean()
+    how = (
+        "by exactly each angle, about a random axis"
+        if settings.sampling == "exact"
+        else f"with a random pitch and yaw, by {turned.iloc[0]:.0f}° in all on average at the first level and "
+        f"{turned.iloc[-1]:.0f}° at the last"
+    )
+    blocks: list[Block] = [
+        " ".join(rotation_summary(effects, groups)),
+        f"Lesions were turned about their centre of mass {how}. The change is in percent of an unrotated reference "
+        "that went through the same resampling, and its IQR is averaged over the angles. A feature is affected if its "
+        f"change follows the angle (Spearman p < {settings.significance:g} and |ρ| ≥ {settings.smallest_effect:g}).",
+        *_cautions(effects, copies, settings),
+        _group_table(groups, "kind", "By kind of filter. The interval is that of the mean over features."),
+    ]
+    if effects["iqr"].notna().any():
+        caption = "IQR of the change against the angle: the median over features, and the mean with its 95% interval."
+        blocks.append(Figure(partial(_draw_spread, effects, angles), caption, (8.0, 3.4)))
+    blocks += heat_map(effects, effects["iqr"], "mean", "Mean IQR of the change (%) by filter and family.")
+    blocks += heat_map(effects, 100 * effects["affected"], "mean", "Affected features (%) by filter and family.")
+    blocks += [_group_table(groups, "filter", "By filter."), _group_table(groups, "family", "By family.")]
+    shown = effects[["feature", "iqr", "rho", "p", "q_within_lesions", "effect", "affected"]]
+    shown = shown.set_axis(["feature", "IQR (%)", "ρ", "p", "q within lesions", "effect", "affected"], axis=1)
+    strongest = shown.loc[effects["rho"].abs().nlargest(_SHOWN).index]
+    blocks.append(Table(strongest, "The features that follow the angle most closely. All are in rotation.csv."))
+    if len(shape := shown[effects["kind"] == SHAPE]):
+        blocks.append(Table(shape, "Shape features."))
+    return Section("Rotation", blocks)
+
+
+def _cautions(effects: pd.DataFrame, copies: pd.DataFrame, settings: RotationSettings) -> list[Block]:
+    blocks: list[Block] = []
+    if effects["cases"].max() < FEWEST_CASES:
+        blocks.append(
+            Caution(
+                f"With so few cases, the figures describe these lesions alone, over {settings.draws} draws an angle."
+            )
+        )
+    levels = effects.groupby("filter", sort=False)["grey_levels"].median()
+    if len(coarse := levels[levels < _ENOUGH_LEVELS]):
+        named = ", ".join(f"{image} ({count:g})" for image, count in coarse.head(_SHOWN).items())
+        blocks.append(
+            Caution(
+                f"A typical lesion has fewer than {_ENOUGH_LEVELS} grey levels in {len(coarse)} images: {named}. "
+                "Their textures then reflect the binning as much as the rotation. Set a binCount or a smaller binWidth."
+            )
+        )
+    mirrored = copies.loc[copies["angle"] == 0, "mirrored"].dropna()
+    if near := int((mirrored > 0).sum()):
+        treatment = (
+            "They were left out."
+            if settings.border == "exclude"
+            else ("The scan was mirrored there before it was turned, so every angle sees the same surroundings.")
+        )
+        blocks.append(
+            f"{near:,} of {len(mirrored):,} lesions lie within the filters' margin of the image border. {treatment}"
+        )
+        medians = effects.groupby("kind", sort=False)[["iqr", "iqr_clear_of_border"]].median().dropna()
+        if settings.border == "mirror" and len(medians):
+            medians = medians.set_axis(["all lesions", "those clear of the border"], axis=1).reset_index()
+            blocks.append(Table(medians, "Median IQR (%) with and without the lesions near the border."))
+    return blocks
+
+
+def _group_table(groups: pd.DataFrame, by: str, caption: str) -> Table:
+    rows = groups.loc[groups["by"] == by, ["group", *_HEADINGS]]
+    return Table(rows.rename(columns={"group": by} | _HEADINGS), caption)
+
+
+def _draw_spread(effects: pd.DataFrame, angles: tuple[float, ...], figure: "matplotlib.figure.Figure") -> None:
+    median_axes, mean_axes = figure.subplots(1, 2)
+    for (kind, features), colour in zip(effects.groupby("kind", sort=False), COLOURS, strict=False):
+        spreads = features[[f"iqr_{angle:g}" for angle in angles]].set_axis(angles, axis=1)
+        by_angle = spreads.melt(var_name="angle").groupby("angle")["value"]
+        mean = mean_with_interval(by_angle)
+        median_axes.plot(angles, by_angle.median(), ".-", color=colour, label=kind)
+        mean_axes.plot(angles, mean["mean"], ".-", color=colour)
+        mean_axes.fill_between(angles, mean["low"], mean["high"], color=colour, alpha=0.15, lw=0)
+    for axes, name in (median_axes, "Median"), (mean_axes, "Mean"):
+        axes.set(xlabel="Angle (degrees)", ylabel=f"{name} IQR (%)", ylim=(0, None))
+    figure.legend(loc="outside upper center", ncols=6)

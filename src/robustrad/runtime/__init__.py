@@ -1,0 +1,1 @@
+"""Workers, the cache and progress."""

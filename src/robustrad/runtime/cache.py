@@ -1,0 +1,81 @@
+"""Finished cases, kept under a digest of everything that their values depend on."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+import robustrad
+from robustrad.io.files import write_bytes
+from robustrad.runtime.provenance import versions
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One case: a row of values and a note for each variant, and what its files say of the scanner."""
+
+    values: np.ndarray
+    notes: list[str]
+    acquisition: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Cache:
+    """A file for each case, so that workers on any machine write without locks and a kill damages nothing."""
+
+    folder: Path
+    recipe: str
+
+    @classmethod
+    def for_recipe(cls, folder: Path, recipe: object) -> Self:
+        """``recipe`` is plain data, dataclasses or arrays: whatever decides the values, apart from the case."""
+        text = json.dumps([recipe, versions(), _code_digest()], default=_plain)
+        return cls(folder.absolute(), hashlib.sha256(text.encode()).hexdigest())
+
+    def entry(self, files: Iterable[Path], *details: object) -> Path:
+        """Where the case with these files is, or will be, kept."""
+        digest = hashlib.sha256(repr((self.recipe, details)).encode())
+        for path in files:
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        return self.folder / digest.hexdigest()[:40]
+
+
+def load(entry: Path) -> Measured | None:
+    """The kept case, or None if it is absent or damaged."""
+    try:
+        stored = entry.read_bytes()
+    except OSError:
+        return None
+    checksum, content = stored[:32], stored[32:]
+    if checksum != hashlib.sha256(content).digest():
+        return None
+    header, _, values = content.partition(b"\n")
+    notes, acquisition = json.loads(header)
+    return Measured(np.frombuffer(values, "<f8").reshape(len(notes), -1), notes, acquisition)
+
+
+def store(entry: Path, measured: Measured) -> None:
+    header = json.dumps([measured.notes, measured.acquisition]).encode()
+    content = header + b"\n" + measured.values.astype("<f8").tobytes()
+    write_bytes(hashlib.sha256(content).digest() + content, entry)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.shape, value.dtype.str, hashlib.sha256(value.tobytes()).hexdigest()
+    if isinstance(value, bytes):
+        return hashlib.sha256(value).hexdigest()
+    return asdict(value)
+
+
+@cache
+def _code_digest() -> str:
+    """A checkout's code changes while its version number stays."""
+    package = Path(robustrad.__file__).parent
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(package.rglob("*.py")))).hexdigest()

@@ -1,0 +1,15 @@
+"""The forms in which callers give files, tables and images."""
+
+from collections.abc import Mapping
+from os import PathLike
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import SimpleITK as sitk
+
+FilePath: TypeAlias = str | PathLike[str]
+TableSource: TypeAlias = Union[FilePath, "pd.DataFrame"]
+ImageSource: TypeAlias = Union[FilePath, "sitk.Image"]
+Params: TypeAlias = FilePath | Mapping[str, Any] | None
+"""A parameter file, its content, or None for the defaults."""

@@ -1,0 +1,1 @@
+"""What would fail or mislead, before the long run."""

@@ -1,0 +1,230 @@
+"""What would fail or mislead, before the long run."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustrad.io.cohort import Cohort
+from robustrad.io.parameters import read_extraction
+from robustrad.io.tables.columns import classes
+from robustrad.jobs.inspection import Look, Trial, look, trial
+from robustrad.jobs.measuring import compile_engine
+from robustrad.report.steps.check import check_sections
+from robustrad.runtime.tasks import Failure
+from robustrad.runtime.workers import Workers
+from robustrad.settings.extraction import Extraction
+from robustrad.settings.sources import FilePath, Params, TableSource
+from robustrad.study.check import cautions
+from robustrad.study.extraction import Extractors
+from robustrad.study.file import SUFFIXES, load_study
+from robustrad.study.measure import cohort_of
+from robustrad.study.output import FolderOutput
+from robustrad.study.results import Results
+
+_TRIALS = 6
+_WORKER_BYTES = 320e6  # Python with ITK and the engine loaded.
+_SHOWN_FAILURES = 20
+
+
+def check(
+    cohort: TableSource,
+    output: FilePath | None = None,
+    *,
+    params: Params = None,
+    label: int | str | None = None,
+    clinical_table: TableSource | None = None,
+    outcome: str | None = None,
+    batch: str | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    seed: int = 0,
+) -> Results:
+    """Read every row of a cohort, a folder or a study file, and try the full extraction on a few.
+
+    ``failed`` counts the rows that would fail, and ``metrics["cautions"]`` lists what would mislead. Nothing here is
+    random, so ``seed`` changes nothing.
+    """
+    inputs: list[object] = [cohort, params, clinical_table]
+    if not isinstance(cohort, pd.DataFrame) and Path(cohort).suffix.lower() in SUFFIXES:
+        study = load_study(cohort, None, params, {"clinical_table": clinical_table} if clinical_table else {})
+        cohort, clinical_table, params = study.settings.cohort, study.settings.clinical_table, study.params
+        inputs += study.inputs
+        outcome, batch = outcome or study.settings.model.outcome, batch or study.settings.model.batch
+    out = FolderOutput(output, inputs, "Cohort check", writes=["check.csv", "levels.csv"])
+    read, extraction = cohort_of(cohort, None, label, clinical_table), read_extraction(params)
+    return out.write(_check(read, extraction, {"outcome": outcome, "site": batch}, Workers(jobs, scheduler)))
+
+
+def _check(cohort: Cohort, extraction: Extraction, columns: Mapping[str, str | None], workers: Workers) -> Results:
+    """``columns`` names the outcome's and the site's, which may be absent unless they have other names."""
+    features = len(Extractors(extraction, cohort).columns)
+    notes, rows = list(cohort.notes), _identities(cohort)
+    named = {role: name or role for role, name in columns.items() if role in cohort.table or name not in (None, role)}
+    from_headers = {
+        role: name for role, name in named.items() if name.startswith("dicom_") and name not in cohort.table
+    }
+    for role in (role for role in named if role not in from_headers):
+        rows[role] = classes(cohort.table, named[role], notes)
+
+    outcomes, trials = _examine(cohort, extraction, rows["sequence"], workers)
+    looks = {place: seen for place, seen in enumerate(outcomes) if isinstance(seen, Look)}
+    rows = pd.concat([rows, pd.DataFrame(map(_facts, outcomes))], axis=1)
+    rows = rows.assign(**{role: classes(rows, name, notes) for role, name in from_headers.items()})
+    levels = _levels(looks, trials, rows["sequence"], extraction)
+    usable, failed = rows[rows["status"] == "ok"], rows[rows["status"] == "failed"]
+
+    metrics: dict[str, Any] = {"rows": len(rows), "failed": len(failed), "cautions": []}
+    summary = [*notes, f"{len(usable):,} of {len(rows):,} rows can be measured."]
+    summary += [f"Row {row.row} would fail: {row.note}" for row in failed.head(_SHOWN_FAILURES).itertuples()]
+    if len(failed) > _SHOWN_FAILURES:
+        summary.append(f"{len(failed) - _SHOWN_FAILURES:,} more rows would fail; the table 'check' lists all.")
+    if len(usable):
+        metrics["cautions"] = _cautions(usable, levels, trials, extraction)
+        summary += [*_overview(usable, levels), *(f"Caution: {caution}" for caution in metrics["cautions"])]
+    if trials:
+        metrics |= _cost(looks, trials, rows["sequence"])
+        summary.append(
+            f"Extracting {features:,} features will take about {_duration(metrics['core_seconds'])} on one core, less "
+            f"on several, and about {metrics['worker_gigabytes']:.1f} GB of memory for each worker."
+        )
+    table = rows.drop(columns=["image_digest", "mask_digest"], errors="ignore")
+    return Results(
+        tables={"check": table, "levels": levels},
+        metrics=metrics,
+        sections=check_sections(table, levels),
+        failed=len(failed),
+        settings={"extraction": extraction.as_mapping()},
+        summary=summary,
+    )
+
+
+def _examine(
+    cohort: Cohort, extraction: Extraction, sequences: pd.Series, workers: Workers
+) -> tuple[list[Look | Failure], dict[int, Trial]]:
+    compile_engine()
+    outcomes = workers.map(partial(look, extraction), cohort.rows, "Reading every case")
+    places = _spread_of({place: seen for place, seen in enumerate(outcomes) if isinstance(seen, Look)}, sequences)
+    results = workers.map(partial(trial, extraction), [cohort.rows[place] for place in places], "Trying a few in full")
+    trials = {}
+    for place, result in zip(places, results, strict=True):
+        if isinstance(result, Failure):
+            outcomes[place] = result
+        else:
+            trials[place] = result
+    return outcomes, trials
+
+
+def _identities(cohort: Cohort) -> pd.DataFrame:
+    named = [(row.patient, row.case, row.sequence or "", row.label) for row in cohort.rows]
+    rows = pd.DataFrame(named, columns=["patient", "case", "sequence", "label"])
+    rows.insert(0, "row", rows.index + 1)
+    return rows.join(cohort.table[["image", "mask"]])
+
+
+def _facts(seen: Look | Failure) -> dict[str, Any]:
+    if isinstance(seen, Failure):
+        return {"status": "failed", "note": seen.reason}
+    return {
+        "status": "ok",
+        "note": " ".join(seen.notes),
+        "modality": seen.modality,
+        **dict(zip(("spacing_x", "spacing_y", "spacing_z"), seen.spacing, strict=False)),
+        "voxels": seen.voxels,
+        "volume_ml": seen.volume / 1000 if len(seen.spacing) == 3 else np.nan,
+        "grey_levels": seen.grey_levels,
+        "touches_edge": seen.touches_edge,
+        "image_digest": seen.image_digest,
+        "mask_digest": seen.mask_digest,
+        **seen.acquisition,
+    }
+
+
+def _spread_of(looks: Mapping[int, Look], sequences: pd.Series) -> list[int]:
+    """For each sequence: regions from the smallest to the largest, and the one with the most grey levels."""
+    chosen: set[int] = set()
+    for _, group in sequences[list(looks)].groupby(sequences):
+        by_size = sorted(group.index, key=lambda place: (looks[place].volume, looks[place].image_digest))
+        chosen |= {by_size[round(rank)] for rank in np.linspace(0, len(by_size) - 1, _TRIALS)}
+        chosen.add(max(by_size, key=lambda place: looks[place].grey_levels))
+    return sorted(chosen)
+
+
+def _levels(
+    looks: Mapping[int, Look], trials: Mapping[int, Trial], sequences: pd.Series, extraction: Extraction
+) -> pd.DataFrame:
+    counts = defaultdict(list)
+    if "Original" in extraction.common.imageType:
+        for place, seen in looks.items():
+            counts[sequences[place], "original"].append(seen.grey_levels)
+    for place, tried in trials.items():
+        for image, count in tried.levels.items():
+            if image != "original":
+                counts[sequences[place], image].append(count)
+    rows = [(*key, len(found), min(found), round(np.median(found)), max(found)) for key, found in counts.items()]
+    levels = pd.DataFrame(rows, columns=["sequence", "image", "regions", "fewest", "median", "most"])
+    return levels.sort_values("sequence", kind="stable", ignore_index=True)
+
+
+def _cautions(
+    usable: pd.DataFrame, levels: pd.DataFrame, trials: Mapping[int, Trial], extraction: Extraction
+) -> list[str]:
+    found = [
+        *cautions.about_levels(levels),
+        *cautions.about_settings(usable, extraction),
+        *cautions.about_regions(usable),
+    ]
+    if partial_rows := [place for place, tried in trials.items() if tried.undefined]:
+        found.append(
+            f"Some features are undefined in {len(partial_rows)} of the {len(trials)} rows tried in full. "
+            f"Row {partial_rows[0] + 1}: {' '.join(trials[partial_rows[0]].notes)}"
+        )
+    if "outcome" in usable:
+        found += cautions.about_classes(usable)
+    if "site" in usable:
+        found += cautions.about_sites(usable)
+    return found
+
+
+def _overview(usable: pd.DataFrame, levels: pd.DataFrame) -> list[str]:
+    lines = []
+    for sequence, group in usable.groupby("sequence"):
+        voxels, medians = group["voxels"], levels.loc[levels["sequence"] == sequence, "median"]
+        span = " to ".join(dict.fromkeys(f"{count:,}" for count in (medians.min(), medians.max())))
+        lines.append(
+            f"Regions{f' of {sequence}' if sequence else ''} have {voxels.min():,.0f} to {voxels.max():,.0f} voxels "
+            f"(median {voxels.median():,.0f}), and a typical one's count of grey levels is {span}."
+        )
+    if aligned := usable["note"].str.contains("aligned in patient space").sum():
+        lines.append(f"Masks on another grid than their image, and aligned in patient space: {aligned:,}.")
+    if cut := usable["touches_edge"].sum():
+        lines.append(f"Regions that touch the edge of their image, where filters lack context: {cut:,}.")
+    cases = usable.drop_duplicates(["patient", "case"])
+    if "outcome" in cases:
+        lines.append(f"Cases by outcome: {cautions.counted(cases['outcome'].value_counts())}.")
+    if "site" in cases:
+        lines.append(f"Rows by site: {cautions.counted(usable['site'].value_counts())}.")
+    return lines
+
+
+def _cost(looks: Mapping[int, Look], trials: Mapping[int, Trial], sequences: pd.Series) -> dict[str, float]:
+    """Each region is given the time of the tried regions nearest to it in volume."""
+    seconds = sum(seen.reading_seconds for seen in looks.values())
+    for sequence in set(sequences[list(trials)]):
+        timed = sorted((looks[place].volume, trials[place].seconds) for place in trials if sequences[place] == sequence)
+        volumes = [seen.volume for place, seen in looks.items() if sequences[place] == sequence]
+        seconds += float(np.interp(volumes, *np.transpose(timed)).sum())
+    scan = max(seen.image_bytes for seen in looks.values())
+    peak = _WORKER_BYTES + 2 * scan + max(tried.peak_bytes for tried in trials.values())  # The mask may be as large.
+    return {"core_seconds": seconds, "worker_gigabytes": peak / 1e9}
+
+
+def _duration(seconds: float) -> str:
+    for unit, length in (("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} seconds" if seconds >= 1.5 else "a second"

@@ -1,0 +1,18 @@
+"""A whole study on a generated cohort."""
+
+from pathlib import Path
+
+from robustrad.runtime.progress import announce
+from robustrad.settings.sources import FilePath
+from robustrad.study.init import init
+from robustrad.study.results import Results
+from robustrad.study.run import run
+from robustrad.study.synthetic import write_cohort
+
+
+def demo(output: FilePath = "demo", *, jobs: int | None = None, scheduler: str | None = None, seed: int = 0) -> Results:
+    """Generate a synthetic cohort from three sites in ``output``, write its study file there, and run it."""
+    announce("Generating a synthetic cohort.")
+    study = Path(output, "synthetic", "study.yaml")
+    init(write_cohort(study.parent, seed), study, seed=seed, title="Demonstration on synthetic data")
+    return run(study, output, jobs=jobs, scheduler=scheduler)

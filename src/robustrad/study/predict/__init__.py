@@ -1,0 +1,1 @@
+"""A finished model applied to new cases."""

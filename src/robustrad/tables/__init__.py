@@ -1,0 +1,1 @@
+"""Feature tables: which columns are features, and how rows become cases."""

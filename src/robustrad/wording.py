@@ -1,0 +1,16 @@
+"""How names are compared, and how lists of them appear in messages."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+
+def name_key(name: object) -> str:
+    """What is left of a name without its letter case, stray spaces, a closing full stop or a number's '.0'."""
+    plain = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+    return re.sub(r"(?<=\d)\.0+$|(?<=.)\.$", "", plain)
+
+
+def listing(items: Iterable[object], most: int = 12) -> str:
+    names = [str(item) for item in items]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
