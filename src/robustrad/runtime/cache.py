@@ -29,17 +29,17 @@ class Cache:
     """A file for each case, so that workers on any machine write without locks and a kill damages nothing."""
 
     folder: Path
-    recipe: str
+    settings_digest: str
 
     @classmethod
-    def for_recipe(cls, folder: Path, recipe: object) -> Self:
-        """``recipe`` is plain data, dataclasses or arrays: whatever decides the values, apart from the case."""
-        text = json.dumps([recipe, versions(), _code_digest()], default=_plain)
+    def for_settings(cls, folder: Path, settings: object) -> Self:
+        """A cache for values that depend on ``settings`` (plain data, dataclasses or arrays) and on this code."""
+        text = json.dumps([settings, versions(), _code_digest()], default=_plain)
         return cls(folder.absolute(), hashlib.sha256(text.encode()).hexdigest())
 
     def entry(self, files: Iterable[Path], *details: object) -> Path:
-        """Where the case with these files is, or will be, kept."""
-        digest = hashlib.sha256(repr((self.recipe, details)).encode())
+        """The path of a case's entry, from the contents of its files and any further details."""
+        digest = hashlib.sha256(repr((self.settings_digest, details)).encode())
         for path in files:
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
@@ -76,6 +76,6 @@ def _plain(value: Any) -> Any:
 
 @cache
 def _code_digest() -> str:
-    """A checkout's code changes while its version number stays."""
+    """A digest of the package's source, which can change while the version number stays."""
     package = Path(robustrad.__file__).parent
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(package.rglob("*.py")))).hexdigest()

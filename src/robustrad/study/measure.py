@@ -67,7 +67,7 @@ def map_cases(
     on ``key`` and ``sequence`` alone.
     """
     count = len(next(iter(variants.values()))) if variants else 1
-    store = Cache.for_recipe(cache, [recipe, [*facts, *columns], variants, default_label]) if cache else None
+    store = Cache.for_settings(cache, [recipe, [*facts, *columns], variants, default_label]) if cache else None
     values = np.full((len(cohort.rows), count, len(facts) + len(columns)), np.nan)
     notes = np.empty((len(cohort.rows), count), dtype=object)
     acquisitions: list[dict[str, Any]] = [{}] * len(cohort.rows)
