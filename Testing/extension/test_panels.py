@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import slicer
+from sklearn.metrics import roc_auc_score, roc_curve
 
 import robustrad
 from robustrad.io.tables.files import read_table, write_table
@@ -107,9 +108,10 @@ def test_a_cohort_is_perturbed_as_in_python_and_its_settings_make_a_study_file(o
 
     panel.choose("part", "Plot: Stability against discrimination")
     chart = slicer.mrmlScene.GetNodeByID(slicer.app.applicationLogic().GetSelectionNode().GetActivePlotChartID())
-    np.testing.assert_array_equal(
-        plotted(chart)["glcm"][1], expected["icc_translation"][expected["feature"].str.contains("_glcm_")]
-    )
+    unstable = expected[expected["tested"] & ~expected["stable"]]
+    assert len(unstable)
+    np.testing.assert_array_equal(plotted(chart)["unstable"][0], unstable["icc_translation"])
+    assert "glcm" in plotted(panel.result.nodes["How far each feature moves"])
 
     user.picks = str(tmp_path / "study.yaml")
     panel.run("Save study…")
@@ -242,7 +244,7 @@ def test_a_study_of_the_demo_cohort_predicts_for_a_segment_in_the_scene(open_pan
 def test_a_table_that_slicer_loaded_as_text_trains_the_model_that_python_does(open_panel, tmp_path):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 4)), columns=list("abcd"))
     table = table.assign(
-        patient=[f"{number:03}" for number in range(40)], grade=np.where(table["a"] > 0, "high", "low")
+        patient=[f"{number:03}" for number in range(40)], grade=np.where(table["a"] > table.pop("d"), "high", "low")
     )
     write_table(table, tmp_path / "features.csv")
     scene.load_table(tmp_path / "features.csv")
@@ -260,8 +262,16 @@ def test_a_table_that_slicer_loaded_as_text_trains_the_model_that_python_does(op
     found = columnsOf(panel.result.main)
     assert list(found["patient"]) == list(expected["patient"])
     np.testing.assert_array_equal(found["probability_low"], expected["probability_low"])
-    ((false_alarms, hits),) = plotted(panel.result.nodes["ROC of all out-of-fold predictions"]).values()
-    assert np.trapezoid(hits, false_alarms) > 0.9
+
+    # The plot is the mean of the folds' curves, each weighted by its pairs, and not the curve of all folds pooled.
+    (name, (false_alarms, hits)), *_ = plotted(panel.result.nodes["ROC curves"]).items()
+    folds = [(rows["grade"] == "high", rows["probability_high"]) for _, rows in expected.groupby("fold")]
+    pairs = [high.sum() * (~high).sum() for high, _ in folds]
+    curves = [roc_curve(*fold)[:2] for fold in folds]
+    for rate in (0.1, 0.3, 0.45, 0.7):
+        mean = np.average([np.interp(rate, *curve) for curve in curves], weights=pairs)
+        assert np.interp(rate, false_alarms, hits) == pytest.approx(mean)
+    assert name == f"model ({np.average([roc_auc_score(*fold) for fold in folds], weights=pairs):.2f})"
 
 
 def test_a_folder_of_two_sequences_goes_to_a_report_and_a_prediction_for_a_new_patient(

@@ -3,7 +3,7 @@ from dataclasses import asdict
 import pytest
 
 import robustrad
-from robustrad.report.blocks import Figure
+from robustrad.report.blocks import Chart, Figure
 from support.browser import visit
 from support.feature_tables import QUICK, feature_table, small_preset, tables_for
 
@@ -14,7 +14,9 @@ def report(folder, table, **settings):
     results = robustrad.train(table, folder, **settings)
     page = visit(folder / "report.html")
     assert (page.errors, page.requests, page.scripts) == ([], [], 0)
-    assert len(page.ink) == sum(isinstance(block, Figure) for section in results.sections for block in section.blocks)
+    assert len(page.ink) == sum(
+        isinstance(block, Figure | Chart) for section in results.sections for block in section.blocks
+    )
     assert min(page.ink) > 0.01
     assert "nan" not in page.text.split()
     return page.text

@@ -5,8 +5,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 
-from robustrad.report.blocks import Bullets, Caution, Figure, Section, Table
+from robustrad.report.blocks import Bullets, Caution, Chart, Figure, Section, Series, Table
 from robustrad.report.html import MAX_ROWS, render
+from robustrad.study.results import Results
 from support.browser import visit
 
 RECORD = {"versions": {"robustrad": "1.2.3"}, "settings": {}}
@@ -34,6 +35,17 @@ def test_users_text_stays_text_everywhere(tmp_path):
     assert seen.ink[0] > 0.3
     picture = ElementTree.fromstring(b64decode(re.search(r'base64,([^"]+)', page)[1]))
     assert ODD in picture.itertext()
+
+
+def test_a_chart_draws_every_series_by_name_and_shows_no_label():
+    series = [Series.of(f"_site {number}", [number, 1], [2, np.nan], ["Smith", "Jones"]) for number in range(10)]
+    chart, empty = Chart("Sites", "across", ODD, series), Chart("Nothing", "x", "y", [Series.of("none", [], [])])
+    assert series[3] == Series("_site 3", [3], [2], ["Smith"])
+    assert Results(sections=[Section("Heading", ["Text", chart, empty])]).charts == [chart]
+    page = page_of(chart, empty)
+    texts = set(ElementTree.fromstring(b64decode(re.search(r'base64,([^"]+)', page)[1])).itertext())
+    assert {"across", ODD, "_site 0 (1)", "_site 7 (1)", "other (2)"} <= texts
+    assert "Smith" not in page + "".join(texts)
 
 
 def test_the_browser_check_notices_a_picture_that_is_not_in_the_page(tmp_path):

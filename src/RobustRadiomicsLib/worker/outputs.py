@@ -11,7 +11,6 @@ from robustrad.io.tables.cells import text_of
 from robustrad.study.results import Results
 from robustrad.volume import Volume
 from RobustRadiomicsLib.Columns import Columns, saveColumns, texts
-from RobustRadiomicsLib.worker.charts import charts_of
 
 SCENE_CELLS = 10_000_000
 """A larger table stays on disk only, since saving the scene would take minutes."""
@@ -36,7 +35,11 @@ def tables_answer(title: str, results: Results, folder: Path, scratch: Path, fir
         else:
             view = saveColumns(columns_of(results.tables[name]), scratch / f"{number}.table")
             answer["tables"].append({"name": name, "view": str(view), "file": str(folder / f"{name}.csv")})
-    return answer | {"folder": str(folder), "charts": charts_of(results)}
+    charts = [
+        {"title": chart.title, "x": chart.x, "y": chart.y, "series": [*map(vars, chart.series)], "lines": chart.lines}
+        for chart in results.charts
+    ]
+    return answer | {"folder": str(folder), "charts": charts}
 
 
 def volume_view(volume: Volume, path: Path) -> str:

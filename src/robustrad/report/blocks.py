@@ -1,10 +1,13 @@
 """The parts of a report."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from itertools import chain, repeat
+from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
+    import matplotlib.axes
     import matplotlib.figure
     import pandas as pd
 
@@ -38,7 +41,46 @@ class Figure:
     size: tuple[float, float] = (6.4, 3.8)
 
 
-Block = str | Caution | Bullets | Table | Figure
+@dataclass(frozen=True)
+class Series:
+    """Named points. Slicer shows a point's label under the mouse; the report never does, as it may name a patient."""
+
+    name: str
+    x: list[float]
+    y: list[float]
+    labels: list[str]
+
+    @classmethod
+    def of(cls, name: object, x: Iterable[float], y: Iterable[float], labels: Iterable[object] = ()) -> Self:
+        """The series of those points that are finite."""
+        points = zip(x, y, chain(labels, repeat(name)), strict=False)
+        kept = [(float(a), float(b), str(label)) for a, b, label in points if math.isfinite(a) and math.isfinite(b)]
+        return cls(str(name), [a for a, _, _ in kept], [b for _, b, _ in kept], [label for _, _, label in kept])
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Lines or dots, as data that both the report and Slicer draw. Titles must differ within a result.
+
+    ``x`` and ``y`` are the axes' titles. In the report, the title and ``about`` are the caption, and ``guides`` adds
+    limits, thresholds or shading to the axes.
+    """
+
+    title: str
+    x: str
+    y: str
+    series: Sequence[Series]
+    lines: bool = False
+    about: str = ""
+    guides: Callable[["matplotlib.axes.Axes"], object] | None = None
+    size: tuple[float, float] = (5.2, 3.5)
+
+    @property
+    def caption(self) -> str:
+        return f"{self.title}. {self.about}".strip()
+
+
+Block = str | Caution | Bullets | Table | Figure | Chart
 
 
 @dataclass(frozen=True)

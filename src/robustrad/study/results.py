@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from robustrad.report.blocks import Section
+from robustrad.report.blocks import Chart, Section
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +35,12 @@ class Results:
     def table(self) -> "pd.DataFrame":
         """The main table."""
         return next(iter(self.tables.values()))
+
+    @property
+    def charts(self) -> list[Chart]:
+        """The report's charts that have any points, as data."""
+        charts = (block for section in self.sections for block in section.blocks if isinstance(block, Chart))
+        return [chart for chart in charts if any(series.x for series in chart.series)]
 
     def __repr__(self) -> str:
         return "\n".join([*self.summary, f"Results with the tables: {', '.join(self.tables) or 'none'}"])

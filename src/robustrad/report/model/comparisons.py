@@ -10,7 +10,7 @@ import pandas as pd
 from robustrad.model.evaluation.comparisons import FOLD_METRICS, configurations, resampling_arms
 from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.report.blocks import Block, Figure, Section, Table
-from robustrad.report.model.figures import SQUARE, draw_grid, draw_roc, legend
+from robustrad.report.model.figures import SQUARE, draw_grid, legend, roc_chart
 from robustrad.report.model.summary import interval
 from robustrad.report.style import GREY
 
@@ -80,11 +80,7 @@ def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) 
             "Features that a split's model uses, on average, by filter or band.",
         )
     arms = list(configurations(evaluation.validation).items())[:_MOST_CURVES]
-    yield Figure(
-        partial(draw_roc, {label: arm.predictions() for label, arm in arms}),
-        "ROC curves of the configurations.",
-        SQUARE,
-    )
+    yield roc_chart("ROC curves of the configurations", {label: arm.predictions() for label, arm in arms})
 
 
 def _grids(tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
@@ -139,11 +135,7 @@ def _resampling(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> I
         )
     for amount, selector, methods in resampling_arms(evaluation.validation):
         if selector == "any":
-            yield Figure(
-                partial(draw_roc, {name: arm.predictions() for name, arm in methods.items()}),
-                f"ROC curves: {amount}.",
-                SQUARE,
-            )
+            yield roc_chart(f"ROC curves: {amount}", {name: arm.predictions() for name, arm in methods.items()})
     if len(tests):
         shown = tests[(tests["selector"] == "any") & (tests["metric"] == "balanced_accuracy")]
         caption = (

@@ -1,12 +1,13 @@
 """The figures of a model's performance."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from robustrad.model.outcomes.metrics import Predictions, auc, confusion, roc
+from robustrad.report.blocks import Chart, Series
 from robustrad.report.style import BLUE, GREY
 
 if TYPE_CHECKING:
@@ -17,11 +18,9 @@ SQUARE = (4.2, 3.9)
 _CALIBRATION_BINS, _CASES_PER_BIN = 10, 20
 
 
-def _unit_square(figure: "Figure", across: str, up: str) -> "Axes":
-    axes = figure.subplots()
+def _unit_square(axes: "Axes") -> None:
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
-    axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01), xlabel=across, ylabel=up)
-    return axes
+    axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
 
 
 def legend(axes: "Axes", lines: Mapping[str, object], **where: object) -> None:
@@ -29,17 +28,30 @@ def legend(axes: "Axes", lines: Mapping[str, object], **where: object) -> None:
     axes.legend(list(lines.values()), list(lines), **{"fontsize": 8, **where})  # type: ignore[call-overload]
 
 
-def draw_roc(curves: Mapping[str, Predictions], figure: "Figure") -> None:
-    axes, rates = _unit_square(figure, "1 − specificity", "Sensitivity"), np.linspace(0, 1, 201)
-    lines = {}
-    for name, predictions in curves.items():
-        sensitivity = np.mean([roc(predictions, member, rates) for member in predictions.judged_classes], axis=0)
-        (lines[f"{name} ({auc(predictions)[0]:.2f})"],) = axes.plot([0, *rates], [0, *sensitivity], linewidth=1.4)
-    legend(axes, lines, loc="lower right")
+def roc_chart(title: str, curves: Mapping[str, Predictions]) -> Chart:
+    """A curve for each model: the mean over its judged classes."""
+    series = [_roc_series(f"{name} ({auc(each)[0]:.2f})", each, each.judged_classes) for name, each in curves.items()]
+    return _roc_chart(title, series, "Averaged over the folds, with their AUCs.")
+
+
+def class_roc_chart(predictions: Predictions, classes: Sequence[str]) -> Chart:
+    series = [_roc_series(classes[member], predictions, [member]) for member in predictions.judged_classes]
+    return _roc_chart("ROC curve of each class", series, "Against the other classes, averaged over the folds.")
+
+
+def _roc_series(name: str, predictions: Predictions, members: Iterable[int]) -> Series:
+    rates = np.linspace(0, 1, 201)
+    sensitivity = np.mean([roc(predictions, member, rates) for member in members], axis=0)
+    return Series.of(name, [0, *rates], [0, *sensitivity])
+
+
+def _roc_chart(title: str, series: Sequence[Series], about: str) -> Chart:
+    return Chart(title, "1 − specificity", "Sensitivity", series, True, about, _unit_square, SQUARE)
 
 
 def draw_calibration(predictions: Predictions, classes: Sequence[str], figure: "Figure") -> None:
-    axes, lines = _unit_square(figure, "Predicted probability", "Observed share"), {}
+    axes, lines = figure.add_subplot(xlabel="Predicted probability", ylabel="Observed share"), {}
+    _unit_square(axes)
     bins = int(np.clip(len(np.unique(predictions.case)) // _CASES_PER_BIN, 3, _CALIBRATION_BINS))
     for member in predictions.judged_classes:
         probability, present = predictions.probabilities[:, member], predictions.truth == member

@@ -82,11 +82,8 @@ def _performance(evaluation: Evaluation) -> list[Block]:
             f"each case was predicted by a model that had seen nothing of its patient. {about}"
         ),
         Table(table, "With 95% intervals from resampling patients."),
-        Figure(
-            partial(figures.draw_roc, curves | external),
-            "ROC curves, averaged over the folds, with their AUCs.",
-            figures.SQUARE,
-        ),
+        figures.roc_chart("ROC curves", curves | external),
+        *([figures.class_roc_chart(predictions, classes)] if len(classes) > 2 else []),
         Figure(
             partial(figures.draw_calibration, predictions, classes),
             "Calibration, in groups of equal size. On the diagonal, probabilities mean what they say.",

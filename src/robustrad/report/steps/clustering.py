@@ -1,6 +1,7 @@
 """The clusters of profiles, their stability, and what they go with."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,12 +10,13 @@ import pandas as pd
 
 from robustrad.harmonization.diagnostics import SIGNIFICANCE
 from robustrad.harmonization.profiles import Clustering
-from robustrad.report.blocks import Block, Bullets, Caution, Figure, Section, Table
-from robustrad.report.steps.sites import dot_size, draw_components, legend_beside
+from robustrad.report.blocks import Block, Bullets, Caution, Chart, Section, Table
+from robustrad.report.steps.sites import components_chart
+from robustrad.report.style import dot_size
 from robustrad.settings.harmonization import ADVISED_CASES, FEWEST_CASES, ClusterSettings
 
 if TYPE_CHECKING:
-    import matplotlib.figure
+    from matplotlib.axes import Axes
 
 _DOMINANT_SHARE = 0.25
 _STABLE_ARI = 0.6
@@ -40,14 +42,14 @@ def _title(scope: str, form: str) -> str:
 
 
 def _finding(clustering: Clustering, tests: pd.DataFrame) -> str:
-    profiles, own = clustering.profiles, clustering.among(tests)
+    profiles, rows = clustering.profiles, clustering.among(tests)
     finding = (
         f"{_title(clustering.scope, clustering.form)}: {profiles.k} clusters (silhouette "
         f"{profiles.silhouettes[profiles.k]:.2f}, bootstrap ARI {profiles.stability.mean():.2f})."
     )
-    linked = own[own["p_holm"] < SIGNIFICANCE].sort_values("v_corrected", ascending=False)
+    linked = rows[rows["p_holm"] < SIGNIFICANCE].sort_values("v_corrected", ascending=False)
     if linked.empty:
-        return finding + (f" They go with none of: {', '.join(own['against'])}." if len(own) else "")
+        return finding + (f" They go with none of: {', '.join(rows['against'])}." if len(rows) else "")
     links = [f"{test.against} (V {test.v:.2f}, {test.v_by_chance:.2f} by chance)" for test in linked.itertuples()]
     finding += f" They go with {' and '.join(links)}."
     if linked["against"].iloc[0] in clustering.technical:
@@ -99,14 +101,7 @@ def clustering_section(
             "Many small sites give a large V by chance alone, and the χ² p-value is then unreliable. The permutation "
             f"test shuffles whole patients {settings.permutations:,} times; Holm's correction covers this table.",
         ),
-        *(
-            Figure(
-                partial(_draw, clustering),
-                f"{_title(clustering.scope, clustering.form)}. Controls are ringed.",
-                (9, 3.2),
-            )
-            for clustering in clusterings
-        ),
+        *(chart for clustering in clusterings for chart in _charts(clustering, clusterings[0].scope)),
     ]
     return Section("Profile clustering", blocks + [Bullets(notes)] * bool(notes))
 
@@ -124,11 +119,19 @@ def _overview(clustering: Clustering) -> dict[str, object]:
     }
 
 
-def _draw(clustering: Clustering, figure: "matplotlib.figure.Figure") -> None:
-    profiles = clustering.profiles
-    colourings = [("cluster", profiles.labels.astype(str)), *list(clustering.labels.items())[:1]]
-    for axes, (title, labels) in zip(figure.subplots(1, len(colourings), squeeze=False)[0], colourings, strict=True):
-        draw_components(axes, profiles.scores, profiles.explained, labels)
-        ring = {"facecolors": "none", "edgecolors": "black", "linewidths": 0.4, "rasterized": True}
-        axes.scatter(*profiles.scores[clustering.controls].T, s=2.2 * dot_size(len(labels)), **ring)
-        legend_beside(axes, title)
+def _charts(clustering: Clustering, whole: str) -> Iterator[Chart]:
+    """The cases by cluster, and by the first thing that the clusters are tested against."""
+    profiles, patients = clustering.profiles, clustering.cases.get_level_values(0)
+    title = "Clusters of raw features" if clustering.form == "raw" else "Clusters after ComBat"
+    title += "" if clustering.scope == whole else f" ({clustering.scope})"
+    colourings = {title: np.strings.add("cluster ", profiles.labels.astype(str))}
+    colourings |= {f"{title}, by {name}": labels for name, labels in list(clustering.labels.items())[:1]}
+    for name, labels in colourings.items():
+        chart = components_chart(name, "Controls are ringed.", profiles.scores, profiles.explained, labels, patients)
+        yield replace(chart, guides=partial(_ring_controls, clustering))
+
+
+def _ring_controls(clustering: Clustering, axes: "Axes") -> None:
+    x, y = clustering.profiles.scores[clustering.controls].T
+    size = 2.2 * dot_size(len(clustering.controls))
+    axes.scatter(x, y, size, facecolors="none", edgecolors="black", linewidths=0.4, rasterized=True)

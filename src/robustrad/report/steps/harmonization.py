@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from robustrad.harmonization.diagnostics import FOLDS, SIGNIFICANCE, SiteStudy
-from robustrad.report.blocks import Block, Bullets, Caution, Figure, Section, Table
-from robustrad.report.steps.sites import coloured_groups, dot_size, draw_components, legend_beside
+from robustrad.report.blocks import Block, Bullets, Caution, Chart, Figure, Section, Table
+from robustrad.report.steps.sites import components_chart, groups_by_size
+from robustrad.report.style import COLOURS, GREY, counted, dot_size
 from robustrad.settings.harmonization import ADVISED_CASES, FEWEST_CASES, HarmonizationSettings
 from robustrad.wording import listing
 
@@ -112,11 +113,7 @@ def fitted_section(
     for name, study in studies.items():
         blocks += [
             Table(_site_table(study), _about(name, "Cases at each site.")),
-            Figure(
-                partial(_draw_components, study, batch),
-                _about(name, "Principal components of the standardised features. Sites should overlap."),
-                (8.6, 3.4),
-            ),
+            *_site_charts(study, name, batch),
             Figure(partial(_draw_feature, study), _about(name, f"{study.shown_feature} at each site."), (8.6, 3.0)),
         ]
         if unchanged := study.unchanged_features:
@@ -156,26 +153,26 @@ def _site_table(study: SiteStudy) -> pd.DataFrame:
     return table.reset_index(names="Site")
 
 
-def _draw_components(study: SiteStudy, batch: str, figure: "matplotlib.figure.Figure") -> None:
-    for axes, signal, title in zip(
-        figure.subplots(1, 2), (study.before, study.after), ("Raw", "After ComBat"), strict=True
-    ):
-        draw_components(axes, signal.scores, signal.explained, study.sites)
-        axes.set_title(title)
-    legend_beside(axes, batch)
+def _site_charts(study: SiteStudy, block: str, batch: str) -> Iterator[Chart]:
+    about = f"Principal components of the standardised features, by '{batch}'. Sites should overlap."
+    for when, signal in ("before", study.before), ("after", study.after):
+        title = f"Sites {when} ComBat" + (f" ({block})" if block else "")
+        yield components_chart(title, about, signal.scores, signal.explained, study.sites, study.patients)
 
 
 def _draw_feature(study: SiteStudy, figure: "matplotlib.figure.Figure") -> None:
-    groups = coloured_groups(study.sites)
+    groups = groups_by_size(study.sites)
+    if rest := [groups.pop(site) for site in list(groups)[len(COLOURS) :]]:
+        groups["(other)"] = np.any(rest, axis=0)
     jitter = (np.arange(len(study.sites)) * 0.618 % 1 - 0.5) * 0.5
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
     for axes, values, title in zip(panels, study.shown_values, ("Raw", "After ComBat"), strict=True):
-        for row, (_, members, colour) in enumerate(groups):
+        for row, (members, colour) in enumerate(zip(groups.values(), (*COLOURS, GREY), strict=False)):
             shown = members & np.isfinite(values)
             size = dot_size(len(values))
             axes.scatter(values[shown], row + jitter[shown], size, colour, alpha=0.6, linewidths=0, rasterized=True)
             box = {"orientation": "horizontal", "widths": 0.7, "showfliers": False, "medianprops": {"color": "black"}}
             axes.boxplot(values[shown], positions=[row], manage_ticks=False, **box)
         axes.set_title(title)
-    panels[0].set_yticks(range(len(groups)), [name for name, *_ in groups])
+    panels[0].set_yticks(range(len(groups)), [counted(name, members.sum()) for name, members in groups.items()])
     panels[0].invert_yaxis()

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from robustrad.report.blocks import Block, Caution, Figure, Section, Table
+from robustrad.report.blocks import Block, Caution, Chart, Section, Series, Table
 from robustrad.report.steps.feature_grid import heat_map
-from robustrad.report.style import BLUE, COLOURS, GREEN, GREY, VERMILION
+from robustrad.report.style import GREEN, GREY
 from robustrad.robustness.groups import with_groups
 from robustrad.robustness.variants import ORIGINAL, SMALL
 from robustrad.settings.robustness import FEWEST_CASES, PerturbationSettings
 
 if TYPE_CHECKING:
-    import matplotlib.figure
+    from matplotlib.axes import Axes
 
 _ENOUGH_CASES = 20
 _SMALL_CHANGE_DICE = 0.75
@@ -51,7 +51,7 @@ def perturbation_section(verdicts: pd.DataFrame, copies: pd.DataFrame, settings:
         caption = (
             "The change (%) that small perturbations stay within 19 times in 20: median over each cell's features."
         )
-        blocks += heat_map(table, table["change_95"], "median", caption)
+        blocks += [*heat_map(table, table["change_95"], "median", caption), _movement_chart(table)]
         if judged.empty:
             changes = table.set_index("feature").filter(like="change_").dropna().sort_values("change_95")
             changes = changes.rename(columns=lambda name: name.removeprefix("change_").replace("95", "19 in 20"))
@@ -101,9 +101,8 @@ def _verdicts(table: pd.DataFrame, cases: int, settings: PerturbationSettings) -
     iccs = table[[f"icc_{name}" for name in small + ["translation"] * translated]]
     table = table.assign(stability=table[[f"icc_{name}" for name in small]].min(axis=1, skipna=False))
     if small and translated:
-        caption = "Stability against discrimination, one dot a feature. The shaded corner is robust."
-        blocks.append(Figure(partial(_draw_verdicts, table, settings), caption, (4.4, 3.8)))
-    blocks.append(Figure(partial(_draw_iccs, iccs), "The share of features that reach each ICC.", (4.4, 3.8)))
+        blocks.append(_verdict_chart(table, settings))
+    blocks.append(_icc_chart(iccs))
     blocks += heat_map(table, 100 * table["robust"], "mean", "Robust features (%) by filter and family.", "YlGnBu")
     best = table[table["robust"]].nlargest(_SHOWN, "stability")[["feature", *iccs]]
     if len(best):
@@ -112,29 +111,40 @@ def _verdicts(table: pd.DataFrame, cases: int, settings: PerturbationSettings) -
     return blocks
 
 
-def _draw_verdicts(table: pd.DataFrame, settings: PerturbationSettings, figure: "matplotlib.figure.Figure") -> None:
-    axes = figure.subplots()
+def _verdict_chart(table: pd.DataFrame, settings: PerturbationSettings) -> Chart:
     stable, robust = (table[name].astype(bool) for name in ("stable", "robust"))
+    groups = {"stable only": table[stable & ~robust], "unstable": table[~stable], "robust": table[robust]}
+    series = [
+        Series.of(name, rows["icc_translation"], rows["stability"], rows["feature"]) for name, rows in groups.items()
+    ]
+    x, y = "ICC under translation", "Lowest ICC under small perturbations"
+    about, guides = "One dot a feature. The shaded corner is robust.", partial(_draw_thresholds, settings)
+    return Chart("Stability against discrimination", x, y, series, about=about, guides=guides)
+
+
+def _draw_thresholds(settings: PerturbationSettings, axes: "Axes") -> None:
+    left, bottom = np.fmin(axes.dataLim.min, 0) - 0.02
     axes.fill_between([-1, settings.discriminative_below], settings.stable_above, 1.02, color=GREEN, alpha=0.1, lw=0)
-    for label, chosen, colour in (
-        ("robust", robust, GREEN),
-        ("stable only", stable & ~robust, BLUE),
-        ("unstable", ~stable, VERMILION),
-    ):
-        x, y = table.loc[chosen, ["icc_translation", "stability"]].to_numpy().T
-        axes.scatter(x, y, 9, colour, alpha=0.6, lw=0, label=f"{label} ({chosen.sum():,})", rasterized=True)
     axes.axhline(settings.stable_above, color=GREY, lw=0.7)
     axes.axvline(settings.discriminative_below, color=GREY, lw=0.7)
-    left, bottom = (np.fmin(table[name].min(), 0) - 0.02 for name in ("icc_translation", "stability"))
     axes.set(xlim=(left, 1.02), ylim=(bottom, 1.02))
-    axes.set(xlabel="ICC under translation", ylabel="Lowest ICC under small perturbations")
-    figure.legend(loc="outside upper center", ncols=3, markerscale=2, handletextpad=0, columnspacing=0.6)
 
 
-def _draw_iccs(iccs: pd.DataFrame, figure: "matplotlib.figure.Figure") -> None:
-    axes, steps = figure.subplots(), np.linspace(0, 1, 201)
-    for name, colour in zip(iccs, COLOURS, strict=False):
-        reached = 100 * (iccs[name].to_numpy()[:, None] >= steps).mean(axis=0)
-        axes.plot(steps, reached, color=colour, label=name.removeprefix("icc_"))
-    axes.set(xlim=(0, 1), ylim=(0, 102), xlabel="ICC", ylabel="Features at or above it (%)")
-    axes.legend(loc="lower left")
+def _icc_chart(iccs: pd.DataFrame) -> Chart:
+    steps = np.linspace(0, 1, 201)
+    reached = {name: 100 * (iccs[name].to_numpy()[:, None] >= steps).mean(axis=0) for name in iccs}
+    series = [Series.of(name.removeprefix("icc_"), steps, shares) for name, shares in reached.items()]
+    return Chart("The share of features that reach each ICC", "ICC", "Features at or above it (%)", series, lines=True)
+
+
+def _movement_chart(table: pd.DataFrame) -> Chart:
+    families = table.assign(place=table["change_95"].rank(method="first")).groupby("family")
+    series = [Series.of(name, rows["place"], rows["change_95"], rows["feature"]) for name, rows in families]
+    x, y = "Features, from the steadiest", "95th percentile of the change (%)"
+    return Chart("How far each feature moves", x, y, series, guides=_logarithmic)
+
+
+def _logarithmic(axes: "Axes") -> None:
+    axes.set_yscale("symlog", linthresh=1)
+    axes.set_ylim(bottom=0)
+    axes.yaxis.set_major_formatter("{x:,.0f}")

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from robustrad.report.blocks import Block, Caution, Figure, Section, Table
+from robustrad.report.blocks import Block, Caution, Chart, Section, Series, Table
 from robustrad.report.steps.feature_grid import heat_map
 from robustrad.report.style import COLOURS
 from robustrad.robustness.groups import SHAPE, mean_with_interval
 from robustrad.settings.robustness import FEWEST_CASES, RotationSettings
 
 if TYPE_CHECKING:
-    import matplotlib.figure
+    from matplotlib.axes import Axes
 
 _ENOUGH_LEVELS = 8
 _SHOWN = 15
@@ -38,7 +38,6 @@ def rotation_section(
     effects: pd.DataFrame, groups: pd.DataFrame, copies: pd.DataFrame, settings: RotationSettings
 ) -> Section:
     """``copies`` has the feature table's columns from ``angle`` to ``status``."""
-    angles = settings.levels[1:]
     turned = copies[copies["angle"] > 0].groupby("angle")["total_angle"].mean()
     how = (
         "by exactly each angle, about a random axis"
@@ -55,8 +54,7 @@ def rotation_section(
         _group_table(groups, "kind", "By kind of filter. The interval is that of the mean over features."),
     ]
     if effects["iqr"].notna().any():
-        caption = "IQR of the change against the angle: the median over features, and the mean with its 95% interval."
-        blocks.append(Figure(partial(_draw_spread, effects, angles), caption, (8.0, 3.4)))
+        blocks += _spread_charts(effects, settings.levels[1:])
     blocks += heat_map(effects, effects["iqr"], "mean", "Mean IQR of the change (%) by filter and family.")
     blocks += heat_map(effects, 100 * effects["affected"], "mean", "Affected features (%) by filter and family.")
     blocks += [_group_table(groups, "filter", "By filter."), _group_table(groups, "family", "By family.")]
@@ -108,15 +106,35 @@ def _group_table(groups: pd.DataFrame, by: str, caption: str) -> Table:
     return Table(rows.rename(columns={"group": by} | _HEADINGS), caption)
 
 
-def _draw_spread(effects: pd.DataFrame, angles: tuple[float, ...], figure: "matplotlib.figure.Figure") -> None:
-    median_axes, mean_axes = figure.subplots(1, 2)
-    for (kind, features), colour in zip(effects.groupby("kind", sort=False), COLOURS, strict=False):
-        spreads = features[[f"iqr_{angle:g}" for angle in angles]].set_axis(angles, axis=1)
-        by_angle = spreads.melt(var_name="angle").groupby("angle")["value"]
-        mean = mean_with_interval(by_angle)
-        median_axes.plot(angles, by_angle.median(), ".-", color=colour, label=kind)
-        mean_axes.plot(angles, mean["mean"], ".-", color=colour)
-        mean_axes.fill_between(angles, mean["low"], mean["high"], color=colour, alpha=0.15, lw=0)
-    for axes, name in (median_axes, "Median"), (mean_axes, "Mean"):
-        axes.set(xlabel="Angle (degrees)", ylabel=f"{name} IQR (%)", ylim=(0, None))
-    figure.legend(loc="outside upper center", ncols=6)
+def _spread_charts(effects: pd.DataFrame, angles: tuple[float, ...]) -> list[Chart]:
+    spreads = effects.set_index("kind")[[f"iqr_{angle:g}" for angle in angles]].set_axis(angles, axis=1)
+    kinds = {
+        kind: rows.melt(var_name="angle").groupby("angle")["value"]
+        for kind, rows in spreads.groupby("kind", sort=False)
+    }
+    bands = {kind: mean_with_interval(by_angle) for kind, by_angle in kinds.items()}
+    medians = [Series.of(kind, angles, by_angle.median()) for kind, by_angle in kinds.items()]
+    means = [Series.of(kind, angles, band["mean"]) for kind, band in bands.items()]
+    chart = partial(Chart, x="Angle (degrees)", lines=True, size=(4.4, 3.4))
+    return [
+        chart(
+            "IQR against angle",
+            y="Median IQR (%)",
+            series=medians,
+            about="The median over features.",
+            guides=partial(_draw_bands, {}),
+        ),
+        chart(
+            "Mean IQR against angle",
+            y="Mean IQR (%)",
+            series=means,
+            about="With its 95% interval.",
+            guides=partial(_draw_bands, bands),
+        ),
+    ]
+
+
+def _draw_bands(bands: dict[str, pd.DataFrame], axes: "Axes") -> None:
+    for band, colour in zip(bands.values(), COLOURS, strict=False):
+        axes.fill_between(band.index, band["low"], band["high"], color=colour, alpha=0.15, lw=0)
+    axes.set_ylim(bottom=0)

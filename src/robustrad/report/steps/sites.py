@@ -1,52 +1,26 @@
-"""Drawing cases by their site."""
+"""Charts of cases by their site or cluster."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
-from robustrad.report.style import COLOURS, GREY
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_LONGEST_NAME = 24
+from robustrad.report.blocks import Chart, Series
 
 
-def coloured_groups(labels: np.ndarray) -> list[tuple[str, np.ndarray, str]]:
-    """The name, cases and colour of each label, the commonest first. Those past the last colour share grey."""
-    named = pd.Series(labels[labels != ""]).value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    groups = [
-        (f"{name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + '…'} ({count})", labels == name, colour)
-        for (name, count), colour in zip(named.items(), COLOURS, strict=False)
+def groups_by_size(labels: np.ndarray) -> dict[str, np.ndarray]:
+    """Which cases have each label: the commonest label first, and the cases without one last."""
+    names = pd.Series(labels[labels != ""]).value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    return {name or "(not given)": labels == name for name in [*names.index, ""] if (labels == name).any()}
+
+
+def components_chart(
+    title: str, about: str, scores: np.ndarray, explained: np.ndarray, labels: np.ndarray, patients: Iterable[object]
+) -> Chart:
+    """The cases on the first two principal components, with a series for each label."""
+    names = np.array(list(patients), object)
+    series = [
+        Series.of(label, scores[cases, 0], scores[cases, 1], names[cases])
+        for label, cases in groups_by_size(labels).items()
     ]
-    rest = ~np.isin(labels, named.index[: len(COLOURS)])
-    return groups + [(f"other ({rest.sum()})", rest, GREY)] * bool(rest.any())
-
-
-def draw_components(axes: "Axes", scores: np.ndarray, explained: np.ndarray, labels: np.ndarray) -> None:
-    """The cases on the first two principal components, coloured by label."""
-    for name, members, colour in coloured_groups(labels):
-        axes.scatter(
-            scores[members, 0],
-            scores[members, 1],
-            s=dot_size(len(scores)),
-            color=colour,
-            alpha=0.8,
-            linewidths=0,
-            label=name,
-            rasterized=True,
-        )
-    axes.set(xlabel=f"Component 1 ({explained[0]:.0%})", ylabel=f"Component 2 ({explained[1]:.0%})")
-
-
-def legend_beside(axes: "Axes", title: str) -> None:
-    # Given outright, because Matplotlib would drop a name that starts with an underscore.
-    labelled = [dots for dots in axes.collections if not str(dots.get_label()).startswith("_child")]
-    axes.legend(
-        labelled, [str(dots.get_label()) for dots in labelled], title=title, loc="upper left", bbox_to_anchor=(1, 1)
-    )
-
-
-def dot_size(cases: int) -> float:
-    return float(np.clip(3000 / cases, 6, 28))
+    return Chart(title, f"Component 1 ({explained[0]:.0%})", f"Component 2 ({explained[1]:.0%})", series, about=about)
