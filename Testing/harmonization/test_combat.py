@@ -238,3 +238,11 @@ class AtTwoSites(ComBat):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 def test_it_passes_the_checks_of_a_scikit_learn_estimator():
     assert all(result["status"] != "failed" for result in check_estimator(AtTwoSites()))
+
+
+def test_a_note_says_by_its_kind_whether_the_row_was_changed_at_all():
+    values = np.random.default_rng(0).normal(size=(12, 3))
+    combat = ComBat().fit(values, batch=6 * ["A", "B"])
+    values[1, 0] = np.nan
+    rows = combat.notes_with_kinds(values[:4], batch=["A", "B", "new", ""])
+    assert [[note.kind for note in row] for row in rows] == [[], ["partly"], ["untouched"], ["untouched"]]

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from robustrad.errors import InputError, suggestion
 from robustrad.harmonization.covariates import as_labels
-from robustrad.harmonization.site_model import SiteModel
+from robustrad.harmonization.site_model import Note, SiteModel
 from robustrad.settings.harmonization import FEWEST_CASES, HarmonizationSettings, Shrinkage, SmallSites
 from robustrad.settings.parsing import parse
 
@@ -110,11 +110,17 @@ class ComBat(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def notes(self, X: Any, *, batch: Any, covariates: Any = None) -> list[str]:
         """For each row, what kept it from being harmonised in full; empty if nothing did."""
-        by_block = [
-            [[f"{prefix}: {note}" if prefix else note for note in row] for row in model.notes(*inputs)]
-            for prefix, model, inputs in self._blocks(self._values(X), batch, covariates)
-        ]
-        return ["; ".join(note for block in row for note in block) for row in zip(*by_block, strict=True)]
+        rows = self.notes_with_kinds(X, batch=batch, covariates=covariates)
+        return ["; ".join(note.text for note in row) for row in rows]
+
+    def notes_with_kinds(self, X: Any, *, batch: Any, covariates: Any = None) -> list[list[Note]]:
+        """As ``notes``, with each note apart. Its ``kind`` says whether the row is untouched or partly harmonised."""
+        values = self._values(X)
+        rows: list[list[Note]] = [[] for _ in values]
+        for prefix, model, inputs in self._blocks(values, batch, covariates):
+            for row, notes in zip(rows, model.notes(*inputs), strict=True):
+                row += [Note(kind, f"{prefix}: {text}" if prefix else text) for kind, text in notes]
+        return rows
 
     @property
     def sites_(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,13 @@ from robustrad.harmonization.shrinkage import shrink
 from robustrad.settings.harmonization import FEWEST_CASES, HarmonizationSettings, Shrinkage
 
 _CACHED_VALUES = 1 << 15  # So many stay in the processor's cache from one pass to the next.
+
+
+class Note(NamedTuple):
+    """Why a row was left ``untouched``, or was only ``partly`` harmonised."""
+
+    kind: Literal["untouched", "partly"]
+    text: str
 
 
 @dataclass(frozen=True)
@@ -125,26 +132,27 @@ class SiteModel:
                 harmonised[rows] = block
         return harmonised
 
-    def notes(self, values: np.ndarray, sites: np.ndarray, covariates: pd.DataFrame) -> list[list[str]]:
+    def notes(self, values: np.ndarray, sites: np.ndarray, covariates: pd.DataFrame) -> list[list[Note]]:
         """For each row, whatever kept it from being harmonised in full."""
         unknown = np.isnan(design_matrix(self.terms, covariates))
         gaps = np.count_nonzero(~np.isfinite(values), axis=1)
-        notes: list[list[str]] = [[] for _ in sites]
+        notes: list[list[Note]] = [[] for _ in sites]
         for row, (site, said) in enumerate(zip(sites, notes, strict=True)):
             if gaps[row] == values.shape[1]:
                 continue
             if not site:
-                said.append("not harmonised: no site is given")
+                said.append(Note("untouched", "not harmonised: no site is given"))
             elif site not in self.effects:
                 why = f"had fewer than {FEWEST_CASES} cases" if site in self.small_sites else "was not"
-                said.append(f"not harmonised: site '{site}' {why} in the fit")
+                said.append(Note("untouched", f"not harmonised: site '{site}' {why} in the fit"))
             else:
                 if skipped := len(self.effects[site].skipped):
-                    said.append(f"{skipped} feature(s) not harmonised: site '{site}' had too few values of them")
+                    text = f"{skipped} feature(s) not harmonised: site '{site}' had too few values of them"
+                    said.append(Note("partly", text))
                 if gaps[row]:
-                    said.append(f"{gaps[row]} missing value(s) stay missing")
+                    said.append(Note("partly", f"{gaps[row]} missing value(s) stay missing"))
                 for name in dict.fromkeys(self.terms[position].covariate for position in np.flatnonzero(unknown[row])):
-                    said.append(f"'{name}' is missing or new, so its training average was used")
+                    said.append(Note("partly", f"'{name}' is missing or new, so its training average was used"))
         return notes
 
     def to_dict(self) -> dict[str, Any]:

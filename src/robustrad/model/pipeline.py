@@ -68,13 +68,11 @@ class Pipeline:
             if belongs(self.needed, prefix).any():
                 # Gaps have been mentioned, and the features that are not needed would count as more.
                 filled = np.zeros((len(values), belongs(self.names, prefix).sum()))
-                notes = combat.notes(filled, batch=cases.sites[prefix], covariates=cases.covariates)
-                for said, note in zip(warnings, notes, strict=True):
-                    said += (
-                        [f"{prefix or 'The case'} is {note}." if note.startswith("not") else f"In ComBat, {note}."]
-                        if note
-                        else []
-                    )
+                rows = combat.notes_with_kinds(filled, batch=cases.sites[prefix], covariates=cases.covariates)
+                for said, notes in zip(warnings, rows, strict=True):
+                    if notes:
+                        opening = f"{prefix or 'The case'} is" if notes[0].kind == "untouched" else "In ComBat,"
+                        said.append(f"{opening} {'; '.join(note.text for note in notes)}.")
         return warnings
 
     def _some(self, which: np.ndarray) -> str:
