@@ -17,6 +17,7 @@ from harness import MULTI_SCALE_CT, ROBUSTRAD, data_folder, print_table, whole_p
 from threadpoolctl import threadpool_limits
 
 import robustrad
+from robustrad.model.outcomes.classes import Classes
 from robustrad.model.selectors.boruta import DEPTH, ROUNDS, TREES, boruta
 
 # The median AUC of radMLBench's 616 pipelines.
@@ -72,6 +73,7 @@ def boruta_beside_its_peer() -> None:
     table = robustrad.extract(lidc(160), params=MULTI_SCALE_CT).table
     features = table.iloc[:, table.columns.get_loc("note") + 1 :]
     x, y = features.fillna(features.mean()).to_numpy(), (table["outcome"] == "malignant").to_numpy(int)
+    outcome = Classes(("benign", "malignant"), y)
 
     def peer(seed: int) -> np.ndarray:
         forest = RandomForestClassifier(max_depth=DEPTH, class_weight="balanced")
@@ -84,10 +86,10 @@ def boruta_beside_its_peer() -> None:
     def overlap(pairs: Iterator[tuple[set, set]]) -> str:
         return f"{np.mean([len(a & b) / len(a | b) for a, b in pairs]):.2f}"
 
-    boruta(x[:, :5], y, np.random.default_rng(0))  # Compiles.
+    boruta(x[:, :5], outcome, np.random.default_rng(0))  # Compiles.
     with threadpool_limits(1):
         (ours, our_time), (theirs, their_time) = (
-            runs(lambda seed: boruta(x, y, np.random.default_rng(seed))),
+            runs(lambda seed: boruta(x, outcome, np.random.default_rng(seed))),
             runs(peer),
         )
     print_table(

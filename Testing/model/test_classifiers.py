@@ -7,9 +7,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from robustrad.model.learners.classifiers import Problem, fit_classifier, one_against_rest
+from robustrad.model.learners.classifiers import LEARNERS
 from robustrad.model.learners.elastic_net import elastic_net_path
+from robustrad.model.learners.learner import Problem
 from robustrad.model.learners.trees import Sorted, grow
+from support.feature_tables import classes_of
 
 
 def sample(rows=150, columns=8, classes=2, seed=0):
@@ -21,10 +23,10 @@ def sample(rows=150, columns=8, classes=2, seed=0):
 
 
 def untuned(name, x, y):
-    (scorer,) = fit_classifier(
-        name, Problem(x, one_against_rest(y), np.ones(len(y)), len(y), False, np.random.default_rng(0))
+    (predictor,) = LEARNERS[name].fit(
+        Problem(x, classes_of(y), np.ones(len(y)), len(y), False, np.random.default_rng(0))
     )
-    return scorer
+    return predictor
 
 
 @pytest.mark.parametrize("columns", [8, 60])
@@ -72,7 +74,7 @@ def test_neighbours_vote_as_scikit_learns_do():
 def test_a_tree_splits_as_scikit_learns_does_with_weights_and_ties(classes):
     x, y = sample(300, classes=classes)
     x, weights = (x * 4).round(), np.random.default_rng(1).uniform(0.5, 2, 300)
-    trees, importance = grow(Sorted.of(x), one_against_rest(y), weights[None], 8, 2, np.random.default_rng(0))
+    trees, importance = grow(Sorted.of(x), classes_of(y).targets, weights[None], 8, 2, np.random.default_rng(0))
     reference = DecisionTreeClassifier(max_depth=2, random_state=0).fit(x, y, weights)
     assert trees.total(x) == pytest.approx(reference.predict_proba(x)[:, classes == 2 :])
     # Sorted, as two features can make the very same split.

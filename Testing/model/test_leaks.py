@@ -7,21 +7,22 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from robustrad.model.evaluation.evaluation import published_plan
 from robustrad.model.outcomes.metrics import auc
+from robustrad.model.validation.leaky import best_in_hindsight, run_leaky_split
 from robustrad.model.validation.loop import Validation, run_split
-from robustrad.model.validation.splits import outer_splits, patient_folds
+from robustrad.model.validation.splits import outer_splits
 from robustrad.runtime.workers import Workers
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import MODEL_PRESETS
+from robustrad.stats.folds import patient_folds
 from robustrad.study.steps.model import model_step
 from robustrad.study.training_set import Tables
-from support.feature_tables import feature_table, plan_of, rotated, small_preset, tables_for
+from support.feature_tables import experiment_of, feature_table, rotated, small_preset, tables_for
 
 
-def validated(plan, nested=True):
-    splits = outer_splits(plan.cases, plan.settings, seed=0)
-    return Validation(plan, splits, [run_split(plan, split, nested) for split in splits])
+def validated(experiment, run=run_split):
+    splits = outer_splits(experiment.dataset, experiment.settings, seed=0)
+    return Validation(experiment, splits, [run(experiment, split) for split in splits])
 
 
 @pytest.fixture(scope="module", params=MODEL_PRESETS)
@@ -29,8 +30,8 @@ def fold(request):
     """One split of a preset's study, with what every recipe predicted in it."""
     tables, settings = tables_for(request.param, feature_table(30, signal=2, lesions=2)), small_preset(request.param)
     combat = HarmonizationSettings(covariates=("age", "outcome"))
-    plan = plan_of(tables, settings, combat)
-    split = outer_splits(plan.cases, settings, seed=0)[0]
+    experiment = experiment_of(tables, settings, combat)
+    split = outer_splits(experiment.dataset, settings, seed=0)[0]
 
     def again(change, cases):
         """The same split, after a change to every row and copy of those cases."""
@@ -41,9 +42,9 @@ def fold(request):
         }
         for table in changed.values():
             change(table, table["case"].isin([f"lesion-{case:03}" for case in cases]))
-        return plan_of(Tables(**changed), settings, combat)
+        return experiment_of(Tables(**changed), settings, combat)
 
-    return SimpleNamespace(plan=plan, split=split, tested=run_split(plan, split), again=again)
+    return SimpleNamespace(experiment=experiment, split=split, tested=run_split(experiment, split), again=again)
 
 
 def flip_outcome(table, rows):
@@ -60,26 +61,26 @@ def scramble(table, rows):
 def test_changing_test_patients_outcomes_changes_no_prediction(fold):
     tested = run_split(fold.again(flip_outcome, fold.split.test), fold.split)
     for before, after in zip(fold.tested, tested, strict=True):
-        assert np.array_equal(before.probabilities, after.probabilities)
+        assert np.array_equal(before.outputs, after.outputs)
         assert np.array_equal(before.predicted, after.predicted)
-        assert np.array_equal(before.inner_aucs, after.inner_aucs)
+        assert np.array_equal(before.inner_metrics, after.inner_metrics)
 
 
 def test_changing_test_rows_changes_nothing_fitted(fold):
     tested = run_split(fold.again(scramble, fold.split.test[2:]), fold.split)
     for before, after in zip(fold.tested, tested, strict=True):
-        assert np.array_equal(before.probabilities[:, :2], after.probabilities[:, :2])
+        assert np.array_equal(before.outputs[:, :2], after.outputs[:, :2])
         assert np.array_equal(before.used, after.used)
-        assert np.array_equal(before.inner_aucs, after.inner_aucs)
+        assert np.array_equal(before.inner_metrics, after.inner_metrics)
         assert before.widths == after.widths
-    assert not np.array_equal(fold.tested[0].probabilities, tested[0].probabilities)
+    assert not np.array_equal(fold.tested[0].outputs, tested[0].outputs)
 
 
 @pytest.mark.parametrize("fold", ["endometriosis", "perturbation", "rotation"], indirect=True)
 def test_the_same_check_catches_each_published_protocol(fold):
-    plans = fold.plan, fold.again(scramble, fold.split.test[2:])
+    experiments = fold.experiment, fold.again(scramble, fold.split.test[2:])
     before, after = (
-        [own.probabilities[0, :2] for own in run_split(published_plan(plan), fold.split, False)] for plan in plans
+        [own.outputs[0, :2] for own in run_leaky_split(experiment, fold.split)] for experiment in experiments
     )
     assert not np.allclose(before, after)
 
@@ -89,18 +90,18 @@ def test_pure_noise_scores_about_a_half(preset):
     settings = replace(small_preset(preset), folds=2, amounts=MODEL_PRESETS[preset].amounts[-1:])
     # One small cohort's AUC has a standard deviation of about 0.1.
     cohorts = [tables_for(preset, feature_table(60, lesions=2, seed=seed)) for seed in range(3)]
-    assert np.mean([auc(validated(plan_of(own, settings)).predictions()) for own in cohorts]) == pytest.approx(
+    assert np.mean([auc(validated(experiment_of(own, settings)).predictions()) for own in cohorts]) == pytest.approx(
         0.5, abs=0.15
     )
 
 
 def test_telling_combat_the_outcome_and_selecting_first_turns_noise_into_a_result():
     table = feature_table(40, per_image=60).assign(site=[f"site {number % 8}" for number in range(40)])
-    plan = plan_of(
+    experiment = experiment_of(
         Tables(table), replace(small_preset("endometriosis"), selectors=("anova",), classifiers=("logistic",))
     )
-    assert auc(validated(plan).predictions())[0] < 0.7
-    assert auc(validated(published_plan(plan), nested=False).best_in_hindsight().predictions())[0] > 0.8
+    assert auc(validated(experiment).predictions())[0] < 0.7
+    assert auc(best_in_hindsight(validated(experiment, run_leaky_split)).predictions())[0] > 0.8
 
 
 def test_each_folds_patch_dictionary_is_learnt_without_its_test_patients():
@@ -124,15 +125,17 @@ def test_each_folds_patch_dictionary_is_learnt_without_its_test_patients():
 
 def test_the_robustness_filters_drop_features_by_their_training_cases():
     table = feature_table(40, signal=2)
-    plan = plan_of(tables_for("default", table), small_preset("default"))
-    robust = pd.Series(plan.cases.robust(np.arange(30)), plan.cases.measured.names)
+    experiment = experiment_of(tables_for("default", table), small_preset("default"))
+    robust = pd.Series(experiment.dataset.robust(np.arange(30)), experiment.dataset.measured.names)
     assert not robust.filter(like="F3").any()
     assert robust.filter(regex="F0|F1|shape").all()
 
     turned = rotated(table)
     turned["original_glcm_F1"] += turned["angle"] * turned["original_glcm_F1"] / 100
-    plan = plan_of(Tables(None, rotated=turned), replace(small_preset("default"), robustness_filters=("rotation",)))
-    robust = pd.Series(plan.cases.robust(np.arange(30)), plan.cases.measured.names)
+    experiment = experiment_of(
+        Tables(None, rotated=turned), replace(small_preset("default"), robustness_filters=("rotation",))
+    )
+    robust = pd.Series(experiment.dataset.robust(np.arange(30)), experiment.dataset.measured.names)
     assert not robust["original_glcm_F1"]
     assert robust["original_glcm_F0"]
 

@@ -5,10 +5,12 @@ from sklearn import metrics as reference
 
 from robustrad.model.evaluation.comparisons import compare_methods
 from robustrad.model.evaluation.evaluation import corrected_t_test
-from robustrad.model.outcomes.decision import _calibrating_slope, _youden
-from robustrad.model.outcomes.metrics import Predictions, auc, bootstrap_weights, estimate, measures, roc
+from robustrad.model.outcomes.classes import _calibrating_slope, _youden
+from robustrad.model.outcomes.metrics import auc, measures, roc
+from robustrad.model.outcomes.protocol import Predictions
 from robustrad.model.validation.splits import Split
 from robustrad.report.model.figures import net_benefit
+from robustrad.stats.intervals import bootstrap_weights, estimate
 
 
 def predictions(classes=2, cases=90, folds=1):
@@ -32,22 +34,22 @@ def test_weighted_metrics_are_scikit_learns(classes):
     averaged = given | {"average": "binary" if classes == 2 else "macro"}
     members = [1] if classes == 2 else range(classes)
     expected = {
-        "auc": np.mean([reference.roc_auc_score(truth == c, own.probabilities[:, c], **given) for c in members]),
+        "auc": np.mean([reference.roc_auc_score(truth == c, own.outputs[:, c], **given) for c in members]),
         "accuracy": reference.accuracy_score(truth, called, **given),
         "balanced_accuracy": reference.balanced_accuracy_score(truth, called, **given),
         "sensitivity": reference.recall_score(truth, called, **averaged),
         "specificity": np.mean([reference.recall_score(truth != c, called != c, **given) for c in members]),
         "precision": reference.precision_score(truth, called, **averaged),
         "f1": reference.f1_score(truth, called, **averaged),
-        "brier": np.mean([reference.brier_score_loss(truth == c, own.probabilities[:, c], **given) for c in members]),
+        "brier": np.mean([reference.brier_score_loss(truth == c, own.outputs[:, c], **given) for c in members]),
     }
     assert {name: value[0] for name, value in measures(own, weights[None]).items()} == pytest.approx(expected)
 
 
 def test_the_auc_compares_only_cases_of_one_fold_and_is_the_area_under_the_drawn_curve():
     own = predictions(folds=3)
-    own.probabilities[own.split == 0] += 10
-    each = [reference.roc_auc_score(own.truth[fold], own.probabilities[fold, 1]) for fold in own.folds]
+    own.outputs[own.split == 0] += 10
+    each = [reference.roc_auc_score(own.truth[fold], own.outputs[fold, 1]) for fold in own.folds]
     expected = np.average(each, weights=[np.bincount(own.truth[fold]).prod() for fold in own.folds])
     assert auc(own)[0] == pytest.approx(expected)
     assert roc(own, 1, np.linspace(0, 1, 2001)).mean() == pytest.approx(expected, abs=1e-3)
@@ -56,7 +58,7 @@ def test_the_auc_compares_only_cases_of_one_fold_and_is_the_area_under_the_drawn
 def test_ten_copies_of_each_patients_lesion_do_not_narrow_the_interval():
     once = predictions()
     tenfold = once.take(np.repeat(once.case, 10))
-    tenfold = Predictions(np.arange(900), tenfold.split, tenfold.truth, tenfold.probabilities, tenfold.predicted)
+    tenfold = Predictions(np.arange(900), tenfold.split, tenfold.truth, tenfold.outputs, tenfold.predicted)
     interval = estimate(auc(once, bootstrap_weights(once.case, 500, 0)))
     assert estimate(auc(tenfold, bootstrap_weights(np.repeat(once.case, 10), 500, 0))) == pytest.approx(interval)
     # Hanley and McNeil's standard error
@@ -99,7 +101,7 @@ def test_methods_are_compared_by_anova_if_residuals_are_normal_and_else_by_fried
 
 def test_youdens_cutoff_has_the_best_sensitivity_plus_specificity():
     own = predictions()
-    positive, probability = own.truth == 1, own.probabilities[:, 1]
+    positive, probability = own.truth == 1, own.outputs[:, 1]
     false, true, _ = reference.roc_curve(positive, probability)
     called = probability > _youden(probability, positive)[1]
     assert called[positive].mean() - called[~positive].mean() == pytest.approx((true - false).max())

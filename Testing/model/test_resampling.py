@@ -4,6 +4,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from robustrad.model.selectors import selection
 from robustrad.model.validation.resampling import Training, resample
+from support.feature_tables import classes_of
 
 METHODS = ["ros", "smote", "adasyn", "perturbation"]
 
@@ -12,16 +13,18 @@ def resampled(method, amount, sizes=(20, 8), draws=1):
     y = np.repeat(np.arange(len(sizes)), sizes)
     x = np.random.default_rng(0).normal(size=(len(y), 3)) + y[:, None]
     copies = x + 1000 * np.arange(1, 3 * draws + 1)[:, None, None]
-    return x, resample(Training.of(x, y, np.arange(len(y))), method, amount, np.random.default_rng(0), lambda: copies)
+    return x, resample(
+        Training.of(x, classes_of(y), np.arange(len(y))), method, amount, np.random.default_rng(0), lambda: copies
+    )
 
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(("amount", "expected"), [("balance", [20, 20, 20]), ("augment", [80, 32, 4])])
 def test_classes_reach_their_exact_sizes_and_rows_keep_their_class(method, amount, expected):
     x, training = resampled(method, amount, (20, 8, 1))
-    assert np.bincount(training.y).tolist() == expected
+    assert np.bincount(training.outcome.strata).tolist() == expected
     assert np.array_equal(training.without_added().x, x)
-    assert (training.y[training.parents] == training.y[:, None]).all()
+    assert (training.outcome.strata[training.parents] == training.outcome.strata[:, None]).all()
 
 
 @pytest.mark.parametrize("method", ["smote", "adasyn"])

@@ -14,6 +14,7 @@ from robustrad.model.selectors import ranking, selection
 from robustrad.model.selectors.projection import Projection
 from robustrad.model.validation.resampling import Training
 from robustrad.settings.model import Selector
+from support.feature_tables import classes_of
 
 
 def sample(rows=60, columns=12, classes=2, shift=1.5):
@@ -26,7 +27,7 @@ def sample(rows=60, columns=12, classes=2, shift=1.5):
 
 def selections(x, y):
     return selection.Selections(
-        selection.Selected(Training.of(x, y, np.arange(len(y))), Projection(np.arange(x.shape[1]))), (0,)
+        selection.Selected(Training.of(x, classes_of(y), np.arange(len(y))), Projection(np.arange(x.shape[1]))), (0,)
     )
 
 

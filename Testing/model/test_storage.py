@@ -12,22 +12,23 @@ import pytest
 import robustrad
 from robustrad import InputError
 from robustrad.model import file as storage
+from robustrad.model.evaluation.explain import contributions
 from robustrad.model.learners.predictors import Forest, Linear
 from robustrad.model.validation.loop import fit_final
 from robustrad.settings.model import Classifier, ModelSettings
 from robustrad.study.training_set import Tables
-from robustrad.tables.measurements import Layout
-from support.feature_tables import feature_table, plan_of
+from robustrad.tables.measurements import CaseLayout
+from support.feature_tables import experiment_of, feature_table
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def fitted(classifier="logistic", selector="none", classes=("a", "b")):
     settings = ModelSettings(classifiers=(classifier,), selectors=(selector,), inner_folds=2)
-    plan = plan_of(Tables(feature_table(30, signal=2, classes=classes)), settings)
+    experiment = experiment_of(Tables(feature_table(30, signal=2, classes=classes)), settings)
     return storage.Model(
-        fit_final(plan)[1], Layout({"": {}}, {}, "site", []), None, False, None, {}
-    ), plan.cases.measured
+        fit_final(experiment)[1], CaseLayout({"": {}}, {}, "site", []), None, False, None, {}
+    ), experiment.dataset.measured
 
 
 @pytest.fixture(scope="module")
@@ -49,8 +50,8 @@ def rezipped(data, change):
 @pytest.mark.parametrize(("selector", "classes"), [("anova", ("a", "b")), ("sspca", ("a", "b", "c"))])
 def test_a_saved_model_predicts_exactly_as_before(classifier, selector, classes):
     model, cases = fitted(classifier, selector, classes)
-    probabilities = storage.from_bytes(storage.to_bytes(model)).pipeline.probabilities(cases)
-    assert np.array_equal(probabilities, model.pipeline.probabilities(cases))
+    probabilities = storage.from_bytes(storage.to_bytes(model)).pipeline.outputs(cases)
+    assert np.array_equal(probabilities, model.pipeline.outputs(cases))
     assert probabilities.sum(axis=1) == pytest.approx(1)
 
 
@@ -103,8 +104,8 @@ def test_a_pickled_array_is_never_loaded(saved):
 
 def test_a_tree_that_leads_nowhere_is_refused_before_it_is_followed(monkeypatch):
     model = fitted("random-forest")[0]
-    pipeline, trees = model.pipeline, model.pipeline.decision.scorer.trees
-    broken = replace(pipeline.decision, scorer=Forest(replace(trees, left=trees.left + 10**9)))
+    pipeline, trees = model.pipeline, model.pipeline.decision.predictor.trees
+    broken = replace(pipeline.decision, predictor=Forest(replace(trees, left=trees.left + 10**9)))
     with monkeypatch.context() as patched:
         patched.setattr(storage, "_probabilities", lambda *_: np.zeros(1))
         data = storage.to_bytes(replace(model, pipeline=replace(pipeline, decision=broken)))
@@ -133,10 +134,17 @@ def test_a_later_format_asks_for_an_update(saved):
 def test_only_needed_features_count_and_each_contributes_what_imputing_it_would_change(classifier, selector):
     model, cases = fitted(classifier, selector)
     pipeline, cases = model.pipeline, cases.take(np.arange(3))
-    whole, contributions = pipeline.probabilities(cases), pipeline.contributions(cases)
+    whole, effects = pipeline.outputs(cases), contributions(pipeline, cases)
     for name in cases.names:
-        change = whole - pipeline.probabilities(
-            replace(cases, values=np.where(cases.names == name, np.nan, cases.values))
-        )
-        assert change == pytest.approx(contributions[:, pipeline.needed == name].sum(axis=1), abs=1e-9)
-    assert contributions.any()
+        change = whole - pipeline.outputs(replace(cases, values=np.where(cases.names == name, np.nan, cases.values)))
+        assert change == pytest.approx(effects[:, pipeline.needed == name].sum(axis=1), abs=1e-9)
+    assert effects.any()
+
+
+@pytest.mark.parametrize("classifier", get_args(Classifier))
+def test_tags_and_fields_are_written_as_the_release_wrote_them_though_classes_have_been_renamed(classifier):
+    def stored(data):
+        return json.loads(zipfile.ZipFile(BytesIO(data)).read("model.json"))["map"]["model"]
+
+    released = (FIXTURES / "model-1" / f"{classifier}.robustrad").read_bytes()
+    assert stored(storage.to_bytes(storage.from_bytes(released))) == stored(released)

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from robustrad.model.validation.fitting import Plan
+from robustrad.model.outcomes.classes import Classes
+from robustrad.model.validation.fitting import Experiment
 from robustrad.model.validation.recipes import list_recipes
 from robustrad.robustness.variants import AUGMENTATIONS
 from robustrad.settings.harmonization import HarmonizationSettings
@@ -84,7 +85,11 @@ def tables_for(name, table):
     return Tables(table, **copies, rotated=rotated(table) if name == "rotation" else None)
 
 
-def plan_of(tables, settings, combat=None):
+def experiment_of(tables, settings, combat=None):
     combat = combat or HarmonizationSettings()
-    cases = training_set(tables, settings, combat).cases
-    return Plan(cases, list_recipes(cases, settings), settings, combat, seed=0)
+    dataset = training_set(tables, settings, combat).dataset
+    return Experiment(dataset, list_recipes(dataset, settings), settings, combat, seed=0)
+
+
+def classes_of(y):
+    return Classes(tuple(map(str, range(y.max() + 1))), y)

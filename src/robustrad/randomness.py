@@ -5,7 +5,7 @@ from hashlib import blake2b
 import numpy as np
 
 
-def generator(seed: int, *purpose: object) -> np.random.Generator:
-    """The stream for one seed and purpose, such as ``generator(seed, case, "erosion")``."""
-    digest = blake2b("\0".join(map(str, (seed, *purpose))).encode(), digest_size=16).digest()
+def generator(seed: int, *key: str | float) -> np.random.Generator:
+    """The stream for one seed and key, such as ``generator(seed, case, "erosion")``."""
+    digest = blake2b("\0".join(map(str, (seed, *key))).encode(), digest_size=16).digest()
     return np.random.default_rng(int.from_bytes(digest))

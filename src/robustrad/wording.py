@@ -14,3 +14,8 @@ def name_key(name: object) -> str:
 def listing(items: Iterable[object], most: int = 12) -> str:
     names = [str(item) for item in items]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def either(items: Iterable[object], word: str = "or") -> str:
+    *first, last = (f"{item:g}" if isinstance(item, float) else str(item) for item in items)
+    return f"{', '.join(first)} {word} {last}" if first else last

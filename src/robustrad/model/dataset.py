@@ -5,18 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from robustrad.model.outcomes.protocol import Outcome
 from robustrad.robustness.rotation_effect import RotationTest
 from robustrad.robustness.stability import PerturbationTest
 from robustrad.tables.measurements import Measurements, belongs
 
 
 @dataclass(frozen=True)
-class Cases:
+class Dataset:
     measured: Measurements
-    classes: tuple[str, ...]
-    """Of two classes, the second is the positive one."""
-    outcome: np.ndarray
-    """Positions in ``classes``."""
+    outcome: Outcome
     patients: np.ndarray
     """Numbers that do not depend on the order of the table's rows."""
     augmented: Sequence[np.ndarray] = ()
@@ -27,7 +25,7 @@ class Cases:
     """The robustness tests, each with the columns that it judges."""
 
     def __len__(self) -> int:
-        return len(self.outcome)
+        return len(self.patients)
 
     def robust(self, rows: np.ndarray) -> np.ndarray:
         """For each column, whether it passes every robustness test on these cases."""

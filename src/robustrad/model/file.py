@@ -3,9 +3,11 @@
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass
 from hashlib import sha256
 from io import BytesIO
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,16 +18,17 @@ from robustrad.errors import InputError
 from robustrad.harmonization.combat import ComBat
 from robustrad.model.learners.predictors import Boosted, Forest, Linear, Neighbours, Radial
 from robustrad.model.learners.trees import Trees
-from robustrad.model.outcomes.decision import Decision
-from robustrad.model.pipeline import Pipeline
+from robustrad.model.outcomes.classes import ClassLink
+from robustrad.model.pipeline import Decision, Pipeline
 from robustrad.model.preparation import Preparation
 from robustrad.model.selectors.projection import Projection
 from robustrad.randomness import generator
-from robustrad.tables.measurements import Layout, Measurements
+from robustrad.tables.measurements import CaseLayout, Measurements
 
 FORMAT_VERSION = 1
 LARGEST_FILE = 2 << 30
 _PROBES = 12
+_DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, TypeError, ValueError, AttributeError
 _CONTENT, _DIGEST = "model.json", "sha256.txt"
 
 
@@ -34,7 +37,7 @@ class Model:
     """Everything from a scan to a class. It holds no patient's identifier and no path."""
 
     pipeline: Pipeline
-    layout: Layout
+    layout: CaseLayout
     extraction: dict[str, Any] | None
     """The parameter file's content, if it is known."""
     from_rotation: bool
@@ -45,24 +48,34 @@ class Model:
     """Facts of the training, such as the recipe, the number of cases and the validated AUC."""
 
 
-# The names of these classes and of their fields are the file format.
-_KINDS = {
-    kind.__name__: kind
-    for kind in (
-        Model,
-        Layout,
-        Pipeline,
-        Preparation,
-        Decision,
-        Projection,
-        Linear,
-        Radial,
-        Neighbours,
-        Forest,
-        Boosted,
-        Trees,
-    )
+def _pipeline(classes: list[str], preparation: Preparation, decision: dict, usual_distance: float) -> Pipeline:
+    link = ClassLink(classes, decision["slope"], decision["cutoffs"])
+    return Pipeline(preparation, Decision(decision["projection"], decision["scorer"], link), usual_distance)
+
+
+# The file format. Each tag has its class and its stored fields. A tag or a stored name never changes:
+# where the attribute has another name, that follows a colon.
+_RECORDS: dict[str, tuple[type, str]] = {
+    "Model": (Model, "pipeline layout extraction from_rotation dictionary description"),
+    "Layout": (CaseLayout, "parts clinical batch covariates"),
+    "Pipeline": (Pipeline, "classes:decision.link.names preparation decision usual_distance"),
+    "Preparation": (Preparation, "names knots scores combats mean gain"),
+    "Decision": (Decision, "projection scorer:predictor slope:link.slope cutoffs:link.cutoffs"),
+    "Projection": (Projection, "columns matrix offset"),
+    "Linear": (Linear, "coefficients intercepts"),
+    "Radial": (Radial, "points coefficients intercepts gamma"),
+    "Neighbours": (Neighbours, "points targets weights count"),
+    "Forest": (Forest, "trees"),
+    "Boosted": (Boosted, "trees intercepts"),
+    "Trees": (Trees, "roots feature threshold left value depth"),
 }
+_TAGS = {kind: tag for tag, (kind, _) in _RECORDS.items()}
+_BUILDERS: dict[str, Callable[..., Any]] = {"map": dict, "Decision": dict, "Pipeline": _pipeline}
+
+
+def _attributes(tag: str) -> dict[str, str]:
+    """For each stored field of a record, the attribute that holds it."""
+    return {field.split(":")[0]: field.split(":")[-1] for field in _RECORDS[tag][1].split()}
 
 
 def to_bytes(model: Model) -> bytes:
@@ -96,16 +109,7 @@ def from_bytes(data: bytes) -> Model:
         faithful = np.allclose(probabilities, probe["probabilities"], rtol=0, atol=1e-8)
     except InputError:
         raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(
             f"This is not a model file, or it is damaged ({error}). "
             "Use an unchanged copy of the model.robustrad that 'train' or 'run' wrote."
@@ -132,7 +136,7 @@ def _invented_cases(pipeline: Pipeline) -> tuple[np.ndarray, dict[str, np.ndarra
 
 def _probabilities(model: Model, values: np.ndarray, sites: dict[str, np.ndarray]) -> np.ndarray:
     covariates = pd.DataFrame(np.nan, range(len(values)), model.layout.covariates)
-    return model.pipeline.probabilities(Measurements(model.pipeline.names, values, sites, covariates))
+    return model.pipeline.outputs(Measurements(model.pipeline.names, values, sites, covariates))
 
 
 def _digest(members: dict[str, bytes]) -> bytes:
@@ -150,10 +154,8 @@ def _encoded(value: Any, members: dict[str, bytes]) -> Any:
         return {"bytes": name}
     if isinstance(value, ComBat):
         return {"combat": value.to_dict()}
-    if type(value) in _KINDS.values():
-        return {
-            type(value).__name__: {field.name: _encoded(getattr(value, field.name), members) for field in fields(value)}
-        }
+    if tag := _TAGS.get(type(value)):
+        return {tag: {name: _encoded(attrgetter(path)(value), members) for name, path in _attributes(tag).items()}}
     if isinstance(value, dict):
         return {"map": {key: _encoded(item, members) for key, item in value.items()}}
     return [_encoded(item, members) for item in value] if isinstance(value, list | tuple) else value
@@ -172,6 +174,9 @@ def _decoded(stored: Any, members: dict[str, bytes]) -> Any:
     if kind == "combat":
         return ComBat.from_dict(content)
     parts = {key: _decoded(item, members) for key, item in content.items()}
-    if kind == "Trees":
-        Trees(**parts).check()
-    return parts if kind == "map" else _KINDS[kind](**parts)
+    if kind in _BUILDERS:
+        return _BUILDERS[kind](**parts)
+    record = _RECORDS[kind][0](**{_attributes(kind)[name]: part for name, part in parts.items()})
+    if isinstance(record, Trees):
+        record.check()
+    return record

@@ -1,12 +1,13 @@
-"""A finished model, from measured values to a class, with what explains and qualifies each prediction."""
+"""A finished model, from measured values to a prediction, with warnings about cases unlike its training cases."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from robustrad.model.learners.predictors import without_each
-from robustrad.model.outcomes.decision import Decision
+from robustrad.model.learners.predictors import Predictor, trimmed
+from robustrad.model.outcomes.protocol import Link
 from robustrad.model.preparation import Preparation
+from robustrad.model.selectors.projection import Projection
 from robustrad.tables.measurements import Measurements, belongs
 
 _FAR_OUTSIDE = 0.5
@@ -14,19 +15,35 @@ _FAR_OUTSIDE = 0.5
 
 
 @dataclass(frozen=True)
+class Decision:
+    """From prepared values to outputs, such as the probabilities of the classes."""
+
+    projection: Projection
+    predictor: Predictor
+    link: Link
+
+    def outputs(self, prepared: np.ndarray) -> np.ndarray:
+        return self.link(self.predictor(self.projection(prepared)))
+
+    def pruned(self) -> "Decision":
+        """Without the inputs that the predictor ignores, so that nobody has to compute them."""
+        used, predictor = trimmed(self.predictor, self.projection.width)
+        if len(used) == self.projection.width:
+            return self
+        return Decision(self.projection.then(Projection(used)), predictor, self.link)
+
+
+@dataclass(frozen=True)
 class Pipeline:
-    classes: list[str]
     preparation: Preparation
     decision: Decision
     usual_distance: float
     """The distance from the centre within which 99% of the training cases lie."""
 
     @classmethod
-    def of(
-        cls, classes: tuple[str, ...], preparation: Preparation, decision: Decision, training: np.ndarray
-    ) -> "Pipeline":
+    def of(cls, preparation: Preparation, decision: Decision, training: np.ndarray) -> "Pipeline":
         distances = np.linalg.norm(training[:, decision.projection.columns], axis=1)
-        return cls(list(classes), preparation, decision, float(np.quantile(distances, 0.99, method="higher")))
+        return cls(preparation, decision, float(np.quantile(distances, 0.99, method="higher")))
 
     @property
     def names(self) -> np.ndarray:
@@ -37,17 +54,8 @@ class Pipeline:
     def needed(self) -> np.ndarray:
         return self.names[self.decision.projection.columns]
 
-    def probabilities(self, cases: Measurements) -> np.ndarray:
-        return self.decision.probabilities(self.preparation.apply(cases))
-
-    def contributions(self, cases: Measurements) -> np.ndarray:
-        """How much each probability would fall if a needed feature were average, as ``[case, feature, class]``."""
-        decision, projection, prepared = self.decision, self.decision.projection, self.preparation.apply(cases)
-        without = [
-            without_each(decision.scorer, inputs, values, projection.matrix)
-            for inputs, values in zip(projection(prepared), prepared[:, projection.columns], strict=True)
-        ]
-        return decision.probabilities(prepared)[:, None] - decision.calibrated(np.array(without))
+    def outputs(self, cases: Measurements) -> np.ndarray:
+        return self.decision.outputs(self.preparation.apply(cases))
 
     def warnings(self, cases: Measurements) -> list[list[str]]:
         """For each case, the ways in which it is unlike the training cases."""

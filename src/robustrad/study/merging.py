@@ -15,7 +15,7 @@ from robustrad.io.tables.columns import cases, classes, find_column, patients
 from robustrad.io.tables.roles import is_radiomic, role_of
 from robustrad.robustness import perturbation, rotation
 from robustrad.robustness.variants import ORIGINAL
-from robustrad.tables.measurements import CLINICAL, Layout, Measurements, belongs
+from robustrad.tables.measurements import CLINICAL, CaseLayout, Measurements, belongs
 from robustrad.wording import listing, name_key
 
 PART_ROLES = ("sequence", "region")
@@ -93,14 +93,14 @@ def learn_clinical(table: pd.DataFrame, names: Sequence[str]) -> dict[str, list[
     return clinical
 
 
-def column_names(layout: Layout, features: Sequence[str]) -> np.ndarray:
+def column_names(layout: CaseLayout, features: Sequence[str]) -> np.ndarray:
     """Sorted, so that the order of a table's columns changes no result."""
     merged = [f"{prefix}__{name}" if prefix else name for prefix in layout.parts for name in features]
     clinical = [name for column, categories in layout.clinical.items() for name in _clinical_names(column, categories)]
     return np.array(sorted(merged) + sorted(clinical))
 
 
-def source_of(name: str, layout: Layout) -> str:
+def source_of(name: str, layout: CaseLayout) -> str:
     """The table's column behind a feature of a case."""
     return next(
         name.removeprefix(f"{prefix}__" if prefix else "")
@@ -118,13 +118,13 @@ class Merger:
     """Merges a table's rows into the cases ``keys``. Rows of other cases, sequences or regions are left out."""
 
     table: pd.DataFrame
-    layout: Layout
+    layout: CaseLayout
     keys: pd.MultiIndex
     case: np.ndarray
     """Each row's place in ``keys``, or -1."""
 
     @classmethod
-    def of(cls, table: pd.DataFrame, layout: Layout, keys: pd.MultiIndex, identity: pd.MultiIndex) -> Self:
+    def of(cls, table: pd.DataFrame, layout: CaseLayout, keys: pd.MultiIndex, identity: pd.MultiIndex) -> Self:
         return cls(table, layout, keys, keys.get_indexer(identity))
 
     def rows_of(self, prefix: str) -> np.ndarray:

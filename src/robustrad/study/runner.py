@@ -9,6 +9,7 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.io.tables.columns import classes, find_column
+from robustrad.model.outcomes.classes import ordered_classes
 from robustrad.report.blocks import Bullets, Section
 from robustrad.report.steps.features import CASES
 from robustrad.robustness.perturbation import FACTS
@@ -30,7 +31,7 @@ from robustrad.study.steps.model import model_step
 from robustrad.study.steps.patches import patches_step
 from robustrad.study.steps.perturbation import perturb_step
 from robustrad.study.steps.rotation import rotate_step
-from robustrad.study.training_set import check_columns, ordered_classes
+from robustrad.study.training_set import check_columns
 
 
 def check_study(study: Study) -> None:

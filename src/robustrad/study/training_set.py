@@ -1,6 +1,5 @@
 """The cases that a model learns from, out of the tables of a study."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import get_args
@@ -11,8 +10,8 @@ import pandas as pd
 from robustrad.errors import InputError, suggestion
 from robustrad.io.tables.columns import classes, feature_columns, find_column
 from robustrad.io.tables.roles import is_radiomic, role_of
-from robustrad.model.dataset import Cases
-from robustrad.model.validation.splits import patients_by_class
+from robustrad.model.dataset import Dataset
+from robustrad.model.outcomes.classes import Classes
 from robustrad.robustness.rotation_effect import RotationTest
 from robustrad.robustness.stability import PerturbationTest
 from robustrad.robustness.variants import AUGMENTATIONS
@@ -30,13 +29,9 @@ from robustrad.study.merging import (
     unchanged,
 )
 from robustrad.study.site_table import in_words_of
-from robustrad.tables.measurements import CLINICAL, Layout, Measurements
-from robustrad.wording import listing, name_key
+from robustrad.tables.measurements import CLINICAL, CaseLayout, Measurements
+from robustrad.wording import listing
 
-FEWEST_PATIENTS, MOST_CLASSES = 3, 20
-_NEGATIVE = re.compile(
-    r"0|-1?|false|n|no|neg|negative|absent|benign|controls?|normal|healthy|low|alive|(no|not)[ _-].*|non.+"
-)
 _TWIN_EVIDENCE = 10
 """Cases that agree in this many different values are one scan."""
 
@@ -56,8 +51,8 @@ class Tables:
 
 @dataclass(frozen=True)
 class TrainingSet:
-    cases: Cases
-    layout: Layout
+    dataset: Dataset
+    layout: CaseLayout
     combat: HarmonizationSettings
     """With the table's own spellings."""
     described: pd.DataFrame
@@ -69,20 +64,6 @@ class TrainingSet:
     notes: list[str]
 
 
-def ordered_classes(labels: pd.Series, positive: str | None = None) -> tuple[str, ...]:
-    """The classes in alphabetical order, except that of two the positive one comes last."""
-    names = sorted(labels.dropna().unique(), key=lambda name: (name_key(name), name))
-    if positive is not None and name_key(positive) not in map(name_key, names):
-        raise InputError(f"No case has the outcome '{positive}'. {suggestion(positive, names)}")
-    if len(names) == 2:
-        names.sort(
-            key=lambda name: (
-                name_key(name) == name_key(positive) if positive else not _NEGATIVE.fullmatch(name_key(name))
-            )
-        )
-    return tuple(names)
-
-
 def check_columns(table: pd.DataFrame, settings: ModelSettings, combat: HarmonizationSettings) -> None:
     """Refuse what would stop the model step and is plain from a cohort's own columns, before anything is extracted."""
     for name in filter(None, (settings.batch, *combat.covariates, *combat.categorical)):
@@ -90,7 +71,7 @@ def check_columns(table: pd.DataFrame, settings: ModelSettings, combat: Harmoniz
     identity = identities(table, [])
     learn_clinical(table, settings.clinical)
     outcome = outcomes_by_case(table, identity, settings, []).dropna()
-    _check_classes(outcome, outcome.index.get_level_values(0).to_numpy(), settings)
+    Classes.of(outcome, outcome.index.get_level_values(0).to_numpy(), settings)
 
 
 def training_set(
@@ -109,7 +90,7 @@ def training_set(
     table = table.assign(**{name: classes(table, name, notes) for name in labelled if name != outcome})
     features = feature_columns(table, [*settings.ignore, *filter(None, (outcome, batch, *covariates, *clinical))])
     identity = identities(table, features)
-    layout = Layout(learn_parts(table, identity), clinical, batch, covariates)
+    layout = CaseLayout(learn_parts(table, identity), clinical, batch, covariates)
 
     outcomes = outcomes_by_case(table, identity, settings, notes)
     measured = identity[np.isfinite(table[features].to_numpy(float, na_value=np.nan)).any(axis=1)]
@@ -120,8 +101,7 @@ def training_set(
     if sites and combat.reference is not None and combat.reference not in sites:
         raise InputError(f"The reference '{combat.reference}' is not a site. {suggestion(combat.reference, sites)}")
     patients = _patients(usable.index, measurements, notes)
-    names = _check_classes(usable, patients, settings)
-    cases = Cases(measurements, names, pd.Index(names).get_indexer(usable), patients)
+    cases = Dataset(measurements, Classes.of(usable, patients, settings), patients)
     flow = {
         "Rows in the table": len(table),
         "Cases, with readers and sequences merged": len(outcomes),
@@ -165,23 +145,6 @@ def outcomes_by_case(
     return by_case.first()
 
 
-def _check_classes(outcomes: pd.Series, patients: np.ndarray, settings: ModelSettings) -> tuple[str, ...]:
-    names = ordered_classes(outcomes, settings.positive)
-    if not 2 <= len(names) <= MOST_CLASSES:
-        raise InputError(
-            f"The column '{settings.outcome}' has {len(names)} class(es) among the usable cases"
-            f"{': ' + listing(names, 5) if names else ''}. A model needs from 2 to {MOST_CLASSES}: "
-            "name another column with --outcome, or group its values."
-        )
-    sizes = patients_by_class(pd.Index(names).get_indexer(outcomes), patients, len(names))
-    if sizes.min() < FEWEST_PATIENTS:
-        raise InputError(
-            f"Only {sizes.min()} patient(s) have the outcome '{names[sizes.argmin()]}', and validation needs "
-            f"{FEWEST_PATIENTS}. Correct its spelling, merge it into another class, or empty those cells."
-        )
-    return names
-
-
 def _patients(keys: pd.MultiIndex, measured: Measurements, notes: list[str]) -> np.ndarray:
     """Numbers for the patients. One scan entered under two names would otherwise be on both sides of a split."""
     patients = pd.factorize(keys.get_level_values(0))[0]
@@ -198,7 +161,7 @@ def _patients(keys: pd.MultiIndex, measured: Measurements, notes: list[str]) -> 
     return patients
 
 
-def _with_copies(cases: Cases, merger: Merger, tables: Tables, settings: ModelSettings) -> Cases:
+def _with_copies(cases: Dataset, merger: Merger, tables: Tables, settings: ModelSettings) -> Dataset:
     names, own = cases.measured.names, cases.measured.values
     tests: list[tuple[np.ndarray, PerturbationTest | RotationTest]] = []
     if tables.perturbed is not None:

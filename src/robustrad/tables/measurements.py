@@ -12,7 +12,7 @@ CLINICAL = "clinical:"
 
 
 @dataclass(frozen=True)
-class Layout:
+class CaseLayout:
     """How a table's rows and columns become a case's measurements."""
 
     parts: dict[str, dict[str, str]]

@@ -10,10 +10,13 @@ import pandas as pd
 from scipy import stats
 
 from robustrad.model.evaluation.evaluation import Evaluation, corrected_t_test
-from robustrad.model.outcomes.metrics import Predictions, auc, estimate, measures, rates_by
+from robustrad.model.outcomes.metrics import auc, measures, rates_by
+from robustrad.model.outcomes.protocol import Predictions
+from robustrad.model.validation.leaky import best_in_hindsight
 from robustrad.model.validation.loop import Validation
 from robustrad.settings.catalogue import split_name
 from robustrad.stats.association import holm
+from robustrad.stats.intervals import estimate
 
 FOLD_METRICS = ("sensitivity", "specificity", "balanced_accuracy", "f1")
 ANGLE_METRICS = ("accuracy", "f1", "sensitivity", "specificity")
@@ -24,7 +27,7 @@ def configurations(validation: Validation) -> dict[str, Validation]:
     sequences, harmonisations = (len(validation.choices(name)) > 1 for name in ("sequence", "harmonised"))
     found = {}
     for features, sequence, harmonised in dict.fromkeys(
-        (recipe.features, recipe.sequence, recipe.harmonised) for recipe in validation.plan.recipes
+        (recipe.features, recipe.sequence, recipe.harmonised) for recipe in validation.experiment.recipes
     ):
         label = [
             features,
@@ -39,7 +42,7 @@ def comparison_tables(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
     """The tables that this study's recipes call for."""
     validation = evaluation.validation
     tables = {}
-    if len(validation.plan.recipes) > 1:
+    if len(validation.experiment.recipes) > 1:
         tables["configurations"] = _configuration_table(evaluation)
         tables["selected_images"] = _selected_images(validation)
         tables["selectors_and_classifiers"] = _crossed(validation, "selector", "classifier")
@@ -49,7 +52,7 @@ def comparison_tables(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
         tables["resampling"] = _resampling_table(validation)
         if len(validation.splits) > 2:
             tables["resampling_tests"] = pd.DataFrame(_resampling_tests(validation))
-    if validation.plan.cases.turned:
+    if validation.experiment.dataset.turned:
         tables["angles"], tables["angle_trends"] = _rotation_tables(evaluation)
     return tables
 
@@ -64,11 +67,13 @@ def _configuration_table(evaluation: Evaluation) -> pd.DataFrame:
     arms = configurations(evaluation.validation)
     first = next(iter(arms.values())).predictions()
     for label, arm in arms.items():
-        predictions, inner = arm.predictions(), np.concatenate([tested.inner_aucs for tested in arm.chosen])
-        interval, gain = estimate(auc(predictions, evaluation.weights)), evaluation.difference(predictions, first)
+        predictions, inner = arm.predictions(), np.concatenate([tested.inner_metrics for tested in arm.chosen])
+        interval, gain = evaluation.leading(predictions), evaluation.difference(predictions, first)
         row = {
             "configuration": label,
-            "classifier": Counter(arm.plan.recipes[winner].classifier for winner in arm.winners).most_common(1)[0][0],
+            "classifier": Counter(arm.experiment.recipes[winner].classifier for winner in arm.winners).most_common(1)[
+                0
+            ][0],
             "inner_auc": inner.mean(),
             "inner_auc_sd": inner.std(),
             **_values(predictions),
@@ -77,7 +82,7 @@ def _configuration_table(evaluation: Evaluation) -> pd.DataFrame:
             **{f"gain{'' if end == 'value' else '_' + end}": gain[end] if rows else np.nan for end in gain},
         }
         if published:
-            row["leaky_auc"] = auc(published[label].best_in_hindsight().predictions())[0]
+            row["leaky_auc"] = auc(best_in_hindsight(published[label]).predictions())[0]
         rows.append(row)
     return pd.DataFrame(rows)
 
@@ -85,7 +90,8 @@ def _configuration_table(evaluation: Evaluation) -> pd.DataFrame:
 def _selected_images(validation: Validation) -> pd.DataFrame:
     """How many features of each filter or band a split's model uses, on average."""
     images = [
-        part.image if (part := split_name(name)) else "other" for name in validation.plan.cases.measured.names.tolist()
+        part.image if (part := split_name(name)) else "other"
+        for name in validation.experiment.dataset.measured.names.tolist()
     ]
     used = {label: arm.selection_frequency() for label, arm in configurations(validation).items()}
     table = pd.DataFrame(used).groupby(pd.Index(images, name="image")).sum()
@@ -95,7 +101,9 @@ def _selected_images(validation: Validation) -> pd.DataFrame:
 def _crossed(validation: Validation, *parts: str) -> pd.DataFrame:
     rows = []
     for label, arm in configurations(validation).items():
-        for values in dict.fromkeys(tuple(getattr(recipe, part) for part in parts) for recipe in arm.plan.recipes):
+        for values in dict.fromkeys(
+            tuple(getattr(recipe, part) for part in parts) for recipe in arm.experiment.recipes
+        ):
             choices = dict(zip(parts, values, strict=True))
             rows.append({"configuration": label, **choices, **_values(arm.among(**choices).predictions())})
     return pd.DataFrame(rows)
@@ -148,7 +156,7 @@ def _resampling_tests(validation: Validation) -> Iterator[dict[str, Any]]:
             scores = scores[~np.isnan(scores).any(axis=1)]
             if len(scores) < 3:
                 continue
-            test, overall, pairwise = compare_methods(scores, validation.plan.settings.paired_test == "paired")
+            test, overall, pairwise = compare_methods(scores, validation.experiment.settings.paired_test == "paired")
             for ((a, first), (b, second)), p in zip(combinations(enumerate(methods), 2), pairwise, strict=True):
                 gains = scores[:, b] - scores[:, a]
                 yield {
@@ -192,9 +200,11 @@ def _wilcoxon(a: np.ndarray, b: np.ndarray) -> Any:
 
 def _rotation_tables(evaluation: Evaluation) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The metrics at each angle, and their trend with it."""
-    cases = evaluation.cases
-    angles = np.array([0.0, *cases.turned])
-    rotated = np.all([np.isfinite(values[:, cases.radiomic]).any(axis=1) for values in cases.turned.values()], axis=0)
+    dataset = evaluation.dataset
+    angles = np.array([0.0, *dataset.turned])
+    rotated = np.all(
+        [np.isfinite(values[:, dataset.radiomic]).any(axis=1) for values in dataset.turned.values()], axis=0
+    )
     repeat_of = np.array([split.repeat for split in evaluation.validation.splits])
     curves, trends = [], []
     for protocol, validation in (("leak-free", evaluation.validation), ("published (leaky)", evaluation.published)):

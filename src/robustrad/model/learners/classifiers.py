@@ -1,8 +1,7 @@
 """How each classifier is fitted, for every setting that tuning compares. The settings of one classifier share work."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -12,9 +11,20 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
 
 from robustrad.model.learners.elastic_net import elastic_net_path
-from robustrad.model.learners.predictors import Boosted, Forest, Linear, Neighbours, Radial, Scorer, squared_distances
+from robustrad.model.learners.learner import Learner, Problem
+from robustrad.model.learners.predictors import (
+    Boosted,
+    Forest,
+    Linear,
+    Neighbours,
+    Predictor,
+    Radial,
+    squared_distances,
+)
 from robustrad.model.learners.trees import UNLIMITED, Sorted, Trees, grow, grow_forest
+from robustrad.model.outcomes.protocol import Trial
 from robustrad.settings.model import Classifier
+from robustrad.wording import either
 
 L1_SHARES = (0.9, 0.1)
 PENALTY_OCTAVES = np.arange(1.5, -3.1, -0.5)
@@ -22,38 +32,11 @@ PENALTY_OCTAVES = np.arange(1.5, -3.1, -0.5)
 COSTS = (0.1, 1.0, 10.0, 100.0)
 FOREST_SIZES, FOREST_DEPTHS = (100, 50, 30, 20), (5, 10, 20, UNLIMITED)
 NEIGHBOURS = (10, 7, 5, 3)
+_NEGLIGIBLE = 0.02
 STAGES, _STAGE_DEPTH, _RATE = (25, 50, 100), 3, 0.1
 
 
-@dataclass(frozen=True)
-class Problem:
-    x: np.ndarray
-    targets: np.ndarray
-    weights: np.ndarray
-    cases: int
-    """The rows that are measured, and not added by resampling."""
-    tune: bool
-    random: np.random.Generator
-
-
-def fit_classifier(name: Classifier, problem: Problem) -> list[Scorer]:
-    """One scorer for each setting, simplest first. Untuned, the one setting is scikit-learn's default."""
-    return _FITTERS[name](problem)
-
-
-def one_against_rest(y: np.ndarray) -> np.ndarray:
-    """Targets of 0 and 1: a column for each class, or for the second of two."""
-    members = np.arange(y.max() + 1)
-    return (y[:, None] == (members if len(members) > 2 else members[1:])).astype(float)
-
-
-def balanced_weights(y: np.ndarray) -> np.ndarray:
-    """Weights with a mean of 1 and the same sum in each class."""
-    sizes = np.bincount(y)
-    return len(y) / (len(sizes) * sizes[y])
-
-
-def _logistic(problem: Problem) -> list[Scorer]:
+def _logistic(problem: Problem) -> list[Predictor]:
     if problem.tune:
         strengths = 0.5 / np.sqrt(problem.cases) * 2**PENALTY_OCTAVES
         paths = [[(l1, l1 * (1 - share) / share) for l1 in strengths] for share in L1_SHARES]
@@ -63,9 +46,27 @@ def _logistic(problem: Problem) -> list[Scorer]:
         _linear(fits)
         for penalties in paths
         for fits in zip(
-            *(elastic_net_path(problem.x, y, problem.weights, penalties) for y in problem.targets.T), strict=True
+            *(elastic_net_path(problem.x, y, problem.weights, penalties) for y in problem.outcome.targets.T),
+            strict=True,
         )
     ]
+
+
+def _averaged(path: list, trial: Trial) -> tuple[Predictor, np.ndarray]:
+    """The mean of the elastic-net path, weighted by each fit's likelihood on unseen cases and by a prior.
+
+    Picking one penalty is mostly luck in a small cohort. There the prior, one doubling wide around the standard
+    error, decides; in a large cohort the cases do. The likelihood counts by half, as inner folds share their cases.
+    """
+    evidence = trial.outcome.log_likelihood(trial.scores) / 2 - np.tile(PENALTY_OCTAVES**2 / 2, len(L1_SHARES))
+    weights = np.exp(evidence - evidence.max())
+    weights[weights < _NEGLIGIBLE] = 0
+    weights /= weights.sum()
+    coefficients, intercepts, scores = (
+        np.tensordot(weights, each, 1)
+        for each in ([fit.coefficients for fit in path], [fit.intercepts for fit in path], trial.scores)
+    )
+    return Linear(coefficients, intercepts), scores
 
 
 def _linear(fits: tuple[tuple[np.ndarray, float], ...]) -> Linear:
@@ -73,18 +74,18 @@ def _linear(fits: tuple[tuple[np.ndarray, float], ...]) -> Linear:
     return Linear(np.column_stack(coefficients), np.array(intercepts))
 
 
-def _linear_svm(problem: Problem) -> list[Scorer]:
+def _linear_svm(problem: Problem) -> list[Predictor]:
     machines = _support_vectors(problem.x @ problem.x.T, problem)
     return [Linear(problem.x.T @ coefficients, intercepts) for coefficients, intercepts in machines]
 
 
-def _rbf_svm(problem: Problem) -> list[Scorer]:
+def _rbf_svm(problem: Problem) -> list[Predictor]:
     gamma = 1 / (problem.x.shape[1] * (problem.x.var() or 1))
-    scorers: list[Scorer] = []
+    predictors: list[Predictor] = []
     for coefficients, intercepts in _support_vectors(np.exp(-gamma * squared_distances(problem.x, problem.x)), problem):
         support = coefficients.any(axis=1)
-        scorers.append(Radial(problem.x[support], coefficients[support], intercepts, gamma))
-    return scorers
+        predictors.append(Radial(problem.x[support], coefficients[support], intercepts, gamma))
+    return predictors
 
 
 def _support_vectors(kernel: np.ndarray, problem: Problem) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -94,8 +95,8 @@ def _support_vectors(kernel: np.ndarray, problem: Problem) -> list[tuple[np.ndar
         # A high cost on overlapping classes takes for ever to converge, and tuning rejects it either way.
         warnings.simplefilter("ignore", ConvergenceWarning)
         for cost in COSTS if problem.tune else (1.0,):
-            coefficients, intercepts = np.zeros(problem.targets.shape), []
-            for column, y in enumerate(problem.targets.T):
+            coefficients, intercepts = np.zeros(problem.outcome.targets.shape), []
+            for column, y in enumerate(problem.outcome.targets.T):
                 machine = SVC(C=cost, kernel="precomputed", max_iter=200 * len(y)).fit(kernel, y, problem.weights)
                 coefficients[machine.support_, column] = machine.dual_coef_[0]
                 intercepts.append(machine.intercept_[0])
@@ -103,20 +104,19 @@ def _support_vectors(kernel: np.ndarray, problem: Problem) -> list[tuple[np.ndar
     return machines
 
 
-def _random_forest(problem: Problem) -> list[Scorer]:
+def _random_forest(problem: Problem) -> list[Predictor]:
     """A smaller or shallower forest is a part of the full one."""
-    trees = grow_forest(
-        Sorted.of(problem.x), problem.targets, problem.weights, max(FOREST_SIZES), UNLIMITED, problem.random
-    )[0]
+    features, targets = Sorted.of(problem.x), problem.outcome.targets
+    trees = grow_forest(features, targets, problem.weights, max(FOREST_SIZES), UNLIMITED, problem.random)[0]
     grid = product(FOREST_SIZES, FOREST_DEPTHS) if problem.tune else [(max(FOREST_SIZES), UNLIMITED)]
     return [Forest(replace(trees, roots=trees.roots[:size], depth=depth)) for size, depth in grid]
 
 
-def _gradient_boosting(problem: Problem) -> list[Scorer]:
+def _gradient_boosting(problem: Problem) -> list[Predictor]:
     x, features = np.ascontiguousarray(problem.x), Sorted.of(problem.x)
-    intercepts = logit(np.average(problem.targets, axis=0, weights=problem.weights))
+    intercepts = logit(np.average(problem.outcome.targets, axis=0, weights=problem.weights))
     ensembles = []
-    for y, intercept in zip(problem.targets.T, intercepts, strict=True):
+    for y, intercept in zip(problem.outcome.targets.T, intercepts, strict=True):
         score, stages = np.full(len(y), intercept), []
         for _ in range(max(STAGES)):
             fitted = expit(score)
@@ -132,15 +132,36 @@ def _gradient_boosting(problem: Problem) -> list[Scorer]:
     ]
 
 
-def _knn(problem: Problem) -> list[Scorer]:
-    return [Neighbours(problem.x, problem.targets, problem.weights, k) for k in (NEIGHBOURS if problem.tune else (5,))]
+def _knn(problem: Problem) -> list[Predictor]:
+    targets = problem.outcome.targets
+    return [Neighbours(problem.x, targets, problem.weights, k) for k in (NEIGHBOURS if problem.tune else (5,))]
 
 
-_FITTERS: dict[Classifier, Callable[[Problem], list[Scorer]]] = {
-    "logistic": _logistic,
-    "linear-svm": _linear_svm,
-    "rbf-svm": _rbf_svm,
-    "random-forest": _random_forest,
-    "gradient-boosting": _gradient_boosting,
-    "knn": _knn,
+LEARNERS: dict[Classifier, Learner] = {
+    "logistic": Learner(
+        _logistic,
+        f"elastic-net logistic regression (the mean over {len(PENALTY_OCTAVES)} penalties and L1 ratios of "
+        f"{either(L1_SHARES, 'and')}, weighted by a prior and the inner folds' likelihood)",
+        "ridge logistic regression (C = 1)",
+        combine=_averaged,
+        needs_calibration=False,
+    ),
+    "linear-svm": Learner(_linear_svm, f"a linear SVM (C = {either(COSTS)})", "a linear SVM (C = 1)", pairs_rows=True),
+    "rbf-svm": Learner(_rbf_svm, f"an RBF SVM (C = {either(COSTS)})", "an RBF SVM (C = 1)", pairs_rows=True),
+    "random-forest": Learner(
+        _random_forest,
+        f"a random forest ({either(sorted(FOREST_SIZES))} trees; depth {either([*FOREST_DEPTHS[:-1], 'unlimited'])})",
+        f"a random forest ({max(FOREST_SIZES)} trees)",
+    ),
+    "gradient-boosting": Learner(
+        _gradient_boosting,
+        f"gradient boosting ({either(STAGES)} trees of depth {_STAGE_DEPTH})",
+        f"gradient boosting ({STAGES[-1]} trees of depth {_STAGE_DEPTH})",
+    ),
+    "knn": Learner(
+        _knn,
+        f"k nearest neighbours (k = {either(sorted(NEIGHBOURS))})",
+        "k nearest neighbours (k = 5)",
+        pairs_rows=True,
+    ),
 }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from scipy.special import log_expit, logit, softmax
+from scipy.special import logit
 
 from robustrad.model.learners.trees import Trees
 
@@ -69,44 +69,20 @@ class Boosted:
         return np.hstack([trees.total(x) for trees in self.trees]) + self.intercepts
 
 
-Scorer = Linear | Radial | Neighbours | Forest | Boosted
+Predictor = Linear | Radial | Neighbours | Forest | Boosted
 
 
-def without_each(scorer: Scorer, inputs: np.ndarray, values: np.ndarray, matrix: np.ndarray | None) -> np.ndarray:
-    """One case's scores with each of its features' ``values`` in turn set to 0.
-
-    ``matrix`` says what a unit of each feature adds to the scorer's ``inputs``; without it, they are the features.
-    """
-
-    def along(directions: np.ndarray) -> np.ndarray:
-        return values[:, None] * (directions if matrix is None else matrix @ directions)
-
-    if isinstance(scorer, Linear):
-        return scorer(inputs) - along(scorer.coefficients)
-    if isinstance(scorer, Radial | Neighbours):
-        offsets, lengths = inputs - scorer.points, 1 if matrix is None else (matrix**2).sum(axis=1)
-        return scorer.at((offsets**2).sum(axis=1) - 2 * along(offsets.T) + (values**2 * lengths)[:, None])
-    return scorer(inputs - (np.diag(values) if matrix is None else values[:, None] * matrix))
-
-
-def trimmed(scorer: Scorer, inputs: int) -> tuple[np.ndarray, Scorer]:
-    """The inputs that a scorer depends on, and the scorer for those alone."""
-    if isinstance(scorer, Linear):
-        used = np.flatnonzero(scorer.coefficients.any(axis=1))
-        return used, Linear(scorer.coefficients[used], scorer.intercepts)
-    if isinstance(scorer, Forest):
-        return scorer.trees.features, Forest(scorer.trees.renumbered(scorer.trees.features))
-    if isinstance(scorer, Boosted):
-        used = np.unique(np.concatenate([trees.features for trees in scorer.trees]))
-        return used, Boosted([trees.renumbered(used) for trees in scorer.trees], scorer.intercepts)
-    return np.arange(inputs), scorer
-
-
-def log_probabilities(scores: np.ndarray) -> np.ndarray:
-    """Of each class, along the last axis."""
-    if scores.shape[-1] == 1:
-        return log_expit(np.concatenate([-scores, scores], axis=-1))
-    return np.log(softmax(log_expit(scores), axis=-1) + 1e-300)
+def trimmed(predictor: Predictor, inputs: int) -> tuple[np.ndarray, Predictor]:
+    """The inputs that a predictor depends on, and the predictor for those alone."""
+    if isinstance(predictor, Linear):
+        used = np.flatnonzero(predictor.coefficients.any(axis=1))
+        return used, Linear(predictor.coefficients[used], predictor.intercepts)
+    if isinstance(predictor, Forest):
+        return predictor.trees.features, Forest(predictor.trees.renumbered(predictor.trees.features))
+    if isinstance(predictor, Boosted):
+        used = np.unique(np.concatenate([trees.features for trees in predictor.trees]))
+        return used, Boosted([trees.renumbered(used) for trees in predictor.trees], predictor.intercepts)
+    return np.arange(inputs), predictor
 
 
 def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from robustrad.errors import InputError, suggestion
+from robustrad.model.outcomes.classes import Classes
 from robustrad.model.selectors.projection import Projection
 from robustrad.model.selectors.selection import Selected, Selections, chain_of
 from robustrad.model.validation.resampling import Training
@@ -46,7 +47,7 @@ class FeatureSelector(TransformerMixin, BaseEstimator):
         if len(classes) < 2 or not len(varying):
             raise InputError("Selection needs more than one class, and a feature that varies.")
         patients = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        start = Selected(Training.of(x[:, varying], outcome, patients), Projection(varying))
+        start = Selected(Training.of(x[:, varying], Classes(tuple(classes), outcome), patients), Projection(varying))
         first = [("redundancy", self.redundancy)] if self.redundancy else []
         chain = (*first, *chain_of(self.method, self.count))
         self.projection_ = Selections(start, (self.random_state,)).after(chain).projection

@@ -1,23 +1,23 @@
 """The selectors, as chains of steps. Chains that begin alike share those steps' results."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from robustrad.model.learners.classifiers import balanced_weights, one_against_rest
 from robustrad.model.learners.elastic_net import elastic_net_path
 from robustrad.model.selectors import ranking
 from robustrad.model.selectors.boruta import boruta
 from robustrad.model.selectors.projection import Projection
-from robustrad.model.validation.resampling import Training
-from robustrad.model.validation.splits import inner_folds
+from robustrad.model.validation.resampling import Training, balanced_weights
 from robustrad.randomness import generator
 from robustrad.settings.model import Selector
 from robustrad.stats.components import spectrum
+from robustrad.stats.folds import inner_folds
 
+SeedKey = tuple[Any, ...]
 Step = tuple[str, Any]
 Chain = tuple[Step, ...]
 
@@ -58,19 +58,17 @@ class Selected:
 
 
 class Selections:
-    """Runs chains on one training set. Steps named in ``borrowed`` are learnt by ``lender``, which is a leak."""
+    """Runs chains on one training set."""
 
-    def __init__(
-        self, start: Selected, purpose: tuple, lender: Self | None = None, borrowed: Collection[str] = ()
-    ) -> None:
-        self._purpose, self._lender, self._borrowed = purpose, lender, borrowed
+    def __init__(self, start: Selected, seed_key: SeedKey) -> None:
+        self._seed_key = seed_key
         self._after: dict[Chain, Selected] = {(): start}
         self._learnt: dict[Chain, tuple[Projection, bool]] = {}
 
     def after(self, chain: Chain) -> Selected:
         if chain not in self._after:
             before, (name, _) = self.after(chain[:-1]), chain[-1]
-            step, empty = (self._lender if self._lender and name in self._borrowed else self)._learn(chain)
+            step, empty = self.learn(chain)
             training = replace(before.training, x=step(before.training.x))
             self._after[chain] = Selected(
                 training,
@@ -80,7 +78,7 @@ class Selections:
             )
         return self._after[chain]
 
-    def _learn(self, chain: Chain) -> tuple[Projection, bool]:
+    def learn(self, chain: Chain) -> tuple[Projection, bool]:
         """The chain's last step, and whether it found nothing."""
         if chain not in self._learnt:
             (name, argument), training = chain[-1], self.after(chain[:-1]).training
@@ -91,7 +89,7 @@ class Selections:
             elif name == "standardise":
                 self._learnt[chain] = _standardised(training.x), False
             else:
-                columns = _STEPS[name](training, argument, partial(generator, *self._purpose, chain))
+                columns = _STEPS[name](training, argument, partial(generator, *self._seed_key, repr(chain)))
                 self._learnt[chain] = (
                     Projection(columns if len(columns) else _most_different(training)),
                     not len(columns),
@@ -100,10 +98,10 @@ class Selections:
 
     def _agreed(self, chain: Chain) -> tuple[Projection, bool]:
         """What both the LASSO and Boruta choose, else the LASSO's choice."""
-        lasso, lasso_empty = self._learn((*chain, ("lasso", None)))
+        lasso, lasso_empty = self.learn((*chain, ("lasso", None)))
         if lasso_empty:
             return lasso, True
-        forest, forest_empty = self._learn((*chain, ("boruta", None)))
+        forest, forest_empty = self.learn((*chain, ("boruta", None)))
         both = np.intersect1d(lasso.columns, forest.columns)
         return (lasso, True) if forest_empty or not len(both) else (Projection(both), False)
 
@@ -114,7 +112,7 @@ Random = Callable[[], np.random.Generator]
 def _p_values(training: Training, test: str) -> np.ndarray:
     """Added rows are no new evidence, so a test does not see them."""
     measured = training.without_added()
-    return _TESTS[test](measured.x, measured.y)
+    return _TESTS[test](measured.x, measured.outcome.strata)
 
 
 def _significant(training: Training, test: str, _: Random) -> np.ndarray:
@@ -127,16 +125,16 @@ def _most_different(training: Training) -> np.ndarray:
 
 def _lasso(training: Training, _: Any, random: Random) -> np.ndarray:
     """The penalty has the best log loss on held-out patients, whose copies and interpolations leave training too."""
-    x, y, measured = training.x, training.y, training.without_added()
+    x, y, measured = training.x, training.outcome.strata, training.without_added()
     penalties = [(1 / (cost * len(y)), 0.0) for cost in _LASSO_COSTS]
     weights, patients = balanced_weights(y), measured.parents[:, 0]
     folds = [
         (~np.isin(training.parents, patients[test]).any(axis=1), np.flatnonzero(test))
-        for test in inner_folds(measured.y, patients, _LASSO_FOLDS, random())
+        for test in inner_folds(measured.outcome.strata, patients, _LASSO_FOLDS, random())
     ]
-    test_weights = balanced_weights(measured.y)
+    test_weights = balanced_weights(measured.outcome.strata)
     chosen = np.zeros(x.shape[1], bool)
-    for target in one_against_rest(y).T:
+    for target in training.outcome.targets.T:
         losses: list[float] = []
         paths = [elastic_net_path(x[train], target[train], weights[train], penalties) for train, _ in folds]
         for fits in zip(*paths, strict=True):
@@ -156,7 +154,7 @@ def _elastic_net(training: Training, _: Any, __: Random) -> np.ndarray:
     """The largest coefficients of a linear regression on each class."""
     penalties = [(_NET_L1 * warm_start, _NET_L2) for warm_start in (9, 3, 1)]
     size = np.zeros(training.x.shape[1])
-    for target in one_against_rest(training.y).T:
+    for target in training.outcome.targets.T:
         *_, (coefficients, _) = elastic_net_path(training.x, target, np.ones(len(target)), penalties, logistic=False)
         size = np.maximum(size, np.abs(coefficients))
     return np.sort(np.argsort(-size, kind="stable")[: min(_NET_MOST, np.count_nonzero(size))])
@@ -184,9 +182,8 @@ _STEPS: dict[str, Callable[[Training, Any, Random], np.ndarray]] = {
     "test": _significant,
     "lasso": _lasso,
     "elastic-net": _elastic_net,
-    "boruta": lambda training, _, random: boruta(training.x, training.y, random()),
-    "ranking": lambda training, name, _: np.argsort(-RANKERS[name](training.x, training.y), kind="stable"),
+    "boruta": lambda training, _, random: boruta(training.x, training.outcome, random()),
+    "ranking": lambda training, name, _: np.argsort(-RANKERS[name](training.x, training.outcome.strata), kind="stable"),
     "best": lambda training, count, _: np.arange(min(count, training.x.shape[1])),
 }
 SCREENING = ("redundancy", "screen")
-ALL_STEPS = (*_STEPS, "lasso+boruta", "pca", "components", "standardise")

@@ -7,7 +7,8 @@ from itertools import product
 import numpy as np
 
 from robustrad.errors import InputError
-from robustrad.model.dataset import Cases
+from robustrad.model.dataset import Dataset
+from robustrad.model.learners.classifiers import LEARNERS
 from robustrad.model.selectors.selection import RANKERS, Chain, chain_of
 from robustrad.model.validation.resampling import COPIES
 from robustrad.settings.catalogue import PATCH_COLUMNS, split_name
@@ -70,6 +71,17 @@ class Recipe:
         return (*(step for step in before.items() if step[1]), *chain_of(self.selector, self.count), *after)
 
     def __str__(self) -> str:
+        """The label that users read. It may be reworded, as no seed depends on it."""
+        return self.seed_key
+
+    @property
+    def training_key(self) -> str:
+        """Equal for recipes with the same training rows. It seeds resampling and selection, so never change it."""
+        return repr((self.features, self.sequence, self.harmonised, self.resampler, self.amount))
+
+    @property
+    def seed_key(self) -> str:
+        """Seeds the learner. Never change it: any change moves the numbers."""
         parts = [
             self.features != "all" and f"{self.features} features",
             self.sequence,
@@ -101,14 +113,14 @@ def feature_groups(names: np.ndarray, recipes: list[Recipe]) -> dict[tuple[Featu
     return groups
 
 
-def list_recipes(cases: Cases, settings: ModelSettings) -> list[Recipe]:
-    if "perturbation" in settings.resamplers and not cases.augmented:
+def list_recipes(dataset: Dataset, settings: ModelSettings) -> list[Recipe]:
+    if "perturbation" in settings.resamplers and not dataset.augmented:
         raise InputError(
             "Resampling by perturbation needs features of strongly perturbed contours. "
             "Train on the table that 'robustrad perturb --augmentation-draws 1' writes."
         )
-    prefixes = sorted({part.prefix for part in map(split_name, cases.measured.names.tolist()) if part} - {""})
-    several_sites = any(len(set(sites) - {""}) > 1 for sites in cases.measured.sites.values())
+    prefixes = sorted({part.prefix for part in map(split_name, dataset.measured.names.tolist()) if part} - {""})
+    several_sites = any(len(set(sites) - {""}) > 1 for sites in dataset.measured.sites.values())
     combinations = product(
         settings.feature_sets,
         ["", *prefixes] if settings.each_sequence and len(prefixes) > 1 else [""],
@@ -136,29 +148,29 @@ def list_recipes(cases: Cases, settings: ModelSettings) -> list[Recipe]:
         raise InputError(
             f"The settings combine into {len(recipes):,} pipelines; the limit is {MOST_RECIPES:,}. Shorten a list."
         )
-    _check_size(cases, settings)
+    _check_size(dataset, settings)
     return recipes
 
 
-def _check_size(cases: Cases, settings: ModelSettings) -> None:
+def _check_size(dataset: Dataset, settings: ModelSettings) -> None:
+    sizes = np.bincount(dataset.outcome.strata)
     growth = max(
-        (1 + COPIES if amount == "augment" else len(cases.classes) * np.bincount(cases.outcome).max() / len(cases))
-        if method != "none"
-        else 1
+        (1 + COPIES if amount == "augment" else len(sizes) * sizes.max() / len(dataset)) if method != "none" else 1
         for method in settings.resamplers
         for amount in settings.amounts
     )
     parts = {*settings.classifiers, *settings.resamplers, *settings.selectors}
+    by_row = {name for name in settings.classifiers if LEARNERS[name].pairs_rows} | parts & {
+        "smote",
+        "adasyn",
+        "relieff",
+    }
     by_column = ({"redundancy"} if settings.redundancy else set()) | (
         set() if settings.components else parts & {"inf-fs", "ec-fs"}
     )
     for what, count, paired in (
-        (
-            "training rows",
-            int(growth * len(cases)),
-            parts & {"linear-svm", "rbf-svm", "knn", "smote", "adasyn", "relieff"},
-        ),
-        ("features", len(cases.measured.names), by_column),
+        ("training rows", int(growth * len(dataset)), by_row),
+        ("features", len(dataset.measured.names), by_column),
     ):
         if paired and count > MOST_PAIRED:
             raise InputError(

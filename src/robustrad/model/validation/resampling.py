@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from robustrad.model.outcomes.protocol import Outcome
 from robustrad.settings.model import Amount, Resampler
 
 COPIES = 3
@@ -19,19 +20,24 @@ class Training:
     """The measured rows, then any added ones."""
 
     x: np.ndarray
-    y: np.ndarray
+    outcome: Outcome
     parents: np.ndarray
     """For each row, the two patients that it lies between. Only an interpolated row has two different ones."""
     measured: int
 
     @classmethod
-    def of(cls, x: np.ndarray, y: np.ndarray, patients: np.ndarray) -> Self:
-        return cls(x, y, np.column_stack([patients, patients]), len(y))
+    def of(cls, x: np.ndarray, outcome: Outcome, patients: np.ndarray) -> Self:
+        return cls(x, outcome, np.column_stack([patients, patients]), len(x))
 
     def without_added(self) -> Self:
-        return replace(
-            self, x=self.x[: self.measured], y=self.y[: self.measured], parents=self.parents[: self.measured]
-        )
+        rows = np.arange(self.measured)
+        return replace(self, x=self.x[: len(rows)], outcome=self.outcome.take(rows), parents=self.parents[rows])
+
+
+def balanced_weights(strata: np.ndarray) -> np.ndarray:
+    """Weights with a mean of 1 and the same sum in each stratum."""
+    sizes = np.bincount(strata)
+    return len(strata) / (len(sizes) * sizes[strata])
 
 
 def resample(
@@ -44,12 +50,12 @@ def resample(
     """``perturbed()`` gives the rows' values from perturbed contours, as ``[copy, row, column]``."""
     if method == "none":
         return training
-    x, y, parents = [training.x], [training.y], [training.parents]
-    sizes = np.bincount(training.y)
+    x, origins, parents = [training.x], [np.arange(len(training.x))], [training.parents]
+    sizes = np.bincount(training.outcome.strata)
     for member, count in enumerate(sizes.max() - sizes if amount == "balance" else COPIES * sizes):
         if not count:
             continue
-        rows = np.flatnonzero(training.y == member)
+        rows = np.flatnonzero(training.outcome.strata == member)
         if method == "perturbation":
             sources, added = _perturbed_copies(perturbed(), rows, count, random)
             partners = sources
@@ -57,9 +63,10 @@ def resample(
             sources, partners = _pairs(training, rows, count, method, random)
             added = training.x[sources] + random.random((count, 1)) * (training.x[partners] - training.x[sources])
         x.append(added)
-        y.append(training.y[sources])
+        origins.append(sources)
         parents.append(training.parents[np.column_stack([sources, partners]), 0])
-    return Training(np.concatenate(x), np.concatenate(y), np.concatenate(parents), training.measured)
+    outcome = training.outcome.take(np.concatenate(origins))
+    return Training(np.concatenate(x), outcome, np.concatenate(parents), training.measured)
 
 
 def _perturbed_copies(
@@ -85,7 +92,7 @@ def _pairs(
     if method == "smote":
         chosen = random.integers(len(rows), size=count)
     else:
-        strangers = training.y[np.argsort(distance, kind="stable")[:, :neighbours]] != training.y[rows[0]]
+        strangers = ~np.isin(np.argsort(distance, kind="stable")[:, :neighbours], rows)
         chosen = np.repeat(np.arange(len(rows)), _apportion(strangers.sum(axis=1), count))
     kin = rows[np.argsort(distance[:, rows], kind="stable")[:, :neighbours]]
     return rows[chosen], kin[chosen, random.integers(neighbours, size=count)]

@@ -54,7 +54,7 @@ def _intervals(table: pd.DataFrame, name: str, form: str = ".2f") -> list[str]:
 def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
     table = tables["configurations"]
     yield (
-        f"{len(evaluation.validation.plan.recipes):,} pipelines competed, "
+        f"{len(evaluation.validation.experiment.recipes):,} pipelines competed, "
         "and each split's inner folds chose one: that is the result above. "
         "Below, the same is done with a part of the pipeline held fixed. Each figure is free of leakage, but the best "
         "of many is optimistic, so treat these as exploratory."

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from robustrad.model.outcomes.metrics import Predictions, auc, confusion, roc
+from robustrad.model.outcomes.metrics import auc, confusion, judged, roc
+from robustrad.model.outcomes.protocol import Predictions
 from robustrad.report.blocks import Chart, Series
 from robustrad.report.style import BLUE, GREY
 
@@ -30,12 +31,12 @@ def legend(axes: "Axes", lines: Mapping[str, object], **where: object) -> None:
 
 def roc_chart(title: str, curves: Mapping[str, Predictions]) -> Chart:
     """A curve for each model: the mean over its judged classes."""
-    series = [_roc_series(f"{name} ({auc(each)[0]:.2f})", each, each.judged_classes) for name, each in curves.items()]
+    series = [_roc_series(f"{name} ({auc(each)[0]:.2f})", each, judged(each.outputs)) for name, each in curves.items()]
     return _roc_chart(title, series, "Averaged over the folds, with their AUCs.")
 
 
 def class_roc_chart(predictions: Predictions, classes: Sequence[str]) -> Chart:
-    series = [_roc_series(classes[member], predictions, [member]) for member in predictions.judged_classes]
+    series = [_roc_series(classes[member], predictions, [member]) for member in judged(predictions.outputs)]
     return _roc_chart("ROC curve of each class", series, "Against the other classes, averaged over the folds.")
 
 
@@ -53,8 +54,8 @@ def draw_calibration(predictions: Predictions, classes: Sequence[str], figure: "
     axes, lines = figure.add_subplot(xlabel="Predicted probability", ylabel="Observed share"), {}
     _unit_square(axes)
     bins = int(np.clip(len(np.unique(predictions.case)) // _CASES_PER_BIN, 3, _CALIBRATION_BINS))
-    for member in predictions.judged_classes:
-        probability, present = predictions.probabilities[:, member], predictions.truth == member
+    for member in judged(predictions.outputs):
+        probability, present = predictions.outputs[:, member], predictions.truth == member
         edges = np.quantile(probability, np.arange(1, bins) / bins)
         means = pd.DataFrame({"x": probability, "y": present}).groupby(np.digitize(probability, edges)).mean()
         (lines[classes[member]],) = axes.plot(means["x"], means["y"], marker="o", markersize=4)
@@ -71,7 +72,7 @@ def draw_decision_curve(curves: Mapping[str, Predictions], figure: "Figure") -> 
     axes, thresholds, lines = figure.subplots(), np.linspace(0.01, 0.95, 95), {}
     for name, predictions in curves.items():
         present = predictions.truth == 1
-        (lines[name],) = axes.plot(thresholds, net_benefit(predictions.probabilities[:, 1], present, thresholds))
+        (lines[name],) = axes.plot(thresholds, net_benefit(predictions.outputs[:, 1], present, thresholds))
     present = next(iter(curves.values())).truth == 1
     everyone = net_benefit(np.ones(len(present)), present, thresholds)
     (lines["treat all"],) = axes.plot(thresholds, everyone, color=GREY, linestyle="--", linewidth=1)

@@ -1,16 +1,17 @@
 """A methods paragraph written from the settings, and where the evidence for reporting checklists lies."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import pandas as pd
 
 import robustrad
 from robustrad.model.evaluation.evaluation import Evaluation
-from robustrad.model.learners.classifiers import COSTS, FOREST_SIZES, L1_SHARES, NEIGHBOURS, PENALTY_OCTAVES, STAGES
-from robustrad.model.validation.splits import patients_by_class
+from robustrad.model.learners.classifiers import LEARNERS
 from robustrad.report.blocks import Section, Table
 from robustrad.report.model.summary import BASELINES, interval, scheme
 from robustrad.robustness.stability import PerturbationTest
+from robustrad.stats.folds import patients_by_stratum
+from robustrad.wording import either
 
 _SELECTORS = {
     "none": "no selector",
@@ -39,35 +40,12 @@ _RESAMPLERS = {
 
 
 def _threshold(evaluation: Evaluation) -> str:
-    rule, binary = evaluation.settings.threshold, len(evaluation.cases.classes) == 2
+    rule, binary = evaluation.settings.threshold, len(evaluation.dataset.outcome.names) == 2
     if rule == "half":
         return "The most probable class was predicted."
     if rule == "youden" and binary:
         return "The threshold maximised Youden's index in the inner folds."
     return "Each class's threshold was its share of the training cases."
-
-
-def _either(items: Iterable[object], word: str = "or") -> str:
-    *first, last = (f"{item:g}" if isinstance(item, float) else str(item) for item in items)
-    return f"{', '.join(first)} {word} {last}" if first else last
-
-
-def _classifier(name: str, tuned: bool) -> str:
-    cost = f"C = {_either(COSTS) if tuned else 1}"
-    return {
-        "logistic": f"elastic-net logistic regression (the mean over {len(PENALTY_OCTAVES)} penalties and L1 ratios of "
-        f"{_either(L1_SHARES, 'and')}, weighted by a prior and the inner folds' likelihood)"
-        if tuned
-        else "ridge logistic regression (C = 1)",
-        "linear-svm": f"a linear SVM ({cost})",
-        "rbf-svm": f"an RBF SVM ({cost})",
-        "random-forest": (
-            "a random forest "
-            f"({_either(sorted(FOREST_SIZES)) + ' trees; depth 5, 10, 20 or unlimited' if tuned else '100 trees'})"
-        ),
-        "gradient-boosting": f"gradient boosting ({_either(STAGES) if tuned else STAGES[-1]} trees of depth 3)",
-        "knn": f"k nearest neighbours (k = {_either(sorted(NEIGHBOURS)) if tuned else 5})",
-    }[name]
 
 
 def methods_section(evaluation: Evaluation) -> Section:
@@ -78,57 +56,56 @@ def methods_section(evaluation: Evaluation) -> Section:
 
 
 def _methods(evaluation: Evaluation) -> Iterator[str]:
-    cases, settings, metrics, validation = (
-        evaluation.cases,
+    dataset, settings, metrics, validation = (
+        evaluation.dataset,
         evaluation.settings,
         evaluation.metrics,
         evaluation.validation,
     )
-    classes = _either((f"{count} {name}" for name, count in metrics["classes"].items()), "and")
-    clinical = f" and the clinical columns {_either(settings.clinical, 'and')}" if settings.clinical else ""
+    classes = either((f"{count} {name}" for name, count in metrics["classes"].items()), "and")
+    clinical = f" and the clinical columns {either(settings.clinical, 'and')}" if settings.clinical else ""
     yield (
         f"{metrics['cases']:,} cases ({classes}) from {metrics['patients']:,} "
         "patients were modelled with RobustRadiomics "
-        f"{robustrad.__version__} from {cases.radiomic.sum():,} features{clinical}."
+        f"{robustrad.__version__} from {dataset.radiomic.sum():,} features{clinical}."
     )
     yield (
-        f"Performance was estimated by {scheme(evaluation)}, split by patient (seed {validation.plan.seed}). "
+        f"Performance was estimated by {scheme(evaluation)}, split by patient (seed {validation.experiment.seed}). "
         "Every following step was fitted on the training patients alone."
     )
     if settings.feature_sets != ("all",):
-        yield f"The feature set was {_either(settings.feature_sets)}."
+        yield f"The feature set was {either(settings.feature_sets)}."
     if len(sequences := validation.choices("sequence")) > 1:
-        yield f"It came from {_either(sequences[1:])} alone, or from all together."
-    for _, test in cases.tests:
+        yield f"It came from {either(sequences[1:])} alone, or from all together."
+    for _, test in dataset.tests:
         if isinstance(test, PerturbationTest):
             perturbation = test.settings
             small = [name for name in perturbation.perturbations if name != "translation"]
-            rules = [f"above {perturbation.stable_above:g} under {_either(small, 'and')}"] if small else []
+            rules = [f"above {perturbation.stable_above:g} under {either(small, 'and')}"] if small else []
             rules += [f"below {perturbation.discriminative_below:g} under translation"] * (
                 "translation" in perturbation.perturbations
             )
-            yield f"Features other than shape were kept if their ICC ({perturbation.icc}) was {_either(rules, 'and')}."
+            yield f"Features other than shape were kept if their ICC ({perturbation.icc}) was {either(rules, 'and')}."
         else:
             yield "Features whose change correlated with the angle of rotation were dropped."
     steps = ["mapped to normal scores by rank"] * (settings.scaling == "rank")
     if any(harmonised := validation.choices("harmonised")):
         kept = (
-            f", keeping the effects of {_either(covariates, 'and')}"
-            if (covariates := validation.plan.combat.covariates)
+            f", keeping the effects of {either(covariates, 'and')}"
+            if (covariates := validation.experiment.combat.covariates)
             else ""
         )
         steps.append(f"{'optionally ' * (not all(harmonised))}harmonised between sites by ComBat{kept}")
-    yield f"Features were {_either([*steps, 'imputed by the mean', 'z-scored'], 'and')}."
+    yield f"Features were {either([*steps, 'imputed by the mean', 'z-scored'], 'and')}."
     if amounts := [
         {"balance": "balanced", "augment": "augmented fourfold"}[name] for name in validation.choices("amount") if name
     ]:
         purpose = ", for selection only" if settings.resample_for_selection_only else ""
         yield (
-            f"Classes were {_either(amounts)} with "
-            f"{_either(_RESAMPLERS[name] for name in settings.resamplers)}{purpose}."
+            f"Classes were {either(amounts)} with {either(_RESAMPLERS[name] for name in settings.resamplers)}{purpose}."
         )
     if settings.redundancy:
-        yield f"Of two features with a Spearman correlation above {_either(settings.redundancy)}, one was dropped."
+        yield f"Of two features with a Spearman correlation above {either(settings.redundancy)}, one was dropped."
     if settings.screen != "none":
         yield f"Features were screened by {_SELECTORS[settings.screen]}."
     if settings.components:
@@ -136,16 +113,17 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
     if settings.selectors != ("none",):
         counts = [count for count in validation.choices("count") if count]
         kept = (
-            f", with rankers keeping {f'{min(counts)} to {max(counts)}' if len(counts) > 4 else _either(counts)}"
+            f", with rankers keeping {f'{min(counts)} to {max(counts)}' if len(counts) > 4 else either(counts)}"
             if counts
             else ""
         )
-        yield f"Selection used {_either(_SELECTORS[name] for name in settings.selectors)}{kept}."
+        yield f"Selection used {either(_SELECTORS[name] for name in settings.selectors)}{kept}."
     weighted = ", with classes weighted equally" * settings.balance_weights
-    yield f"The classifier was {_either(_classifier(name, settings.tune) for name in settings.classifiers)}{weighted}."
+    learners = [LEARNERS[name].tuned if settings.tune else LEARNERS[name].untuned for name in settings.classifiers]
+    yield f"The classifier was {either(learners)}{weighted}."
     choice = (
         "The pipeline with the best AUC was chosen, and any tuning done,"
-        if len(validation.plan.recipes) > 1
+        if len(validation.experiment.recipes) > 1
         else "Any tuning and calibration were done"
     )
     yield f"{choice} in up to {settings.inner_folds} inner folds, also split by patient."
@@ -157,11 +135,11 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
 
 
 def checklist_section(evaluation: Evaluation) -> Section:
-    cases, metrics = evaluation.cases, evaluation.metrics
-    fewest = patients_by_class(cases.outcome, cases.patients, len(cases.classes)).min()
-    binary, external = len(cases.classes) == 2, metrics.get("external")
+    dataset, metrics = evaluation.dataset, evaluation.metrics
+    fewest = patients_by_stratum(dataset.outcome.strata, dataset.patients).min()
+    binary, external = len(dataset.outcome.names) == 2, metrics.get("external")
     compared = [BASELINES[name] for name in metrics["baselines"]] + ["other pipelines"] * (
-        len(evaluation.validation.plan.recipes) > 1
+        len(evaluation.validation.experiment.recipes) > 1
     )
     rows = [
         ("Study design, eligibility and reference standard", "1–3", "", "", "", None),
@@ -181,7 +159,7 @@ def checklist_section(evaluation: Evaluation) -> Section:
             "31, 46",
             "",
             "",
-            cases.tests and "Tested by simulated changes, on the training cases of each fold.",
+            dataset.tests and "Tested by simulated changes, on the training cases of each fold.",
         ),
         (
             "Removal of redundant features",
@@ -225,7 +203,7 @@ def checklist_section(evaluation: Evaluation) -> Section:
             "41, 42, 48",
             "12e",
             "6, 13",
-            compared and f"Against {_either(compared, 'and')}.",
+            compared and f"Against {either(compared, 'and')}.",
         ),
         ("Clinical utility", "24", "42", "12e", "14", binary and "Decision curve."),
         ("Internal test", "26", "38", "16, 20c", "", "'Model performance'."),

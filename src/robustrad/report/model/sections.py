@@ -62,7 +62,7 @@ def model_sections(
 
 
 def _performance(evaluation: Evaluation) -> list[Block]:
-    metrics, predictions, classes = evaluation.metrics, evaluation.predictions, evaluation.cases.classes
+    metrics, predictions, classes = evaluation.metrics, evaluation.predictions, evaluation.dataset.outcome.names
     tests = {"Validation": metrics} | ({"External test": metrics["external"]} if evaluation.external else {})
     table = pd.DataFrame(
         {"Metric": METRICS.values()} | {name: [interval(own[key]) for key in METRICS] for name, own in tests.items()}
@@ -159,27 +159,28 @@ def _sites(evaluation: Evaluation) -> list[Block]:
 
 
 def _features(evaluation: Evaluation, flow: Mapping[str, int]) -> list[Block]:
-    features, pipeline, cases = evaluation.features, evaluation.pipeline, evaluation.cases
+    features, pipeline, dataset = evaluation.features, evaluation.pipeline, evaluation.dataset
     own = evaluation.validation.among(lambda recipe: recipe == evaluation.recipe)
     widths = pd.DataFrame([dict(tested.widths) for tested in own.chosen])
     steps = {
-        label: widths[step] for step in widths if (label := _STEPS.get(step)) and (step != "robustness" or cases.tests)
+        label: widths[step]
+        for step in widths
+        if (label := _STEPS.get(step)) and (step != "robustness" or dataset.tests)
     }
     steps["Features the model needs"] = [np.unpackbits(tested.used).sum() for tested in own.chosen]
     columns = {
         "Cases": {step: f"{count:,}" for step, count in flow.items()},
         "Features": {step: _typical(np.array(counts)) for step, counts in steps.items()},
     }
-    cutoffs = ", ".join(
-        f"{cutoff:.2f} for {name}" for name, cutoff in zip(pipeline.classes, pipeline.decision.cutoffs, strict=True)
-    )
+    cutoffs, names = evaluation.metrics["model"]["cutoffs"], dataset.outcome.names
+    listed = ", ".join(f"{cutoff:.2f} for {name}" for name, cutoff in cutoffs.items())
     threshold = (
-        f"It predicts {pipeline.classes[1]} above a probability of {pipeline.decision.cutoffs[1]:.2f}."
-        if len(pipeline.classes) == 2
-        else f"It predicts the class whose probability most exceeds its cut-off: {cutoffs}."
+        f"It predicts {names[1]} above a probability of {cutoffs[names[1]]:.2f}."
+        if len(names) == 2
+        else f"It predicts the class whose probability most exceeds its cut-off: {listed}."
     )
     blocks: list[Block] = [
-        f"The saved model ({evaluation.recipe}) was fitted on all {len(cases):,} "
+        f"The saved model ({evaluation.recipe}) was fitted on all {len(dataset):,} "
         "cases by the procedure that was validated. "
         f"It needs {len(pipeline.needed):,} of the {len(features):,} columns offered, "
         f"which model_features.csv lists. {threshold}",
@@ -189,7 +190,7 @@ def _features(evaluation: Evaluation, flow: Mapping[str, int]) -> list[Block]:
             (8.4, 0.5 + 0.52 * max(map(len, columns.values()))),
         ),
     ]
-    blocks.append(f"Offered to the model: {_offered(cases.measured.names.tolist())}.")
+    blocks.append(f"Offered to the model: {_offered(dataset.measured.names.tolist())}.")
     if len(shown := features[features["in_model"]].head(_SHOWN_FEATURES)):
         caption = (
             "The most important features. "

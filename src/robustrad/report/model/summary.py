@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from robustrad.model.evaluation.evaluation import Evaluation
-from robustrad.model.validation.splits import patients_by_class
+from robustrad.stats.folds import patients_by_stratum
 
 BASELINES = {"volume": "volume alone", "site": "the site alone", "clinical": "the clinical columns alone"}
 _FEW_PATIENTS = 30
@@ -29,7 +29,7 @@ def scheme(evaluation: Evaluation) -> str:
 
 
 def model_summary(evaluation: Evaluation, notes: Sequence[str]) -> list[str]:
-    metrics, classes = evaluation.metrics, evaluation.cases.classes
+    metrics, classes = evaluation.metrics, evaluation.dataset.outcome.names
     task = f"'{classes[1]}' from '{classes[0]}'" if len(classes) == 2 else f"{len(classes)} classes apart"
     sentences = [
         f"The model tells {task} with an AUC of {interval(metrics['auc'])}, by {scheme(evaluation)} of "
@@ -56,7 +56,7 @@ def model_summary(evaluation: Evaluation, notes: Sequence[str]) -> list[str]:
         sentences.append(
             f"The published protocol, which leaks, would report {leaky['auc']['value']:.2f}. That is not the result."
         )
-    return sentences + [f"Caution: {caution}" for caution in (*_cautions(evaluation), *notes)]
+    return sentences + [f"Caution: {caution}" for caution in (*_cautions(evaluation), *notes, *evaluation.notes)]
 
 
 def _clear(estimate: Mapping[str, float], null: float, p: float) -> bool:
@@ -65,18 +65,18 @@ def _clear(estimate: Mapping[str, float], null: float, p: float) -> bool:
 
 
 def _cautions(evaluation: Evaluation) -> Iterator[str]:
-    metrics, cases = evaluation.metrics, evaluation.cases
+    metrics, dataset = evaluation.metrics, evaluation.dataset
     if np.isnan(metrics["auc"]["value"]):
         yield "No test set has cases of more than one class, so there is no AUC."
     elif metrics["auc"]["value"] < 0.5 or not _clear(metrics["auc"], 0.5, metrics["p_against_chance"]):
         yield "The AUC is not clearly above 0.5, so the model may be no better than chance."
     elif metrics["auc"]["value"] >= _TOO_GOOD:
         yield "The AUC is nearly perfect. Check that no column gives the outcome away."
-    sizes = patients_by_class(cases.outcome, cases.patients, len(cases.classes))
+    sizes = patients_by_stratum(dataset.outcome.strata, dataset.patients)
     if sizes.min() < _FEW_PATIENTS:
         yield (
-            f"Only {sizes.min()} patients have the outcome '{cases.classes[sizes.argmin()]}', so every figure is "
-            "uncertain, and more so than its interval shows."
+            f"Only {sizes.min()} patients have the outcome '{dataset.outcome.names[sizes.argmin()]}', so every "
+            "figure is uncertain, and more so than its interval shows."
         )
     if (site := metrics["baselines"].get("site")) and site["low"] > 0.5 and site["value"] >= 0.6:
         yield (

@@ -16,6 +16,7 @@ from robustrad.io.files import reading
 from robustrad.io.images.files import write_image
 from robustrad.io.tables.columns import load_table
 from robustrad.io.tables.roles import role_of
+from robustrad.model.evaluation.explain import contributions
 from robustrad.model.file import LARGEST_FILE, Model, from_bytes
 from robustrad.model.pipeline import Pipeline
 from robustrad.runtime.workers import Workers
@@ -116,15 +117,11 @@ def _with_known(table: pd.DataFrame, known: Mapping[str, Any] | None) -> pd.Data
 
 
 def _table(pipeline: Pipeline, cases: NewCases) -> pd.DataFrame:
-    measured, decision = cases.measured, pipeline.decision
-    probabilities = pipeline.probabilities(measured)
-    predicted = decision.classify(probabilities)
-    # Of two classes the positive one is always spoken of, so that one case can be compared with the next.
-    subject = np.ones_like(predicted) if len(pipeline.classes) == 2 else predicted
-    table = with_predictions(
-        cases.merger.described(pipeline.names.tolist()), {}, pipeline.classes, probabilities, predicted
-    )
-    added = {"about": np.array(pipeline.classes)[subject], "threshold": decision.cutoffs[subject]}
+    measured, link = cases.measured, pipeline.decision.link
+    probabilities = pipeline.outputs(measured)
+    predicted = link.predict(probabilities)
+    table = with_predictions(cases.merger.described(pipeline.names.tolist()), link.columns(probabilities, predicted))
+    subject, added = link.subject(predicted)
     added |= _ranges(pipeline, cases, probabilities, subject) | {"drivers": _drivers(pipeline, cases, subject)}
     added["warning"] = np.array([" ".join(said) for said in pipeline.warnings(measured)])
     table = table.rename(columns=lambda name: f"cohort_{name}" if name in added else name).assign(**added)
@@ -137,7 +134,7 @@ def _table(pipeline: Pipeline, cases: NewCases) -> pd.DataFrame:
 
 def _ranges(pipeline: Pipeline, cases: NewCases, probabilities: np.ndarray, subject: np.ndarray) -> dict[str, Any]:
     """The least and greatest probability over each kind of copy, and whether all the copies get the same class."""
-    measured, everyone = cases.measured, np.arange(len(subject))
+    measured, everyone, classify = cases.measured, np.arange(len(subject)), pipeline.decision.link.predict
     needed = np.isin(measured.names, pipeline.needed) & belongs(measured.names, "")
     columns: dict[str, Any] = {}
     agreements = []
@@ -145,11 +142,9 @@ def _ranges(pipeline: Pipeline, cases: NewCases, probabilities: np.ndarray, subj
         found = []
         for values in copies:
             exists = np.isfinite(values[:, needed]).any(axis=1)
-            own = pipeline.probabilities(replace(measured, values=np.where(np.isnan(values), measured.values, values)))
+            own = pipeline.outputs(replace(measured, values=np.where(np.isnan(values), measured.values, values)))
             found.append(np.where(exists, own[everyone, subject], np.nan))
-            agreements.append(
-                np.where(exists, pipeline.decision.classify(own) == pipeline.decision.classify(probabilities), np.nan)
-            )
+            agreements.append(np.where(exists, classify(own) == classify(probabilities), np.nan))
         for end, extreme, include in (("low", np.fmin, np.minimum), ("high", np.fmax, np.maximum)) if found else ():
             columns[f"{kind}_{end}"] = include(extreme.reduce(found), probabilities[everyone, subject])
     return columns | ({"stable": pd.array(np.fmin.reduce(agreements), "boolean")} if agreements else {})
@@ -160,7 +155,7 @@ def _drivers(pipeline: Pipeline, cases: NewCases, subject: np.ndarray) -> list[s
     drivers = []
     for start in range(0, len(subject), _AT_ONCE):
         rows = np.arange(start, min(start + _AT_ONCE, len(subject)))
-        for effects in pipeline.contributions(cases.measured.take(rows))[np.arange(len(rows)), :, subject[rows]]:
+        for effects in contributions(pipeline, cases.measured.take(rows))[np.arange(len(rows)), :, subject[rows]]:
             strongest = [place for place in np.argsort(-np.abs(effects), kind="stable")[:DRIVERS] if effects[place]]
             drivers.append("; ".join(f"{pipeline.needed[place]} ({effects[place]:+.2g})" for place in strongest))
     return drivers

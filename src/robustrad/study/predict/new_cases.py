@@ -1,13 +1,13 @@
 """Cases that a finished model has not seen, from a feature table or from scans."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from robustrad.errors import InputError, suggestion
+from robustrad.errors import InputError
 from robustrad.features.extractor import Extractor
 from robustrad.harmonization.covariates import as_labels
 from robustrad.io.cohort import Cohort, read_cohort
@@ -18,7 +18,7 @@ from robustrad.io.tables.roles import is_radiomic
 from robustrad.jobs.reliability import COPIES, PredictionMeasure
 from robustrad.model.evaluation.evaluation import External
 from robustrad.model.file import Model
-from robustrad.model.outcomes.metrics import Predictions
+from robustrad.model.outcomes.protocol import Predictions
 from robustrad.robustness.aggregation import bands_of, with_averages
 from robustrad.robustness.variants import SMALL
 from robustrad.runtime.workers import Workers
@@ -204,18 +204,9 @@ def _copies(cases: NewCases, table: pd.DataFrame, by: str) -> list[np.ndarray]:
     return [own.values(cases.measured.names) for _, own in each_copy(table, by, cases.merger)]
 
 
-def with_predictions(
-    described: pd.DataFrame,
-    before: Mapping[str, Any],
-    names: Sequence[str],
-    probabilities: np.ndarray,
-    predicted: np.ndarray,
-) -> pd.DataFrame:
+def with_predictions(described: pd.DataFrame, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
     """The cases' own columns, then ours. Theirs are renamed where a name is taken."""
-    ours = pd.DataFrame(
-        {**before, "prediction": np.array(names)[predicted]}
-        | {f"probability_{name}": own for name, own in zip(names, probabilities.T, strict=True)}
-    )
+    ours = pd.DataFrame(columns)
     theirs = described.reset_index(drop=True).rename(columns=lambda name: f"cohort_{name}" if name in ours else name)
     return pd.concat([theirs, ours], axis=1)
 
@@ -223,10 +214,10 @@ def with_predictions(
 def check_external(source: FilePath, study: TrainingSet, settings: ModelSettings) -> None:
     """Refuse before the long validation what can be seen from the table alone."""
     table = load_table(source)[0]
-    _positions(classes(table, settings.outcome).dropna(), study.cases.classes)
+    study.dataset.outcome.of_other_cases(classes(table, settings.outcome).dropna())
     if not holds_scans(table):
-        require_same_resampling(bool(study.cases.turned), table)
-        offered = study.cases.measured.names[study.cases.radiomic].tolist()
+        require_same_resampling(bool(study.dataset.turned), table)
+        offered = study.dataset.measured.names[study.dataset.radiomic].tolist()
         _with_features(table, list(dict.fromkeys(source_of(name, study.layout) for name in offered)))
     if "patient" in table:
         trained = {name_key(patient) for patient in study.identity.get_level_values(0)}
@@ -253,10 +244,10 @@ def external_test(
         raise InputError("No case of the external table has both an outcome and features. Check that table.")
     rows = rows[merger.keys[rows].argsort()]
     measured = cases.measured.take(rows)
-    _refuse_copies_of_training(measured, study.cases.measured, pipeline.needed)
-    probabilities = pipeline.probabilities(measured)
-    truth, everyone = _positions(outcomes.iloc[rows], study.cases.classes), np.arange(len(rows))
-    predictions = Predictions(everyone, 0 * everyone, truth, probabilities, pipeline.decision.classify(probabilities))
+    _refuse_copies_of_training(measured, study.dataset.measured, pipeline.needed)
+    truth, outputs = study.dataset.outcome.of_other_cases(outcomes.iloc[rows]).truth, pipeline.outputs(measured)
+    predicted = pipeline.decision.link.predict(outputs)
+    predictions = Predictions(np.arange(len(rows)), np.zeros(len(rows), int), truth, outputs, predicted)
     patients = pd.factorize(merger.keys[rows].get_level_values(0))[0]
     return External(predictions, patients, sum(map(bool, pipeline.warnings(measured))))
 
@@ -268,14 +259,3 @@ def _refuse_copies_of_training(external: Measurements, training: Measurements, n
     # Where training cases equal each other, the features are too coarse for equality to mean anything.
     if seen and len(distinct) > 0.9 * len(ours) and len(needed) >= 3:
         raise InputError(f"{seen} external case(s) have exactly the features of a training case. Remove them.")
-
-
-def _positions(outcomes: pd.Series, names: Sequence[str]) -> np.ndarray:
-    known = {name_key(name): position for position, name in enumerate(names)}
-    for outcome in outcomes.unique():
-        if name_key(outcome) not in known:
-            raise InputError(
-                f"The external table has the outcome '{outcome}', which no training case has. "
-                f"{suggestion(outcome, names)}"
-            )
-    return np.array([known[name_key(outcome)] for outcome in outcomes], int)

@@ -12,16 +12,14 @@ from robustrad.errors import InputError
 from robustrad.io.parameters import read_extraction
 from robustrad.io.tables.columns import load_table
 from robustrad.model.evaluation.comparisons import comparison_tables
-from robustrad.model.evaluation.evaluation import Evaluation, published_plan
+from robustrad.model.evaluation.evaluation import Evaluation, evaluate
 from robustrad.model.file import Model, to_bytes
-from robustrad.model.validation.fitting import Plan
-from robustrad.model.validation.loop import Validation, fit_final, run_split
-from robustrad.model.validation.recipes import feature_groups, list_recipes
-from robustrad.model.validation.splits import Split, outer_splits
+from robustrad.model.validation.fitting import Experiment
+from robustrad.model.validation.recipes import list_recipes
+from robustrad.model.validation.splits import outer_splits
 from robustrad.report.model.sections import model_sections
 from robustrad.report.model.summary import model_summary
 from robustrad.runtime.progress import announce
-from robustrad.runtime.tasks import Failure
 from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction
 from robustrad.settings.harmonization import HarmonizationSettings
@@ -120,25 +118,18 @@ def model_step(
     study = training_set(tables, settings, combat)
     if settings.external:
         check_external(settings.external, study, settings)
-    splits = outer_splits(study.cases, settings, seed)
+    splits = outer_splits(study.dataset, settings, seed)
+    per_split = []
     if patches:
         learn = partial(_with_patches, tables, patches, study, settings, combat)
-        per_split = [learn(split.train)[0].cases for split in splits]
-        study, dictionary = learn(np.arange(len(study.cases)))
-    plan = Plan(study.cases, list_recipes(study.cases, settings), settings, study.combat, seed)
-    feature_groups(plan.cases.measured.names, plan.recipes)  # Refuses a missing feature set before any worker starts.
-    plans = [replace(plan, cases=cases) for cases in per_split] if patches else [None] * len(splits)
-
-    (recipe, pipeline), *tested = workers.map_or_raise(
-        partial(_fit, plan), [(None, None), *zip(plans, splits, strict=True)], "Validating the model"
-    )
-    notes = study.notes + _notes_on_the_table(tables.base, plan, learnt_per_fold=bool(patches))
-    evaluation = Evaluation(
-        Validation(plan, splits, tested), recipe, pipeline, _published(plan, splits, workers, notes)
-    )
+        per_split = [learn(split.train)[0].dataset for split in splits]
+        study, dictionary = learn(np.arange(len(study.dataset)))
+    experiment = Experiment(study.dataset, list_recipes(study.dataset, settings), settings, study.combat, seed)
+    evaluation = evaluate(experiment, splits, workers.map_or_raise, per_split)
+    notes = study.notes + _notes_on_the_table(tables.base, study, learnt_per_fold=bool(patches))
     extraction = parameters.as_mapping() if parameters else None
     about = {"outcome": settings.outcome, "table_was_harmonized": HARMONIZED in tables.base}
-    model = Model(pipeline, study.layout, extraction, rotated is not None, dictionary, about)
+    model = Model(evaluation.pipeline, study.layout, extraction, rotated is not None, dictionary, about)
     if settings.external:
         evaluation = replace(
             evaluation, external=external_test(model, settings.external, study, settings, workers, seed)
@@ -146,7 +137,8 @@ def model_step(
 
     announce("Computing intervals and comparisons.")
     metrics, comparisons = evaluation.metrics, comparison_tables(evaluation)
-    description = model.description | {name: metrics[name] for name in ("auc", "cases", "patients", "model")}
+    recorded = study.dataset.outcome.metric, "cases", "patients", "model"
+    description = model.description | {name: metrics[name] for name in recorded}
     return Results(
         tables={"predictions": _prediction_table(evaluation, study), "model_features": evaluation.features}
         | {f"model_{name}": frame for name, frame in comparisons.items()},
@@ -157,27 +149,6 @@ def model_step(
         | ({"extraction": extraction} if extraction else {}),
         summary=model_summary(evaluation, notes),
     )
-
-
-def _fit(shared: Plan, work: tuple[Plan | None, Split | None]) -> Any:
-    """A split, on a plan of its own if its patch features differ; or, without a split, the final model."""
-    own, split = work
-    return run_split(own or shared, split) if split else fit_final(shared)
-
-
-def _published(plan: Plan, splits: list[Split], workers: Workers, notes: list[str]) -> Validation | None:
-    """The leaky protocol is a side show, so its failure must not cost the result."""
-    if not plan.settings.leak_through:
-        return None
-    leaky = published_plan(plan)
-    nested = plan.settings.tune or plan.settings.threshold == "youden"
-    tested = []
-    for result in workers.map(partial(run_split, leaky, nested=nested), splits, "Repeating it as published"):
-        if isinstance(result, Failure):
-            notes.append(f"The published protocol could not be run on this cohort. {result.reason}")
-            return None
-        tested.append(result)
-    return Validation(leaky, splits, tested)
 
 
 def _with_patches(
@@ -201,17 +172,17 @@ def _with_patches(
     widened = training_set(
         replace(tables, plain=plain, perturbed=perturbed, rotated=rotated), settings, combat, study.identity
     )
-    return replace(widened, cases=replace(widened.cases, patients=study.cases.patients)), learnt.dictionary
+    return replace(widened, dataset=replace(widened.dataset, patients=study.dataset.patients)), learnt.dictionary
 
 
-def _notes_on_the_table(table: pd.DataFrame, plan: Plan, learnt_per_fold: bool) -> list[str]:
+def _notes_on_the_table(table: pd.DataFrame, study: TrainingSet, learnt_per_fold: bool) -> list[str]:
     notes = []
     if HARMONIZED in table:
         notes.append(
             "The table is already harmonised. If ComBat was fitted on these same patients, it has seen the test cases "
             "and the result can be wrong in either direction: train on the raw table, which is harmonised in each fold."
         )
-    if not learnt_per_fold and any("patch-" in name for name in plan.cases.measured.names.tolist()):
+    if not learnt_per_fold and any("patch-" in name for name in study.dataset.measured.names.tolist()):
         notes.append(
             "The patch features come from one dictionary. If it was learnt on these same patients, it has seen the "
             "test scans (but no outcome); 'robustrad run' learns one in each fold."
@@ -224,11 +195,6 @@ def _prediction_table(evaluation: Evaluation, study: TrainingSet) -> pd.DataFram
     predictions, splits = evaluation.predictions, evaluation.validation.splits
     repeat, fold = np.array([(split.repeat + 1, split.fold + 1) for split in splits])[predictions.split].T
     described = study.described.iloc[predictions.case]
-    table = with_predictions(
-        described,
-        {"repeat": repeat, "fold": fold},
-        evaluation.cases.classes,
-        predictions.probabilities,
-        predictions.predicted,
-    )
+    columns = evaluation.pipeline.decision.link.columns(predictions.outputs, predictions.predicted)
+    table = with_predictions(described, {"repeat": repeat, "fold": fold} | columns)
     return table.iloc[np.lexsort((described.index, repeat))].reset_index(drop=True)
