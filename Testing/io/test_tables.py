@@ -57,6 +57,21 @@ def test_a_table_reads_the_same_however_it_was_saved(read, form):
     assert_frame_equal(read(SAVED[form]), EXPECTED, check_exact=True)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "site"),
+    [("utf-16", "北京"), ("cp1252", "Zürich"), ("cp1252", "Besançon"), ("gb18030", "协和医院"), ("cp932", "やまだ")],
+)
+def test_the_encodings_that_excel_saves_are_read(read, encoding, site):
+    assert read(f"patient\tsite\r\n1\t{site}\r\n".encode(encoding)).to_numpy().tolist() == [["1", site]]
+
+
+@given(st.lists(st.text("éÖÄ°µ−Мо北€", min_size=1, max_size=3), min_size=1, max_size=4))
+def test_utf8_is_never_taken_for_another_encoding(tmp_path_factory, sites):
+    path = tmp_path_factory.mktemp("sites") / "t.csv"
+    path.write_text("\n".join(["site", *sites, ""]), encoding="utf-8")
+    assert read_table(path)["site"].tolist() == sites
+
+
 def test_a_gzipped_table_is_read(tmp_path):
     (tmp_path / "t.CSV.GZ").write_bytes(gzip.compress(CLEAN.encode()))
     assert_frame_equal(read_table(tmp_path / "t.CSV.GZ"), EXPECTED)
@@ -97,8 +112,7 @@ def test_codes_and_numbers_that_could_be_read_two_ways_stay_text(read):
         ('a,b\n1,"2\n3,4\n', "quotation mark"),
         (f"a,{MEAN}\n1,2\n2,about 3\n", f"'about 3' in row 2 of column '{MEAN}'"),
         (f'a,{MEAN}\n1,2.5\n2,"1,234"\n', "'1,234' in row 2"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
-        ("a,b\nZürich,1\n".encode("cp1252"), "not UTF-8"),
+        (b"a,b\n\x81\xff\x81,1\n", "not text in a known encoding"),
     ],
 )
 def test_an_unusable_table_is_refused_with_its_cause(read, text, message):

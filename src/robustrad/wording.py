@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 
 def name_key(name: object) -> str:
-    """What is left of a name without its letter case, stray spaces, a closing full stop or a number's '.0'."""
+    """A name for comparing: without letter case, stray spaces, a closing full stop or a number's '.0'."""
     plain = " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
     return re.sub(r"(?<=\d)\.0+$|(?<=.)\.$", "", plain)
 

@@ -1,9 +1,10 @@
 """The cohort table: one row for each image and mask."""
 
 import os
-from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -26,7 +27,7 @@ class Cohort:
 
 
 def read_cohort(source: TableSource, clinical: TableSource | None = None) -> Cohort:
-    """From a table, or from a folder whose images and masks pair by name.
+    """Reads a cohort from a table, or from a folder whose images and masks pair by name.
 
     Paths start from the table's folder, or for a data frame from the working folder.
     """
@@ -43,8 +44,8 @@ def read_cohort(source: TableSource, clinical: TableSource | None = None) -> Coh
             "Name the two columns of paths 'image' and 'mask'."
         )
     table = _without_results(table, notes)
-    listed: dict[Path, dict[str, list[Path]]] = {}
-    images, masks = ([_locate(path, folder, listed) for path in texts(table[role])] for role in ("image", "mask"))
+    entries = cache(lambda parent: {entry.name: name_key(entry.name) for entry in parent.iterdir()})
+    images, masks = ([_locate(path, folder, entries) for path in texts(table[role])] for role in ("image", "mask"))
     if lost := [path for path in dict.fromkeys(images + masks) if not os.path.exists(path)]:  # noqa: PTH110
         notes.append(f"These paths lead to no file, so their rows will fail: {listing(lost, 5)}.")
 
@@ -59,7 +60,7 @@ def read_cohort(source: TableSource, clinical: TableSource | None = None) -> Coh
 
 
 def _cells(table: pd.DataFrame, name: str) -> list[str | None]:
-    """The text of a column that may be absent."""
+    """The text of a column, or None for each row if there is no such column."""
     found = name if name in table else next((one for one in table.columns if one.casefold() == name), None)
     return list(texts(table[found])) if found else [None] * len(table)
 
@@ -96,7 +97,7 @@ def _pairs_in(folder: Path, notes: list[str]) -> pd.DataFrame:
 
 
 def _without_results(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """A feature table can serve as a cohort. A hospital's own 'status' or 'note' column is kept under another name."""
+    """Drops earlier results, so that a feature table can be a cohort, and renames a user's 'status' and 'note'."""
     if results := [name for name in table.columns if is_radiomic(name) or name.startswith("diagnostics_")]:
         notes.append(f"The cohort's {len(results)} columns of earlier results were left out.")
         table = table.drop(columns=results + ["status", "note"] * has_our_status(table), errors="ignore")
@@ -110,26 +111,15 @@ def _labels(table: pd.DataFrame) -> list[str | None]:
     return [f"{label or ''}@{layer}" if layer else label for label, layer in pairs]
 
 
-def _locate(written: str | None, folder: Path, listed: dict[Path, dict[str, list[Path]]]) -> Path:
-    """Windows and macOS ignore letter case and how accents are stored, so a table made there may too.
-
-    ``listed`` keeps the entries of the folders that were searched, by their folded names.
-    """
+def _locate(written: str | None, folder: Path, entries: Callable[[Path], dict[str, str]]) -> Path:
+    """The path in a cell, matched without letter case or the form of accents, as Windows and macOS match it."""
     if written is None:
         return Path("(empty cell)")
     path = folder / os.path.expanduser(written.strip('"').replace("\\", "/"))  # noqa: PTH111
     with suppress(OSError, ValueError):
-        if path.exists():
-            return path
-        found = Path(path.anchor)
-        for part in path.parts[1:]:
-            if (found / part).exists():
-                found /= part
-                continue
-            if found not in listed:
-                listed[found] = defaultdict(list)
-                for entry in found.iterdir():
-                    listed[found][name_key(entry.name)].append(entry)
-            (found,) = listed[found][name_key(part)]
-        return found
+        if not path.exists():
+            parent, wanted = _locate(str(path.parent), folder, entries), name_key(path.name)
+            fits = [name for name, key in entries(parent).items() if key == wanted]
+            (name,) = [path.name] if (parent / path.name).exists() else fits
+            return parent / name
     return path

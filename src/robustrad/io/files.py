@@ -1,9 +1,10 @@
-"""Plain files: written whole or not at all, and never over an input."""
+"""Reads text and settings files, and writes files so that they appear whole or not at all."""
 
+import io
 import json
 import math
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,12 @@ from robustrad.settings.sources import FilePath
 
 MAX_SETTINGS_BYTES = 2**20
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030", "cp932"]
+
 
 @contextmanager
 def atomic(path: FilePath) -> Iterator[Path]:
-    """A scratch path with the same suffixes, which takes the place of ``path`` once the block has finished."""
+    """Yields a scratch path with the same suffixes, and renames it to ``path`` if the block succeeds."""
     path = Path(path)
     if path.exists() and not path.is_file():
         raise InputError(f"Cannot write {path}: it is a folder or a device. Give the name of a file.")
@@ -46,20 +49,10 @@ def write_text(text: str, path: FilePath) -> None:
 
 
 def write_json(content: Any, path: FilePath) -> None:
-    """Strict JSON: NumPy values become plain ones, and an undefined number becomes null."""
-    write_text(json.dumps(_plain(content), indent=2, ensure_ascii=False) + "\n", path)
+    """Writes strict JSON: NumPy values become plain ones, and NaN and infinity become null."""
+    from pydantic_core import to_json
 
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {_plain(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    write_bytes(to_json(content, indent=2, inf_nan_mode="null", fallback=lambda value: value.tolist()) + b"\n", path)
 
 
 def protect(inputs: Iterable[FilePath], outputs: Iterable[FilePath]) -> None:
@@ -73,18 +66,27 @@ def protect(inputs: Iterable[FilePath], outputs: Iterable[FilePath]) -> None:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turns a failure to open or decode the file into a message."""
+    """Turns a failure to open or read the file into an InputError."""
     try:
         yield
     except FileNotFoundError:
         raise InputError(f"There is no file {path.absolute()}. Check the path.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel: 'CSV UTF-8').") from None
     except (OSError, EOFError) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}. Check the file.") from None
 
 
-class _Loader(yaml.SafeLoader):
+def as_text(content: bytes, path: Path) -> io.TextIOWrapper:
+    """Decodes a file's bytes. Valid UTF-8 is read as UTF-8, even where another encoding looks tidier."""
+    from charset_normalizer import from_bytes
+
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    if not matches:
+        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8 (in Excel: 'CSV UTF-8').")
+    encoding = max(matches, key=lambda match: match.encoding == "utf_8").encoding
+    return io.TextIOWrapper(io.BytesIO(content), encoding.replace("utf_8", "utf_8_sig"))
+
+
+class _UniqueKeyLoader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         # YAML readers let the last of two equal keys win, which would drop a setting without a word.
         seen = set()
@@ -96,23 +98,21 @@ class _Loader(yaml.SafeLoader):
 
 
 def read_mapping(path: FilePath) -> dict[str, Any]:
-    """The settings in a YAML or JSON file."""
+    """Reads the settings in a YAML or JSON file."""
     path = Path(path)
     with reading(path):
         is_json = path.suffix.lower() == ".json"
         if not is_json and path.stat().st_size > MAX_SETTINGS_BYTES:
             raise InputError(f"{path} is over 1 MB, too large for a file of settings. Check that it is the right file.")
-        text = path.read_text(encoding="utf-8-sig")
+        text = as_text(path.read_bytes(), path).read()
     try:
-        content = json.loads(text) if is_json else yaml.load(text.replace("\xa0", " "), _Loader)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {error.lineno}, is not valid JSON: {error.msg}. Correct that line.") from None
+        content = json.loads(text) if is_json else yaml.load(text.replace("\xa0", " "), _UniqueKeyLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        remedy = "Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else "Correct that line."
+        remedy = "Indent with spaces, not tabs." if "\t" in text else "Correct that line."
         raise InputError(f"{path}, line {line}, is not valid YAML: {error.problem}. {remedy}") from None
     except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from None
+        raise InputError(f"{path} is not valid {'JSON' if is_json else 'YAML'}: {error}. Correct it.") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} holds no settings. It needs lines of the form 'name: value'.")
     return content

@@ -11,17 +11,13 @@ from robustrad.settings.sources import Params
 
 
 def read_extraction(params: Params) -> Extraction:
-    """From a parameter file or its content. Under ``sequences``, a sequence's name leads to its own settings."""
+    """Reads a parameter file or its content. ``sequences`` maps a sequence's name to the settings that differ."""
     written = dict(params or {}) if params is None or isinstance(params, Mapping) else read_mapping(Path(params))
     sequences = written.pop("sequences", None) or {}
     if not isinstance(sequences, Mapping) or not all(isinstance(block, Mapping) for block in sequences.values()):
         raise InputError("Under 'sequences', give each sequence's name and its settings, such as 'T1: {binWidth: 5}'.")
-    return Extraction(
-        parse_parameters(written),
-        {
-            str(name).strip().casefold(): parse_parameters(
-                written | {"setting": {**(written.get("setting") or {}), **block}}
-            )
-            for name, block in sequences.items()
-        },
-    )
+    shared, by_sequence = parse_parameters(written), {}
+    for name, block in sequences.items():
+        setting = {**(written.get("setting") or {}), **block}
+        by_sequence[str(name).strip().casefold()] = parse_parameters(written | {"setting": setting})
+    return Extraction(shared, by_sequence)

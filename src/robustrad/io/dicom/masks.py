@@ -80,8 +80,8 @@ def _segment(header: pydicom.FileDataset, label: str | None, image: Volume, fram
     _check_frame(frame, header.get("FrameOfReferenceUID"))
 
     def group(number: int, name: str) -> Any:
-        own = header.PerFrameFunctionalGroupsSequence[number]
-        return (own.get(name) or getattr(header.SharedFunctionalGroupsSequence[0], name))[0]
+        per_frame = header.PerFrameFunctionalGroupsSequence[number]
+        return (per_frame.get(name) or getattr(header.SharedFunctionalGroupsSequence[0], name))[0]
 
     frames = [
         number

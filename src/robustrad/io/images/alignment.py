@@ -1,6 +1,7 @@
 """Puts a mask on its image's grid, through patient space."""
 
 from itertools import product
+from operator import attrgetter
 
 import numpy as np
 import SimpleITK as sitk
@@ -12,12 +13,13 @@ MOST_OUTSIDE = 0.05
 
 _SAME_PLACE_MM = 5e-5  # NIfTI's single-precision header alone moves a corner by less.
 _SAME_VOXEL = 0.01
+_grid = attrgetter("array.shape", "spacing", "origin", "direction")
 
 
 def align(mask: Volume, image: Volume, notes: list[str]) -> np.ndarray:
-    """Each image voxel takes the value of the nearest mask voxel. The mask is boolean and not empty."""
+    """Resamples a boolean mask that is not empty onto the image's grid, by nearest neighbour."""
     shape = image.array.shape
-    if mask.array.shape == shape and _geometry(mask) == _geometry(image):
+    if _grid(mask) == _grid(image):
         return mask.array
     if mask.array.ndim != len(shape):
         mask = _with_dimensions_of(image, mask)
@@ -33,9 +35,9 @@ def align(mask: Volume, image: Volume, notes: list[str]) -> np.ndarray:
 
     region = mask.crop(bounding_box(mask.array))
     inside = _share_inside(region, image)
-    has_lost_place = _has_lost_its_place(mask, image)
-    if inside < 1 - MOST_OUTSIDE or has_lost_place:
-        cause = "The mask's origin is 0, so it seems to have been saved without its position. " * has_lost_place
+    has_blank_origin = _has_blank_origin(mask, image)
+    if inside < 1 - MOST_OUTSIDE or has_blank_origin:
+        cause = "The mask's origin is 0, so it seems to have been saved without its position. " * has_blank_origin
         raise InputError(
             f"{cause}{1 - inside:.0%} of the mask lies outside the image{shift}. The region spans {_extent(region)}, "
             f"and the image {_extent(image)}. Check that they belong together, or export the mask again with this "
@@ -51,12 +53,8 @@ def align(mask: Volume, image: Volume, notes: list[str]) -> np.ndarray:
     return aligned
 
 
-def _geometry(volume: Volume) -> tuple[tuple[float, ...], ...]:
-    return volume.spacing, volume.origin, volume.direction
-
-
-def _has_lost_its_place(mask: Volume, image: Volume) -> bool:
-    """An array of the image's size, saved with a blank header, may land in the image by chance."""
+def _has_blank_origin(mask: Volume, image: Volume) -> bool:
+    """Whether the mask has the image's size but lost its position. It may still land in the image by chance."""
     if mask.array.shape != image.array.shape or any(mask.origin):
         return False
     covers_the_image = np.abs(_limits(mask) - _limits(image)).max() < min(image.spacing) / 2
@@ -64,7 +62,7 @@ def _has_lost_its_place(mask: Volume, image: Volume) -> bool:
 
 
 def _with_dimensions_of(image: Volume, mask: Volume) -> Volume:
-    """A 2D file has no place along the third axis, so it can only meet a single slice."""
+    """Gives the mask as many axes as the image. One is 2D, so the other must be a single slice."""
     slices = len(image.array if image.array.ndim == 3 else mask.array)
     if slices > 1:
         raise InputError(
@@ -119,16 +117,8 @@ def _resample(region: Volume, image: Volume) -> np.ndarray:
         slice(max(int(low), 0), min(int(high) + 2, size))
         for low, high, size in zip(reach.min(0), reach.max(0), image.array.shape, strict=True)
     )
-    target = image.crop(box)
-    moved = sitk.Resample(
-        region.to_sitk(),
-        target.array.shape[::-1],
-        sitk.Transform(image.array.ndim, sitk.sitkIdentity),
-        sitk.sitkNearestNeighbor,
-        target.origin,
-        target.spacing,
-        target.direction,
-    )
     aligned = np.zeros(image.array.shape, bool)
+    target = image.with_array(aligned).crop(box).to_sitk()
+    moved = sitk.Resample(region.to_sitk(), target, interpolator=sitk.sitkNearestNeighbor)
     aligned[box] = sitk.GetArrayViewFromImage(moved)
     return aligned

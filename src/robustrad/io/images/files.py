@@ -23,14 +23,7 @@ MAX_VOXELS = 2**30
 PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 
 # Naming the format spares ITK from trying each of its readers on the file.
-_FORMATS = {
-    ".nii": "NiftiImageIO",
-    ".nii.gz": "NiftiImageIO",
-    ".nrrd": "NrrdImageIO",
-    ".nhdr": "NrrdImageIO",
-    ".mha": "MetaImageIO",
-    ".mhd": "MetaImageIO",
-}
+_FORMATS = {".nii": "Nifti", ".nii.gz": "Nifti", ".nrrd": "Nrrd", ".nhdr": "Nrrd", ".mha": "Meta", ".mhd": "Meta"}
 _ITK_NEEDS_ASCII = os.name == "nt"
 
 
@@ -45,7 +38,8 @@ def check_size(size: tuple[int, ...], source: object) -> None:
 def read_layers(source: Path | sitk.Image, format_name: str = "") -> tuple[list[Volume], dict[str, str]]:
     """The 2D or 3D volumes in an image (its colour channels, layers or time frames), and its named segments' header."""
     if isinstance(source, sitk.Image):
-        return _layers(Volume.from_sitk(source).array, source), _segment_header(source)
+        segments = {key: source.GetMetaData(key) for key in source.GetMetaDataKeys() if key.startswith("Segment")}
+        return _layers(Volume.from_sitk(source).array, source), segments
     with header_of(source, format_name) as header:
         channels = header.GetNumberOfComponents()
         size = header.GetSize() + (channels,) * (channels > 1)
@@ -56,13 +50,8 @@ def read_layers(source: Path | sitk.Image, format_name: str = "") -> tuple[list[
         return read_layers(header.Execute())
 
 
-def _segment_header(image: sitk.Image) -> dict[str, str]:
-    keys = image.GetMetaDataKeys() if image.HasMetaDataKey("Segment0_Name") else ()
-    return {key: image.GetMetaData(key) for key in keys}
-
-
 def _check_length(path: Path, voxels: int, header: sitk.ImageFileReader) -> None:
-    """Before any memory is taken. Deflate, which these formats use, shrinks data 1,032 times at most."""
+    """Refuses a file too short for its voxels, before memory is taken. Deflate shrinks data 1,032 times at most."""
     if _suffix(path) not in (*_FORMATS, ".hdr", ".img"):
         return
     files, fewest = files_of(path), voxels / 1032
@@ -75,7 +64,7 @@ def _check_length(path: Path, voxels: int, header: sitk.ImageFileReader) -> None
 @contextmanager
 def header_of(path: Path, format_name: str = "") -> Iterator[sitk.ImageFileReader]:
     reader = sitk.ImageFileReader()
-    reader.SetImageIO(format_name or _FORMATS.get(_suffix(path), ""))
+    reader.SetImageIO(format_name or (f"{_FORMATS[_suffix(path)]}ImageIO" if _suffix(path) in _FORMATS else ""))
     with _itk_name(path) as name:
         reader.SetFileName(name)
         try:
@@ -90,7 +79,7 @@ def header_of(path: Path, format_name: str = "") -> Iterator[sitk.ImageFileReade
 
 @contextmanager
 def _itk_name(path: Path) -> Iterator[str]:
-    """On Windows, ITK's readers may miss a path beyond ASCII. They get a plain name in the working folder."""
+    """Yields a name by which ITK can open the file. On Windows it must be ASCII, so the folder is entered."""
     if not _ITK_NEEDS_ASCII or str(path).isascii():
         yield str(path)
     elif path.name.isascii():
@@ -117,7 +106,7 @@ def write_volume(volume: Volume, path: FilePath) -> None:
 
 
 def write_image(image: sitk.Image, path: Path) -> None:
-    """A quick copy with all its channels and metadata, for a scratch folder. The file's own name must be ASCII."""
+    """Writes an uncompressed scratch copy, with all channels and metadata. The file name must be ASCII."""
     with _itk_name(path) as name:
         sitk.WriteImage(image, name)
 
@@ -153,7 +142,7 @@ def _layers(array: np.ndarray, image: sitk.Image | sitk.ImageFileReader) -> list
 
 
 def without_colour(layers: list[Volume]) -> list[Volume]:
-    """Grey stored as colour has equal channels, and perhaps a constant opacity. A pure colour has empty ones."""
+    """Drops a constant opacity and empty channels, and reduces equal channels to one."""
     if len(layers) in (2, 4) and np.ptp(layers[-1].array) == 0:
         layers = layers[:-1]
     layers = [layer for layer in layers if len(layers) == 1 or layer.array.any()] or layers

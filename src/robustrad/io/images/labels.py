@@ -1,4 +1,4 @@
-"""Which voxels of a mask file are the region."""
+"""Finds the voxels of a mask that a label asks for."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -71,7 +71,7 @@ def select(layers: list[Volume], named: list[Segment], label: str | None, image:
     # Another program may have merged or split the layers, and kept the header.
     segments = named if named and max(one.layer for one in named) < len(maps) else []
     segments = segments or [
-        Segment(number, layer=layer) for layer, array in enumerate(maps) for number in _numbers(array, image)
+        Segment(number, layer=layer) for layer, array in enumerate(maps) for number in _labels_in(array, image)
     ]
     segment = choose(segments, label)
     region = np.zeros(layers[0].array.shape, bool)
@@ -88,36 +88,30 @@ def select(layers: list[Volume], named: list[Segment], label: str | None, image:
 def _whole_numbers(array: np.ndarray, image: Volume) -> np.ndarray:
     if array.dtype.kind != "f":
         return array
-    filled = (array != 0) & ~np.isnan(array)
-    values = array[filled]
-    whole = np.rint(values)
+    values = array[(array != 0) & ~np.isnan(array)]
     # A NIfTI scale factor can turn 1 into 0.99999994.
-    if not np.isfinite(values).all() or np.abs(values - whole).max(initial=0) > 1e-4:
+    if not np.isfinite(values).all() or np.abs(values - np.rint(values)).max(initial=0) > 1e-4:
         low, high = values.min(), values.max()
         if low < -0.5 or high > 1.5:
-            _refuse_intensities(values, image)
+            _refuse_if_intensities(values, image)
         held = f"{low:.4g}" if low == high else f"values from {low:.4g} to {high:.4g}"
         raise InputError(
             f"The mask is fractional: it holds {held}, as after scaling, smoothing or linear resampling. "
             "Threshold it to 0 and 1, and resample masks with nearest neighbour."
         )
-    numbers = np.zeros(array.shape, np.int32)
-    numbers[filled] = whole.clip(-(2**30), 2**30)
-    return numbers
+    return np.rint(np.nan_to_num(array)).clip(-(2**30), 2**30).astype(np.int32)
 
 
-def _numbers(array: np.ndarray, image: Volume) -> list[int]:
+def _labels_in(array: np.ndarray, image: Volume) -> list[int]:
     values = array[array != 0]
-    if not len(values):
-        return []
     # Labels come in long runs, so the values at the changes are few.
     changes = values[1:] != values[:-1]
     if changes.sum() > len(values) / 2:
-        _refuse_intensities(values, image)
-    return [int(number) for number in np.unique(np.append(values[1:][changes], values[0]))]
+        _refuse_if_intensities(values, image)
+    return [int(number) for number in np.unique(np.append(values[1:][changes], values[:1]))]
 
 
-def _refuse_intensities(values: np.ndarray, image: Volume) -> None:
+def _refuse_if_intensities(values: np.ndarray, image: Volume) -> None:
     distinct = len(np.unique(values[:: len(values) // _SAMPLE + 1]))
     if distinct <= 32:
         return

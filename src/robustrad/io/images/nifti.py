@@ -1,6 +1,6 @@
-"""The voxels of a NIfTI file.
+"""Reads the voxels of a NIfTI file.
 
-ITK gives the geometry. Its own reading of the voxels would fill a file that is cut short with zeros, and turn NaN
+ITK gives the geometry. Its reading of the voxels would fill a file that is cut short with zeros, and turn NaN
 into 0, both without a word.
 """
 
@@ -8,7 +8,6 @@ import gzip
 import struct
 import zlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -20,10 +19,9 @@ _CHUNK_BYTES = 2**22
 
 
 def read_voxels(path: Path, shape: tuple[int, ...]) -> np.ndarray:
-    """Scaled values are single precision unless stored as double, as in ITK."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    """Reads and scales the voxels. As in ITK, scaled values are single precision unless stored as double."""
     try:
-        with opener(path, "rb") as file:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             header = file.read(_HEADER_BYTES)
             order = "<" if int.from_bytes(header[:4], "little") == _HEADER_BYTES else ">"
             code, start, slope, intercept = struct.unpack_from(f"{order}70xh36x3f", header)

@@ -1,4 +1,4 @@
-"""What the text in a table's cell means."""
+"""Turns the text in a table's cells into clean text or numbers."""
 
 import re
 import unicodedata
@@ -24,13 +24,13 @@ _FORMULA = re.compile(r"'*[=+\-@].", re.DOTALL)
 
 
 def clean(cell: str) -> str:
-    """The text without stray spaces, with accents stored one way, and without the mark that ``guard`` added."""
-    cell = unicodedata.normalize("NFC", cell).strip("\0\u200b\ufeff").strip()
+    """Strips stray spaces, composes accents, and undoes ``escape_formula``."""
+    cell = unicodedata.normalize("NFC", cell).strip(" \0\u200b\ufeff").strip()
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def guard(text: str) -> str:
-    """An apostrophe goes before text that a spreadsheet would run as a formula."""
+def escape_formula(text: str) -> str:
+    """Puts an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{text.lstrip()}" if _FORMULA.match(text.lstrip()) and not _NUMBER["."].fullmatch(text) else text
 
 
@@ -58,18 +58,15 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str:
     return max(votes, key=votes.__getitem__)
 
 
-def _digits(column: np.ndarray) -> list[str | None]:
-    return [None if cell is None or cell.lower() in MISSING else _ungrouped(cell.replace("−", "-")) for cell in column]
-
-
-def _ungrouped(cell: str) -> str:
-    grouped = _GROUPED.fullmatch(cell)
-    return cell.replace(grouped[1] or grouped[2], "") if grouped else cell
+def _ungrouped(column: np.ndarray) -> list[str]:
+    """The cells with a plain minus and no thousands separators. A missing value becomes ''."""
+    cells = ("" if cell is None or cell.lower() in MISSING else cell.replace("−", "-") for cell in column)
+    return [cell.replace(found[1] or found[2], "") if (found := _GROUPED.fullmatch(cell)) else cell for cell in cells]
 
 
 def numbers(column: np.ndarray, decimal: str) -> np.ndarray | None:
     """The cells as numbers, or None if any is something else or could be read in two ways."""
-    cells = _digits(column)
+    cells = _ungrouped(column)
     present = [cell for cell in cells if cell]
     for mark, number in _NUMBER.items():
         if not all(map(number.fullmatch, present)):
@@ -78,20 +75,21 @@ def numbers(column: np.ndarray, decimal: str) -> np.ndarray | None:
         if mark != decimal and marked and all(map(_THOUSANDS.fullmatch, marked)):
             return None
         values = np.array([float(cell.replace(",", ".")) if cell else np.nan for cell in cells])
-        return values.astype(np.int64) if all(cell and cell.lstrip("+-").isdigit() for cell in cells) else values
+        return values.astype(np.int64) if all(cell.lstrip("+-").isdigit() for cell in cells) else values
     return None
 
 
 def mostly_numbers(column: np.ndarray) -> bool:
     """Whether a column that did not read as numbers was meant to."""
-    present = [cell for cell in _digits(column) if cell]
+    present = [cell for cell in _ungrouped(column) if cell]
     amounts = [cell for cell in present if re.fullmatch(r"[-+(]?\d+(?:[.,\s]\d+)*(?:[eE][-+]?\d+)?[-)]?", cell)]
     is_code = all(cell.isdigit() or re.fullmatch(r"\d+(\.\d+){2,}", cell) for cell in present)
     return 2 * len(amounts) > len(present) and not is_code
 
 
 def not_a_number(name: str, column: np.ndarray, decimal: str) -> str:
-    odd = {row: cell for row, cell in enumerate(_digits(column)) if cell and not _NUMBER[decimal].fullmatch(cell)}
+    """A message that names the cell which keeps a column from being numbers."""
+    odd = {row: cell for row, cell in enumerate(_ungrouped(column)) if cell and not _NUMBER[decimal].fullmatch(cell)}
     # A number with the other decimal mark is the culprit only if nothing is worse.
     row = min(odd, key=lambda row: any(number.fullmatch(odd[row]) for number in _NUMBER.values()), default=0)
     return (
@@ -100,6 +98,6 @@ def not_a_number(name: str, column: np.ndarray, decimal: str) -> str:
     )
 
 
-def count_rows(column: np.ndarray) -> bool:
-    """Whether the cells only number the rows."""
+def are_row_numbers(column: np.ndarray) -> bool:
+    """Whether the cells count up from 0 or from 1."""
     return any(all(cell == str(row) for row, cell in enumerate(column, first)) for first in (0, 1))
