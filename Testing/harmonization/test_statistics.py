@@ -6,10 +6,10 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 
 from robustrad import ComBat, InputError
-from robustrad.harmonization.diagnostics import kruskal_wallis, site_signal
+from robustrad.harmonization.diagnostics import site_signal
 from robustrad.harmonization.profiles import cluster_profiles, robust_z_scores
 from robustrad.settings.harmonization import ClusterSettings
-from robustrad.stats.association import associate
+from robustrad.stats.association import associate, kruskal_wallis
 from robustrad.stats.components import centred, principal_components
 from support.sites import simulate
 

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
@@ -11,7 +12,10 @@ from robustrad.model.learners.classifiers import LEARNERS
 from robustrad.model.learners.elastic_net import elastic_net_path
 from robustrad.model.learners.learner import Problem
 from robustrad.model.learners.trees import Sorted, grow
-from support.feature_tables import classes_of
+from robustrad.model.validation.fitting import Fitter
+from robustrad.settings.model import ModelSettings
+from robustrad.study.training_set import Tables
+from support.feature_tables import classes_of, experiment_of
 
 
 def sample(rows=150, columns=8, classes=2, seed=0):
@@ -93,3 +97,17 @@ def test_ensembles_predict_nearly_as_scikit_learns(name, reference):
     ours, theirs = expit(untuned(name, x, y)(new)[:, 0]), reference.fit(x, y).predict_proba(new)[:, 1]
     assert np.corrcoef(ours, theirs)[0, 1] > 0.95
     assert np.abs(ours - theirs).mean() < 0.07
+
+
+@pytest.mark.parametrize(("balance_weights", "class_weight"), [(False, None), (True, "balanced")])
+def test_balance_weights_is_scikit_learns_balanced_class_weight(balance_weights, class_weight):
+    x, y = sample(120, 3, classes=4)
+    y = (y == 3).astype(int)
+    table = pd.DataFrame(x, columns=[f"original_glcm_F{number}" for number in range(3)]).assign(outcome=y)
+    settings = ModelSettings(tune=False, scaling="z-score", balance_weights=balance_weights)
+    experiment = experiment_of(Tables(table.assign(patient=[f"{row:03}" for row in range(120)])), settings)
+    (predictor,) = Fitter(experiment, np.arange(120), ()).fit(experiment.recipes[0]).predictors
+    reference = LogisticRegression(class_weight=class_weight, tol=1e-9).fit((x - x.mean(axis=0)) / x.std(axis=0), y)
+    assert np.r_[predictor.coefficients[:, 0], predictor.intercepts] == pytest.approx(
+        np.r_[reference.coef_[0], reference.intercept_], abs=0.01
+    )

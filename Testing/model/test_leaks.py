@@ -88,10 +88,10 @@ def test_the_same_check_catches_each_published_protocol(fold):
 @pytest.mark.parametrize("preset", MODEL_PRESETS)
 def test_pure_noise_scores_about_a_half(preset):
     settings = replace(small_preset(preset), folds=2, amounts=MODEL_PRESETS[preset].amounts[-1:])
-    # One small cohort's AUC has a standard deviation of about 0.1.
-    cohorts = [tables_for(preset, feature_table(60, lesions=2, seed=seed)) for seed in range(3)]
+    # One cohort's AUC has a standard deviation of about 0.05, so their mean has one of 0.02.
+    cohorts = [tables_for(preset, feature_table(150, lesions=2, seed=seed)) for seed in range(6)]
     assert np.mean([auc(validated(experiment_of(own, settings)).predictions()) for own in cohorts]) == pytest.approx(
-        0.5, abs=0.15
+        0.5, abs=0.05
     )
 
 

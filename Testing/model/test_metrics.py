@@ -118,3 +118,9 @@ def test_net_benefit_matches_a_worked_value():
     # At 0.2, two true and one false positive among four cases: 2/4 - 1/4 * 0.2/0.8
     benefit = net_benefit(np.array([0.9, 0.3, 0.25, 0.1]), np.array([True, True, False, False]), np.array([0.2]))
     assert benefit == pytest.approx([0.4375])
+
+
+def test_friedmans_test_of_two_methods_is_the_sign_test():
+    scores = np.column_stack([np.zeros(12), [100, *8 * [1], -1, -1, 0]])
+    # Nine wins and two losses: (9 - 2)² / 11
+    assert compare_methods(scores, paired=True)[:2] == ("Friedman", pytest.approx(stats.chi2.sf(49 / 11, 1)))

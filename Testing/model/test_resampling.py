@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
-from robustrad.model.selectors import selection
+from robustrad.model.selectors import catalogue
 from robustrad.model.validation.resampling import Training, resample
 from support.feature_tables import classes_of
 
@@ -59,9 +59,9 @@ def test_no_perturbed_copy_is_used_twice_while_another_is_unused(amount, sizes, 
 
 def test_the_lassos_own_folds_train_on_nothing_made_from_their_test_patients(monkeypatch):
     x, training = resampled("smote", "augment")
-    seen, path = [], selection.elastic_net_path
-    monkeypatch.setattr(selection, "elastic_net_path", lambda own, *rest: seen.append(own) or path(own, *rest))
-    selection._lasso(training, None, lambda: np.random.default_rng(0))
+    seen, path = [], catalogue.elastic_net_path
+    monkeypatch.setattr(catalogue, "elastic_net_path", lambda own, *rest: seen.append(own) or path(own, *rest))
+    catalogue._lasso(training, None, lambda: np.random.default_rng(0))
     assert len(seen) == 6
     for own in seen[:-1]:
         present = np.isin(training.x[:, 0], own[:, 0])

@@ -10,7 +10,8 @@ from sklearn.metrics import normalized_mutual_info_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from robustrad import FeatureSelector, InputError
-from robustrad.model.selectors import ranking, selection
+from robustrad.model.selectors import catalogue, ranking, selection
+from robustrad.model.selectors.catalogue import SELECTORS
 from robustrad.model.selectors.projection import Projection
 from robustrad.model.validation.resampling import Training
 from robustrad.settings.model import Selector
@@ -156,20 +157,17 @@ def test_a_selector_that_finds_nothing_keeps_the_most_different_feature_and_says
     y = np.repeat([0, 1], 20)
     x[:, 3] += 0.2 * y
     for method in ("mann-whitney", "lasso+boruta"):
-        selected = selections(x, y).after(selection.chain_of(method, None))
-        assert (selected.projection.columns.tolist(), selected.empty) == (
-            [3],
-            (method.replace("mann-whitney", "test"),),
-        )
+        selected = selections(x, y).after(SELECTORS[method].chain(None))
+        assert (selected.projection.columns.tolist(), selected.fell_back) == ([3], True)
 
 
 def test_chains_that_share_a_step_run_it_once(monkeypatch):
     calls = []
-    monkeypatch.setattr(selection, "boruta", lambda *_: calls.append("boruta") or np.array([0, 1]))
-    monkeypatch.setitem(selection.RANKERS, "fisher", lambda x, _: calls.append("fisher") or x[0])
+    monkeypatch.setattr(catalogue, "boruta", lambda *_: calls.append("boruta") or np.array([0, 1]))
+    monkeypatch.setitem(SELECTORS, "fisher", catalogue._ranker("", "", lambda x, _: calls.append("fisher") or x[0]))
     shared = selections(*sample())
     for method, count in [("boruta", None), ("lasso+boruta", None), ("fisher", 1), ("fisher", 5)]:
-        shared.after(selection.chain_of(method, count))
+        shared.after(SELECTORS[method].chain(count))
     assert calls == ["boruta", "fisher"]
 
 

@@ -45,3 +45,31 @@ def test_users_names_stay_text_with_three_classes(tmp_path):
     names = ("<script>alert(1)</script>", r"$\frac{$", "_grade")
     text = report(tmp_path, feature_table(30, signal=3, classes=names), **QUICK)
     assert all(name in text for name in names)
+
+
+def section(title, table, **settings):
+    results = robustrad.train(table, **QUICK | settings)
+    return next(section for section in results.sections if section.title == title).blocks[0]
+
+
+def test_the_methods_paragraph_states_the_cohort_and_each_step_that_was_taken():
+    settings = {"selectors": ["fisher"], "feature_counts": [2, 4], "redundancy": [0.9], "resamplers": ["smote"]}
+    text = section("Methods", feature_table(24, lesions=2), classifiers=["knn"], seed=7, **settings)
+    expected = [
+        "48 cases (24 benign and 24 malignant) from 24 patients",
+        "from 33 features",
+        "nested 3-fold cross-validation, split by patient (seed 7)",
+        "normal scores by rank",
+        "harmonised between sites by ComBat",
+        "balanced with SMOTE",
+        "Spearman correlation above 0.9",
+        "the Fisher score, with rankers keeping 2 or 4",
+        "k nearest neighbours (k = 3, 5, 7 or 10)",
+        "up to 2 inner folds",
+    ]
+    assert [words for words in expected if words not in text] == []
+
+
+def test_the_methods_paragraph_leaves_out_the_steps_that_were_not_taken():
+    text = section("Methods", feature_table(24).drop(columns="site"), scaling="z-score")
+    assert [word for word in ("ComBat", "by rank", "SMOTE", "Spearman", "Selection", "ICC") if word in text] == []

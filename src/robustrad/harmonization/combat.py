@@ -31,10 +31,18 @@ class ComBat(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     A covariate named ``outcome``, or equal to ``y``, guides the fit only: ``transform`` never reads it.
     Gaps, constant features and rows of tiny or unseen sites pass through; ``notes`` says where.
-    The other parameters are described in :class:`robustrad.settings.harmonization.HarmonizationSettings`.
 
-    >>> combat = ComBat().fit(train[features], batch=train["site"], covariates=train[["age"]])
-    >>> combat.transform(new[features], batch=new["site"], covariates=new[["age"]])
+    Args:
+        shrinkage: How a site's estimates are steadied by its other features': "parametric", "nonparametric" or "none".
+        mean_only: Shift each site's values and leave their spread alone.
+        reference: A site whose values stay as they are. The others are brought to it.
+        categorical: The covariates whose numbers name categories.
+        small_sites: For sites of fewer than 3 cases: "leave" them, "merge" them into one, or "shift" their means.
+        outcome: The name of the covariate that guides the fit only.
+
+    Example:
+        >>> combat = ComBat().fit(train[features], batch=train["site"], covariates=train[["age"]])
+        >>> combat.transform(new[features], batch=new["site"], covariates=new[["age"]])
     """
 
     __metadata_request__fit: ClassVar = {"batch": True, "covariates": True}

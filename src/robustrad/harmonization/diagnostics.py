@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import chi2
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.metrics import roc_auc_score
@@ -14,7 +13,7 @@ from robustrad.errors import InputError
 from robustrad.harmonization.combat import ComBat
 from robustrad.randomness import generator
 from robustrad.settings.harmonization import FEWEST_CASES
-from robustrad.stats.association import Association
+from robustrad.stats.association import Association, kruskal_wallis
 from robustrad.stats.components import centred, principal_components
 
 FOLDS = 5
@@ -76,17 +75,6 @@ def site_signal(
         for values, auc in zip((raw, harmonised), aucs, strict=True)
     )
     return before, after
-
-
-def kruskal_wallis(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Each column's p-value, with its gaps left out; NaN where it is constant or has values in one group only."""
-    ranks = _ranks(values)
-    deviations, members = centred(ranks), (groups == np.unique(groups)[:, None]).astype(float)
-    counts = members @ ~np.isnan(ranks)
-    between = ((members @ deviations) ** 2 / np.maximum(counts, 1)).sum(axis=0)
-    total = np.einsum("ij,ij->j", deviations, deviations)
-    statistic = (counts.sum(axis=0) - 1) * between / np.where(total > 0, total, np.nan)
-    return chi2.sf(statistic, np.count_nonzero(counts, axis=0) - 1)
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Whether two labellings of the same cases go together more than chance would have them."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -92,3 +93,18 @@ def holm(p: np.ndarray) -> np.ndarray:
     corrected = np.empty(len(p))
     corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
     return np.minimum(corrected, 1)
+
+
+def kruskal_wallis(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each column's p-value, with its gaps left out; NaN where it is constant or has values in one group only."""
+    from scipy.stats import kruskal
+
+    p, present, alike = np.full(values.shape[1], np.nan), np.isfinite(values), defaultdict(list)
+    # SciPy would test each column with gaps by itself. Those with the same gaps go in one call.
+    for column, pattern in enumerate(np.ascontiguousarray(present.T)):
+        alike[pattern.tobytes()].append(column)
+    for columns in alike.values():
+        block, labels = values[np.ix_(rows := present[:, columns[0]], columns)], groups[rows]
+        if len(names := np.unique(labels)) > 1 and (varies := np.ptp(block, axis=0) > 0).any():
+            p[np.array(columns)[varies]] = kruskal(*(block[labels == name][:, varies] for name in names)).pvalue
+    return p

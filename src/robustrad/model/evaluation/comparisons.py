@@ -12,6 +12,8 @@ from scipy import stats
 from robustrad.model.evaluation.evaluation import Evaluation, corrected_t_test
 from robustrad.model.outcomes.metrics import auc, measures, rates_by
 from robustrad.model.outcomes.protocol import Predictions
+from robustrad.model.selectors.catalogue import REDUNDANCY
+from robustrad.model.validation.fitting import ROBUST
 from robustrad.model.validation.leaky import best_in_hindsight
 from robustrad.model.validation.loop import Validation
 from robustrad.settings.catalogue import split_name
@@ -29,11 +31,8 @@ def configurations(validation: Validation) -> dict[str, Validation]:
     for features, sequence, harmonised in dict.fromkeys(
         (recipe.features, recipe.sequence, recipe.harmonised) for recipe in validation.experiment.recipes
     ):
-        label = [
-            features,
-            *[sequence or "all sequences"] * sequences,
-            *["ComBat" if harmonised else "raw"] * harmonisations,
-        ]
+        label = [features, *[sequence or "all sequences"] * sequences]
+        label += ["ComBat" if harmonised else "raw"] * harmonisations
         found[", ".join(label)] = validation.among(features=features, sequence=sequence, harmonised=harmonised)
     return found
 
@@ -114,9 +113,9 @@ def resampling_arms(validation: Validation) -> Iterator[tuple[str, str, dict[str
     selectors = validation.choices("selector")
     for amount in filter(None, validation.choices("amount")):
         for selector in ["any", *selectors] if len(selectors) > 1 else ["any"]:
-            own = validation if selector == "any" else validation.among(selector=selector)
+            offered = validation if selector == "any" else validation.among(selector=selector)
             methods = {
-                method: own.among(resampler=method, amount=None if method == "none" else amount)
+                method: offered.among(resampler=method, amount=None if method == "none" else amount)
                 for method in validation.choices("resampler")
             }
             yield amount, selector, methods
@@ -133,18 +132,10 @@ def _resampling_table(validation: Validation) -> pd.DataFrame:
         for method, arm in methods.items():
             spread = pd.DataFrame(_by_fold(arm))[list(FOLD_METRICS)].std().add_suffix("_sd")
             left = pd.DataFrame([dict(tested.widths) for tested in arm.chosen]).mean()
-            inputs = np.mean([tested.widths[-1][1] for tested in arm.chosen])
-            counts = {"robust": left["robustness"], "non_redundant": left.get("redundancy", np.nan), "inputs": inputs}
-            rows.append(
-                {
-                    "amount": amount,
-                    "selector": selector,
-                    "method": method,
-                    **_values(arm.predictions()),
-                    **spread,
-                    **counts,
-                }
-            )
+            counts = {"robust": left[ROBUST], "non_redundant": left.get(REDUNDANCY.label, np.nan)}
+            counts["inputs"] = np.mean([tested.widths[-1][1] for tested in arm.chosen])
+            about = {"amount": amount, "selector": selector, "method": method}
+            rows.append(about | _values(arm.predictions()) | dict(spread) | counts)
     return pd.DataFrame(rows)
 
 
@@ -152,25 +143,16 @@ def _resampling_tests(validation: Validation) -> Iterator[dict[str, Any]]:
     for amount, selector, methods in resampling_arms(validation):
         folds = {method: _by_fold(arm) for method, arm in methods.items()}
         for metric in FOLD_METRICS:
-            scores = np.column_stack([own[metric] for own in folds.values()])
+            scores = np.column_stack([rates[metric] for rates in folds.values()])
             scores = scores[~np.isnan(scores).any(axis=1)]
             if len(scores) < 3:
                 continue
             test, overall, pairwise = compare_methods(scores, validation.experiment.settings.paired_test == "paired")
+            about = {"amount": amount, "selector": selector, "metric": metric, "test": test, "p_overall": overall}
             for ((a, first), (b, second)), p in zip(combinations(enumerate(methods), 2), pairwise, strict=True):
                 gains = scores[:, b] - scores[:, a]
-                yield {
-                    "amount": amount,
-                    "selector": selector,
-                    "metric": metric,
-                    "test": test,
-                    "p_overall": overall,
-                    "method": second,
-                    "against": first,
-                    "gain": gains.mean(),
-                    "p_holm": p,
-                    "p_corrected_t": corrected_t_test(gains, validation.splits),
-                }
+                pair = {"method": second, "against": first, "gain": gains.mean(), "p_holm": p}
+                yield about | pair | {"p_corrected_t": corrected_t_test(gains, validation.splits)}
 
 
 def compare_methods(scores: np.ndarray, paired: bool) -> tuple[str, float, np.ndarray]:
@@ -187,8 +169,9 @@ def compare_methods(scores: np.ndarray, paired: bool) -> tuple[str, float, np.nd
         overall = stats.f.sf(ratio, methods - 1, (folds - 1) * (methods - 1))
         test, between = "repeated-measures ANOVA", stats.ttest_rel
     else:
-        ranks = stats.rankdata(scores, axis=1) - (methods + 1) / 2
-        overall = stats.chi2.sf((methods - 1) * (ranks.sum(axis=0) ** 2).sum() / (ranks**2).sum(), methods - 1)
+        # SciPy's takes three methods or more. For two, Friedman's test is the sign test.
+        wins = [np.sum(scores[:, 0] > scores[:, 1]), np.sum(scores[:, 0] < scores[:, 1])]
+        overall = (stats.friedmanchisquare(*scores.T) if methods > 2 else stats.chisquare(wins)).pvalue
         test, between = "Friedman", _wilcoxon
     return test, float(overall), holm(np.array([between(a, b).pvalue if (a != b).any() else 1.0 for a, b in pairs]))
 
@@ -213,8 +196,8 @@ def _rotation_tables(evaluation: Evaluation) -> tuple[pd.DataFrame, pd.DataFrame
         ):
             classifiers = arm.choices("classifier")
             for classifier in ["any", *classifiers] if len(classifiers) > 1 else ["any"]:
-                own = arm if classifier == "any" else arm.among(classifier=classifier)
-                levels = [own.predictions(level) for level in range(len(angles))]
+                offered = arm if classifier == "any" else arm.among(classifier=classifier)
+                levels = [offered.predictions(level) for level in range(len(angles))]
                 levels = [level.take(rotated[level.case]) for level in levels]
                 repeats = [rates_by(level, repeat_of[level.split]) for level in levels]
                 about = {"protocol": protocol, "configuration": label, "classifier": classifier}

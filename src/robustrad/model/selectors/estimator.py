@@ -1,6 +1,6 @@
 """The selectors as a scikit-learn transformer."""
 
-from typing import Any, ClassVar, Self, get_args
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
@@ -10,8 +10,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from robustrad.errors import InputError, suggestion
 from robustrad.model.outcomes.classes import Classes
+from robustrad.model.selectors.catalogue import SELECTORS, screening
 from robustrad.model.selectors.projection import Projection
-from robustrad.model.selectors.selection import Selected, Selections, chain_of
+from robustrad.model.selectors.selection import Selected, Selections
 from robustrad.model.validation.resampling import Training
 from robustrad.settings.model import Selector
 
@@ -19,10 +20,14 @@ from robustrad.settings.model import Selector
 class FeatureSelector(TransformerMixin, BaseEstimator):
     """Any selector of ``train``, for a pipeline of your own. Scale the features before it.
 
-    ``count`` is how many a ranker keeps. ``redundancy`` first drops one of each pair of features whose Spearman
-    correlation exceeds it. ``groups`` in ``fit`` keeps a patient's rows together in the LASSO's own folds.
+    Args:
+        method: The selector's name, as in ``train``'s ``selectors``.
+        count: How many features a ranker keeps.
+        redundancy: First drop one of each pair of features whose Spearman correlation exceeds this.
+        random_state: Seeds Boruta and the LASSO's folds. ``groups`` in ``fit`` keeps a patient's rows in one fold.
 
-    >>> make_pipeline(StandardScaler(), FeatureSelector("ec-fs", count=10), SVC())
+    Example:
+        >>> make_pipeline(StandardScaler(), FeatureSelector("ec-fs", count=10), SVC())
     """
 
     __metadata_request__fit: ClassVar = {"groups": True}
@@ -36,8 +41,8 @@ class FeatureSelector(TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        if self.method not in get_args(Selector):
-            raise InputError(f"There is no selector '{self.method}'. {suggestion(self.method, get_args(Selector))}")
+        if self.method not in SELECTORS:
+            raise InputError(f"There is no selector '{self.method}'. {suggestion(self.method, SELECTORS)}")
         if self.count < 1 or not (self.redundancy is None or 0 < self.redundancy < 1):
             raise InputError("`count` must be at least 1, and `redundancy` a correlation between 0 and 1.")
         x, y = validate_data(self, X, y, dtype=float, ensure_min_samples=2)
@@ -48,8 +53,7 @@ class FeatureSelector(TransformerMixin, BaseEstimator):
             raise InputError("Selection needs more than one class, and a feature that varies.")
         patients = np.arange(len(y)) if groups is None else np.unique(groups, return_inverse=True)[1]
         start = Selected(Training.of(x[:, varying], Classes(tuple(classes), outcome), patients), Projection(varying))
-        first = [("redundancy", self.redundancy)] if self.redundancy else []
-        chain = (*first, *chain_of(self.method, self.count))
+        chain = (*screening(self.redundancy), *SELECTORS[self.method].chain(self.count))
         self.projection_ = Selections(start, (self.random_state,)).after(chain).projection
         return self
 

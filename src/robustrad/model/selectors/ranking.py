@@ -5,7 +5,7 @@ from scipy.spatial.distance import cdist
 from scipy.special import betainc, xlogy
 from scipy.stats import rankdata
 
-from robustrad.harmonization.diagnostics import kruskal_wallis
+from robustrad.stats.association import kruskal_wallis
 
 _RELIEF_NEIGHBOURS = 20
 

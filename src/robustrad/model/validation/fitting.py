@@ -22,6 +22,8 @@ from robustrad.randomness import generator
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import ModelSettings
 
+ROBUST = "Robust"
+
 
 @dataclass(frozen=True)
 class Experiment:
@@ -138,7 +140,7 @@ class Fitter:
             generator(*self._seed_key, recipe.training_key),
             lambda: self._perturbed(recipe.harmonised)[:, :, columns],
         )
-        widths = ("start", int(group.sum())), ("robustness", int(self.robust[group].sum())), ("varying", len(columns))
+        widths = ("Offered", group.sum()), (ROBUST, self.robust[group].sum()), ("Not constant", len(columns))
         return Selected(training, Projection(columns), widths)
 
     def _perturbed(self, harmonised: bool) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from robustrad.model.preparation import Preparation
 from robustrad.model.selectors.projection import Projection
-from robustrad.model.selectors.selection import SCREENING, Chain, SeedKey, Selected, Selections
+from robustrad.model.selectors.selection import Chain, SeedKey, Selected, Selections
 from robustrad.model.validation.fitting import Experiment, Fitter
 from robustrad.model.validation.loop import Tested, Validation, run_split
 from robustrad.model.validation.recipes import Recipe
@@ -87,4 +87,4 @@ class _LeakySelections(Selections):
         self._cohort, self._every_step = cohort, every_step
 
     def learn(self, chain: Chain) -> tuple[Projection, bool]:
-        return self._cohort.learn(chain) if self._every_step or chain[-1][0] in SCREENING else super().learn(chain)
+        return self._cohort.learn(chain) if self._every_step or chain[-1].screens else super().learn(chain)

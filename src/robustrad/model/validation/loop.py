@@ -34,7 +34,7 @@ class Tested:
     used: np.ndarray
     """The columns that the model depends on, as packed bits."""
     widths: tuple[tuple[str, int], ...]
-    empty: tuple[str, ...]
+    fell_back: bool
 
 
 def run_split(
@@ -57,8 +57,8 @@ def run_split(
         outputs = decision.outputs(prepared(recipe.harmonised)).reshape(1 + len(dataset.turned), len(split.test), -1)
         used = np.zeros(len(dataset.measured.names), bool)
         used[fitter.columns[decision.projection.columns]] = True
-        predicted = decision.link.predict(outputs)
-        tested.append(Tested(inner, outputs, predicted, np.packbits(used), fit.selected.widths, fit.selected.empty))
+        predicted, selected = decision.link.predict(outputs), fit.selected
+        tested.append(Tested(inner, outputs, predicted, np.packbits(used), selected.widths, selected.fell_back))
     return tested
 
 

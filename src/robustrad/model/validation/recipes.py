@@ -9,7 +9,8 @@ import numpy as np
 from robustrad.errors import InputError
 from robustrad.model.dataset import Dataset
 from robustrad.model.learners.classifiers import LEARNERS
-from robustrad.model.selectors.selection import RANKERS, Chain, chain_of
+from robustrad.model.selectors.catalogue import SELECTORS, among_components, screening
+from robustrad.model.selectors.selection import Chain
 from robustrad.model.validation.resampling import COPIES
 from robustrad.settings.catalogue import PATCH_COLUMNS, split_name
 from robustrad.settings.model import Amount, Classifier, FeatureSet, ModelSettings, Resampler, Selector
@@ -62,13 +63,8 @@ class Recipe:
     classifier: Classifier
 
     def chain(self, settings: ModelSettings) -> Chain:
-        before = {
-            "redundancy": self.redundancy,
-            "screen": settings.screen != "none" and settings.screen,
-            "components": settings.components,
-        }
-        after = [("standardise", None)] if settings.components else []
-        return (*(step for step in before.items() if step[1]), *chain_of(self.selector, self.count), *after)
+        selection = among_components(settings.components, SELECTORS[self.selector].chain(self.count))
+        return (*screening(self.redundancy, settings.screen), *selection)
 
     def __str__(self) -> str:
         """The label that users read. It may be reworded, as no seed depends on it."""
@@ -119,6 +115,10 @@ def list_recipes(dataset: Dataset, settings: ModelSettings) -> list[Recipe]:
             "Resampling by perturbation needs features of strongly perturbed contours. "
             "Train on the table that 'robustrad perturb --augmentation-draws 1' writes."
         )
+    declared: list[tuple[str, frozenset[str]]] = [(name, LEARNERS[name].outcomes) for name in settings.classifiers]
+    declared += [(name, SELECTORS[name].outcomes) for name in settings.selectors]
+    if unfit := [name for name, kinds in declared if dataset.outcome.kind not in kinds]:
+        raise InputError(f"'{unfit[0]}' does not suit an outcome of the kind '{dataset.outcome.kind}'. Leave it out.")
     prefixes = sorted({part.prefix for part in map(split_name, dataset.measured.names.tolist()) if part} - {""})
     several_sites = any(len(set(sites) - {""}) > 1 for sites in dataset.measured.sites.values())
     combinations = product(
@@ -134,7 +134,7 @@ def list_recipes(dataset: Dataset, settings: ModelSettings) -> list[Recipe]:
         [
             (name, count)
             for name in settings.selectors
-            for count in (sorted(settings.feature_counts) if name in RANKERS else [None])
+            for count in (sorted(settings.feature_counts) if SELECTORS[name].ranks else [None])
         ],
         settings.classifiers,
     )
@@ -159,18 +159,14 @@ def _check_size(dataset: Dataset, settings: ModelSettings) -> None:
         for method in settings.resamplers
         for amount in settings.amounts
     )
-    parts = {*settings.classifiers, *settings.resamplers, *settings.selectors}
-    by_row = {name for name in settings.classifiers if LEARNERS[name].pairs_rows} | parts & {
-        "smote",
-        "adasyn",
-        "relieff",
+    by_row = {*settings.resamplers} & {"smote", "adasyn"} | {
+        *(name for name in settings.classifiers if LEARNERS[name].pairs_rows),
+        *(name for name in settings.selectors if SELECTORS[name].pairs == "training rows"),
     }
-    by_column = ({"redundancy"} if settings.redundancy else set()) | (
-        set() if settings.components else parts & {"inf-fs", "ec-fs"}
-    )
+    by_column = {name for name in settings.selectors if SELECTORS[name].pairs == "features" and not settings.components}
     for what, count, paired in (
         ("training rows", int(growth * len(dataset)), by_row),
-        ("features", len(dataset.measured.names), by_column),
+        ("features", len(dataset.measured.names), by_column | ({"redundancy"} if settings.redundancy else set())),
     ):
         if paired and count > MOST_PAIRED:
             raise InputError(

@@ -93,13 +93,13 @@ def _grids(tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
     crossed = tables["selectors_and_classifiers"]
     limits = (min(0.5, crossed["auc"].min()), max(0.6, crossed["auc"].max()))
     if crossed["selector"].nunique() > 1 and crossed["classifier"].nunique() > 1:
-        grids = [(f"{label}: ", own, "selector") for label, own in crossed.groupby("configuration", sort=False)]
+        grids = [(f"{label}: ", rows, "selector") for label, rows in crossed.groupby("configuration", sort=False)]
         across = "classifier"
     else:
         across = "classifier" if crossed["classifier"].nunique() > 1 else "selector"
         grids = [("", crossed, "configuration")] if crossed[across].nunique() > 1 else []
-    for label, own, down in grids:
-        grid = own.pivot_table("auc", down, across, sort=False, dropna=False)
+    for label, rows, down in grids:
+        grid = rows.pivot_table("auc", down, across, sort=False, dropna=False)
         texts = grid.map("{:.2f}".format).to_numpy().tolist()
         size = (4.4 if label else 6.4, 1.2 + 0.42 * len(grid))
         yield Figure(partial(draw_grid, grid, texts, limits), f"{label}AUC by {down} and {across} (exploratory).", size)
@@ -107,8 +107,8 @@ def _grids(tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
 
 def _draw_counts(table: pd.DataFrame, figure: "matplotlib.figure.Figure") -> None:
     axes, lines = figure.subplots(), {}
-    for label, own in table.groupby("configuration", sort=False):
-        (lines[str(label)],) = axes.plot(own["count"], own["auc"], marker="o", markersize=2.5, linewidth=1.2)
+    for label, rows in table.groupby("configuration", sort=False):
+        (lines[str(label)],) = axes.plot(rows["count"], rows["auc"], marker="o", markersize=2.5, linewidth=1.2)
     axes.axhline(0.5, color=GREY, linewidth=0.8, linestyle=":")
     axes.set(xlabel="Number kept", ylabel="AUC", ylim=(min(0.3, table["auc"].min() - 0.2), 1))
     axes.locator_params(axis="x", integer=True)
@@ -121,16 +121,16 @@ def _resampling(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> I
         "All methods ran on the same folds. Added rows stay with their patient in the training fold, "
         "and are never scored."
     )
-    for amount, own in table.groupby("amount", sort=False):
+    for amount, rows in table.groupby("amount", sort=False):
         what = "Balancing" if amount == "balance" else "Fourfold augmentation"
         yield Figure(
-            partial(_draw_bars, own),
+            partial(_draw_bars, rows),
             f"{what}, by selector and method, with the SD over folds. Under 'any', the inner folds chose the selector.",
             (8.4, 5),
         )
         columns = ["method", "robust", "non_redundant", "inputs", "auc", *FOLD_METRICS]
         yield Table(
-            _titled(own.loc[own["selector"] == "any", columns].dropna(axis=1)),
+            _titled(rows.loc[rows["selector"] == "any", columns].dropna(axis=1)),
             f"{what}: the mean number of features at each stage, and the metrics.",
         )
     for amount, selector, methods in resampling_arms(evaluation.validation):
@@ -151,9 +151,9 @@ def _draw_bars(table: pd.DataFrame, figure: "matplotlib.figure.Figure") -> None:
     panels, bars = figure.subplots(2, 2, sharex=True, sharey=True).ravel(), {}
     for axes, metric in zip(panels, FOLD_METRICS, strict=True):
         for number, method in enumerate(methods):
-            own, width = table[table["method"] == method], 0.8 / len(methods)
+            rows, width = table[table["method"] == method], 0.8 / len(methods)
             places = np.arange(len(selectors)) - 0.4 + width * (number + 0.5)
-            bars[method] = axes.bar(places, own[metric], width, yerr=own[f"{metric}_sd"], error_kw={"linewidth": 0.6})
+            bars[method] = axes.bar(places, rows[metric], width, yerr=rows[f"{metric}_sd"], error_kw={"linewidth": 0.6})
         axes.set(ylim=(0, 1.05), title=_NAMES.get(metric, metric.replace("_", " ").capitalize()))
         axes.set_xticks(range(len(selectors)), selectors, rotation=20, ha="right")
     figure.legend(list(bars.values()), list(bars), loc="outside upper center", ncols=len(bars))
@@ -194,15 +194,15 @@ def _draw_angles(
     table: pd.DataFrame, column: str, title: str, level: float | None, figure: "matplotlib.figure.Figure"
 ) -> None:
     axes, lines = figure.subplots(), {}
-    for label, own in table.groupby("configuration", sort=False):
-        (line,) = axes.plot(own["angle"], own[column], marker="o", markersize=2.5, linewidth=1.2)
+    for label, rows in table.groupby("configuration", sort=False):
+        (line,) = axes.plot(rows["angle"], rows[column], marker="o", markersize=2.5, linewidth=1.2)
         lines[str(label)] = line
-        if f"{column}_sd" in own:
-            spread = own[f"{column}_sd"]
+        if f"{column}_sd" in rows:
+            spread = rows[f"{column}_sd"]
             axes.fill_between(
-                own["angle"],
-                own[column] - spread,
-                own[column] + spread,
+                rows["angle"],
+                rows[column] - spread,
+                rows[column] + spread,
                 color=line.get_color(),
                 alpha=0.15,
                 linewidth=0,

@@ -7,35 +7,41 @@ import pandas as pd
 import robustrad
 from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.model.learners.classifiers import LEARNERS
+from robustrad.model.selectors.catalogue import SELECTORS
 from robustrad.report.blocks import Section, Table
 from robustrad.report.model.summary import BASELINES, interval, scheme
 from robustrad.robustness.stability import PerturbationTest
 from robustrad.stats.folds import patients_by_stratum
 from robustrad.wording import either
 
-_SELECTORS = {
-    "none": "no selector",
-    "mann-whitney": "the Mann-Whitney test (p < 0.05)",
-    "anova": "one-way ANOVA (p < 0.05)",
-    "lasso": "the LASSO (penalty by cross-validated log loss)",
-    "elastic-net": "a linear elastic net (α = 0.01, L1 ratio 0.9, at most 50 features)",
-    "boruta": "Boruta",
-    "lasso+boruta": "the intersection of the LASSO and Boruta",
-    "pca": "PCA (95% of the variance)",
-    "sslasso": "the Mann-Whitney test followed by the LASSO",
-    "sspca": "the Mann-Whitney test followed by PCA",
-    "inf-fs": "Inf-FS",
-    "ec-fs": "EC-FS",
-    "relieff": "ReliefF",
-    "fisher": "the Fisher score",
-    "mutual-information": "mutual information",
-}
 _RESAMPLERS = {
     "none": "nothing",
     "ros": "random oversampling",
     "smote": "SMOTE",
     "adasyn": "ADASYN",
     "perturbation": "perturbed contours",
+}
+_CHECKLISTS = {
+    "design": ("Study design, eligibility and reference standard", "1–3", "", "", ""),
+    "acquisition": ("Acquisition parameters", "6", "16", "9b", "1"),
+    "segmentation": ("Segmentation", "8–10", "", "", ""),
+    "settings": ("Preprocessing and extraction settings, software", "11–13", "21–28, 55", "7, 12b", ""),
+    "robustness": ("Robustness of features", "14", "31, 46", "", ""),
+    "redundancy": ("Removal of redundant features", "15", "33, 46", "9a", "5"),
+    "size": ("Features against sample size", "16", "9", "10, 21", ""),
+    "partition": ("Partitioning without leakage", "18", "15, 29, 30, 32", "11, 12a, 13", ""),
+    "tuning": ("Tuning and choice of model", "", "34, 35, 37", "12c", ""),
+    "site": ("Confounding by site", "19", "36", "12d, 23b", ""),
+    "auc": ("Discrimination, with uncertainty", "20, 21", "39, 40, 47", "12e, 23a", "9"),
+    "cut-off": ("Cut-off", "", "", "15", "8"),
+    "calibration": ("Calibration", "22", "39, 47", "12e", "10"),
+    "simpler": ("Comparison with simpler models", "23–25", "41, 42, 48", "12e", "6, 13"),
+    "utility": ("Clinical utility", "24", "42", "12e", "14"),
+    "internal": ("Internal test", "26", "38", "16, 20c", ""),
+    "external": ("External test", "27", "38", "16, 20c", "12"),
+    "flow": ("Flow of cases", "", "12, 44, 45", "20a, 20b", ""),
+    "explanation": ("Explanation", "", "43", "", ""),
+    "sharing": ("Shared data, code and model", "28–30", "54–58", "12g, 18e, 18f, 22, 27a", "16"),
 }
 
 
@@ -50,18 +56,13 @@ def _threshold(evaluation: Evaluation) -> str:
 
 def methods_section(evaluation: Evaluation) -> Section:
     return Section(
-        "Methods",
-        [" ".join(_methods(evaluation)), "The extraction settings and all versions close this page."],
+        "Methods", [" ".join(_methods(evaluation)), "The extraction settings and all versions close this page."]
     )
 
 
 def _methods(evaluation: Evaluation) -> Iterator[str]:
-    dataset, settings, metrics, validation = (
-        evaluation.dataset,
-        evaluation.settings,
-        evaluation.metrics,
-        evaluation.validation,
-    )
+    dataset, settings = evaluation.dataset, evaluation.settings
+    metrics, validation = evaluation.metrics, evaluation.validation
     classes = either((f"{count} {name}" for name, count in metrics["classes"].items()), "and")
     clinical = f" and the clinical columns {either(settings.clinical, 'and')}" if settings.clinical else ""
     yield (
@@ -107,7 +108,7 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
     if settings.redundancy:
         yield f"Of two features with a Spearman correlation above {either(settings.redundancy)}, one was dropped."
     if settings.screen != "none":
-        yield f"Features were screened by {_SELECTORS[settings.screen]}."
+        yield f"Features were screened by {SELECTORS[settings.screen].description}."
     if settings.components:
         yield f"They were reduced to at most {settings.components} principal components."
     if settings.selectors != ("none",):
@@ -117,7 +118,7 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
             if counts
             else ""
         )
-        yield f"Selection used {either(_SELECTORS[name] for name in settings.selectors)}{kept}."
+        yield f"Selection used {either(SELECTORS[name].description for name in settings.selectors)}{kept}."
     weighted = ", with classes weighted equally" * settings.balance_weights
     learners = [LEARNERS[name].tuned if settings.tune else LEARNERS[name].untuned for name in settings.classifiers]
     yield f"The classifier was {either(learners)}{weighted}."
@@ -141,95 +142,28 @@ def checklist_section(evaluation: Evaluation) -> Section:
     compared = [BASELINES[name] for name in metrics["baselines"]] + ["other pipelines"] * (
         len(evaluation.validation.experiment.recipes) > 1
     )
-    rows = [
-        ("Study design, eligibility and reference standard", "1–3", "", "", "", None),
-        ("Acquisition parameters", "6", "16", "9b", "1", None),
-        ("Segmentation", "8–10", "", "", "", None),
-        (
-            "Preprocessing and extraction settings, software",
-            "11–13",
-            "21–28, 55",
-            "7, 12b",
-            "",
-            "The settings and versions that close this page.",
-        ),
-        (
-            "Robustness of features",
-            "14",
-            "31, 46",
-            "",
-            "",
-            dataset.tests and "Tested by simulated changes, on the training cases of each fold.",
-        ),
-        (
-            "Removal of redundant features",
-            "15",
-            "33, 46",
-            "9a",
-            "5",
-            "The flow of features, under 'What the model uses'.",
-        ),
-        (
-            "Features against sample size",
-            "16",
-            "9",
-            "10, 21",
-            "",
-            f"{len(evaluation.pipeline.needed):,} features in the model; {fewest:,} patients in the smallest class.",
-        ),
-        (
-            "Partitioning without leakage",
-            "18",
-            "15, 29, 30, 32",
-            "11, 12a, 13",
-            "",
-            f"By patient, in {scheme(evaluation)}.",
-        ),
-        ("Tuning and choice of model", "", "34, 35, 37", "12c", "", "In inner folds; the ranges are under 'Methods'."),
-        ("Confounding by site", "19", "36", "12d, 23b", "", metrics["sites"] and "'Results at each site'."),
-        (
-            "Discrimination, with uncertainty",
-            "20, 21",
-            "39, 40, 47",
-            "12e, 23a",
-            "9",
-            f"AUC {interval(metrics['auc'])}; confusion matrix.",
-        ),
-        ("Cut-off", "", "", "15", "8", _threshold(evaluation)),
-        ("Calibration", "22", "39, 47", "12e", "10", f"Calibration curve; Brier score {interval(metrics['brier'])}."),
-        (
-            "Comparison with simpler models",
-            "23–25",
-            "41, 42, 48",
-            "12e",
-            "6, 13",
-            compared and f"Against {either(compared, 'and')}.",
-        ),
-        ("Clinical utility", "24", "42", "12e", "14", binary and "Decision curve."),
-        ("Internal test", "26", "38", "16, 20c", "", "'Model performance'."),
-        (
-            "External test",
-            "27",
-            "38",
-            "16, 20c",
-            "12",
-            external and f"AUC {interval(external['auc'])} on {external['cases']:,} cases. Say where they came from.",
-        ),
-        ("Flow of cases", "", "12, 44, 45", "20a, 20b", "", "Under 'What the model uses'."),
-        ("Explanation", "", "43", "", "", "Feature importance, and the drivers of each prediction."),
-        (
-            "Shared data, code and model",
-            "28–30",
-            "54–58",
-            "12g, 18e, 18f, 22, 27a",
-            "16",
-            "model.robustrad, settings.json and the feature table can be shared.",
-        ),
-    ]
-    table = pd.DataFrame(
-        [(*row[:-1], row[-1] or None) for row in rows],
-        columns=["Topic", "METRICS", "CLEAR", "TRIPOD+AI", "RQS", "Evidence here"],
-    )
+    evidence = {
+        "settings": "The settings and versions that close this page.",
+        "robustness": dataset.tests and "Tested by simulated changes, on the training cases of each fold.",
+        "redundancy": "The flow of features, under 'What the model uses'.",
+        "size": f"{metrics['model']['features']:,} features in the model; {fewest:,} patients in the smallest class.",
+        "partition": f"By patient, in {scheme(evaluation)}.",
+        "tuning": "In inner folds; the ranges are under 'Methods'.",
+        "site": metrics["sites"] and "'Results at each site'.",
+        "auc": f"AUC {interval(metrics['auc'])}; confusion matrix.",
+        "cut-off": _threshold(evaluation),
+        "calibration": f"Calibration curve; Brier score {interval(metrics['brier'])}.",
+        "simpler": compared and f"Against {either(compared, 'and')}.",
+        "utility": binary and "Decision curve.",
+        "internal": "'Model performance'.",
+        "external": external
+        and f"AUC {interval(external['auc'])} on {external['cases']:,} cases. Say where they came from.",
+        "flow": "Under 'What the model uses'.",
+        "explanation": "Feature importance, and the drivers of each prediction.",
+        "sharing": "model.robustrad, settings.json and the feature table can be shared.",
+    }
+    rows = [(*items, evidence.get(key) or None) for key, items in _CHECKLISTS.items()]
+    table = pd.DataFrame(rows, columns=["Topic", "METRICS", "CLEAR", "TRIPOD+AI", "RQS", "Evidence here"])
     return Section(
         "Reporting checklists",
         [Table(table, "Item numbers of four checklists. A dash is for the authors to fill in; no score is awarded.")],

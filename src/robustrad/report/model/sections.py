@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from robustrad.model.evaluation.evaluation import Evaluation
+from robustrad.model.validation.fitting import ROBUST
 from robustrad.report.blocks import Block, Caution, Figure, Section, Table
 from robustrad.report.model import figures
 from robustrad.report.model.comparisons import comparison_sections
@@ -27,29 +28,12 @@ METRICS = {
     "f1": "F1",
     "brier": "Brier score",
 }
-_STEPS = {
-    "start": "Offered",
-    "robustness": "Robust",
-    "varying": "Not constant",
-    "redundancy": "Not redundant",
-    "screen": "Pass the screening test",
-    "components": "Principal components",
-    "test": "Significant",
-    "pca": "Principal components",
-    "best": "Best ranked",
-    "lasso": "Chosen by the LASSO",
-    "elastic-net": "Chosen by the elastic net",
-    "boruta": "Confirmed by Boruta",
-    "lasso+boruta": "Chosen by the LASSO and Boruta",
-}
 _SHOWN_FEATURES, _LISTED = 20, 40
 _CASES_FOR_AN_INTERVAL = 10
 
 
 def model_sections(
-    evaluation: Evaluation,
-    comparisons: Mapping[str, pd.DataFrame],
-    flow: Mapping[str, int],
+    evaluation: Evaluation, comparisons: Mapping[str, pd.DataFrame], flow: Mapping[str, int]
 ) -> list[Section]:
     return [
         Section("Model performance", _performance(evaluation)),
@@ -65,10 +49,11 @@ def _performance(evaluation: Evaluation) -> list[Block]:
     metrics, predictions, classes = evaluation.metrics, evaluation.predictions, evaluation.dataset.outcome.names
     tests = {"Validation": metrics} | ({"External test": metrics["external"]} if evaluation.external else {})
     table = pd.DataFrame(
-        {"Metric": METRICS.values()} | {name: [interval(own[key]) for key in METRICS] for name, own in tests.items()}
+        {"Metric": METRICS.values()}
+        | {name: [interval(result[key]) for key in METRICS] for name, result in tests.items()}
     )
     curves = {"model": predictions} | {
-        BASELINES[name].removeprefix("the "): own for name, own in evaluation.baselines.items()
+        BASELINES[name].removeprefix("the "): result for name, result in evaluation.baselines.items()
     }
     external = {"external test": evaluation.external.predictions} if evaluation.external else {}
     about = (
@@ -102,11 +87,11 @@ def _performance(evaluation: Evaluation) -> list[Block]:
         rows = [
             {
                 "Baseline": BASELINES[name].capitalize(),
-                "AUC": interval(own),
-                "Gain of the model": interval(own["model_gain"], "+.3f"),
-                "p": own["model_gain"]["p"],
+                "AUC": interval(result),
+                "Gain of the model": interval(result["model_gain"], "+.3f"),
+                "p": result["model_gain"]["p"],
             }
-            for name, own in metrics["baselines"].items()
+            for name, result in metrics["baselines"].items()
         ]
         blocks.append(
             Table(
@@ -141,10 +126,10 @@ def _leaks(evaluation: Evaluation) -> str:
 
 
 def _sites(evaluation: Evaluation) -> list[Block]:
-    def row(site: str, own: Mapping[str, Any]) -> dict[str, Any]:
-        counts = {f"Cases: {name}": count for name, count in own["classes"].items()}
+    def row(site: str, result: Mapping[str, Any]) -> dict[str, Any]:
+        counts = {f"Cases: {name}": count for name, count in result["classes"].items()}
         enough = min(counts.values()) >= _CASES_FOR_AN_INTERVAL
-        shown = {METRICS[key]: own[key] for key in ("auc", "sensitivity", "specificity")}
+        shown = {METRICS[key]: result[key] for key in ("auc", "sensitivity", "specificity")}
         return {"Site": site, **counts} | {
             name: interval(found) if enough or np.isnan(found["value"]) else f"{found['value']:.2f}"
             for name, found in shown.items()
@@ -160,14 +145,10 @@ def _sites(evaluation: Evaluation) -> list[Block]:
 
 def _features(evaluation: Evaluation, flow: Mapping[str, int]) -> list[Block]:
     features, pipeline, dataset = evaluation.features, evaluation.pipeline, evaluation.dataset
-    own = evaluation.validation.among(lambda recipe: recipe == evaluation.recipe)
-    widths = pd.DataFrame([dict(tested.widths) for tested in own.chosen])
-    steps = {
-        label: widths[step]
-        for step in widths
-        if (label := _STEPS.get(step)) and (step != "robustness" or dataset.tests)
-    }
-    steps["Features the model needs"] = [np.unpackbits(tested.used).sum() for tested in own.chosen]
+    chosen = evaluation.validation.among(lambda recipe: recipe == evaluation.recipe).chosen
+    widths = pd.DataFrame([dict(tested.widths) for tested in chosen])
+    steps = {label: widths[label] for label in widths if label and (label != ROBUST or dataset.tests)}
+    steps["Features the model needs"] = [np.unpackbits(tested.used).sum() for tested in chosen]
     columns = {
         "Cases": {step: f"{count:,}" for step, count in flow.items()},
         "Features": {step: _typical(np.array(counts)) for step, counts in steps.items()},

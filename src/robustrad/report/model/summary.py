@@ -85,7 +85,7 @@ def _cautions(evaluation: Evaluation) -> Iterator[str]:
         )
     if "volume" not in metrics["baselines"]:
         yield "The table has no volume, so nothing shows that the model measures more than size."
-    if fell_back := np.mean([bool(tested.empty) for tested in evaluation.validation.chosen]):
+    if fell_back := np.mean([tested.fell_back for tested in evaluation.validation.chosen]):
         yield f"In {fell_back:.0%} of the splits a selector chose nothing, and a simpler choice took its place."
     if not len(evaluation.pipeline.needed):
         yield "The saved model found no feature worth using, and gives every case the same probability."
