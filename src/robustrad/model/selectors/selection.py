@@ -78,4 +78,4 @@ class Selections:
         if len(found):
             return Projection(found), False
         measured = training.without_added()
-        return Projection(mann_whitney(measured.x, measured.outcome.strata).argmin(keepdims=True)), True
+        return Projection(mann_whitney(measured.x, measured.outcome.strata).argmin(axis=0, keepdims=True)), True
