@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import StratifiedGroupKFold
 
 from robustrad.errors import InputError
 from robustrad.harmonization.combat import ComBat
@@ -15,6 +13,8 @@ from robustrad.randomness import generator
 from robustrad.settings.harmonization import FEWEST_CASES
 from robustrad.stats.association import Association, kruskal_wallis
 from robustrad.stats.components import centred, principal_components
+from robustrad.stats.concordance import concordance
+from robustrad.stats.folds import patient_folds
 
 FOLDS = 5
 SIGNIFICANCE = 0.05
@@ -121,7 +121,8 @@ def _held_out_aucs(
     before: list[float] = []
     after: list[float] = []
     raw_ranks, codes = centred(_ranks(values)), pd.factorize(sites)[0]
-    for train, test in StratifiedGroupKFold(FOLDS, shuffle=True, random_state=state).split(values, sites, patients):
+    for test in patient_folds(codes, patients, FOLDS, random):
+        train = ~test
         try:
             fitted = clone(combat).fit(values[train], batch=sites[train], covariates=covariates.iloc[train])
         except InputError:  # The fold lacks the reference site, or what separates a covariate from the site.
@@ -130,6 +131,7 @@ def _held_out_aucs(
         for ranks, aucs in ((raw_ranks, before), (centred(_ranks(harmonised)), after)):
             chances = trees.fit(np.asfortranarray(ranks[train], np.float32), codes[train]).predict_proba(ranks[test])
             for code, chance in zip(trees.classes_, chances.T, strict=True):
-                if 0 < np.mean(member := codes[test] == code) < 1:
-                    aucs.append(roc_auc_score(member, chance))
+                ordered, pairs = concordance(chance, codes[test] == code, np.ones((1, len(chance))))[:, 0]
+                if pairs:
+                    aucs.append(ordered / pairs)
     return (float(np.mean(before)), float(np.mean(after))) if before else (np.nan, np.nan)
