@@ -6,7 +6,7 @@ import pytest
 from scipy import ndimage
 
 from robustrad.errors import InputError
-from robustrad.features import compiling, families
+from robustrad.features import compiling
 from robustrad.features.extractor import Extractor
 from robustrad.settings.parameters import parse_parameters
 from robustrad.volume import Volume
@@ -38,8 +38,8 @@ def test_only_the_features_asked_for_are_computed(monkeypatch):
     array, mask = lesion()
     everything = values(array, mask, FILTERS)
     wanted = ["original_shape_Sphericity", "wavelet-HLH_glcm_Contrast", "lbp-3D-k_firstorder_Mean"]
-    for unneeded in ("zones", "neighbourhoods"):
-        monkeypatch.setattr(families, unneeded, None)
+    for unneeded in ("families.glszm.zones", "sample.neighbourhoods"):
+        monkeypatch.setattr(f"robustrad.features.{unneeded}", None)
 
     found = extractor(FILTERS, only=wanted).extract(volume(array), mask)
 

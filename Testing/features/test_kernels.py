@@ -10,11 +10,13 @@ from scipy import ndimage
 from scipy.spatial.distance import pdist
 from skimage.measure import marching_cubes
 
-from robustrad.features.extractor import Extractor, Region
-from robustrad.features.shape import shape_features
-from robustrad.features.texture.glcm import GLCM_NAMES, glcm_features
+from robustrad.features.extractor import Extractor
+from robustrad.features.families import shape
+from robustrad.features.families.glcm import glcm_features
+from robustrad.features.families.glszm import zones
+from robustrad.features.region import Region
 from robustrad.features.texture.lattice import Lattice
-from robustrad.features.texture.zones import zones
+from robustrad.settings.catalogue import FAMILIES
 from robustrad.settings.parameters import parse_parameters
 from robustrad.volume import Volume
 from support.random_cases import random_case
@@ -99,7 +101,7 @@ def test_mcc_is_the_second_singular_value(seed, count, density, symmetric):
     matrix = pairs + symmetric * pairs.T
     expected = np.linalg.svd(matrix / np.sqrt(np.outer(matrix.sum(axis=1), matrix.sum(axis=0))), compute_uv=False)[1]
     found = glcm_features(pairs[None], np.arange(1.0, count + 1), symmetric, True)
-    assert found[GLCM_NAMES.index("MCC")] == pytest.approx(expected, abs=1e-6)
+    assert found[FAMILIES["glcm"].names.index("MCC")] == pytest.approx(expected, abs=1e-6)
 
 
 @given(seeds)
@@ -110,7 +112,8 @@ def test_diameters_from_hulls_equal_those_from_all_vertices(seed):
     vertices = marching_cubes(np.pad(mask, 1).astype(float), 0.5, method="lorensen")[0].astype(float)
     distances = pdist(vertices * spacing)
 
-    found = shape_features(mask, tuple(spacing), True)
+    names = FAMILIES["shape"].names
+    found = dict(zip(names, shape.compute(mask, tuple(spacing), frozenset(names)), strict=True))
 
     assert found["Maximum3DDiameter"] == pytest.approx(distances.max())
     for axis, plane in enumerate(["Slice", "Column", "Row"]):

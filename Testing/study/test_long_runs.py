@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -15,6 +16,7 @@ from pandas.testing import assert_frame_equal
 import robustrad
 from robustrad.io.parameters import read_extraction
 from robustrad.jobs import measuring
+from robustrad.runtime.cache import _code_digest
 from robustrad.runtime.workers import DIED, Workers
 from robustrad.study.extraction import Extractors
 from robustrad.study.measure import cohort_of, map_cases
@@ -86,8 +88,15 @@ def test_changed_settings_recompute_every_case(again):
     assert len(again(FEW_FEATURES | {"setting": {"binWidth": 10}})) == 6
 
 
-def test_changed_code_recomputes_every_case(again, monkeypatch):
-    monkeypatch.setattr("robustrad.runtime.cache._code_digest", lambda: "edited")
+def test_changed_code_recomputes_every_case(again, tmp_path, monkeypatch, request):
+    package = shutil.copytree(Path(robustrad.__file__).parent, tmp_path / "code", ignore=lambda *_: ["__pycache__"])
+    monkeypatch.setattr(robustrad, "__file__", str(package / "__init__.py"))
+    request.addfinalizer(_code_digest.cache_clear)
+    _code_digest.cache_clear()
+    assert again() == []
+    with (package / "features/families/glcm.py").open("a") as file:
+        file.write("EDITED = True\n")
+    _code_digest.cache_clear()
     assert len(again()) == 6
 
 

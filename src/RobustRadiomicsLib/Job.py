@@ -151,5 +151,5 @@ class Job:
 
 
 def _plain(value: Any) -> Any:
-    """Paths and NumPy values, which console users will pass."""
+    """Turns the paths and NumPy values that console users pass into plain values for JSON."""
     return value.tolist() if hasattr(value, "tolist") else os.fspath(value)

@@ -130,7 +130,7 @@ class RadiomicsLogic(ScriptedLoadableModuleLogic):
         return self.lastResult
 
     def _showCase(self, answer: Mapping[str, Any]) -> Result:
-        """Earlier cases make way, apart from those on this scan or on one whose contour was edited."""
+        """Removes the cases shown earlier, apart from those on this scan or on one whose contour was edited."""
         present = [case for case in Result.inScene("") if case in self._shownCases]
         edited = [case for case in present if _contours(case) != self._shownCases[case]]
         needed = {answer["scan"], *(case.record["scan"] for case in edited)}
@@ -150,7 +150,7 @@ def caseAt(tableNode: Node, row: int) -> dict[str, str]:
 
 
 def cohortOf(tableNode: Node) -> Source:
-    """Where the cases of a table are found. A cohort table names no other, and speaks for itself."""
+    """The cohort in which a table's cases are found: the one that it names, or else the table itself."""
     return tableNode.GetAttribute(COHORT) or tableNode
 
 

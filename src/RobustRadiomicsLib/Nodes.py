@@ -47,7 +47,7 @@ def volumeOf(node: Node) -> Volume:
 
 
 def segmentNames(node: Node) -> dict[str, str]:
-    """By ID. A label map's segments are its values."""
+    """The segments' names by ID. A label map's segments are its values."""
     if node.IsA("vtkMRMLSegmentationNode"):
         segmentation = node.GetSegmentation()
         return {key: segmentation.GetSegment(key).GetName() for key in segmentation.GetSegmentIDs()}
@@ -119,8 +119,8 @@ def _asStored(volume: Volume, path: str) -> Volume:
     with suppress(RuntimeError):
         header.ReadImageInformation()
         stored = header.GetSpacing(), header.GetOrigin(), header.GetDirection()
-        own = volume.spacing + volume.origin + volume.direction
-        if header.GetDimension() == 3 and np.allclose(sum(stored, ()), own, rtol=1e-9, atol=1e-9):
+        current = volume.spacing + volume.origin + volume.direction
+        if header.GetDimension() == 3 and np.allclose(sum(stored, ()), current, rtol=1e-9, atol=1e-9):
             return Volume(volume.array, *stored)
     # A DICOM series states its spacing in a few decimals.
     spacing = tuple(round(size, 8) if abs(size - round(size, 8)) < 1e-13 else size for size in volume.spacing)

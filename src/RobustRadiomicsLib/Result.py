@@ -110,8 +110,8 @@ class Result:
         hierarchy().RemoveItem(self.item)
 
     def _background(self) -> Node:
-        own = [node for node in self.nodes.values() if node.GetClassName() == "vtkMRMLScalarVolumeNode"]
-        return own[0] if own else loadedScans().get(self.record["scan"])
+        volumes = [node for node in self.nodes.values() if node.GetClassName() == "vtkMRMLScalarVolumeNode"]
+        return volumes[0] if volumes else loadedScans().get(self.record["scan"])
 
     def _loadImages(self, answer: Mapping[str, Any]) -> None:
         for image in answer.get("images", ()):

@@ -42,7 +42,7 @@ class Lesions:
 
 
 def cohortRows(scans: Iterable[Lesions], folder: Path) -> list[dict[str, str]]:
-    """Each segment is a case of its own, and never shares its name: rows of one case would be averaged."""
+    """A cohort row for each segment. Each gets a different case name, since rows of one case would be averaged."""
     rows: dict[str, dict[str, str]] = {}
     for lesions in scans:
         names = lesions.names()
@@ -79,7 +79,7 @@ def scalarVolumes() -> list[Node]:
 
 
 def _patient(volume: Node) -> str:
-    """Scans loaded from DICOM lie under their patient, which keeps them on one side of every validation split."""
+    """The patient that a scan lies under in the hierarchy, as scans from DICOM do, so that folds keep them together."""
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(volume)
     patient = item and hierarchy.GetItemAncestorAtLevel(item, "Patient")
@@ -89,7 +89,7 @@ def _patient(volume: Node) -> str:
 
 
 def _write(volume: Volume, folder: Path) -> str:
-    """Named by content, so that a scan is stored once however often it is used. NRRD would round the spacing."""
+    """Writes a volume to a file named by its content, so that it is stored once. NRRD would round the spacing."""
     path = folder / f"{digest(volume)}.mha"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)

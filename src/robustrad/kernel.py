@@ -14,5 +14,7 @@ _OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrap
 
 # Keeps the written order of operations, where the last bit decides which grey level a voxel gets.
 exact_kernel: Compiler = njit(**_OPTIONS)
+# For a small function inside a kernel's loop, which can then still be vectorised.
+inlined: Compiler = njit(forceinline=True, error_model="numpy")
 # May reorder sums.
 kernel: Compiler = njit(**_OPTIONS, fastmath={"reassoc", "contract", "nsz", "arcp"})

@@ -24,7 +24,7 @@ class Volume:
 
     @classmethod
     def from_sitk(cls, image: sitk.Image) -> Self:
-        """Shares the image's memory."""
+        """A volume that shares the image's memory."""
         interface = sitk.GetArrayViewFromImage(image).__array_interface__
         # The array keeps the image alive through this. It counts as writable, or numba would compile kernels twice.
         owner = SimpleNamespace(image=image, __array_interface__=interface | {"data": (interface["data"][0], False)})
@@ -67,6 +67,10 @@ def bounding_box(mask: np.ndarray) -> Box:
     return tuple(box)
 
 
+def whole_box(shape: tuple[int, ...]) -> Box:
+    return tuple(slice(0, size) for size in shape)
+
+
 def grow(box: Box, margin: int | tuple[int, ...], shape: tuple[int, ...]) -> Box:
     """The box with a margin of voxels on each side, as far as the image reaches."""
     margins = margin if isinstance(margin, tuple) else (margin,) * len(box)
@@ -77,5 +81,5 @@ def grow(box: Box, margin: int | tuple[int, ...], shape: tuple[int, ...]) -> Box
 
 
 def within(box: Box, outer: Box) -> Box:
-    """The box, counted from the corner of another that holds it."""
+    """The same box, with its indices counted from the corner of ``outer``."""
     return tuple(slice(side.start - base.start, side.stop - base.start) for side, base in zip(box, outer, strict=True))

@@ -3,13 +3,18 @@ import pytest
 import SimpleITK as sitk
 
 from robustrad.features.filters.invariant import pooled_wavelet, simoncelli
+from robustrad.features.filters.view import View
 from robustrad.settings.extraction import ImageSettings
+from robustrad.volume import whole_box
 
 NOISE = np.random.default_rng(0).normal(size=(14, 17, 20))
 
 
 def responses(function, array, box=None, **setting):
-    return dict(function(array, box or tuple(slice(0, size) for size in array.shape), ImageSettings(**setting)))
+    view = View(
+        array, box or whole_box(array.shape), (1, 1, 1), (0, 1, 2), setting.get("force2Ddimension", 0), frozenset()
+    )
+    return dict(function(view, ImageSettings(**setting)))
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from robustrad.errors import InputError
-from robustrad.settings.catalogue import FEATURES
-from robustrad.settings.extraction import IMAGE_TYPES, ImageSettings
+from robustrad.settings.catalogue import FEATURES, IMAGE_TYPES
+from robustrad.settings.extraction import ImageSettings
 from RobustRadiomicsLib.panel.Controls import Field, PathTo
 from RobustRadiomicsLib.panel.Forms import Group, fieldsOf
 from RobustRadiomicsLib.SceneSettings import SceneSettings

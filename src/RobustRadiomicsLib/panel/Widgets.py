@@ -13,7 +13,7 @@ LABEL_WIDTH = 125
 
 
 def tip(widget: Widget, text: str) -> Widget:
-    """Qt wraps only a tooltip that is rich text."""
+    """The text as rich text, since Qt wraps no other tooltip."""
     widget.toolTip = f"<p>{html.escape(text)}</p>"
     return widget
 
@@ -82,7 +82,7 @@ def labelled(parent: Widget, title: str, tooltip: str, widget: Widget) -> Widget
 
 
 def section(parent: Widget, title: str, collapsed: bool = False) -> Widget:
-    """Give it a ``column`` to hold what is shown and hidden, since it does both to its own children when it folds."""
+    """A folding section. It shows and hides its children itself, so put controls that come and go in a ``column``."""
     box = ctk.ctkCollapsibleButton()
     box.text = title
     qt.QVBoxLayout(box)

@@ -45,7 +45,7 @@ def table_file(source: Mapping[str, Any], folder: Path) -> Path:
 
 
 def _with_all_digits(shown: pd.DataFrame, original: pd.DataFrame) -> pd.DataFrame:
-    """Gives back what saving the scene cut off, in every cell that the user has not changed."""
+    """Restores the digits that saving the scene cut off, in every cell that the user has not changed."""
     numeric = shown.select_dtypes(float).columns.intersection(original.select_dtypes(float).columns)
     keys = [name for name in (*CASE_COLUMNS, "variant", "feature") if name in shown and name in original]
     ours, theirs = (_row_names(table, keys) for table in (shown, original))
@@ -61,7 +61,7 @@ def _row_names(table: pd.DataFrame, keys: list[str]) -> pd.Index:
 
 
 def _anchor_paths(cohort: pd.DataFrame, folder: Path) -> None:
-    """The copy lies elsewhere, so its paths can no longer be relative."""
+    """Makes the table's paths absolute, since its copy lies in another folder."""
     for name in cohort:
         if role_of(name) in ("image", "mask"):
             cohort[name] = [cell and str(folder / cell.strip('" ').replace("\\", "/")) for cell in cohort[name]]

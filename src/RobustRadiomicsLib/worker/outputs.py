@@ -17,7 +17,7 @@ SCENE_CELLS = 10_000_000
 
 
 def columns_of(table: pd.DataFrame) -> Columns:
-    """Every number is a float and all else is text, as in a table node."""
+    """The table's columns as a table node holds them: numbers as floats, and all else as text."""
     return {
         str(name): cells.to_numpy(float, na_value=np.nan)
         if cells.dtype.kind in "fiu"
@@ -27,7 +27,7 @@ def columns_of(table: pd.DataFrame) -> Columns:
 
 
 def tables_answer(title: str, results: Results, folder: Path, scratch: Path, first: str = "") -> dict[str, Any]:
-    """``first`` names the table to show, if that is not the command's main one."""
+    """The results as Slicer loads them. ``first`` names the table to show, if not the main one."""
     answer: dict[str, Any] = {"title": title, "summary": [*results.summary], "failed": results.failed, "tables": []}
     for number, name in enumerate(sorted(results.tables, key=lambda name: name != first)):
         if results.tables[name].size > SCENE_CELLS:
@@ -43,7 +43,7 @@ def tables_answer(title: str, results: Results, folder: Path, scratch: Path, fir
 
 
 def volume_view(volume: Volume, path: Path) -> str:
-    """Slicer's volumes are all 3D, and none holds 64-bit integers on every system."""
+    """Writes a volume as Slicer can show it: in 3D, and without 64-bit integers."""
     image = (volume.with_array(volume.array.astype(float)) if volume.array.itemsize == 8 else volume).to_sitk()
     sitk.WriteImage(sitk.JoinSeries([image]) if volume.array.ndim == 2 else image, str(path))
     return str(path)

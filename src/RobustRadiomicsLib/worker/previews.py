@@ -148,10 +148,10 @@ def _find(cohort: Cohort, cells: Cells) -> Row | None:
     """The first row that agrees in the columns both have. Paths may have been made absolute on the way."""
     columns = {role: texts(cohort.table[role]) for role in ("sequence", "region") if role in cohort.table}
     for index, row in enumerate(cohort.rows):
-        own = {"patient": row.patient, "case": row.case, "label": row.label}
-        own |= {role: values[index] for role, values in columns.items()}
+        known = {"patient": row.patient, "case": row.case, "label": row.label}
+        known |= {role: values[index] for role, values in columns.items()}
         paths = {"image": row.image, "mask": row.mask}
-        if all(name_key(own[role] or "") == name_key(cells[role]) for role in own if cells.get(role)) and all(
+        if all(name_key(known[role] or "") == name_key(cells[role]) for role in known if cells.get(role)) and all(
             name_key(path.as_posix()).endswith(name_key(Path(cells[role].strip('" ').replace("\\", "/")).as_posix()))
             for role, path in paths.items()
             if role in cells

@@ -29,23 +29,23 @@ class Work:
         return table_file(self.source, self.output / "input")
 
     def suited(self, params: Any, suit: bool) -> Any:
-        """With ``suit``, the advice for this cohort fills in whatever ``params`` leaves open."""
+        """The extraction settings. With ``suit``, those that ``params`` leaves open are chosen for this cohort."""
         if not suit:
             return params
         from robustrad.io.parameters import read_extraction
         from robustrad.runtime.progress import announce
         from robustrad.study.advice import advise
 
-        own = read_extraction(params).as_mapping()
-        advice = advise(read_cohort(self.input), own["imageType"])
+        given = read_extraction(params).as_mapping()
+        advice = advise(read_cohort(self.input), given["imageType"])
         for reason in advice.reasons:
             announce(reason)
-        chosen = (params.get("setting") or {}) if isinstance(params, Mapping) else own["setting"]
+        chosen = (params.get("setting") or {}) if isinstance(params, Mapping) else given["setting"]
         sequences = {name: theirs | chosen for name, theirs in advice.params.get("sequences", {}).items()}
-        return own | advice.params | {"setting": advice.params["setting"] | chosen, "sequences": sequences}
+        return given | advice.params | {"setting": advice.params["setting"] | chosen, "sequences": sequences}
 
     def answer(self, title: str, results: Results, first: str = "", offer: str = "") -> Answer:
-        """``offer`` names the table that becomes the panels' input of that name."""
+        """The answer for Slicer. ``offer`` names the table that becomes the panels' input of that name."""
         if results.sections and not (self.output / "report.html").exists():
             FolderOutput(self.output, (), title).write(replace(results, tables={}, files={}))
         cohort = self.source.get("cohort") or (str(self.input) if self.source else None)

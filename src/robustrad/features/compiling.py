@@ -12,7 +12,7 @@ from robustrad.volume import Volume
 
 
 def ensure_compiled(announce: Callable[[], None]) -> None:
-    """``announce`` is called first if the kernels are not yet in numba's cache on disk."""
+    """Compiles the commonest kernels, calling ``announce`` first unless numba finds them in its cache."""
     with event.install_listener("numba:compile", _FirstCompilation(announce)):
         _rehearse()
 

@@ -6,16 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from robustrad.errors import InputError
+from robustrad.features.columns import FilterColumns, list_columns
 from robustrad.features.filters.registry import FILTERS
 from robustrad.features.filters.view import Responses, View
 from robustrad.features.lesion import Features, Lesion, slice_axis
-from robustrad.features.plan import FilterPlan, make_plan
 from robustrad.features.region import Region, Room, prepare, window_of
 from robustrad.features.resampling import as_3d
 from robustrad.settings.extraction import Parameters
 from robustrad.volume import Box, Volume, bounding_box, within
 
-__all__ = ["Extractor", "Features", "Region"]
+__all__ = ["Extractor", "Features"]
 
 _SHOWN = 16  # voxels around the lesion in a filtered image for viewing
 
@@ -24,17 +24,17 @@ np.empty(31 << 20, np.uint8)
 
 
 class Extractor:
-    """Computes the features that the parameters ask for, or ``only`` those columns, for images of these dimensions."""
+    """Computes the features that the parameters ask for, or ``only`` those columns, for 2D or 3D images."""
 
     def __init__(self, parameters: Parameters, only: Iterable[str] | None = None, dimensions: int = 3) -> None:
         self.parameters, self.dimensions = parameters, dimensions
-        self._plan = make_plan(parameters, dimensions, None if only is None else frozenset(only))
-        self.columns = self._plan.columns
+        self._columns = list_columns(parameters, dimensions, None if only is None else frozenset(only))
+        self.columns = self._columns.names
 
     def extract(self, image: Volume, mask: np.ndarray) -> Features:
-        """The mask is boolean and on the image's grid. Raises InputError if the case cannot be measured at all."""
+        """The features of a Boolean mask on the image's grid. Raises InputError if nothing can be measured."""
         region = self.prepare(image, mask)
-        lesion = Lesion(region, region.mask, self.parameters.setting, self._plan)
+        lesion = Lesion(region, region.mask, self.parameters.setting, self._columns)
         self._fill(region, [lesion])
         if lesion.refusal:
             raise lesion.refusal
@@ -49,7 +49,7 @@ class Extractor:
     def measure(self, region: Region, masks: Sequence[np.ndarray] | None = None) -> list[Features]:
         """The features of each mask on the region's grid, as if each were extracted alone; NaN for an unusable one."""
         setting = self.parameters.setting
-        lesions = [Lesion(region, mask, setting, self._plan) for mask in ([region.mask] if masks is None else masks)]
+        lesions = [Lesion(region, mask, setting, self._columns) for mask in ([region.mask] if masks is None else masks)]
         self._fill(region, lesions)
         return [lesion.features() for lesion in lesions]
 
@@ -62,13 +62,13 @@ class Extractor:
             for side, limit in zip(box, window, strict=True)
         )
         part = region.image.crop(shown)
-        for step in self._plan.filters:
+        for step in self._columns.filters:
             for name, response in _responses(step, region.image, window, shown):
                 if not isinstance(response, str):
                     yield name, part.with_array(np.array(response, order="C").reshape(part.array.shape))
 
     def _fill(self, region: Region, lesions: list[Lesion]) -> None:
-        for step in self._plan.filters:
+        for step in self._columns.filters:
             sharing = defaultdict(list)
             for lesion in lesions:
                 if not lesion.refusal:
@@ -84,7 +84,7 @@ class Extractor:
                         lesion.add(name, response, box, step)
 
 
-def _responses(step: FilterPlan, image: Volume, window: Box, box: Box) -> Responses:
+def _responses(step: FilterColumns, image: Volume, window: Box, box: Box) -> Responses:
     lift = (slice(0, 1),) * (3 - len(box))
     view = View(
         as_3d(image.array[window]),

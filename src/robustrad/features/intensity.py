@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 from robustrad.errors import InputError
 from robustrad.settings.extraction import PreparationSettings
-from robustrad.volume import Box, Volume, grow, within
+from robustrad.volume import Box, Volume, grow, whole_box, within
 
 _BIAS_VOXEL_MM = 4.0
 _CACHE_SIZED = 1 << 15
@@ -25,7 +25,7 @@ def fill_gaps(image: Volume, mask: np.ndarray) -> tuple[Volume, tuple[str, ...]]
 
 def correct(image: Volume, mask: np.ndarray, setting: PreparationSettings, box: Box | None = None) -> Volume:
     """The scan denoised, bias-corrected and normalised, as far as the settings ask; with a box, that part of it."""
-    box = box or tuple(slice(0, size) for size in mask.shape)
+    box = box or whole_box(mask.shape)
     if setting.denoiseSigma:
         from scipy.ndimage import gaussian_filter
 
@@ -51,7 +51,7 @@ def _foreground(array: np.ndarray) -> np.ndarray:
 
 
 def _without_bias(image: Volume) -> Volume:
-    """N4. The field is smooth, so it is estimated on a coarse copy."""
+    """Corrects the shading with N4. The field is smooth, so it is estimated on a coarse copy."""
     scan = image.with_array(image.array.astype(np.float32)).to_sitk()
     factors = [
         max(min(round(_BIAS_VOXEL_MM / spacing), size // 4), 1)

@@ -27,7 +27,7 @@ class Region:
 
 
 def prepare(image: Volume, mask: np.ndarray, setting: PreparationSettings, room: Room = 0.0) -> Region:
-    """``room`` keeps that many more mm around the lesion, on all axes or on each of (z, y, x), for masks that move."""
+    """Corrects, resamples and crops a scan. ``room`` keeps more mm around the lesion, on all axes or by (z, y, x)."""
     box = checked_box(mask)
     if setting.minimumIslandSize:
         mask = _without_islands(mask, box, setting.minimumIslandSize)

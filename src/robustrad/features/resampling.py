@@ -52,8 +52,8 @@ def target_spacing(image: Volume, box: Box, setting: PreparationSettings) -> np.
         )
     return np.array(
         [
-            wanted if wanted and side.stop - side.start > 1 else own
-            for wanted, own, side in zip(setting.resampledPixelSpacing, image.spacing, box[::-1], strict=False)
+            wanted if wanted and side.stop - side.start > 1 else native
+            for wanted, native, side in zip(setting.resampledPixelSpacing, image.spacing, box[::-1], strict=False)
         ]
     )
 
@@ -151,7 +151,7 @@ def _interpolate(image: Volume, mask: np.ndarray, setting: PreparationSettings, 
     reach = grow(box, spline.REACH, shape)
     part = correct(image, mask, setting, reach[-mask.ndim :]).array
     known = spline.coefficients(as_3d(part), within(box, reach))
-    values = spline.sample_grid(known, box, shape, positions)
+    values = spline.sample_grid(known, positions, box, shape)
     if len(ties := _near_whole(values.ravel())):
         points = grid.at(*np.unravel_index(ties, values.shape))
         values.ravel()[ties] = spline.sample_points(known, box, shape, points, planar=mask.ndim == 2)

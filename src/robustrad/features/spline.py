@@ -8,8 +8,8 @@ import numpy as np
 
 from robustrad.features.lanes import LANES, load, store
 from robustrad.features.lines import along, contiguous, weighted_sum
-from robustrad.kernel import exact_kernel
-from robustrad.volume import Box
+from robustrad.kernel import exact_kernel, inlined
+from robustrad.volume import Box, whole_box
 
 # A voxel further away than this changes no bit of a coefficient.
 REACH = 32
@@ -18,8 +18,9 @@ _POLE = math.sqrt(3.0) - 2.0
 _HORIZON = 18
 
 
-def coefficients(array: np.ndarray, box: Box) -> np.ndarray:
-    """The spline's coefficients inside the box. The array's edges are mirrors."""
+def coefficients(array: np.ndarray, box: Box | None = None) -> np.ndarray:
+    """The spline's coefficients inside the box, or everywhere. The array's edges are mirrors."""
+    box = box or whole_box(array.shape)
     for axis in (2, 1, 0):
         array = along(axis, array, _deconvolve, box[axis].start, box[axis].stop, dtype=np.float64)
     return array
@@ -34,16 +35,14 @@ def support(positions: Sequence[np.ndarray], shape: tuple[int, ...]) -> Box:
     return tuple(box)
 
 
-def sample_axis(axis: int, known: np.ndarray, positions: np.ndarray, side: slice, size: int) -> np.ndarray:
-    """Interpolate along one axis. ``known`` covers ``side`` of an axis of ``size`` voxels."""
-    return weighted_sum(axis, known, *_taps(positions, side.start, side.stop, size))
-
-
-def sample_grid(known: np.ndarray, box: Box, shape: tuple[int, ...], positions: Sequence[np.ndarray]) -> np.ndarray:
-    """The values on the grid of the z, y and x positions, from the coefficients in a box of an array of that shape."""
+def sample_grid(
+    known: np.ndarray, positions: Sequence[np.ndarray], box: Box = (), shape: tuple[int, ...] = ()
+) -> np.ndarray:
+    """The values on the grid of z, y and x positions. ``known`` may cover just a ``box`` of an array of ``shape``."""
+    box, shape = box or whole_box(known.shape), shape or known.shape
     # The axes that shrink go first, and the others then have less to do.
     for axis in sorted(range(3), key=lambda axis: len(positions[axis]) / known.shape[axis]):
-        known = sample_axis(axis, known, positions[axis], box[axis], shape[axis])
+        known = weighted_sum(axis, known, *_taps(positions[axis], box[axis].start, box[axis].stop, shape[axis]))
     return contiguous(known, np.float64)
 
 
@@ -57,6 +56,15 @@ def sample_points(
     return _sum_taps(np.ascontiguousarray(known), *z, *y, *x)
 
 
+@inlined
+def cubic_weights(part: float) -> tuple[float, float, float, float]:
+    """The weights of the four coefficients around a position that lies ``part`` past the second, rounded as in ITK."""
+    last = 1 / 6 * part * part * part
+    first = 1 / 6 + 0.5 * part * (part - 1.0) - last
+    third = part + first - 2.0 * last
+    return first, 1.0 - first - third - last, third, last
+
+
 @exact_kernel
 def _taps(positions: np.ndarray, start: int, stop: int, size: int) -> tuple[np.ndarray, np.ndarray]:
     sources = np.empty((len(positions), 4), np.int64)
@@ -64,13 +72,8 @@ def _taps(positions: np.ndarray, start: int, stop: int, size: int) -> tuple[np.n
     period = max(2 * size - 2, 1)
     for point in range(len(positions)):
         below = math.floor(np.float32(positions[point]))
-        part = positions[point] - below
-        last = 1 / 6 * part * part * part
-        first = 1 / 6 + 0.5 * part * (part - 1.0) - last
-        third = part + first - 2.0 * last
-        weights[point, 0], weights[point, 1] = first, 1.0 - first - third - last
-        weights[point, 2], weights[point, 3] = third, last
-        for tap in range(4):
+        for tap, weight in enumerate(cubic_weights(positions[point] - below)):
+            weights[point, tap] = weight
             source = below - 1 + tap
             if not 0 <= source < size:
                 source = min(source % period, -source % period)

@@ -52,7 +52,7 @@ class Clustering:
     associations: dict[str, Association]
 
     def among(self, tests: pd.DataFrame) -> pd.DataFrame:
-        """Its rows in a table of all clusterings' tests."""
+        """This clustering's rows in the table of all tests."""
         return tests[(tests["scope"] == self.scope) & (tests["form"] == self.form)]
 
 

@@ -30,7 +30,7 @@ def shrink(
 
 
 def _posterior_modes(count: np.ndarray, mean: np.ndarray, squares: np.ndarray, variance: np.ndarray) -> Estimates:
-    """Under a normal prior on the shifts and an inverse gamma prior on the variances, both matched by moments."""
+    """Parametric shrinkage: a normal prior on the shifts and an inverse gamma on the variances, fitted by moments."""
     typical, scatter = variance.mean(), variance.var(ddof=1)
     if scatter < _NEGLIGIBLE:
         return mean, variance

@@ -33,7 +33,7 @@ class SiteEffect:
 
 @dataclass(frozen=True)
 class SiteModel:
-    """value = centre + terms x slopes + deviation x (the site's shift + the site's spread x noise)."""
+    """ComBat's model: value = centre + terms x slopes + deviation x (site's shift + site's spread x noise)."""
 
     terms: list[Term]
     slopes: np.ndarray
@@ -51,7 +51,7 @@ class SiteModel:
         settings: HarmonizationSettings,
         fit_only: Collection[str],
     ) -> Self:
-        """The terms of the ``fit_only`` covariates are dropped afterwards, which gives everyone their training mean."""
+        """Estimates the sites' effects. The ``fit_only`` covariates guide the estimate, and are dropped afterwards."""
         rows_of = _rows_by_site(sites, complete_rows(covariates))
         small = {site: rows for site, rows in rows_of.items() if len(rows) < FEWEST_CASES}
         groups: dict[tuple[str, ...], np.ndarray] = {(site,): rows_of[site] for site in rows_of if site not in small}

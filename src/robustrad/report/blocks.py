@@ -4,12 +4,16 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, repeat
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 if TYPE_CHECKING:
     import matplotlib.axes
     import matplotlib.figure
     import pandas as pd
+
+# Matplotlib is loaded only when a page is drawn.
+Canvas: TypeAlias = "matplotlib.figure.Figure"
+Axes: TypeAlias = "matplotlib.axes.Axes"
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Table:
-    """Shown without its index, numbers to three significant figures, and only the first rows of a long one."""
+    """A table, shown without its index, to three significant figures, and cut short if it is long."""
 
     frame: "pd.DataFrame"
     caption: str = ""
@@ -34,9 +38,9 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """``draw`` fills an empty Matplotlib figure of ``size`` inches, in the shared style, when the page is made."""
+    """A picture for the report alone. ``draw`` fills an empty Matplotlib figure of ``size`` inches."""
 
-    draw: Callable[["matplotlib.figure.Figure"], object]
+    draw: Callable[[Canvas], object]
     caption: str
     size: tuple[float, float] = (6.4, 3.8)
 
@@ -72,7 +76,7 @@ class Chart:
     series: Sequence[Series]
     lines: bool = False
     about: str = ""
-    guides: Callable[["matplotlib.axes.Axes"], object] | None = None
+    guides: Callable[[Axes], object] | None = None
     size: tuple[float, float] = (5.2, 3.5)
 
     @property

@@ -3,17 +3,13 @@
 import warnings
 from base64 import b64encode
 from io import BytesIO
-from typing import TYPE_CHECKING
+from typing import Any
 
-from robustrad.report.blocks import Chart, Figure
-
-if TYPE_CHECKING:
-    from matplotlib.artist import Artist
-    from matplotlib.axes import Axes
+from robustrad.report.blocks import Axes, Chart, Figure
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442", "#000000")
-BLUE, VERMILION, GREEN = COLOURS[:3]
+BLUE, GREEN = COLOURS[0], COLOURS[2]
 GREY = "#8A9099"
 _LONGEST_NAME = 24
 _MOST_MARKED = 30  # Points of a line.
@@ -58,10 +54,10 @@ def counted(name: str, count: int) -> str:
     return f"{name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + '…'} ({count:,})"
 
 
-def _draw_chart(chart: Chart, axes: "Axes") -> None:
-    """Series past the last colour share grey, and one entry of the legend."""
+def _draw_chart(chart: Chart, axes: Axes) -> None:
+    """Draws the series and their legend. Those past the last colour are grey, and share the entry "other"."""
     size = dot_size(sum(len(series.x) for series in chart.series))
-    legend: dict[str, Artist] = {}
+    legend: dict[str, Any] = {}
     others = sum(len(series.x) for series in chart.series[len(COLOURS) :])
     for number, series in enumerate(chart.series):
         colour = COLOURS[number] if number < len(COLOURS) else GREY

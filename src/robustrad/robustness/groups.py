@@ -2,31 +2,29 @@
 
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
-from robustrad.settings.catalogue import FeatureName, split_name
+from robustrad.settings.catalogue import AVERAGED, PATCH, QUANTIZED, FeatureName, ImageType, image_kind, split_name
 
-SHAPE, WAVELET, OTHER_FILTERS = "shape", "wavelet", "other filters"
-_KINDS = {
-    r"wavelet\d*-[LH]+$": WAVELET,
-    r"wavelet\d*-mean": "averaged wavelet",
-    "pooledwavelet": "pooled wavelet",
-    "simoncelli": "Simoncelli",
-    "patch-": "patch texture",
-    "quantized-": "conventional texture",
+SHAPE, OTHER_FILTERS = "shape", "other filters"
+_TITLES = {
+    ImageType.Wavelet: "wavelet",
+    AVERAGED: "averaged wavelet",
+    ImageType.PooledWavelet: "pooled wavelet",
+    ImageType.Simoncelli: "Simoncelli",
+    PATCH: "patch texture",
+    QUANTIZED: "conventional texture",
 }
 
 
 def with_groups(table: pd.DataFrame) -> pd.DataFrame:
     """The table with each feature's ``filter``, ``family`` and ``kind`` of filter."""
     names = [split_name(name) or FeatureName("", "other", "other", name) for name in table["feature"]]
-    image, family = (pd.Series([getattr(name, part) for name in names], table.index) for part in ("image", "family"))
-    shape = family.str.startswith("shape")
-    kind = np.select([shape, *map(image.str.match, _KINDS)], [SHAPE, *_KINDS.values()], OTHER_FILTERS)
-    if (image[rest := kind == OTHER_FILTERS] == "original").all():
-        kind = np.where(rest, "unfiltered", kind)
-    return table.assign(filter=image.mask(shape, SHAPE), family=family, kind=kind)
+    filters = pd.Series([SHAPE if name.is_shape else name.image for name in names], table.index)
+    kinds = filters.map(lambda image: SHAPE if image == SHAPE else _TITLES.get(image_kind(image), OTHER_FILTERS))
+    if (filters[kinds == OTHER_FILTERS] == ImageType.Original).all():
+        kinds = kinds.replace(OTHER_FILTERS, "unfiltered")
+    return table.assign(filter=filters, family=[name.family for name in names], kind=kinds)
 
 
 def mean_with_interval(groups: "pd.api.typing.SeriesGroupBy") -> pd.DataFrame:

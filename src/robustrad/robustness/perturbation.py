@@ -55,8 +55,8 @@ def perturbed_features(
     variants = []
     while batch := list(islice(contours, _MASKS_AT_ONCE)):
         labels, masks, notes = zip(*batch, strict=True)
-        for label, own, features in zip(labels, notes, extractor.measure(region, masks), strict=True):
-            variants.append(Variant(label, replace(features, notes=(*own, *features.notes))))
+        for label, of_contour, features in zip(labels, notes, extractor.measure(region, masks), strict=True):
+            variants.append(Variant(label, replace(features, notes=(*of_contour, *features.notes))))
     for name, draw in planned_variants(settings)[len(variants) :]:
         disturbed = _disturb(image, mask, name, settings, generator(seed, key, name, draw))
         variants.append(Variant({"variant": name, "draw": draw}, extractor.extract(disturbed, mask)))
@@ -155,10 +155,8 @@ def _disturb(
         changed = near + random.normal(0, level, near.shape)
     else:
         block = as_3d(near)
-        whole = tuple(slice(0, size) for size in block.shape)
         positions = [np.arange(size) + random.uniform(-0.5, 0.5) for size in block.shape]
-        moved = spline.sample_grid(spline.coefficients(block, whole), whole, block.shape, positions)
-        changed = moved.reshape(near.shape)
+        changed = spline.sample_grid(spline.coefficients(block), positions).reshape(near.shape)
     # The stored type stays, since it decides how later steps round.
     if near.dtype.kind in "iu":
         changed = changed.round().clip(np.iinfo(near.dtype).min, np.iinfo(near.dtype).max)

@@ -21,8 +21,7 @@ class Spline:
     """The cubic B-spline through a 3D array, mirrored at its edges."""
 
     def __init__(self, array: np.ndarray) -> None:
-        known = spline.coefficients(array, tuple(slice(0, size) for size in array.shape))
-        self._coefficients = np.ascontiguousarray(np.pad(known, (1, 2), "reflect"))
+        self._coefficients = np.ascontiguousarray(np.pad(spline.coefficients(array), (1, 2), "reflect"))
 
     def sample(self, matrix: np.ndarray, start: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """The array whose element at index ``i`` is the spline at ``start + matrix @ i``."""
@@ -83,11 +82,8 @@ def _sample(coefficients: np.ndarray, matrix: np.ndarray, start: np.ndarray, res
                 for i in range(width):
                     position = first + step * i
                     mirrored = min(abs(position - period * np.rint(position / period)), last)
-                    t = mirrored - np.floor(mirrored)
-                    u = 1 - t
                     corners[i] = corners[i] * size + int(mirrored)
-                    w0[i], w1[i] = u * u * u / 6, 2 / 3 - t * t * (1 - t / 2)
-                    w2[i], w3[i] = 2 / 3 - u * u * (1 - u / 2), t * t * t / 6
+                    w0[i], w1[i], w2[i], w3[i] = spline.cubic_weights(mirrored - np.floor(mirrored))
             for i in range(width):
                 total = 0.0
                 for a in range(4):

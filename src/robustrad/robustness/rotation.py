@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from robustrad.errors import InputError
-from robustrad.features.extractor import Extractor, Features
+from robustrad.features.extractor import Extractor
+from robustrad.features.lesion import Features
 from robustrad.features.region import Region, checked_box, prepare
 from robustrad.features.resampling import MOST_VOXELS, as_3d
 from robustrad.randomness import generator
@@ -16,6 +17,7 @@ from robustrad.volume import Box, Volume, bounding_box
 
 FACTS = ("pitch", "yaw", "total_angle", "mirrored")
 _MARGIN = 10  # voxels kept around the turned lesion, unless the parameters crop closer
+_NEAR_BORDER = "Not rotated, because the lesion lies too near the image border."
 _X, _Z = np.array([1.0, 0, 0]), np.array([0, 0, 1.0])
 
 
@@ -32,16 +34,16 @@ def rotated_features(
     filtered = hasattr(extractor, "margin") or set(extractor.parameters.imageType) != {"Original"}
     variants: list[Variant] = []
     for angle, draw in planned_angles(settings):
-        rotation, facts = draw_rotation(angle, settings, _stream(seed, key, angle, draw), lesion.normal)
+        rotation, facts = draw_rotation(angle, settings, _random_for(seed, key, angle, draw), lesion.normal)
         if angle and lesion.mirrored and settings.border == "exclude":
-            features = _unmeasured(extractor, "Not rotated, because the lesion lies too near the image border.")
+            features = Features.unmeasured(extractor.columns, _NEAR_BORDER)
         else:
             try:
                 features = extractor.measure(lesion.turned(rotation, surroundings=filtered))[0]
             except InputError as error:
                 if not angle:
                     raise
-                features = _unmeasured(extractor, str(error))
+                features = Features.unmeasured(extractor.columns, error)
         labels = {"angle": angle, "draw": draw, **facts, "mirrored": lesion.mirrored}
         variants.append(Variant(labels, replace(features, notes=(*lesion.notes, *features.notes))))
     return variants
@@ -58,10 +60,10 @@ def rotated_lesion(
 ) -> Region:
     """The image and mask that ``rotated_features`` measures in its first draw of this angle."""
     lesion = Turntable(extractor, image, mask)
-    return lesion.turned(draw_rotation(angle, settings, _stream(seed, key, angle, 1), lesion.normal)[0])
+    return lesion.turned(draw_rotation(angle, settings, _random_for(seed, key, angle, 1), lesion.normal)[0])
 
 
-def _stream(seed: int, key: str, angle: float, draw: int) -> np.random.Generator:
+def _random_for(seed: int, key: str, angle: float, draw: int) -> np.random.Generator:
     return generator(seed, key, "rotation", float(angle), draw)
 
 
@@ -90,10 +92,6 @@ def _about(axis: np.ndarray, degrees: float) -> np.ndarray:
 
 def _corner_and_size(box: Box) -> np.ndarray:
     return np.array([(side.start, side.stop - side.start) for side in box]).T
-
-
-def _unmeasured(extractor: Extractor, reason: str) -> Features:
-    return Features(np.full(len(extractor.columns), np.nan), (reason,), {}, extractor.columns)
 
 
 class Turntable:

@@ -97,7 +97,7 @@ class RotationTest:
 
 
 def _sorting_order(changes: np.ndarray) -> np.ndarray:
-    """Sorted once, the values of any subset of cases can be ranked in a single pass."""
+    """The order that sorts each feature's changes, from which any subset of cases is ranked in a single pass."""
     order = np.empty((len(changes), changes[0].size), np.int32)
     for row, values in zip(order, changes, strict=True):
         row[:] = np.fmin(values, np.inf).argsort(axis=None)  # a NaN would turn off NumPy's vectorised sort

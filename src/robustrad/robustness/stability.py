@@ -26,9 +26,7 @@ class PerturbationTest:
         self._variants = [name for name in (ORIGINAL, *SMALL, *TRANSLATIONS) if name in variants]
         self._values = np.ascontiguousarray([variants[name] for name in self._variants], float)
         # A shape feature measures the contour itself, and a clinical one does not depend on it.
-        self._tested = np.array(
-            [bool(name and not name.family.startswith("shape")) for name in map(split_name, columns)]
-        )
+        self._tested = np.array([bool(name and not name.is_shape) for name in map(split_name, columns)])
 
     def passes(self, cases: np.ndarray | None = None) -> np.ndarray:
         """For each column, whether it is robust on these cases (row numbers or a Boolean mask)."""
@@ -62,7 +60,7 @@ class PerturbationTest:
         return iccs
 
     def _verdicts(self, iccs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """A verdict is left out when none of its perturbations was made. An undefined ICC fails."""
+        """Which features pass each test that was made. An undefined ICC fails."""
         low, high = (1, 2) if self.settings.judge_by == "interval" else (0, 0)
         verdicts = {}
         if small := [iccs[name][low] for name in SMALL if name in iccs]:

@@ -1,9 +1,8 @@
 """Contours redrawn from SLIC superpixels, in a volume whose first axis runs through its slices."""
 
 import numpy as np
-from numba import njit
 
-from robustrad.kernel import exact_kernel
+from robustrad.kernel import exact_kernel, inlined
 from robustrad.volume import bounding_box, grow
 
 MARGIN_MM = 25.0
@@ -81,7 +80,7 @@ def _grid_steps(shape: tuple[int, ...], cells: int, aspect: float) -> list[float
 
 @exact_kernel
 def _smooth(image: np.ndarray) -> np.ndarray:
-    """Clipped to [0, 1], with NaN as 0, blurred by one pixel, and scaled to compete with distance."""
+    """The slice clipped to [0, 1], with NaN as 0, blurred by one pixel, and scaled to compete with distance."""
     height, width = image.shape
     reach = len(_GAUSSIAN) // 2
     across, line = np.empty((height, width)), np.empty(width + 2 * reach)
@@ -105,7 +104,7 @@ def _smooth(image: np.ndarray) -> np.ndarray:
     return result
 
 
-@njit(forceinline=True, error_model="numpy")
+@inlined
 def _reflect(index: int, size: int) -> int:
     index %= 2 * size
     return min(index, 2 * size - 1 - index)
@@ -183,7 +182,7 @@ def _cluster(
     return labels
 
 
-@njit(forceinline=True, error_model="numpy")
+@inlined
 def _place(y: int, x: int, tiles_across: int) -> int:
     return (y // _SIDE * tiles_across + x // _SIDE) * _TILE + y % _SIDE * _SIDE + x % _SIDE
 

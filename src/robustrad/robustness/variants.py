@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
-    from robustrad.features.extractor import Features
+    from robustrad.features.lesion import Features
 
 ORIGINAL = "original"
 SMALL = ("erosion", "dilation", "contour", "noise", "shift")

@@ -26,7 +26,7 @@ _spare: list[ProcessPoolExecutor] = []
 
 
 class LocalPool:
-    """One executor for each process, because a death breaks its whole executor and must cost only its own batch.
+    """Runs batches in local processes. Each has a separate executor, since a process that dies breaks its executor.
 
     Loky's processes never import the caller's script, so it needs no ``__main__`` guard on any platform.
     """
@@ -64,7 +64,9 @@ class LocalPool:
 
 
 def _new_process() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, timeout=IDLE_SECONDS, env=ONE_THREAD, initializer=_begin, initargs=(os.getpid(),))
+    return ProcessPoolExecutor(
+        1, timeout=IDLE_SECONDS, env=ONE_THREAD, initializer=_start_worker, initargs=(os.getpid(),)
+    )
 
 
 def _run_from(folder: str, *batch: Any) -> tuple[list[Any], float]:
@@ -76,12 +78,12 @@ def _run_from(folder: str, *batch: Any) -> tuple[list[Any], float]:
 
 @cache
 def _freeze_libraries() -> None:
-    """Loky collects garbage every second, and need not search what the first batch has imported."""
+    """Hides what the first batch imported from the garbage collector, which loky runs every second."""
     gc.freeze()
 
 
-def _begin(parent: int) -> None:
-    """A worker ends when its parent is killed. On Windows, which keeps the parent's id, the idle limit ends it."""
+def _start_worker(parent: int) -> None:
+    """Sets a worker up to end when its parent is killed. On Windows the idle limit ends it instead."""
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -95,7 +97,7 @@ def _begin(parent: int) -> None:
 
 
 class ClusterPool:
-    """A Dask scheduler, which itself gives a lost worker's batches to the others."""
+    """Runs batches on a Dask cluster, whose scheduler gives a lost worker's batches to the others."""
 
     def __init__(self, pickled: bytes, address: str) -> None:
         try:
@@ -115,7 +117,7 @@ class ClusterPool:
         self._function = uuid4().hex, self._client.submit(bytes, pickled, pure=False)
 
     def capacity(self) -> int:
-        """Asked afresh each time, since a queue's workers come and go. Twice their number hides the network."""
+        """How many batches to have under way: two for each current thread, to hide the network's delay."""
         return 2 * max(sum(self._client.nthreads().values()), 1)
 
     def submit(self, items: Sequence[Any]) -> Any:

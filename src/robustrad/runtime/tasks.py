@@ -41,7 +41,7 @@ class Failure:
 
 
 def collect_seldom() -> None:
-    """For a process of our own. Searching the libraries' objects for garbage takes a quarter of a short command."""
+    """Makes garbage collection rare, as it takes a quarter of a short command. Never for a user's process."""
     gc.set_threshold(100_000, 10, 10)
     atexit.register(gc.freeze)
 
@@ -60,7 +60,7 @@ def attempt(function: Callable[[Any], Any], item: Any) -> Any:
 
 
 def run_batch(token: str, pickled: bytes, items: Sequence[Any]) -> tuple[list[Any], float]:
-    """The items' results and the seconds that they took. The function is unpickled once for each token."""
+    """Runs a pickled function on each item, and returns the results and the time taken. ``token`` names it."""
     global _loaded
     loaded = _loaded
     if loaded is None or loaded[0] != token:

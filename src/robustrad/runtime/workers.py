@@ -27,7 +27,7 @@ DIED = Failure(
 
 @dataclass(frozen=True)
 class Workers:
-    """``jobs`` processes (by default one for each core; 1 means this process), or a Dask scheduler's workers."""
+    """Runs work in ``jobs`` processes (by default one a core; 1 means this process), or on a Dask cluster."""
 
     jobs: int | None = None
     scheduler: str | None = None
@@ -44,7 +44,7 @@ class Workers:
         return [finished[index] for index in range(len(finished))]
 
     def map_or_raise(self, function: Callable[[Item], Result], items: Iterable[Item], description: str) -> list[Result]:
-        """As ``map``, for work that is of no use unless all of it succeeds."""
+        """Like ``map``, but raises at the first item that fails."""
         finished = {}
         for index, result in self.stream(function, list(items), description):
             if isinstance(result, Failure):
@@ -55,7 +55,7 @@ class Workers:
     def stream(
         self, function: Callable[[Item], Result], items: Sequence[Item], description: str
     ) -> Iterator[tuple[int, Result | Failure]]:
-        """Each item's position and result, as it finishes."""
+        """Yields each item's position and result as soon as it finishes."""
         if not items:
             return
         announce(description, 0, len(items))

@@ -21,21 +21,6 @@ Interpolator = Literal[
     "sitkBlackmanWindowedSinc",
 ]
 
-IMAGE_TYPES = (
-    "Original",
-    "Wavelet",
-    "LoG",
-    "Gradient",
-    "Square",
-    "SquareRoot",
-    "Logarithm",
-    "Exponential",
-    "LBP2D",
-    "LBP3D",
-    "Simoncelli",
-    "PooledWavelet",
-)
-
 
 @dataclass(frozen=True)
 class PreparationSettings(Settings):

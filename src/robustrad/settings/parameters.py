@@ -5,8 +5,8 @@ from dataclasses import fields
 from typing import Any, get_args
 
 from robustrad.errors import InputError, suggestion
-from robustrad.settings.catalogue import FEATURES, OPTIONAL_FEATURES
-from robustrad.settings.extraction import IMAGE_TYPES, ImageSettings, Interpolator, Parameters, PreparationSettings
+from robustrad.settings.catalogue import FAMILIES, IMAGE_TYPES
+from robustrad.settings.extraction import ImageSettings, Interpolator, Parameters, PreparationSettings
 from robustrad.settings.parsing import parse
 
 _SECTIONS = ("setting", "imageType", "featureClass", "voxelSetting")
@@ -59,9 +59,9 @@ def _overrides(image_type: str, written: Any, common: dict[str, Any]) -> dict[st
 
 
 def _features(family: str, names: Any) -> tuple[str, ...]:
-    _require_known(family, FEATURES, "feature class")
+    _require_known(family, FAMILIES, "feature class")
     if names and not isinstance(names, list | tuple):
         raise InputError(f"featureClass.{family} takes a list of features, or nothing for all of them.")
     for name in names or ():
-        _require_known(name, FEATURES[family] + OPTIONAL_FEATURES.get(family, ()), f"{family} feature")
+        _require_known(name, FAMILIES[family].names, f"{family} feature")
     return tuple(dict.fromkeys(names or ()))

@@ -1,4 +1,4 @@
-"""Whether two labellings of the same cases go together more than chance would have them."""
+"""Tests of association between two labellings of the same cases."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -66,7 +66,7 @@ def associate(
 
 
 def _chi_squared(counts: np.ndarray) -> np.ndarray:
-    """Of a table, or of each in a stack of tables that have the same margins."""
+    """Pearson's chi-squared of a table, or of each in a stack of tables that have the same margins."""
     one = counts.reshape(-1, *counts.shape[-2:])[0]
     expected = np.outer(one.sum(axis=1), one.sum(axis=0)) / one.sum()
     return ((counts - expected) ** 2 / expected).sum(axis=(-2, -1))
@@ -88,7 +88,7 @@ def _shuffles(patients: np.ndarray, count: int, random: np.random.Generator) -> 
 
 
 def holm(p: np.ndarray) -> np.ndarray:
-    """P-values corrected for their number."""
+    """P-values corrected for multiple testing by Holm's method."""
     order = np.argsort(p)
     corrected = np.empty(len(p))
     corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))

@@ -13,7 +13,7 @@ def percent_change(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 
 def quantiles(values: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
-    """Linear quantiles along the last axis, ignoring NaN. NumPy's own loops over the other axes in Python."""
+    """Linear quantiles along the last axis, ignoring NaN. NumPy's nanquantile is slow for many rows."""
     ordered = np.sort(values, axis=-1) if values.shape[-1] else np.full((*values.shape[:-1], 1), np.nan)
     last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=-1, keepdims=True) - 1, 0)
     position = last * np.array(shares)
@@ -22,6 +22,6 @@ def quantiles(values: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
 
 
 def interquartile_range(values: np.ndarray) -> np.ndarray:
-    """Along the last axis; NaN where fewer than two values are known."""
+    """The interquartile range along the last axis; NaN where fewer than two values are known."""
     lower, upper = quantiles(values, (0.25, 0.75))
     return np.where(np.count_nonzero(~np.isnan(values), axis=-1) > 1, upper - lower, np.nan)

@@ -11,9 +11,9 @@ def centred(values: np.ndarray) -> np.ndarray:
 
 
 def spectrum(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
-    """The sums of squares along the components of centred values, largest first, with their unit vectors.
+    """The eigenvalues of centred values' cross products, largest first, their vectors, and whether the table is wide.
 
-    The smaller product is decomposed. If the table is wide, as the last result says, the vectors run over its rows.
+    The smaller product is decomposed, so the vectors of a wide table have an entry for each row, not each column.
     """
     wide = len(values) < values.shape[1]
     variances, vectors = np.linalg.eigh(values @ values.T if wide else values.T @ values)

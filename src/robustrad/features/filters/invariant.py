@@ -7,7 +7,9 @@ from itertools import permutations, product
 import numpy as np
 import pywt
 
+from robustrad.features.filters.view import Responses, View
 from robustrad.features.filters.wavelet import wavelet_kernels
+from robustrad.settings.catalogue import ImageType
 from robustrad.settings.extraction import ImageSettings
 from robustrad.volume import Box
 
@@ -19,7 +21,7 @@ Orientation = tuple[tuple[str, int], ...]
 
 
 def simoncelli_names(setting: ImageSettings, dimensions: int) -> list[str]:
-    return [f"simoncelli-{level}" for level in setting.levels]
+    return [f"{ImageType.Simoncelli}-{level}" for level in setting.levels]
 
 
 def pooled_names(setting: ImageSettings, dimensions: int) -> list[str]:
@@ -28,11 +30,11 @@ def pooled_names(setting: ImageSettings, dimensions: int) -> list[str]:
     return [_pooled_name(level, band) for level in setting.levels for band in bands]
 
 
-def simoncelli(array: np.ndarray, box: Box, setting: ImageSettings) -> Iterator[tuple[str, np.ndarray]]:
+def simoncelli(view: View, setting: ImageSettings) -> Responses:
     """The response inside the box to an isotropic band-pass filter, for each level."""
     from scipy import fft
 
-    axes = _filtered_axes(array, setting)
+    array, box, axes = view.array, view.box, _filtered_axes(view, setting)
     for level, name in zip(setting.levels, simoncelli_names(setting, array.ndim), strict=True):
         margins = [(0, 0)] * array.ndim
         for axis in axes:
@@ -52,9 +54,9 @@ def simoncelli(array: np.ndarray, box: Box, setting: ImageSettings) -> Iterator[
         yield name, np.ascontiguousarray(response[inside])
 
 
-def pooled_wavelet(array: np.ndarray, box: Box, setting: ImageSettings) -> Iterator[tuple[str, np.ndarray]]:
+def pooled_wavelet(view: View, setting: ImageSettings) -> Responses:
     """The response inside the box to each distinct undecimated band, pooled over all right-angle rotations."""
-    axes = _filtered_axes(array, setting)
+    array, box, axes = view.array, view.box, _filtered_axes(view, setting)
     for level in setting.levels:
         kernels = _kernels(setting.wavelet, level)
         reach = len(kernels["L", 1]) // 2
@@ -72,12 +74,11 @@ def _distinct_bands(axes: int) -> list[str]:
 
 
 def _pooled_name(level: int, band: str) -> str:
-    return f"pooledwavelet{level if level > 1 else ''}-{band}"
+    return f"{ImageType.PooledWavelet}{level if level > 1 else ''}-{band}"
 
 
-def _filtered_axes(array: np.ndarray, setting: ImageSettings) -> tuple[int, ...]:
-    across = setting.force2Ddimension if setting.force2D else None
-    return tuple(axis for axis in range(array.ndim) if axis != across)
+def _filtered_axes(view: View, setting: ImageSettings) -> tuple[int, ...]:
+    return tuple(axis for axis in view.axes if not (setting.force2D and len(view.axes) == 3 and axis == view.across))
 
 
 def _surroundings(array: np.ndarray, box: Box, margins: list[tuple[int, int]], boundary: str) -> np.ndarray:

@@ -13,6 +13,7 @@ from robustrad.features.filters.view import Responses, View
 from robustrad.features.lanes import LANES, load, store
 from robustrad.features.lines import along, contiguous
 from robustrad.kernel import exact_kernel
+from robustrad.settings.catalogue import ImageType
 from robustrad.settings.extraction import ImageSettings
 from robustrad.volume import Box, grow, within
 
@@ -43,7 +44,7 @@ def _margins(sigma: float, view: View) -> tuple[int, ...]:
 
 
 def _name(sigma: float) -> str:
-    return f"log-sigma-{str(sigma).replace('.', '-')}-mm-3D"
+    return f"{ImageType.LoG}-{str(sigma).replace('.', '-')}-mm-3D"
 
 
 def _laplacian(array: np.ndarray, turned: np.ndarray, box: Box, view: View, sigma: float) -> np.ndarray:
@@ -66,7 +67,7 @@ def _accumulate(total: np.ndarray, part: np.ndarray, scale: float) -> None:
 
 @lru_cache(maxsize=1024)
 def _weights(sigma: float, spacing: float, second_derivative: bool) -> np.ndarray:
-    """For the forward and the backward run: four weights of inputs, of outputs, and of the edge in their place."""
+    """The recursion's weights, forwards and backwards: four of inputs, four of outputs, four for use at the edge."""
     width = sigma / spacing
     sin1, cos1, exp1 = math.sin(0.6681 / width), math.cos(0.6681 / width), math.exp(-1.3932 / width)
     sin2, cos2, exp2 = math.sin(2.0787 / width), math.cos(2.0787 / width), math.exp(-1.3732 / width)

@@ -10,6 +10,7 @@ from numba import uint64
 from robustrad.features import spline
 from robustrad.features.filters.view import Responses, View
 from robustrad.kernel import exact_kernel, kernel
+from robustrad.settings.catalogue import ImageType
 from robustrad.settings.extraction import ImageSettings
 from robustrad.volume import Box
 
@@ -18,7 +19,7 @@ _COLUMNS_AT_ONCE = 256
 _TIE = 1e-9
 
 
-def ring_patterns(view: View, setting: ImageSettings) -> Responses:
+def ring_patterns(view: View, setting: ImageSettings) -> np.ndarray:
     from skimage.feature import local_binary_pattern
 
     across = view.across if len(view.axes) == 3 else 0
@@ -35,11 +36,12 @@ def ring_patterns(view: View, setting: ImageSettings) -> Responses:
         )
         # PyRadiomics writes a volume's patterns back into the image's own type.
         patterns = patterns.astype(stack.dtype) if len(view.axes) == 3 else patterns
-    yield "lbp-2D", patterns.swapaxes(0, across)
+    return patterns.swapaxes(0, across)
 
 
 def sphere_names(setting: ImageSettings, dimensions: int) -> list[str]:
-    return [f"lbp-3D-m{level + 1}" for level in range(setting.lbp3DLevels)] + ["lbp-3D-k"] if dimensions == 3 else []
+    maps = [*(f"m{level + 1}" for level in range(setting.lbp3DLevels)), "k"]
+    return [f"{ImageType.LBP3D}-{name}" for name in maps] if dimensions == 3 else []
 
 
 def sphere_patterns(view: View, setting: ImageSettings) -> Responses:
@@ -123,9 +125,7 @@ def _shifted(around: np.ndarray, points: np.ndarray, order: np.ndarray, centres:
 
 @kernel
 def _shift(source: np.ndarray, start: int, offset: float, stride: int, target: np.ndarray, count: int) -> None:
-    t = offset - math.floor(offset)
-    u = 1 - t
-    w0, w1, w2, w3 = u * u * u / 6, 2 / 3 - t * t * (1 - t / 2), 2 / 3 - u * u * (1 - u / 2), t * t * t / 6
+    w0, w1, w2, w3 = spline.cubic_weights(offset - math.floor(offset))
     step, first = uint64(stride), uint64((start + math.floor(offset) - 1) * stride)
     second, third, fourth = first + step, first + step + step, first + step + step + step
     for at in range(uint64(count)):
@@ -136,7 +136,7 @@ def _shift(source: np.ndarray, start: int, offset: float, stride: int, target: n
 
 @cache
 def _first_level(points: int) -> np.ndarray:
-    """By the number of brighter points. These values can fall on bin edges, so they are added term by term."""
+    """The first map's value for each number of brighter points, added term by term since it can be a bin edge."""
     harmonic = math.sqrt(1 / (4 * math.pi))
     series = np.append(0, np.full(points, harmonic).cumsum()) * harmonic
     return np.sqrt(sum([series**2] * points))

@@ -1,51 +1,43 @@
 """Each image type's filter, and the names of the images that it gives."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
+
+import numpy as np
 
 from robustrad.features.filters import invariant, simple
 from robustrad.features.filters.laplacian import laplacian, laplacian_names
 from robustrad.features.filters.patterns import ring_patterns, sphere_names, sphere_patterns
 from robustrad.features.filters.view import Responses, View
 from robustrad.features.filters.wavelet import wavelet, wavelet_names
+from robustrad.settings.catalogue import ImageType
 from robustrad.settings.extraction import ImageSettings
-
-Names = Callable[[ImageSettings, int], list[str]]
-Apply = Callable[[View, ImageSettings], Responses]
 
 
 class Filter(NamedTuple):
-    names: Names
-    apply: Apply
+    names: Callable[[ImageSettings, int], list[str]]
+    apply: Callable[[View, ImageSettings], Responses]
     # Whether the response at a voxel is the same whichever box is asked for, so that several masks can share it.
     shareable: bool = True
 
 
-def _only(name: str) -> Names:
-    return lambda setting, dimensions: [name]
+def _one_image(name: str, respond: Callable[[View, ImageSettings], np.ndarray]) -> Filter:
+    return Filter(lambda setting, dimensions: [name], lambda view, setting: iter([(name, respond(view, setting))]))
 
 
-def _invariant(function: Callable[..., Responses]) -> Apply:
-    def apply(view: View, setting: ImageSettings) -> Responses:
-        planar = len(view.axes) == 2
-        slices = {"force2D": setting.force2D or planar, "force2Ddimension": 0 if planar else view.across}
-        return function(view.array, view.box, replace(setting, **slices))  # type: ignore[arg-type]
-
-    return apply
-
-
-FILTERS = {
-    "Original": Filter(_only("original"), simple.original),
-    "Wavelet": Filter(wavelet_names, wavelet),
-    "LoG": Filter(laplacian_names, laplacian),
-    "Gradient": Filter(_only("gradient"), simple.gradient),
-    "Square": Filter(_only("square"), simple.square),
-    "SquareRoot": Filter(_only("squareroot"), simple.square_root),
-    "Logarithm": Filter(_only("logarithm"), simple.logarithm),
-    "Exponential": Filter(_only("exponential"), simple.exponential),
-    "LBP2D": Filter(_only("lbp-2D"), ring_patterns),
-    "LBP3D": Filter(sphere_names, sphere_patterns),
-    "Simoncelli": Filter(invariant.simoncelli_names, _invariant(invariant.simoncelli), shareable=False),
-    "PooledWavelet": Filter(invariant.pooled_names, _invariant(invariant.pooled_wavelet)),
+_SINGLE = {
+    ImageType.Original: lambda view, setting: view.array[view.box],
+    ImageType.Gradient: simple.gradient,
+    ImageType.Square: simple.square,
+    ImageType.SquareRoot: simple.square_root,
+    ImageType.Logarithm: simple.logarithm,
+    ImageType.Exponential: simple.exponential,
+    ImageType.LBP2D: ring_patterns,
+}
+FILTERS = {image_type: _one_image(image_type.value, respond) for image_type, respond in _SINGLE.items()} | {
+    ImageType.Wavelet: Filter(wavelet_names, wavelet),
+    ImageType.LoG: Filter(laplacian_names, laplacian),
+    ImageType.LBP3D: Filter(sphere_names, sphere_patterns),
+    ImageType.Simoncelli: Filter(invariant.simoncelli_names, invariant.simoncelli, shareable=False),
+    ImageType.PooledWavelet: Filter(invariant.pooled_names, invariant.pooled_wavelet),
 }

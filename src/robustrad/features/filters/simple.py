@@ -2,15 +2,11 @@
 
 import numpy as np
 
-from robustrad.features.filters.view import Responses, View
+from robustrad.features.filters.view import View
 from robustrad.settings.extraction import ImageSettings
 
 
-def original(view: View, setting: ImageSettings) -> Responses:
-    yield "original", view.array[view.box]
-
-
-def gradient(view: View, setting: ImageSettings) -> Responses:
+def gradient(view: View, setting: ImageSettings) -> np.ndarray:
     array, box = view.around(1)
     beyond = [(1 - side.start, 1 - (size - side.stop)) for side, size in zip(box, array.shape, strict=True)]
     padded = np.pad(array.astype(np.float64), beyond, "edge")
@@ -22,27 +18,27 @@ def gradient(view: View, setting: ImageSettings) -> Responses:
             for side in (slice(None, -2), slice(2, None))
         )
         squares += (half * after - half * before) ** 2
-    yield "gradient", np.sqrt(squares).astype(np.float32)
+    return np.sqrt(squares).astype(np.float32)
 
 
-def square(view: View, setting: ImageSettings) -> Responses:
+def square(view: View, setting: ImageSettings) -> np.ndarray:
     values, largest = _values_and_largest(view)
-    yield "square", (1 / np.sqrt(largest) * values) ** 2
+    return (1 / np.sqrt(largest) * values) ** 2
 
 
-def square_root(view: View, setting: ImageSettings) -> Responses:
+def square_root(view: View, setting: ImageSettings) -> np.ndarray:
     values, largest = _values_and_largest(view)
-    yield "squareroot", np.copysign(np.sqrt(np.abs(values) * largest), values)
+    return np.copysign(np.sqrt(np.abs(values) * largest), values)
 
 
-def logarithm(view: View, setting: ImageSettings) -> Responses:
+def logarithm(view: View, setting: ImageSettings) -> np.ndarray:
     values, largest = _values_and_largest(view)
-    yield "logarithm", np.copysign(np.log(np.abs(values) + 1), values) * (largest / np.log(largest + 1))
+    return np.copysign(np.log(np.abs(values) + 1), values) * (largest / np.log(largest + 1))
 
 
-def exponential(view: View, setting: ImageSettings) -> Responses:
+def exponential(view: View, setting: ImageSettings) -> np.ndarray:
     values, largest = _values_and_largest(view)
-    yield "exponential", np.exp(np.log(largest) / largest * values)
+    return np.exp(np.log(largest) / largest * values)
 
 
 def _values_and_largest(view: View) -> tuple[np.ndarray, float]:

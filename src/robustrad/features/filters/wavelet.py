@@ -9,6 +9,7 @@ import numpy as np
 from robustrad.errors import InputError, suggestion
 from robustrad.features.filters.view import Responses, View
 from robustrad.features.lines import weighted_sum
+from robustrad.settings.catalogue import ImageType
 from robustrad.settings.extraction import ImageSettings
 
 Taps = dict[str, tuple[np.ndarray, np.ndarray]]
@@ -66,7 +67,7 @@ def wavelet(view: View, setting: ImageSettings) -> Responses:
 def _bands(
     array: np.ndarray, axes: list[int], taps: dict[int, Taps], wanted: set[str], band: str = ""
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Depth first, so that bands share their first passes and few arrays are alive at once."""
+    """Filters each wanted band, depth first, so that bands share their first passes and few arrays are alive."""
     if len(band) == len(axes):
         yield band, array
         return
@@ -77,12 +78,12 @@ def _bands(
 
 
 def _name(level: int, band: str) -> str:
-    return f"wavelet{level if level != 1 else ''}-{band}"
+    return f"{ImageType.Wavelet}{level if level != 1 else ''}-{band}"
 
 
 @cache
 def wavelet_kernels(name: str, dtype: str = "float64") -> tuple[np.ndarray, np.ndarray]:
-    """Read off an impulse, because PyWavelets's single-precision kernels are not its published ones rounded."""
+    """The low and high kernels, read off an impulse: PyWavelets's single-precision ones are not the published ones."""
     import pywt
 
     if name not in (known := pywt.wavelist(kind="discrete")):

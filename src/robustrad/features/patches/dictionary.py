@@ -12,6 +12,7 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from robustrad.errors import InputError
+from robustrad.settings.catalogue import PATCH, QUANTIZED
 from robustrad.settings.extraction import ImageSettings
 from robustrad.settings.parsing import parse
 from robustrad.settings.patches import PatchSettings
@@ -37,11 +38,11 @@ class Dictionary:
 
 
 def patch_name(ratio: float, voxel_size: str, patch_size: int, patterns: int) -> str:
-    return f"patch-R{ratio:g}-S{voxel_size}-P{patch_size}-K{patterns}"
+    return f"{PATCH}R{ratio:g}-S{voxel_size}-P{patch_size}-K{patterns}"
 
 
 def quantized_name(ratio: float, voxel_size: str, quantizer: str, levels: int) -> str:
-    return f"quantized-R{ratio:g}-S{voxel_size}-{quantizer}-Ng{levels}"
+    return f"{QUANTIZED}R{ratio:g}-S{voxel_size}-{quantizer}-Ng{levels}"
 
 
 def fine_size(spacings: Iterable[Iterable[float]]) -> float:
@@ -51,7 +52,7 @@ def fine_size(spacings: Iterable[Iterable[float]]) -> float:
 
 
 def of_sequence(dictionaries: Mapping[str, T], sequence: str | None) -> T:
-    """A lone dictionary also serves when only one side names the sequence."""
+    """The sequence's entry; or the only entry, if either the cohort or the dictionary names no sequence."""
     name = (sequence or "").casefold()
     if name in dictionaries:
         return dictionaries[name]
@@ -64,18 +65,18 @@ def of_sequence(dictionaries: Mapping[str, T], sequence: str | None) -> T:
 
 
 def to_bytes(dictionaries: Mapping[str, Dictionary]) -> bytes:
-    """A NumPy .npz archive: ``about`` is JSON, and ``0/patch-...`` are the patterns of its first sequence."""
+    """Writes a NumPy .npz archive: ``about`` is JSON, and ``0/patch-...`` are the patterns of its first sequence."""
     about = {
         "version": _VERSION,
         "settings": asdict(next(iter(dictionaries.values())).settings),
         "sequences": [
-            {"name": name, "corrections": own.corrections, "fine": own.fine} for name, own in dictionaries.items()
+            {"name": name, "corrections": each.corrections, "fine": each.fine} for name, each in dictionaries.items()
         ],
     }
     arrays: dict[str, Any] = {
         f"{number}/{name}": patterns
-        for number, own in enumerate(dictionaries.values())
-        for name, patterns in own.patterns.items()
+        for number, dictionary in enumerate(dictionaries.values())
+        for name, patterns in dictionary.patterns.items()
     }
     file = BytesIO()
     np.savez(file, about=json.dumps(about), **arrays)
@@ -83,7 +84,7 @@ def to_bytes(dictionaries: Mapping[str, Dictionary]) -> bytes:
 
 
 def from_bytes(content: bytes) -> dict[str, Dictionary]:
-    """By the sequence's name in lower case, which is empty if the cohort named none."""
+    """Reads the dictionaries, by their sequence's name in lower case, which is empty if the cohort named none."""
     try:
         if sum(member.file_size for member in ZipFile(BytesIO(content)).infolist()) > _MOST_BYTES:
             raise InputError("The patch dictionary unpacks to over the limit of 1 GB. Learn one on a smaller grid.")
@@ -92,12 +93,12 @@ def from_bytes(content: bytes) -> dict[str, Dictionary]:
         if about["version"] > _VERSION:
             raise InputError("This patch dictionary was saved by a later release. Update RobustRadiomics to use it.")
         settings, dictionaries = parse(PatchSettings, about["settings"]).filled(), {}
-        for number, own in enumerate(about["sequences"]):
-            parse(ImageSettings, own["corrections"])
+        for number, saved in enumerate(about["sequences"]):
+            parse(ImageSettings, saved["corrections"])
             patterns = {
                 name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{number}/")
             }
-            dictionaries[own["name"]] = Dictionary(settings, own["corrections"], float(own["fine"]), patterns)
+            dictionaries[saved["name"]] = Dictionary(settings, saved["corrections"], float(saved["fine"]), patterns)
         return dictionaries
     except InputError:
         raise

@@ -16,6 +16,7 @@ from robustrad.features.patches.texture import FEATURES, texture_features
 from robustrad.features.region import Region, Room, prepare
 from robustrad.features.resampling import as_3d
 from robustrad.features.texture.lattice import Lattice
+from robustrad.settings.catalogue import QUANTIZED
 from robustrad.settings.extraction import ImageSettings, Parameters
 from robustrad.volume import Volume
 
@@ -46,11 +47,11 @@ class PatchExtractor:
 
     @classmethod
     def from_bytes(cls, content: bytes, sequence: str | None = None, only: Iterable[str] | None = None) -> Self:
-        """From the content of a dictionary.npz."""
+        """The extractor for one sequence, from the content of a dictionary.npz."""
         return cls(of_sequence(from_bytes(content), sequence), only)
 
     def extract(self, image: Volume, mask: np.ndarray) -> Features:
-        """The mask is boolean and on the image's grid. Raises InputError if the case cannot be measured at all."""
+        """The features of a Boolean mask on the image's grid. Raises InputError if nothing can be measured."""
         region = self.prepare(image, mask)
         return self._features(region, region.mask)
 
@@ -70,7 +71,7 @@ class PatchExtractor:
             try:
                 measured.append(self._features(region, mask))
             except InputError as error:
-                measured.append(Features(np.full(len(self.columns), np.nan), (str(error),), {}, self.columns))
+                measured.append(Features.unmeasured(self.columns, error))
         return measured
 
     def label_images(self, image: Volume, mask: np.ndarray) -> Iterator[tuple[str, Volume]]:
@@ -90,7 +91,7 @@ class PatchExtractor:
         for scale, prefix in self._scales(region, mask):
             lattice = Lattice(as_3d(scale.mask.array))
             for name, labels, patterns in self._labellings(scale, *prefix):
-                values[self._images[name]] = texture_features(lattice, labels, patterns, name.startswith("quantized"))
+                values[self._images[name]] = texture_features(lattice, labels, patterns, name.startswith(QUANTIZED))
             if scale.is_flat and len(scale.inside) > 1:
                 notes.append("The region has one intensity, so correlation and coarseness may be placeholders.")
         if sizes := {name.split("-")[2][1:] for name, row in self._images.items() if np.isnan(values[row]).any()}:
@@ -126,7 +127,7 @@ class PatchExtractor:
 
 
 def nearest_patterns(scale: Scale, dictionaries: Sequence[np.ndarray]) -> np.ndarray:
-    """In each array of patterns of one shape, the number from 1 of the one nearest to each voxel's patch."""
+    """Labels each voxel, from 1, with the pattern nearest to its patch: a row of labels for each dictionary."""
     _, side, *others = dictionaries[0].shape
     if np.count_nonzero(scale.rim) != 1 + len(others):
         kinds = ("a single slice", "volumes") if len(others) == 2 else ("a volume", "single slices")
@@ -137,8 +138,8 @@ def nearest_patterns(scale: Scale, dictionaries: Sequence[np.ndarray]) -> np.nda
     for start in range(0, len(scale.centres), _PATCHES_AT_ONCE):
         voxels = slice(start, start + _PATCHES_AT_ONCE)
         patches = scale.patches(side, voxels).reshape(-1, len(matrices[0]))
-        for own, matrix, half in zip(labels, matrices, halves, strict=True):
+        for nearest, matrix, half in zip(labels, matrices, halves, strict=True):
             scores = patches @ matrix
             scores -= half
-            own[voxels] = scores.argmax(axis=1) + 1
+            nearest[voxels] = scores.argmax(axis=1) + 1
     return labels

@@ -28,7 +28,7 @@ class Sample:
 
 
 def sample_patches(image: Volume, mask: np.ndarray, dictionary: Dictionary, most: int, seed: int) -> Sample:
-    """At most that many patches at each scale of a dictionary that has no patterns yet."""
+    """Draws up to ``most`` of a lesion's patches at each scale that the dictionary's settings name."""
     settings, region = dictionary.settings, PatchExtractor(dictionary, only=()).prepare(image, mask)
     digest = blake2b(np.sort(image.array[mask].astype(float)).tobytes(), digest_size=16).hexdigest()
     lesion, patches = ScaledLesion(region.image, region.mask, settings, dictionary.fine), {}

@@ -77,7 +77,7 @@ class ScaledLesion:
         self._box = bounding_box(self._mask)
 
     def scales(self, voxel_size: str, ratios: Iterable[float]) -> Iterator[tuple[float, Scale]]:
-        """The lesion at one voxel size, for each ratio. There is none if it vanishes at that size."""
+        """Yields the lesion at one voxel size for each ratio, or nothing if it vanishes at that size."""
         old = np.array(self._image.spacing[::-1])
         new = np.where(self._extended, millimetres(voxel_size, old[self._extended], self._fine), old)
         rim = np.where(self._extended, max(1, max(self._settings.patch_sizes) // 2), 0)
@@ -110,11 +110,11 @@ class ScaledLesion:
 
     @cached_property
     def _plain(self) -> np.ndarray:
-        return _coefficients(self._image.array)
+        return spline.coefficients(as_3d(self._image.array))
 
     @cached_property
     def _middle(self) -> np.ndarray:
-        return _coefficients(middle_bands(self._image.array))
+        return spline.coefficients(as_3d(middle_bands(self._image.array)))
 
     def _sample(self, coefficients: np.ndarray, positions: list[np.ndarray]) -> np.ndarray:
         """Values on the grid; where it leaves the image, they are mirrored."""
@@ -123,8 +123,7 @@ class ScaledLesion:
             for along, size in zip(positions, self._mask.shape, strict=True)
         ]
         within = [along[before : len(along) - after] for along, (before, after) in zip(positions, beyond, strict=True)]
-        whole = tuple(slice(0, size) for size in coefficients.shape)
-        values = spline.sample_grid(coefficients, whole, coefficients.shape, [np.zeros(1), *within][-3:])
+        values = spline.sample_grid(coefficients, [np.zeros(1), *within][-3:])
         return np.pad(values.reshape(list(map(len, within))), beyond, "symmetric")
 
 
@@ -155,10 +154,6 @@ def margin(spacing: tuple[float, ...], settings: PatchSettings, fine: float) -> 
     """
     reach = (max(settings.patch_sizes) + 1) / 2 * max(millimetres(size, spacing, fine) for size in settings.voxel_sizes)
     return tuple(2 * math.ceil(reach / side / 2) + _WAVELET_TAPS for side in spacing)
-
-
-def _coefficients(array: np.ndarray) -> np.ndarray:
-    return spline.coefficients(as_3d(array), tuple(slice(0, size) for size in as_3d(array).shape))
 
 
 def _upright(volume: Volume) -> Volume:

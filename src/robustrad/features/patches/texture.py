@@ -3,9 +3,9 @@
 import numpy as np
 from numba import uint64
 
+from robustrad.features.families.glszm import zone_matrix, zones
 from robustrad.features.texture.counting import pairs_and_runs
 from robustrad.features.texture.lattice import Lattice, directions
-from robustrad.features.texture.zones import zone_matrix, zones
 from robustrad.kernel import kernel
 
 _NAMES = {
@@ -22,7 +22,7 @@ _FLAT_COARSENESS = 1e6
 def texture_features(
     lattice: Lattice, labels: np.ndarray, patterns: np.ndarray, conventional: bool = False
 ) -> np.ndarray:
-    """``labels`` gives each voxel of the lattice its row of ``patterns``, counted from 1.
+    """The 39 features. ``labels`` gives each voxel of the lattice its row of ``patterns``, counted from 1.
 
     Homogeneity and complexity square the distance between patterns, but not that between conventional grey levels.
     The GLCM and NGTDM features are NaN if no two voxels touch.
@@ -143,15 +143,15 @@ def _differences(
                     added = patterns[one, part] + patterns[two, part] + patterns[three, part]
                     planes[plane, part] = kept * planes[plane, part] + added
             members[plane] = found
-        summed, neighbours, own = voxel + 1, members[0] + members[1] + members[2] - 1, labels[uint64(voxel)]
+        summed, neighbours, label = voxel + 1, members[0] + members[1] + members[2] - 1, labels[uint64(voxel)]
         if neighbours:
             squares = 0.0
             for part in range(size):
                 around = planes[0, part] + planes[1, part] + planes[2, part]
-                difference = abs((neighbours + 1) * patterns[own, part] - around) / neighbours
-                components[own, part] += difference
+                difference = abs((neighbours + 1) * patterns[label, part] - around) / neighbours
+                components[label, part] += difference
                 squares += difference * difference
-            counted[own] += 1
+            counted[label] += 1
             if squares > 1e-24:  # Less is the rounding of the sums in a flat neighbourhood.
-                lengths[own] += np.sqrt(squares)
+                lengths[label] += np.sqrt(squares)
     return counted, lengths, components

@@ -1,1 +1,1 @@
-"""The five texture matrices, and the features that are read from them."""
+"""The counting and the formulas that several texture families share."""

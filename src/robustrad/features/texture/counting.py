@@ -26,11 +26,11 @@ def pairs_and_runs(
         step = uint64(steps[direction])
         for number in range(len(voxels) - 1, -1, -1):
             at = uint64(voxels[uint64(number)])
-            own, next_ = uint64(labels[at]), uint64(labels[at + step])
-            same = uint64(0) - uint64(own == next_)
+            here, next_ = uint64(labels[at]), uint64(labels[at + step])
+            same = uint64(0) - uint64(here == next_)
             length = (uint64(lengths[at + step]) & same) + uint64(1)
             lengths[at] = length
-            table[own * width + next_ + ((uint64(count) + length - next_) & same)] += 1
+            table[here * width + next_ + ((uint64(count) + length - next_) & same)] += 1
         for label in range(uint64(count)):
             row = (label + uint64(1)) * width
             reaching = table[row]
@@ -69,9 +69,9 @@ def neighbourhoods(
         for step in steps:
             behind, ahead = start - uint64(step), start + uint64(step)
             for at in range(size):
-                own, one, other = int16(levels[start + at]), int16(levels[behind + at]), int16(levels[ahead + at])
-                alike[at] += (one != 0) & (int16(max(one, own) - min(one, own)) <= near)
-                alike[at] += (other != 0) & (int16(max(other, own) - min(other, own)) <= near)
+                here, one, other = int16(levels[start + at]), int16(levels[behind + at]), int16(levels[ahead + at])
+                alike[at] += (one != 0) & (int16(max(one, here) - min(one, here)) <= near)
+                alike[at] += (other != 0) & (int16(max(other, here) - min(other, here)) <= near)
                 present[at] += int16(one != 0) + int16(other != 0)
                 totals[at] += int32(one) + int32(other)
         while number < uint64(len(voxels)) and voxels[number] < start + size:

@@ -20,7 +20,7 @@ _START = np.random.default_rng(0).uniform(-1, 1, 251)
 def maximal_correlation(
     cells: np.ndarray, places: np.ndarray, rows: np.ndarray, columns: np.ndarray, total: float, symmetric: bool
 ) -> float:
-    """From the filled cells, which are overwritten, with their rows and columns, and the matrix's sums."""
+    """The coefficient, from a matrix's filled cells (which are overwritten), their places, and its sums."""
     count = uint64(len(rows))
     if count < 2:
         return 1.0
@@ -42,12 +42,12 @@ def maximal_correlation(
         # Adding to one row again and again is slow, so a symmetric matrix is used transposed both times.
         _add_product(cells, places[1 - symmetric], places[int(symmetric)], current, between)
         _add_product(cells, places[0], places[1], between, product)
-        own = 0.0
+        diagonal = 0.0
         for j in range(count):
-            own += product[j] * current[j]
+            diagonal += product[j] * current[j]
         for j in range(count):
-            product[j] -= own * current[j]
-        tridiagonal[0, steps], tridiagonal[1, steps] = own, length * length
+            product[j] -= diagonal * current[j]
+        tridiagonal[0, steps], tridiagonal[1, steps] = diagonal, length * length
         length = _without(first, product)
         steps += 1
         if steps % 3 == 0 or length <= 1e-9:
@@ -79,7 +79,7 @@ def _add_product(
 
 @kernel
 def _largest_eigenvalue(tridiagonal: np.ndarray, size: int) -> float:
-    """From the diagonal and the squares beside it, by Laguerre's method, which falls steadily from an upper bound."""
+    """A tridiagonal matrix's largest eigenvalue, by Laguerre's method, from its diagonal and squared off-diagonal."""
     value = 0.0
     for row in range(size):
         value += tridiagonal[0, row]

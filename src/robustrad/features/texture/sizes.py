@@ -7,32 +7,6 @@ from robustrad.features.texture.entropy import entropy
 from robustrad.kernel import kernel
 
 
-def _names(short: str, long: str, size: str, unit: str, counted: str) -> tuple[str, ...]:
-    return (
-        f"{short}Emphasis",
-        f"{long}Emphasis",
-        f"LowGrayLevel{counted}Emphasis",
-        f"HighGrayLevel{counted}Emphasis",
-        f"{short}LowGrayLevelEmphasis",
-        f"{short}HighGrayLevelEmphasis",
-        f"{long}LowGrayLevelEmphasis",
-        f"{long}HighGrayLevelEmphasis",
-        "GrayLevelNonUniformity",
-        "GrayLevelNonUniformityNormalized",
-        f"{size}NonUniformity",
-        f"{size}NonUniformityNormalized",
-        "GrayLevelVariance",
-        f"{unit}Variance",
-        f"{unit}Percentage",
-        f"{unit}Entropy",
-    )
-
-
-RUN_NAMES = _names("ShortRun", "LongRun", "RunLength", "Run", "Run")
-ZONE_NAMES = _names("SmallArea", "LargeArea", "SizeZone", "Zone", "Zone")
-DEPENDENCE_NAMES = _names("SmallDependence", "LargeDependence", "Dependence", "Dependence", "")
-
-
 @kernel
 def size_features(counts: np.ndarray, levels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The mean features of a stack of matrices, leaving out the empty ones."""

@@ -2,7 +2,7 @@
 
 import re
 
-from robustrad.settings.catalogue import FEATURES, split_name
+from robustrad.settings.catalogue import FEATURES, ImageType, split_name
 
 COHORT_ROLES = ("image", "mask", "label", "patient", "case", "sequence", "region", "outcome", "site")
 ROLES = (*COHORT_ROLES, "id", "label_channel", "status", "note")
@@ -16,7 +16,7 @@ _SPELLINGS = {role.replace("_", ""): role for role in ROLES} | {
 
 # Shared tables respell PyRadiomics's names: 'wavelet_LLH_...', R's 'wavelet.LLH_...', 'MR_original_...', '..._T2'.
 _RESPELT = re.compile(
-    rf"(original|wavelet|log.sigma|gradient|square|logarithm|exponential|lbp).*[_. ]({'|'.join(FEATURES)})[_. ]\w",
+    rf"({'|'.join(ImageType).replace('-', '.')}).*[_. ]({'|'.join(FEATURES)})[_. ]\w",
     re.IGNORECASE,
 )
 

@@ -12,7 +12,7 @@ from robustrad.model.learners.classifiers import LEARNERS
 from robustrad.model.selectors.catalogue import SELECTORS, among_components, screening
 from robustrad.model.selectors.selection import Chain
 from robustrad.model.validation.resampling import COPIES
-from robustrad.settings.catalogue import PATCH_COLUMNS, split_name
+from robustrad.settings.catalogue import AVERAGED, PATCH, QUANTIZED, ImageType, image_kind, split_name
 from robustrad.settings.model import Amount, Classifier, FeatureSet, ModelSettings, Resampler, Selector
 from robustrad.tables.measurements import CLINICAL, belongs
 
@@ -20,32 +20,33 @@ MOST_RECIPES = 20_000
 MOST_PAIRED = 16_000
 """The most rows or columns for a part that compares all pairs of them: 2 GB of numbers."""
 
-_INVARIANT = ("wavelet-mean", "pooledwavelet", "simoncelli")
+
+def _of_kind(*kinds: str) -> Callable[[str], bool]:
+    return lambda image: image_kind(image) in kinds
 
 
-def _is_band(image: str) -> bool:
-    return image.startswith("wavelet") and "-mean" not in image
-
-
+_wavelet_or_patch = _of_kind(
+    ImageType.Wavelet, AVERAGED, ImageType.PooledWavelet, ImageType.Simoncelli, PATCH, QUANTIZED
+)
 _IMAGES: dict[FeatureSet, Callable[[str], bool]] = {
     "all": lambda _: True,
-    "original": lambda image: image == "original",
-    "original+wavelet": lambda image: image == "original" or _is_band(image),
-    "original+log": lambda image: image == "original" or image.startswith("log-"),
-    "wavelet": _is_band,
-    "non-wavelet": lambda image: bool(image) and not image.startswith(("wavelet", *_INVARIANT, *PATCH_COLUMNS)),
+    "original": _of_kind(ImageType.Original),
+    "original+wavelet": _of_kind(ImageType.Original, ImageType.Wavelet),
+    "original+log": _of_kind(ImageType.Original, ImageType.LoG),
+    "wavelet": _of_kind(ImageType.Wavelet),
+    "non-wavelet": lambda image: bool(image) and not _wavelet_or_patch(image),
     "averaged-wavelet": lambda image: (
-        image.startswith("wavelet") and ("-mean" in image or image[-3:] in ("LLL", "HHH"))
+        image_kind(image) == AVERAGED or (image_kind(image) == ImageType.Wavelet and image[-3:] in ("LLL", "HHH"))
     ),
-    "pooled-wavelet": lambda image: image.startswith("pooledwavelet"),
-    "simoncelli": lambda image: image.startswith("simoncelli"),
-    "patch": lambda image: image.startswith("patch-"),
-    "conventional": lambda image: image.startswith("quantized-"),
+    "pooled-wavelet": _of_kind(ImageType.PooledWavelet),
+    "simoncelli": _of_kind(ImageType.Simoncelli),
+    "patch": _of_kind(PATCH),
+    "conventional": _of_kind(QUANTIZED),
 }
 _MUST_HAVE: dict[FeatureSet, Callable[[str], bool]] = {
-    "original+wavelet": _is_band,
-    "original+log": lambda image: image.startswith("log-"),
-    "averaged-wavelet": lambda image: image.startswith("wavelet") and "-mean" in image,
+    "original+wavelet": _of_kind(ImageType.Wavelet),
+    "original+log": _of_kind(ImageType.LoG),
+    "averaged-wavelet": _of_kind(AVERAGED),
 }
 
 
@@ -94,7 +95,7 @@ def feature_groups(names: np.ndarray, recipes: list[Recipe]) -> dict[tuple[Featu
     """For each feature set and sequence, which columns it has. The clinical ones are in every group."""
     parts = [split_name(name) for name in names.tolist()]
     images = [part.image if part else "" for part in parts]
-    shape = np.array([bool(part and part.family.startswith("shape")) for part in parts])
+    shape = np.array([bool(part and part.is_shape) for part in parts])
     clinical = np.strings.startswith(names, CLINICAL)
     groups = {}
     for features, sequence in dict.fromkeys((recipe.features, recipe.sequence) for recipe in recipes):

@@ -1,15 +1,11 @@
 """The report of ``check``. Its summary already holds the cautions."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from robustrad.report.blocks import Block, Figure, Section, Table
-
-if TYPE_CHECKING:
-    import matplotlib.figure
+from robustrad.report.blocks import Block, Canvas, Figure, Section, Table
 
 _HISTOGRAMS = {"voxels": "Voxels in the region", "grey_levels": "Grey levels before any filter"}
 
@@ -42,7 +38,7 @@ def check_sections(rows: pd.DataFrame, levels: pd.DataFrame) -> list[Section]:
     return [Section(title, content) for title, content in blocks.items() if content]
 
 
-def _histogram(rows: pd.DataFrame, column: str, figure: "matplotlib.figure.Figure") -> None:
+def _histogram(rows: pd.DataFrame, column: str, figure: Canvas) -> None:
     axes = figure.subplots()
     values = rows[column].clip(lower=1)
     edges = np.geomspace(values.min() / 1.1, values.max() * 1.1, 25).tolist()

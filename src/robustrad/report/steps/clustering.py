@@ -3,20 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from robustrad.harmonization.diagnostics import SIGNIFICANCE
 from robustrad.harmonization.profiles import Clustering
-from robustrad.report.blocks import Block, Bullets, Caution, Chart, Section, Table
+from robustrad.report.blocks import Axes, Block, Bullets, Caution, Chart, Section, Table
 from robustrad.report.steps.sites import components_chart
 from robustrad.report.style import dot_size
 from robustrad.settings.harmonization import ADVISED_CASES, FEWEST_CASES, ClusterSettings
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _DOMINANT_SHARE = 0.25
 _STABLE_ARI = 0.6
@@ -32,7 +28,7 @@ _TEST_TITLES = {
 
 
 def clustering_summary(clusterings: Sequence[Clustering], tests: pd.DataFrame) -> list[str]:
-    """What the clusters of all features together go with, and any reason to doubt them."""
+    """A sentence for each clustering of all features: what it is associated with, and any reason to doubt it."""
     whole = [clustering for clustering in clusterings if clustering.scope == clusterings[0].scope]
     return [" ".join([_finding(clustering, tests), *_cautions(clustering)]) for clustering in whole]
 
@@ -131,7 +127,7 @@ def _charts(clustering: Clustering, whole: str) -> Iterator[Chart]:
         yield replace(chart, guides=partial(_ring_controls, clustering))
 
 
-def _ring_controls(clustering: Clustering, axes: "Axes") -> None:
+def _ring_controls(clustering: Clustering, axes: Axes) -> None:
     x, y = clustering.profiles.scores[clustering.controls].T
     size = 2.2 * dot_size(len(clustering.controls))
     axes.scatter(x, y, size, facecolors="none", edgecolors="black", linewidths=0.4, rasterized=True)

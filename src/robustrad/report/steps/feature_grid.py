@@ -1,16 +1,12 @@
 """A heat map of filters by feature families."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from robustrad.report.blocks import Figure
+from robustrad.report.blocks import Canvas, Figure
 from robustrad.robustness.groups import SHAPE
-
-if TYPE_CHECKING:
-    import matplotlib.figure
 
 _MOST_FILTERS = 40
 
@@ -26,7 +22,7 @@ def heat_map(
     return [Figure(partial(_draw, grid, colours), caption, (4.4, 0.9 + 0.22 * len(grid)))]
 
 
-def _draw(grid: pd.DataFrame, colours: str, figure: "matplotlib.figure.Figure") -> None:
+def _draw(grid: pd.DataFrame, colours: str, figure: Canvas) -> None:
     axes, values = figure.subplots(), grid.to_numpy()
     top = np.clip(np.nanmax(values), 10, 100)
     axes.pcolormesh(values, cmap=colours, vmin=0, vmax=top, edgecolors="white", linewidth=0.5)

@@ -9,7 +9,7 @@ IDENTIFIERS = ("patient", "case", "sequence", "region", "label")
 
 
 def cases_section(rows: pd.DataFrame, sentence: str, notes: list[str]) -> Section:
-    """``rows`` are the columns of a feature table that come before its features."""
+    """The section on failed and noted rows. ``rows`` is the feature table without its features."""
     blocks: list[Block] = [sentence]
     if notes:
         blocks.append(Bullets(notes))

@@ -2,20 +2,16 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from robustrad.harmonization.diagnostics import FOLDS, SIGNIFICANCE, SiteStudy
-from robustrad.report.blocks import Block, Bullets, Caution, Chart, Figure, Section, Table
+from robustrad.report.blocks import Block, Bullets, Canvas, Caution, Chart, Figure, Section, Table
 from robustrad.report.steps.sites import components_chart, groups_by_size
 from robustrad.report.style import COLOURS, GREY, counted, dot_size
 from robustrad.settings.harmonization import ADVISED_CASES, FEWEST_CASES, HarmonizationSettings
 from robustrad.wording import listing
-
-if TYPE_CHECKING:
-    import matplotlib.figure
 
 _STILL_RECOGNISED = 0.7  # A site AUC.
 _CLEARLY_MORE = 0.05
@@ -160,7 +156,7 @@ def _site_charts(study: SiteStudy, block: str, batch: str) -> Iterator[Chart]:
         yield components_chart(title, about, signal.scores, signal.explained, study.sites, study.patients)
 
 
-def _draw_feature(study: SiteStudy, figure: "matplotlib.figure.Figure") -> None:
+def _draw_feature(study: SiteStudy, figure: Canvas) -> None:
     groups = groups_by_size(study.sites)
     if rest := [groups.pop(site) for site in list(groups)[len(COLOURS) :]]:
         groups["(other)"] = np.any(rest, axis=0)

@@ -4,15 +4,12 @@ import math
 from collections.abc import Mapping
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from robustrad.features.patches.dictionary import Dictionary, patch_name
-from robustrad.report.blocks import Block, Caution, Figure, Section
-
-if TYPE_CHECKING:
-    import matplotlib.figure
+from robustrad.report.blocks import Block, Canvas, Caution, Figure, Section
 
 _GALLERIES = 4  # For each sequence.
 
@@ -32,7 +29,7 @@ def patches_section(dictionaries: Mapping[str, Dictionary]) -> Section:
         "Features from different dictionaries cannot be compared."
     ]
     if {"fine", "coarse"} & set(settings.voxel_sizes):
-        sizes = (f"{own.fine:g} mm" + (f" for {name.upper()}" if name else "") for name, own in dictionaries.items())
+        sizes = (f"{each.fine:g} mm" + (f" for {name.upper()}" if name else "") for name, each in dictionaries.items())
         blocks.append(f"The fine voxel size is {' and '.join(sizes)}; the coarse one is twice that.")
     for sequence, dictionary in dictionaries.items():
         about = f"{sequence.upper()}: " if sequence else ""
@@ -52,7 +49,7 @@ def patches_section(dictionaries: Mapping[str, Dictionary]) -> Section:
     return Section("Patch textures", blocks)
 
 
-def _draw_gallery(patterns: np.ndarray, figure: "matplotlib.figure.Figure") -> None:
+def _draw_gallery(patterns: np.ndarray, figure: Canvas) -> None:
     tiles = patterns[:, patterns.shape[1] // 2] if patterns.ndim == 4 else patterns
     across = math.ceil(math.sqrt(len(tiles)))
     tiles = np.pad(tiles, [(0, -len(tiles) % across), (0, 1), (0, 1)], constant_values=np.nan)

@@ -1,20 +1,16 @@
 """The perturbation study's part of the report."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from robustrad.report.blocks import Block, Caution, Chart, Section, Series, Table
+from robustrad.report.blocks import Axes, Block, Caution, Chart, Section, Series, Table
 from robustrad.report.steps.feature_grid import heat_map
 from robustrad.report.style import GREEN, GREY
 from robustrad.robustness.groups import with_groups
 from robustrad.robustness.variants import ORIGINAL, SMALL
 from robustrad.settings.robustness import FEWEST_CASES, PerturbationSettings
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _ENOUGH_CASES = 20
 _SMALL_CHANGE_DICE = 0.75
@@ -41,7 +37,7 @@ def perturbation_summary(verdicts: pd.DataFrame, settings: PerturbationSettings)
 
 
 def perturbation_section(verdicts: pd.DataFrame, copies: pd.DataFrame, settings: PerturbationSettings) -> Section:
-    """``copies`` has the feature table's columns from ``variant`` to ``status``."""
+    """The section on the ICCs. ``copies`` has the feature table's columns from ``variant`` to ``status``."""
     table = with_groups(verdicts)
     judged = table.dropna(subset="robust")
     blocks: list[Block] = [perturbation_summary(verdicts, settings)]
@@ -122,7 +118,7 @@ def _verdict_chart(table: pd.DataFrame, settings: PerturbationSettings) -> Chart
     return Chart("Stability against discrimination", x, y, series, about=about, guides=guides)
 
 
-def _draw_thresholds(settings: PerturbationSettings, axes: "Axes") -> None:
+def _draw_thresholds(settings: PerturbationSettings, axes: Axes) -> None:
     left, bottom = np.fmin(axes.dataLim.min, 0) - 0.02
     axes.fill_between([-1, settings.discriminative_below], settings.stable_above, 1.02, color=GREEN, alpha=0.1, lw=0)
     axes.axhline(settings.stable_above, color=GREY, lw=0.7)
@@ -144,7 +140,7 @@ def _movement_chart(table: pd.DataFrame) -> Chart:
     return Chart("How far each feature moves", x, y, series, guides=_logarithmic)
 
 
-def _logarithmic(axes: "Axes") -> None:
+def _logarithmic(axes: Axes) -> None:
     axes.set_yscale("symlog", linthresh=1)
     axes.set_ylim(bottom=0)
     axes.yaxis.set_major_formatter("{x:,.0f}")

@@ -1,18 +1,14 @@
 """The rotation study's part of the report."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from robustrad.report.blocks import Block, Caution, Chart, Section, Series, Table
+from robustrad.report.blocks import Axes, Block, Caution, Chart, Section, Series, Table
 from robustrad.report.steps.feature_grid import heat_map
 from robustrad.report.style import COLOURS
 from robustrad.robustness.groups import SHAPE, mean_with_interval
 from robustrad.settings.robustness import FEWEST_CASES, RotationSettings
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _ENOUGH_LEVELS = 8
 _SHOWN = 15
@@ -37,7 +33,7 @@ def rotation_summary(effects: pd.DataFrame, groups: pd.DataFrame) -> list[str]:
 def rotation_section(
     effects: pd.DataFrame, groups: pd.DataFrame, copies: pd.DataFrame, settings: RotationSettings
 ) -> Section:
-    """``copies`` has the feature table's columns from ``angle`` to ``status``."""
+    """The section on rotation's effects. ``copies`` has the feature table's columns from ``angle`` to ``status``."""
     turned = copies[copies["angle"] > 0].groupby("angle")["total_angle"].mean()
     how = (
         "by exactly each angle, about a random axis"
@@ -134,7 +130,7 @@ def _spread_charts(effects: pd.DataFrame, angles: tuple[float, ...]) -> list[Cha
     ]
 
 
-def _draw_bands(bands: dict[str, pd.DataFrame], axes: "Axes") -> None:
+def _draw_bands(bands: dict[str, pd.DataFrame], axes: Axes) -> None:
     for band, colour in zip(bands.values(), COLOURS, strict=False):
         axes.fill_between(band.index, band["low"], band["high"], color=colour, alpha=0.15, lw=0)
     axes.set_ylim(bottom=0)

@@ -1,4 +1,4 @@
-"""Zones: connected voxels with one label."""
+"""The features of the grey-level size-zone matrix. A zone is a connected set of voxels with one label."""
 
 from functools import cache
 
@@ -6,10 +6,18 @@ import numpy as np
 from numba import uint32, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from robustrad.features.sample import Sample
 from robustrad.features.texture.lattice import Lattice, directions
+from robustrad.features.texture.sizes import size_features
 from robustrad.kernel import kernel
 
 _STRETCH = 1024
+
+
+def compute(sample: Sample, wanted: frozenset[str]) -> np.ndarray:
+    found = zones(sample.labels, sample.neighbours.lattice, sample.neighbours.across)
+    matrix, sizes = zone_matrix(*found, len(sample.grey.present))
+    return size_features(matrix, sample.grey.present, sizes)
 
 
 def zones(labels: np.ndarray, lattice: Lattice, across: int | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -37,7 +45,7 @@ def zone_matrix(labels: np.ndarray, sizes: np.ndarray, count: int) -> tuple[np.n
 
 @cache
 def _representatives(across: int | None) -> np.ndarray:
-    """For each set of earlier neighbours, as bits, one of each group that touch and so are joined already."""
+    """A table from a set of earlier neighbours, as bits, to those that need a visit: one of each touching group."""
     steps = directions((1,), across)
     touching = (np.abs(steps[:, None] - steps).max(axis=2) <= 1) @ (1 << np.arange(len(steps)))
     around = np.zeros(1, np.int64)

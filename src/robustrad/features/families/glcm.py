@@ -5,16 +5,16 @@ import math
 import numpy as np
 from numba import uint64
 
+from robustrad.features.sample import Sample
 from robustrad.features.texture.entropy import entropy
 from robustrad.features.texture.mcc import maximal_correlation
 from robustrad.kernel import kernel
 
-GLCM_NAMES = (
-    *("JointAverage", "SumSquares", "Autocorrelation", "Correlation", "JointEnergy", "MaximumProbability"),
-    *("SumAverage", "ClusterTendency", "ClusterShade", "ClusterProminence", "SumEntropy"),
-    *("DifferenceAverage", "DifferenceVariance", "Contrast", "Id", "Idn", "Idm", "Idmn", "InverseVariance"),
-    *("DifferenceEntropy", "JointEntropy", "Imc1", "Imc2", "MCC"),
-)
+
+def compute(sample: Sample, wanted: frozenset[str]) -> np.ndarray:
+    setting, neighbours = sample.setting, sample.neighbours
+    pairs, _ = sample.adjacent if setting.distances == (1,) else sample.count(neighbours.neighbour_steps)
+    return glcm_features(neighbours.combine_pairs(pairs), sample.grey.present, setting.symmetricalGLCM, "MCC" in wanted)
 
 
 @kernel

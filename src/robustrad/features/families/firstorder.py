@@ -5,30 +5,25 @@ import math
 import numpy as np
 from numba import uint64
 
+from robustrad.features.sample import Sample
 from robustrad.features.texture.entropy import entropy
 from robustrad.kernel import exact_kernel, kernel
-
-INTENSITY_NAMES = (
-    *("Minimum", "10Percentile", "Median", "90Percentile", "Maximum", "Range", "InterquartileRange"),
-    *("Mean", "Variance", "StandardDeviation", "Skewness", "Kurtosis"),
-    *("MeanAbsoluteDeviation", "RobustMeanAbsoluteDeviation", "Energy", "TotalEnergy", "RootMeanSquared"),
-)
-HISTOGRAM_NAMES = ("Entropy", "Uniformity")
 
 _SHARES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
 
 
-def intensity_features(
-    values: np.ndarray, low: float, high: float, shift: float, voxel_volume: float
-) -> tuple[float, ...]:
+def compute(sample: Sample, wanted: frozenset[str]) -> tuple[float, ...]:
+    values, low, high, shift = sample.values, sample.low, sample.high, sample.setting.voxelArrayShift
     candidates, places = _candidates(values, low, high)
     candidates.sort()
-    quantiles = _quantiles(candidates, places, len(values))
-    return _statistics(values, low, high, quantiles, np.add.reduce(values) / len(values), shift, voxel_volume)
+    quantiles, mean = _quantiles(candidates, places, len(values)), np.add.reduce(values) / len(values)
+    # Only two features need grey levels, of which there can be too many.
+    binned = _of_histogram(sample.grey.counts) if wanted & {"Entropy", "Uniformity"} else (math.nan, math.nan)
+    return _statistics(values, low, high, quantiles, mean, shift, math.prod(sample.neighbours.spacing)) + binned
 
 
 @kernel
-def histogram_features(counts: np.ndarray) -> tuple[float, float]:
+def _of_histogram(counts: np.ndarray) -> tuple[float, float]:
     total = squares = 0.0
     for count in counts:
         total += count
@@ -38,7 +33,7 @@ def histogram_features(counts: np.ndarray) -> tuple[float, float]:
 
 @exact_kernel
 def _candidates(values: np.ndarray, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
-    """The few values that need sorting, found by a histogram, and where the two around each quantile will then be."""
+    """Picks the values near the quantiles by a histogram. Returns them, and each quantile's two places once sorted."""
     bins = min(len(values), 4096)
     scale = (bins - 1) / max(high - low, 1e-300)
     counts, wanted = np.zeros(bins, np.int64), np.zeros(bins, np.bool_)
@@ -63,7 +58,7 @@ def _candidates(values: np.ndarray, low: float, high: float) -> tuple[np.ndarray
 
 @exact_kernel
 def _quantiles(ordered: np.ndarray, places: np.ndarray, count: int) -> np.ndarray:
-    """Rounded like NumPy's, since voxels equal to a percentile count as within it."""
+    """Interpolates the quantiles with NumPy's rounding, since voxels equal to a percentile count as within it."""
     found = np.empty(len(_SHARES))
     for at in range(len(_SHARES)):
         low, high, part = ordered[places[2 * at]], ordered[places[2 * at + 1]], (count - 1) * _SHARES[at] % 1

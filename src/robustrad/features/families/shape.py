@@ -13,70 +13,29 @@ from robustrad.kernel import kernel
 _CORNERS = np.array([(0, 0, 0), (0, 0, 1), (0, 1, 1), (0, 1, 0), (1, 0, 0), (1, 0, 1), (1, 1, 1), (1, 1, 0)])
 
 
-def shape_features(mask: np.ndarray, spacing: tuple[float, ...], with_diameters: bool) -> dict[str, float]:
-    """The mask is 3D and cropped to its box; the spacing is (z, y, x)."""
-    padded, sizes = _padded(mask), np.array(spacing)
-    cubes, count, covariance = _survey(padded)
+def compute(mask: np.ndarray, spacing: tuple[float, ...], wanted: frozenset[str]) -> tuple[float, ...]:
+    """The features of a 3D mask that is cropped to its box. The spacing is (z, y, x)."""
+    padded, sizes = with_border(mask), np.array(spacing)
+    cubes, count, covariance = survey(padded)
     normals, cones = _surface_by_code()
     # The divergence theorem: each triangle adds the cone that it forms with the origin.
     volume = (cubes[:, 0] @ cones + (cubes[:, 1:] * normals.sum(axis=1)).sum()) * sizes.prod() / 6
     area = cubes[:, 0] @ np.sqrt(normals**2 @ (sizes.prod() / sizes) ** 2).sum(axis=1) / 2
-    least, minor, major = _axes(covariance * sizes * sizes[:, None])
+    least, minor, major = axis_lengths(covariance * sizes * sizes[:, None])
     sphericity = (36 * math.pi * volume**2) ** (1 / 3) / area
-    by_slice, by_column, by_row, overall = diameters(padded, sizes) if with_diameters else [math.nan] * 4
-    return {
-        "MeshVolume": volume,
-        "VoxelVolume": count * sizes.prod(),
-        "SurfaceArea": area,
-        "SurfaceVolumeRatio": area / volume,
-        "Sphericity": sphericity,
-        "SphericalDisproportion": 1 / sphericity,
-        "Compactness1": volume / math.sqrt(math.pi * area**3),
-        "Compactness2": sphericity**3,
-        "Maximum3DDiameter": overall,
-        "Maximum2DDiameterSlice": by_slice,
-        "Maximum2DDiameterColumn": by_column,
-        "Maximum2DDiameterRow": by_row,
-        "MajorAxisLength": major,
-        "MinorAxisLength": minor,
-        "LeastAxisLength": least,
-        "Elongation": minor / major,
-        "Flatness": least / major,
-    }
+    bulk = volume, count * sizes.prod(), area, area / volume
+    roundness = sphericity, 1 / sphericity, volume / math.sqrt(math.pi * area**3), sphericity**3
+    widths = diameters(padded, sizes) if any("Diameter" in name for name in wanted) else [math.nan] * 4
+    return *bulk, *roundness, *widths, major, minor, least, minor / major, least / major
 
 
-def outline_features(mask: np.ndarray, spacing: tuple[float, ...]) -> dict[str, float]:
-    """The same for a 2D mask, by marching squares; the spacing is (y, x)."""
-    padded, (height, width) = _padded(mask[None]), spacing
-    cubes, count, covariance = _survey(padded)
-    squares = cubes[:16, 0]
-    one, three = squares[[1, 2, 4, 8]].sum(), squares[[7, 11, 13, 14]].sum()
-    level, upright, opposite = squares[[3, 12]].sum(), squares[[6, 9]].sum(), squares[[5, 10]].sum()
-    area = (squares[15] + (one + 2 * opposite + 7 * three) / 8 + (level + upright) / 2) * height * width
-    perimeter = (one + 2 * opposite + three) * math.hypot(height, width) / 2 + level * width + upright * height
-    minor, major = _axes(covariance[1:, 1:] * np.outer(spacing, spacing))
-    sphericity = 2 * math.sqrt(math.pi * area) / perimeter
-    return {
-        "MeshSurface": area,
-        "PixelSurface": count * height * width,
-        "Perimeter": perimeter,
-        "PerimeterSurfaceRatio": perimeter / area,
-        "Sphericity": sphericity,
-        "SphericalDisproportion": 1 / sphericity,
-        "MaximumDiameter": diameters(padded, np.array([1.0, *spacing]))[0],
-        "MajorAxisLength": major,
-        "MinorAxisLength": minor,
-        "Elongation": minor / major,
-    }
-
-
-def _padded(mask: np.ndarray) -> np.ndarray:
+def with_border(mask: np.ndarray) -> np.ndarray:
     padded = np.zeros([size + 2 for size in mask.shape], np.uint8)
     padded[1:-1, 1:-1, 1:-1] = mask
     return padded
 
 
-def _axes(covariance: np.ndarray) -> np.ndarray:
+def axis_lengths(covariance: np.ndarray) -> np.ndarray:
     return 4 * np.sqrt(np.maximum(np.linalg.eigvalsh(covariance), 0))
 
 
@@ -101,8 +60,8 @@ def _surface_by_code() -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _survey(padded: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
-    """For each code, its cubes' number and summed (z, y, x); and the number and covariance of the voxels."""
+def survey(padded: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
+    """Counts the cubes of each code and sums their (z, y, x). Also gives the voxels' number and covariance."""
     cubes, moments = np.zeros((256, 4)), np.zeros((4, 4))
     codes, one = np.empty(padded.shape[2], np.uint8), uint64(1)
     for z in range(uint64(padded.shape[0] - 1)):

@@ -3,26 +3,29 @@
 import numpy as np
 from numba import uint64
 
+from robustrad.features.sample import Sample
 from robustrad.kernel import kernel
 
-NGTDM_NAMES = ("Coarseness", "Contrast", "Busyness", "Complexity", "Strength")
+
+def compute(sample: Sample, wanted: frozenset[str]) -> tuple[float, ...]:
+    return _features(sample.grey.counts, sample.neighbourhoods[1], sample.grey.present)
 
 
 @kernel
-def ngtdm_features(counts: np.ndarray, deviation: np.ndarray, levels: np.ndarray) -> tuple[float, ...]:
-    """From the voxels of each grey level, and their summed distance from their neighbours' mean."""
+def _features(counts: np.ndarray, deviation: np.ndarray, levels: np.ndarray) -> tuple[float, ...]:
+    """The features, from each grey level's voxel count and summed distance from their neighbours' mean."""
     count = len(levels)
     voxels = weighted = total = contrast = imbalance = complexity = strength = 0.0
     for i in range(uint64(count)):
-        own = counts[i] * deviation[i]
+        of_level = counts[i] * deviation[i]
         voxels += counts[i]
-        weighted += own
+        weighted += of_level
         total += deviation[i]
         for j in range(i):
             gap, both = levels[i] - levels[j], counts[i] + counts[j]
             contrast += 2 * counts[i] * counts[j] * gap * gap
             imbalance += 2 * abs(levels[i] * counts[i] - levels[j] * counts[j])
-            complexity += 2 * gap * (own + counts[j] * deviation[j]) / both
+            complexity += 2 * gap * (of_level + counts[j] * deviation[j]) / both
             strength += 2 * both * gap * gap
     return (
         voxels / weighted if weighted else 1e6,
