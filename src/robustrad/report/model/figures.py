@@ -94,13 +94,27 @@ def draw_confusion(predictions: Predictions, classes: Sequence[str], figure: "Fi
 
 
 def draw_grid(
-    grid: pd.DataFrame, texts: Sequence[Sequence[str]], limits: tuple[float, float], figure: "Figure"
+    grid: pd.DataFrame,
+    texts: Sequence[Sequence[str]],
+    limits: tuple[float, float],
+    figure: "Figure",
+    colours: str = "Blues",
+    size: int = 9,
 ) -> "Axes":
     axes, values = figure.subplots(), grid.to_numpy()
-    axes.pcolormesh(values, cmap="Blues", vmin=limits[0], vmax=limits[1], edgecolors="white", linewidth=1)
+    axes.pcolormesh(values, cmap=colours, vmin=limits[0], vmax=limits[1], edgecolors="white", linewidth=1)
     for (row, column), value in np.ndenumerate(values):
         colour = "white" if value > limits[0] + 0.6 * (limits[1] - limits[0]) else "black"
-        axes.text(column + 0.5, row + 0.5, texts[row][column], ha="center", va="center", color=colour, in_layout=False)
+        axes.text(
+            column + 0.5,
+            row + 0.5,
+            texts[row][column],
+            ha="center",
+            va="center",
+            color=colour,
+            size=size,
+            in_layout=False,
+        )
     slanted = {"rotation": 30, "ha": "right"} if grid.shape[1] > 3 else {}
     axes.set_xticks(np.arange(grid.shape[1]) + 0.5, [shortened(name, 20) for name in grid.columns], **slanted)  # type: ignore[arg-type]
     axes.set_yticks(np.arange(len(grid)) + 0.5, [shortened(name, 36) for name in grid.index])
