@@ -1,8 +1,8 @@
 """Comparisons between the recipes of one validation. Whatever a row leaves open was chosen in the inner folds."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -26,13 +26,10 @@ ANGLE_METRICS = ("accuracy", "f1", "sensitivity", "specificity")
 
 def configurations(validation: Validation) -> dict[str, Validation]:
     """The validation for each feature set, sequence and harmonisation."""
-    sequences, harmonisations = (len(validation.choices(name)) > 1 for name in ("sequence", "harmonised"))
+    sequences, both = (len(validation.choices(name)) > 1 for name in ("sequence", "harmonised"))
     found = {}
-    for features, sequence, harmonised in dict.fromkeys(
-        (recipe.features, recipe.sequence, recipe.harmonised) for recipe in validation.experiment.recipes
-    ):
-        label = [features, *[sequence or "all sequences"] * sequences]
-        label += ["ComBat" if harmonised else "raw"] * harmonisations
+    for features, sequence, harmonised in validation.choices("features", "sequence", "harmonised"):
+        label = [features, *[sequence or "all sequences"] * sequences, *[("raw", "ComBat")[harmonised]] * both]
         found[", ".join(label)] = validation.among(features=features, sequence=sequence, harmonised=harmonised)
     return found
 
@@ -41,7 +38,7 @@ def comparison_tables(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
     """The tables that this study's recipes call for."""
     validation = evaluation.validation
     tables = {}
-    if len(validation.experiment.recipes) > 1:
+    if len(validation.recipes) > 1:
         tables["configurations"] = _configuration_table(evaluation)
         tables["selected_images"] = _selected_images(validation)
         tables["selectors_and_classifiers"] = _crossed(validation, "selector", "classifier")
@@ -70,9 +67,7 @@ def _configuration_table(evaluation: Evaluation) -> pd.DataFrame:
         interval, gain = evaluation.leading(predictions), evaluation.difference(predictions, first)
         row = {
             "configuration": label,
-            "classifier": Counter(arm.experiment.recipes[winner].classifier for winner in arm.winners).most_common(1)[
-                0
-            ][0],
+            "classifier": mode(arm.recipes[winner].classifier for winner in arm.winners),
             "inner_auc": inner.mean(),
             "inner_auc_sd": inner.std(),
             **_values(predictions),
@@ -88,10 +83,8 @@ def _configuration_table(evaluation: Evaluation) -> pd.DataFrame:
 
 def _selected_images(validation: Validation) -> pd.DataFrame:
     """How many features of each filter or band a split's model uses, on average."""
-    images = [
-        part.image if (part := split_name(name)) else "other"
-        for name in validation.experiment.dataset.measured.names.tolist()
-    ]
+    names = validation.experiment.dataset.measured.names.tolist()
+    images = [part.image if part else "other" for part in map(split_name, names)]
     used = {label: arm.selection_frequency() for label, arm in configurations(validation).items()}
     table = pd.DataFrame(used).groupby(pd.Index(images, name="image")).sum()
     return table[table.any(axis=1)].reset_index()
@@ -100,20 +93,16 @@ def _selected_images(validation: Validation) -> pd.DataFrame:
 def _crossed(validation: Validation, *parts: str) -> pd.DataFrame:
     rows = []
     for label, arm in configurations(validation).items():
-        for values in dict.fromkeys(
-            tuple(getattr(recipe, part) for part in parts) for recipe in arm.experiment.recipes
-        ):
-            choices = dict(zip(parts, values, strict=True))
+        for values in arm.choices(*parts):
+            choices = dict(zip(parts, values if len(parts) > 1 else [values], strict=True))
             rows.append({"configuration": label, **choices, **_values(arm.among(**choices).predictions())})
     return pd.DataFrame(rows)
 
 
 def resampling_arms(validation: Validation) -> Iterator[tuple[str, str, dict[str, Validation]]]:
     """For each amount and selector ("any" leaves it to the inner folds), the validation of each method."""
-    selectors = validation.choices("selector")
     for amount in filter(None, validation.choices("amount")):
-        for selector in ["any", *selectors] if len(selectors) > 1 else ["any"]:
-            offered = validation if selector == "any" else validation.among(selector=selector)
+        for selector, offered in validation.by("selector").items():
             methods = {
                 method: offered.among(resampler=method, amount=None if method == "none" else amount)
                 for method in validation.choices("resampler")
@@ -183,30 +172,24 @@ def _wilcoxon(a: np.ndarray, b: np.ndarray) -> Any:
 
 def _rotation_tables(evaluation: Evaluation) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The metrics at each angle, and their trend with it."""
-    dataset = evaluation.dataset
-    angles = np.array([0.0, *dataset.turned])
-    rotated = np.all(
-        [np.isfinite(values[:, dataset.radiomic]).any(axis=1) for values in dataset.turned.values()], axis=0
-    )
+    turned, radiomic = evaluation.dataset.turned, evaluation.dataset.radiomic
+    angles = np.array([0.0, *turned])
+    rotated = np.all([np.isfinite(values[:, radiomic]).any(axis=1) for values in turned.values()], axis=0)
     repeat_of = np.array([split.repeat for split in evaluation.validation.splits])
     curves, trends = [], []
     for protocol, validation in (("leak-free", evaluation.validation), ("published (leaky)", evaluation.published)):
-        for label, arm in (
-            configurations(validation).items() if validation and rotated[evaluation.predictions.case].any() else ()
-        ):
-            classifiers = arm.choices("classifier")
-            for classifier in ["any", *classifiers] if len(classifiers) > 1 else ["any"]:
-                offered = arm if classifier == "any" else arm.among(classifier=classifier)
+        arms = configurations(validation) if validation and rotated[evaluation.predictions.case].any() else {}
+        for label, arm in arms.items():
+            for classifier, offered in arm.by("classifier").items():
                 levels = [offered.predictions(level) for level in range(len(angles))]
                 levels = [level.take(rotated[level.case]) for level in levels]
                 repeats = [rates_by(level, repeat_of[level.split]) for level in levels]
                 about = {"protocol": protocol, "configuration": label, "classifier": classifier}
                 for angle, level, found in zip(angles, levels, repeats, strict=True):
                     means = {name: found[name].mean() for name in ANGLE_METRICS}
-                    changed = np.mean(level.predicted != levels[0].predicted)
-                    curves.append(
-                        about | {"angle": angle, **means, "accuracy_sd": found["accuracy"].std(), "changed": changed}
-                    )
+                    means["accuracy_sd"] = found["accuracy"].std()
+                    means["changed"] = np.mean(level.predicted != levels[0].predicted)
+                    curves.append(about | {"angle": angle} | means)
                 trend = _trend(angles, np.array([found["accuracy"] for found in repeats]))
                 trends.append(about | trend | _accuracy_change(levels, evaluation.weights))
     return pd.DataFrame(curves), pd.DataFrame(trends)

@@ -104,7 +104,7 @@ class Evaluation:
         }
         if self.published:
             best = best_in_hindsight(self.published)
-            leaky = {outcome.metric: self.leading(best.predictions()), "recipe": str(best.experiment.recipes[0])}
+            leaky = {outcome.metric: self.leading(best.predictions()), "recipe": str(best.recipes[0])}
             metrics["leaky_published_protocol"] = leaky
         if external := self.external:
             weights = bootstrap_weights(external.patients, self.settings.bootstraps, self.validation.experiment.seed)

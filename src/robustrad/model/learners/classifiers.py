@@ -42,14 +42,9 @@ def _logistic(problem: Problem) -> list[Predictor]:
         paths = [[(l1, l1 * (1 - share) / share) for l1 in strengths] for share in L1_SHARES]
     else:
         paths = [[(0.0, 1 / problem.weights.sum())]]
-    return [
-        _linear(fits)
-        for penalties in paths
-        for fits in zip(
-            *(elastic_net_path(problem.x, y, problem.weights, penalties) for y in problem.outcome.targets.T),
-            strict=True,
-        )
-    ]
+    x, targets, weights = problem.x, problem.outcome.targets.T, problem.weights
+    by_path = (zip(*(elastic_net_path(x, y, weights, penalties) for y in targets), strict=True) for penalties in paths)
+    return [_linear(fits) for path in by_path for fits in path]
 
 
 def _averaged(path: list, trial: Trial) -> tuple[Predictor, np.ndarray]:
@@ -62,11 +57,9 @@ def _averaged(path: list, trial: Trial) -> tuple[Predictor, np.ndarray]:
     weights = np.exp(evidence - evidence.max())
     weights[weights < _NEGLIGIBLE] = 0
     weights /= weights.sum()
-    coefficients, intercepts, scores = (
-        np.tensordot(weights, each, 1)
-        for each in ([fit.coefficients for fit in path], [fit.intercepts for fit in path], trial.scores)
-    )
-    return Linear(coefficients, intercepts), scores
+    coefficients = np.tensordot(weights, [fit.coefficients for fit in path], 1)
+    intercepts = np.tensordot(weights, [fit.intercepts for fit in path], 1)
+    return Linear(coefficients, intercepts), np.tensordot(weights, trial.scores, 1)
 
 
 def _linear(fits: tuple[tuple[np.ndarray, float], ...]) -> Linear:

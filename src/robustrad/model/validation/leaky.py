@@ -26,7 +26,7 @@ def run_leaky_split(experiment: Experiment, split: Split) -> list[Tested]:
 
 def best_in_hindsight(validation: Validation) -> Validation:
     """The one recipe that did best on the test cases, as a paper that reports its best would pick."""
-    each = [validation.only([number]) for number in range(len(validation.experiment.recipes))]
+    each = [validation.only([number]) for number in range(len(validation.recipes))]
     metric = validation.experiment.dataset.outcome.leading_metric
     return each[int(np.argmax(np.nan_to_num([metric(one.predictions())[0] for one in each])))]
 

@@ -7,6 +7,7 @@ the test cases. The result, like every comparison, takes from each split the rec
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
+from operator import attrgetter
 
 import numpy as np
 
@@ -102,22 +103,27 @@ class Validation:
     splits: list[Split]
     tested: list[list[Tested]]
 
+    @property
+    def recipes(self) -> list[Recipe]:
+        return self.experiment.recipes
+
     def among(self, wanted: Callable[[Recipe], bool] = lambda _: True, **choices: object) -> "Validation":
         """The same validation, had only the recipes with these choices been offered."""
-        kept = [
-            number
-            for number, recipe in enumerate(self.experiment.recipes)
-            if wanted(recipe) and all(getattr(recipe, name) == value for name, value in choices.items())
-        ]
-        return self.only(kept)
+        fits = [wanted(recipe) and choices.items() <= vars(recipe).items() for recipe in self.recipes]
+        return self.only(np.flatnonzero(fits).tolist())
 
     def only(self, kept: list[int]) -> "Validation":
-        experiment = replace(self.experiment, recipes=[self.experiment.recipes[number] for number in kept])
+        experiment = replace(self.experiment, recipes=[self.recipes[number] for number in kept])
         return Validation(experiment, self.splits, [[split[number] for number in kept] for split in self.tested])
 
-    def choices(self, name: str) -> list:
-        """The values that one part of the recipes takes."""
-        return list(dict.fromkeys(getattr(recipe, name) for recipe in self.experiment.recipes))
+    def by(self, name: str) -> dict[str, "Validation"]:
+        """This validation as "any", then one for each value of a part of the recipes, if it has several."""
+        values = self.choices(name)
+        return {"any": self} | {value: self.among(**{name: value}) for value in values if len(values) > 1}
+
+    def choices(self, *names: str) -> list:
+        """The values that one part of the recipes takes, or the tuples of several parts."""
+        return list(dict.fromkeys(map(attrgetter(*names), self.recipes)))
 
     @property
     def winners(self) -> list[int]:

@@ -122,29 +122,22 @@ def list_recipes(dataset: Dataset, settings: ModelSettings) -> list[Recipe]:
         raise InputError(f"'{unfit[0]}' does not suit an outcome of the kind '{dataset.outcome.kind}'. Leave it out.")
     prefixes = sorted({part.prefix for part in map(split_name, dataset.measured.names.tolist()) if part} - {""})
     several_sites = any(len(set(sites) - {""}) > 1 for sites in dataset.measured.sites.values())
+    methods = [(name, None if name == "none" else size) for name in settings.resamplers for size in settings.amounts]
+    counts: dict[bool, list] = {True: sorted(settings.feature_counts), False: [None]}
     combinations = product(
         settings.feature_sets,
         ["", *prefixes] if settings.each_sequence and len(prefixes) > 1 else [""],
         [several_sites and choice == "combat" for choice in settings.harmonization],
-        [
-            (method, None if method == "none" else amount)
-            for method in settings.resamplers
-            for amount in settings.amounts
-        ],
+        methods,
         settings.redundancy or [None],
-        [
-            (name, count)
-            for name in settings.selectors
-            for count in (sorted(settings.feature_counts) if SELECTORS[name].ranks else [None])
-        ],
+        [(name, count) for name in settings.selectors for count in counts[SELECTORS[name].ranks]],
         settings.classifiers,
     )
-    recipes = list(
-        dict.fromkeys(
-            Recipe(features, sequence, harmonised, *resampling, redundancy, *selection, classifier)
-            for features, sequence, harmonised, resampling, redundancy, selection, classifier in combinations
-        )
-    )
+    recipes = [
+        Recipe(features, sequence, combat, method, amount, limit, selector, count, learner)
+        for features, sequence, combat, (method, amount), limit, (selector, count), learner in combinations
+    ]
+    recipes = list(dict.fromkeys(recipes))
     if len(recipes) > MOST_RECIPES:
         raise InputError(
             f"The settings combine into {len(recipes):,} pipelines; the limit is {MOST_RECIPES:,}. Shorten a list."

@@ -54,7 +54,7 @@ def _intervals(table: pd.DataFrame, name: str, form: str = ".2f") -> list[str]:
 def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
     table = tables["configurations"]
     yield (
-        f"{len(evaluation.validation.experiment.recipes):,} pipelines competed, "
+        f"{len(evaluation.validation.recipes):,} pipelines competed, "
         "and each split's inner folds chose one: that is the result above. "
         "Below, the same is done with a part of the pipeline held fixed. Each figure is free of leakage, but the best "
         "of many is optimistic, so treat these as exploratory."
@@ -139,9 +139,8 @@ def _resampling(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> I
     if len(tests):
         shown = tests[(tests["selector"] == "any") & (tests["metric"] == "balanced_accuracy")]
         caption = (
-            "Tests of balanced accuracy; model_resampling_tests.csv has every selector and metric. "
-            "Folds share training "
-            "cases, which makes the ordinary tests too liberal. The corrected t-test allows for that."
+            "Tests of balanced accuracy; model_resampling_tests.csv has every selector and metric. Folds share "
+            "training cases, which makes the ordinary tests too liberal. The corrected t-test allows for that."
         )
         yield Table(_titled(shown.drop(columns=["selector", "metric"]).round(3)), caption)
 
@@ -198,15 +197,8 @@ def _draw_angles(
         (line,) = axes.plot(rows["angle"], rows[column], marker="o", markersize=2.5, linewidth=1.2)
         lines[str(label)] = line
         if f"{column}_sd" in rows:
-            spread = rows[f"{column}_sd"]
-            axes.fill_between(
-                rows["angle"],
-                rows[column] - spread,
-                rows[column] + spread,
-                color=line.get_color(),
-                alpha=0.15,
-                linewidth=0,
-            )
+            low, high = rows[column] - rows[f"{column}_sd"], rows[column] + rows[f"{column}_sd"]
+            axes.fill_between(rows["angle"], low, high, color=line.get_color(), alpha=0.15, linewidth=0)
     if level:
         axes.axhline(level, color=GREY, linewidth=1, linestyle=":")
     axes.set(xlabel="Angle (degrees)", ylabel=title)

@@ -74,8 +74,8 @@ def draw_decision_curve(curves: Mapping[str, Predictions], figure: "Figure") -> 
         present = predictions.truth == 1
         (lines[name],) = axes.plot(thresholds, net_benefit(predictions.outputs[:, 1], present, thresholds))
     present = next(iter(curves.values())).truth == 1
-    everyone = net_benefit(np.ones(len(present)), present, thresholds)
-    (lines["treat all"],) = axes.plot(thresholds, everyone, color=GREY, linestyle="--", linewidth=1)
+    treat_all = net_benefit(np.ones(len(present)), present, thresholds)
+    (lines["treat all"],) = axes.plot(thresholds, treat_all, color=GREY, linestyle="--", linewidth=1)
     lines["treat none"] = axes.axhline(0, color=GREY, linewidth=1)
     top = max(present.mean(), 0.05)
     axes.set(xlim=(0, 1), ylim=(-0.15 * top, 1.25 * top), xlabel="Threshold probability", ylabel="Net benefit")

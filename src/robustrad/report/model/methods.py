@@ -14,6 +14,7 @@ from robustrad.robustness.stability import PerturbationTest
 from robustrad.stats.folds import patients_by_stratum
 from robustrad.wording import either
 
+_AMOUNTS = {"balance": "balanced", "augment": "augmented fourfold"}
 _RESAMPLERS = {
     "none": "nothing",
     "ros": "random oversampling",
@@ -91,20 +92,14 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
             yield "Features whose change correlated with the angle of rotation were dropped."
     steps = ["mapped to normal scores by rank"] * (settings.scaling == "rank")
     if any(harmonised := validation.choices("harmonised")):
-        kept = (
-            f", keeping the effects of {either(covariates, 'and')}"
-            if (covariates := validation.experiment.combat.covariates)
-            else ""
-        )
+        covariates = validation.experiment.combat.covariates
+        kept = f", keeping the effects of {either(covariates, 'and')}" if covariates else ""
         steps.append(f"{'optionally ' * (not all(harmonised))}harmonised between sites by ComBat{kept}")
     yield f"Features were {either([*steps, 'imputed by the mean', 'z-scored'], 'and')}."
-    if amounts := [
-        {"balance": "balanced", "augment": "augmented fourfold"}[name] for name in validation.choices("amount") if name
-    ]:
-        purpose = ", for selection only" if settings.resample_for_selection_only else ""
-        yield (
-            f"Classes were {either(amounts)} with {either(_RESAMPLERS[name] for name in settings.resamplers)}{purpose}."
-        )
+    if amounts := [_AMOUNTS[name] for name in validation.choices("amount") if name]:
+        methods = either(_RESAMPLERS[name] for name in settings.resamplers)
+        scope = ", for selection only" * settings.resample_for_selection_only
+        yield f"Classes were {either(amounts)} with {methods}{scope}."
     if settings.redundancy:
         yield f"Of two features with a Spearman correlation above {either(settings.redundancy)}, one was dropped."
     if settings.screen != "none":
@@ -113,18 +108,15 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
         yield f"They were reduced to at most {settings.components} principal components."
     if settings.selectors != ("none",):
         counts = [count for count in validation.choices("count") if count]
-        kept = (
-            f", with rankers keeping {f'{min(counts)} to {max(counts)}' if len(counts) > 4 else either(counts)}"
-            if counts
-            else ""
-        )
+        counts = [f"{min(counts)} to {max(counts)}"] if len(counts) > 4 else counts
+        kept = f", with rankers keeping {either(counts)}" if counts else ""
         yield f"Selection used {either(SELECTORS[name].description for name in settings.selectors)}{kept}."
     weighted = ", with classes weighted equally" * settings.balance_weights
     learners = [LEARNERS[name].tuned if settings.tune else LEARNERS[name].untuned for name in settings.classifiers]
     yield f"The classifier was {either(learners)}{weighted}."
     choice = (
         "The pipeline with the best AUC was chosen, and any tuning done,"
-        if len(validation.experiment.recipes) > 1
+        if len(validation.recipes) > 1
         else "Any tuning and calibration were done"
     )
     yield f"{choice} in up to {settings.inner_folds} inner folds, also split by patient."
@@ -140,7 +132,7 @@ def checklist_section(evaluation: Evaluation) -> Section:
     fewest = patients_by_stratum(dataset.outcome.strata, dataset.patients).min()
     binary, external = len(dataset.outcome.names) == 2, metrics.get("external")
     compared = [BASELINES[name] for name in metrics["baselines"]] + ["other pipelines"] * (
-        len(evaluation.validation.experiment.recipes) > 1
+        len(evaluation.validation.recipes) > 1
     )
     evidence = {
         "settings": "The settings and versions that close this page.",

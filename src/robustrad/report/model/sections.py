@@ -174,8 +174,7 @@ def _features(evaluation: Evaluation, flow: Mapping[str, int]) -> list[Block]:
     blocks.append(f"Offered to the model: {_offered(dataset.measured.names.tolist())}.")
     if len(shown := features[features["in_model"]].head(_SHOWN_FEATURES)):
         caption = (
-            "The most important features. "
-            "Importance is the mean change of the probability when a feature is set to its "
+            "The most important features. Importance is the mean change of the probability when one is set to its "
             "average. A feature that few splits use is probably standing in for correlated ones, or for chance."
         )
         blocks.append(Figure(partial(figures.draw_features, shown), caption, (8.4, 0.8 + 0.22 * len(shown))))
