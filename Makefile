@@ -9,7 +9,7 @@ REFERENCE := $(CURDIR)/.venv-pyradiomics/bin/python
 unexport PYTHONDONTWRITEBYTECODE
 export ROBUSTRAD_PYRADIOMICS_PYTHON ?= $(or $(wildcard $(REFERENCE)),$(BIN)/python)
 
-.PHONY: demo test lint extension reference benchmark
+.PHONY: demo test lint docs extension reference benchmark
 
 demo: .venv/core
 	$(BIN)/robustrad demo -o robustrad-demo
@@ -22,6 +22,9 @@ lint: .venv/tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/core
+	$(BIN)/python docs/write_options.py
 
 extension:
 	$(PYTHON) packaging/build_extension.py

@@ -12,14 +12,13 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 if (_source := Path(__file__).resolve().parents[1] / "src").is_dir() and str(_source) not in sys.path:
     sys.path.insert(0, str(_source))
 
-from robustrad.settings.harmonization import ClusterSettings, HarmonizationSettings, NewSites
-from robustrad.settings.model import ModelSettings
+from robustrad.settings.harmonization import ClusterSettings, HarmonizationSettings
+from robustrad.settings.model import ColumnSettings
 from RobustRadiomicsLib import About, SelfTest
 from RobustRadiomicsLib.Columns import texts
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Source
 from RobustRadiomicsLib.Nodes import Node
-from RobustRadiomicsLib.panel.Controls import Field, PathTo
-from RobustRadiomicsLib.panel.Forms import Group, fieldsOf, showing
+from RobustRadiomicsLib.panel.Forms import Group, fieldsOf, parameterOf, showing
 from RobustRadiomicsLib.panel.Panel import Action, RadiomicsPanel, Tab, common, unless
 from RobustRadiomicsLib.panel.Sources import FEATURE_TABLE
 from RobustRadiomicsLib.SceneSettings import SceneSettings
@@ -54,24 +53,12 @@ class RadiomicsHarmonizeLogic(RadiomicsLogic):
         return self.run("cluster", table, controls=controls, **more).main
 
 
-COLUMNS = showing(fieldsOf(ModelSettings, "model", only=["batch", "outcome", "ignore"]), "model.batch")
+COLUMNS = showing(fieldsOf(ColumnSettings, "model"), "model.batch")
 CONTROLS, *CLUSTERING = fieldsOf(ClusterSettings, "clustering")
 COMBAT = fieldsOf(HarmonizationSettings, "harmonization")
-PLOT = Field(
-    "combat.plot",
-    "Feature to plot",
-    "The feature to show by site, before and after. Left empty: the one that differs most.",
-    str | None,
-    basic=False,
-)
-FIT = Field("apply.apply", "Saved fit", "The combat.json in the folder of an earlier result.", PathTo("Fits (*.json)"))
-NEW_SITES = Field(
-    "apply.new_sites",
-    "Unknown sites",
-    "Leave the values of a site that the fit lacks as they are, adapt the fit from that site's own cases, or refuse.",
-    NewSites,
-    "leave",
-)
+PLOT = parameterOf("harmonize", "combat.plot", "Feature to plot", basic=False)
+FIT = parameterOf("harmonize", "apply.apply", "Saved fit")
+NEW_SITES = parameterOf("harmonize", "apply.new_sites", "Unknown sites")
 
 
 def _fitArguments(settings: SceneSettings, own: str) -> dict[str, Any]:
@@ -116,7 +103,7 @@ class RadiomicsHarmonizeWidget(RadiomicsPanel):
             "Cluster",
             "Group patients by how they differ from controls, and test whether the groups only reflect the site.",
             FEATURE_TABLE,
-            [Group([replace(CONTROLS, hint=str), *CLUSTERING]), Group([*COLUMNS, *COMBAT], "ComBat")],
+            [Group([replace(CONTROLS, optional=False), *CLUSTERING]), Group([*COLUMNS, *COMBAT], "ComBat")],
             [
                 Action(
                     "Find clusters",

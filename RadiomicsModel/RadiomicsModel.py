@@ -2,7 +2,7 @@
 
 import json
 import sys
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +13,17 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 if (_source := Path(__file__).resolve().parents[1] / "src").is_dir() and str(_source) not in sys.path:
     sys.path.insert(0, str(_source))
 
-from robustrad.errors import InputError
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import ModelSettings
-from robustrad.settings.presets import PRESETS, PresetName
-from robustrad.settings.study import StudySettings
+from robustrad.settings.presets import PRESETS
+from robustrad.settings.schema import Option, describe, pairs_of
+from robustrad.settings.study import StepSettings, StudySettings
 from RobustRadiomicsLib import About, SelfTest
 from RobustRadiomicsLib.Columns import texts
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Segments, Source, sourceOf
 from RobustRadiomicsLib.Nodes import Node
-from RobustRadiomicsLib.panel.Controls import Field, PathTo
 from RobustRadiomicsLib.panel.Extraction import FEATURE_GROUP, extractionArguments
-from RobustRadiomicsLib.panel.Forms import Group, fieldsOf, showing
+from RobustRadiomicsLib.panel.Forms import Group, fieldsOf, parameterOf, showing
 from RobustRadiomicsLib.panel.Panel import Action, RadiomicsPanel, Tab, common, saveStudyAction, unless
 from RobustRadiomicsLib.panel.Sources import COHORT, FEATURE_TABLE, Input
 from RobustRadiomicsLib.SceneSettings import SceneSettings
@@ -61,46 +60,31 @@ class RadiomicsModelLogic(RadiomicsLogic):
         return self.run("predict", sourceOf(source, segmentationNode, segments), model=model, **more).main
 
 
-STEPS = [field for field in fields(StudySettings) if is_dataclass(field.default)]
-PRESET = Field(
+STEPS = describe(StepSettings)
+PRESET = Option(
     "preset",
     "Preset",
     " ".join(f"{name.capitalize()}: {preset.description}" for name, preset in PRESETS.items()),
-    PresetName,
     "default",
+    choices=tuple(PRESETS),
 )
-OWN_FEATURES = Field(
+OWN_FEATURES = Option(
     "study.own_features",
     "Choose the features myself",
     "Otherwise the preset's features are measured, with grey levels and a voxel size that suit the scans.",
-    bool,
     False,
+    (bool,),
 )
 TRAINING = showing(
     fieldsOf(ModelSettings, "model") + fieldsOf(StudySettings, only=["clinical_table"]),
     *(f"model.{name}" for name in ("outcome", "batch", "clinical", "validation")),
 )
 NEW_CASES = Input("new", "Table", "A cohort, or a feature table made with the model's settings.", scene=True)
-MODEL = Field(
-    "predict.model",
-    "Model",
-    "The model.robustrad of a study. It is set after training.",
-    PathTo("Models (*.robustrad)"),
+MODEL = parameterOf("predict", "predict.model", "Model")
+KNOWN = parameterOf(
+    "predict", "predict.known", "Site and clinical data", many=True, single=False, default=(), optional=False
 )
-KNOWN = Field(
-    "predict.known",
-    "Site and clinical data",
-    "What the model needs besides the scan, the same for every case, such as: site=Site A, age=61.",
-    tuple[str, ...],
-    (),
-)
-RANGES = Field(
-    "predict.ranges",
-    "Test how reliable each prediction is",
-    "Measures scans again under perturbed contours and rotations, to show how far the probability can move.",
-    bool,
-    True,
-)
+RANGES = parameterOf("predict", "predict.ranges", "Test how reliable each prediction is")
 
 
 def _preset(settings: SceneSettings) -> StudySettings:
@@ -117,7 +101,7 @@ def _stepGroup(name: str, title: str) -> Group:
 
 
 def _studyArguments(settings: SceneSettings) -> dict[str, Any]:
-    sections = {step.name: settings.section(step.name) for step in STEPS}
+    sections = {step.key: settings.section(step.key) for step in STEPS}
     features = extractionArguments(settings) if settings.get(OWN_FEATURES.key) else {}
     return sections | features | common(settings, "preset", "steps", "title", "clinical_table", "seed")
 
@@ -128,12 +112,11 @@ def _trainArguments(settings: SceneSettings) -> dict[str, Any]:
 
 
 def _predictArguments(settings: SceneSettings) -> dict[str, Any]:
-    pairs = [entry.partition("=") for entry in settings.get(KNOWN.key, ())]
-    for name, equals, _ in pairs:
-        if not equals:
-            raise InputError(f"Write '{name}' with its column, such as site={name}.")
-    known = {name.strip(): value.strip() for name, _, value in pairs}
-    return settings.section("predict") | {"known": known} | common(settings, "jobs", "seed")
+    return (
+        settings.section("predict")
+        | {"known": pairs_of(settings.get(KNOWN.key, ()))}
+        | common(settings, "jobs", "seed")
+    )
 
 
 class RadiomicsModelWidget(RadiomicsPanel):
@@ -146,7 +129,7 @@ class RadiomicsModelWidget(RadiomicsPanel):
             [
                 Group([PRESET]),
                 Group(fieldsOf(StudySettings, without=["cohort", "seed"]), defaults=_preset),
-                *(_stepGroup(step.name, step.metadata["title"]) for step in STEPS),
+                *(_stepGroup(step.key, step.title) for step in STEPS),
                 Group([OWN_FEATURES]),
                 replace(FEATURE_GROUP, visible=lambda settings: bool(settings.get(OWN_FEATURES.key))),
             ],

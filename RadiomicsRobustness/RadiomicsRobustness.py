@@ -13,12 +13,12 @@ if (_source := Path(__file__).resolve().parents[1] / "src").is_dir() and str(_so
 
 from robustrad.settings.patches import PatchSettings
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
+from robustrad.settings.schema import Option
 from RobustRadiomicsLib import About, SelfTest
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Segments, Source, sourceOf
 from RobustRadiomicsLib.Nodes import Node, maskOf, segmentNames
-from RobustRadiomicsLib.panel.Controls import Field, PathTo
 from RobustRadiomicsLib.panel.Extraction import FEATURE_GROUP, extractionArguments
-from RobustRadiomicsLib.panel.Forms import Group, fieldsOf
+from RobustRadiomicsLib.panel.Forms import Group, fieldsOf, parameterOf
 from RobustRadiomicsLib.panel.Panel import Action, Arguments, RadiomicsPanel, Tab, common, saveStudyAction
 from RobustRadiomicsLib.panel.Sources import COHORT
 from RobustRadiomicsLib.SceneSettings import SceneSettings
@@ -94,24 +94,17 @@ class RadiomicsRobustnessLogic(RadiomicsLogic):
         return self.run("patterns", sourceOf(source, segmentationNode, segment), **more).main
 
 
-DICTIONARY = Field(
-    "dictionary",
-    "Patch dictionary",
-    "The dictionary.npz in the folder of an earlier patch result. With it, this tab measures patch textures by those "
-    "patterns, and by the settings they were learnt with.",
-    PathTo("Dictionaries (*.npz)"),
-    basic=False,
-)
-ANGLE = Field("preview.angle", "Angle to show", "The angle in degrees for 'Show rotated'.", float, 30.0)
+ANGLE = Option("preview.angle", "Angle to show", "The angle in degrees for 'Show rotated'.", 30.0, (float,))
 
 
 def _arguments(section: str = "", *keys: str) -> Arguments:
     return lambda settings: extractionArguments(settings) | settings.section(section) | common(settings, *keys)
 
 
-def _dictionary(section: str) -> Field:
+def _dictionary(section: str) -> Option:
     """Each tab has its own, so that one chosen here does not change what another tab measures."""
-    return replace(DICTIONARY, key=f"dictionary.{section}")
+    command = {"perturbation": "perturb", "rotation": "rotate"}.get(section, section)
+    return replace(parameterOf(command, "dictionary", "Patch dictionary", basic=False), key=f"dictionary.{section}")
 
 
 def _measuring(section: str) -> Arguments:

@@ -4,6 +4,7 @@ The pages about Slicer have their own test, in the Slicer test host.
 """
 
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -13,7 +14,7 @@ import SimpleITK as sitk
 import yaml
 
 import robustrad
-from robustrad.cli.app import COMMANDS
+from robustrad.commands import COMMANDS
 from robustrad.io.tables.files import read_table, write_table
 from robustrad.study.file import load_study
 from robustrad.study.synthetic import write_cohort
@@ -89,6 +90,11 @@ def test_the_example_study_files_open():
 
 def test_every_command_is_in_the_manual():
     assert set(re.findall(r"^\| `(\w+) ", (ROOT / "docs/commands.md").read_text(), re.MULTILINE)) == set(COMMANDS)
+
+
+def test_the_page_of_options_is_what_make_docs_writes():
+    writer = runpy.run_path(str(ROOT / "docs/write_options.py"))
+    assert writer["PAGE"].read_text(encoding="utf-8") == writer["page"]()
 
 
 def test_links_between_pages_lead_to_a_file():

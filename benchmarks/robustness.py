@@ -23,7 +23,8 @@ from robustrad.io.images.case import read_case
 from robustrad.robustness.perturbation import perturbed_features
 from robustrad.robustness.rotation import rotated_features
 from robustrad.settings.parameters import parse_parameters
-from robustrad.settings.robustness import ROTATION_PAPER_PARAMS, PerturbationSettings, RotationSettings
+from robustrad.settings.presets import PRESETS
+from robustrad.settings.robustness import PerturbationSettings, RotationSettings
 
 DEFAULTS: dict[str, Any] = {"setting": {}, "imageType": {"Original": {}}}
 # For each part: the peer's function, and the parameter files to compare it on.
@@ -32,7 +33,7 @@ PARTS = {
     "mirp": ("perturb_with_mirp", {"defaults": DEFAULTS}),
     "rotate": (
         "rotate_with_pyradiomics",
-        {"defaults": DEFAULTS, "multi-scale": MULTI_SCALE_CT, "paper": ROTATION_PAPER_PARAMS},
+        {"defaults": DEFAULTS, "multi-scale": MULTI_SCALE_CT, "paper": PRESETS["rotation"].paper_extraction},
     ),
 }
 

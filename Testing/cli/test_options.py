@@ -1,61 +1,78 @@
-from dataclasses import dataclass
-from typing import Literal
+import inspect
+import re
+import subprocess
+import sys
 
 import pytest
-import typer
-from typer.testing import CliRunner
 
-from robustrad.cli.options import with_settings
-from robustrad.settings.fields import Settings, setting
-from robustrad.settings.parsing import parse
-
-
-@dataclass(frozen=True)
-class Inner(Settings):
-    depth: int = setting(3, "Depth", "How deep.")
+import robustrad
+from robustrad.commands import COMMANDS, describe_command
+from robustrad.study.results import Results
+from support.studies import command
 
 
-@dataclass(frozen=True)
-class Example(Settings):
-    angles: tuple[float, ...] = setting((5.0, 10.0), "Angles", "The angles.")
-    size: Literal[3, 5] = setting(3, "Size", "The size.")
-    limit: float | None = setting(0.5, "Limit", "The limit.")
-    mean_only: bool = setting(True, "Mean only", "Only means.")
-    inner: Inner = setting(Inner(), "Inner", "A section.")
+@pytest.fixture
+def keywords(monkeypatch):
+    """What the function behind a command line is called with."""
 
+    def keywords(name, *arguments):
+        received = {}
+        monkeypatch.setitem(vars(robustrad), name, lambda **given: received.update(given) or Results())
+        assert command(name, *arguments, "-o", "out") == 0
+        assert received.pop("output") == "out"
+        return received
 
-def invoke(*arguments):
-    received = []
-    app = typer.Typer(rich_markup_mode=None)
-
-    @app.command()
-    @with_settings(Example)
-    def command(**settings):
-        received.append(settings)
-
-    return CliRunner().invoke(app, arguments).output, received
-
-
-def test_only_the_options_given_reach_the_command():
-    assert invoke()[1] == [{}]
+    return keywords
 
 
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        (["--angles", "10, 30"], Example(angles=(10, 30))),
-        (["--angles", ""], Example(angles=())),
-        (["--size", "5"], Example(size=5)),
-        (["--limit", "none"], Example(limit=None)),
-        (["--no-mean-only"], Example(mean_only=False)),
-        (["--inner-depth", "7"], Example(inner=Inner(7))),
+        (["rotate", "c.csv"], {}),
+        (["rotate", "c.csv", "--angles", "10, 30", "--jobs", "2"], {"angles": ["10", "30"], "jobs": 2}),
+        (["rotate", "c.csv", "--angles", ""], {"angles": []}),
+        (["rotate", "c.csv", "--largest-iqr", "none"], {"largest_iqr": None}),
+        (["rotate", "c.csv", "--aggregation", "none"], {"aggregation": "none"}),
+        (["patches", "c.csv", "--no-conventional", "--label-images"], {"conventional": False, "label_images": True}),
+        (["init", "c.csv", "--model-folds", "7", "--outcome", "grade"], {"model": {"folds": "7"}, "outcome": "grade"}),
     ],
 )
-def test_each_kind_of_setting_can_be_given(arguments, expected):
-    assert parse(Example, invoke(*arguments)[1][0]) == expected
+def test_only_the_options_typed_reach_the_function(keywords, arguments, expected):
+    assert keywords(*arguments) == {"cohort": "c.csv"} | expected
 
 
-def test_help_gives_the_choices_and_defaults_of_the_settings():
-    words = " ".join(invoke("--help")[0].split())
-    assert "The size. Choices: 3, 5. Default: 3." in words
-    assert "The angles. Default: 5.0,10.0." in words
+def test_pairs_are_repeated_and_a_label_may_be_called_none(keywords):
+    given = keywords(
+        "predict", "m", "ct.nii", "mask.nii", "--known", "site=A, B", "--known", "age = 6", "--label", "none"
+    )
+    assert given == {
+        "model": "m",
+        "source": "ct.nii",
+        "mask": "mask.nii",
+        "known": {"site": "A, B", "age": "6"},
+        "label": "none",
+    }
+
+
+def test_help_gives_the_choices_and_defaults_of_settings_and_parameters(capsys):
+    assert command("harmonize", "--help") == 0
+    words = " ".join(capsys.readouterr().out.split())
+    assert "(empirical Bayes). Choices: parametric, nonparametric, none. Default: parametric." in words
+    assert "or refuse. Choices: leave, adapt, refuse. Default: leave." in words
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_command_has_the_parameters_of_its_function_and_the_docstring_explains_each(name):
+    function = getattr(robustrad, name)
+    parameters = inspect.signature(function).parameters
+    assert list(describe_command(name).parameters) == [key for key in parameters if key != "settings"]
+    explained = " ".join(re.findall(r"^ +([\w, *]+):", function.__doc__, re.MULTILINE))
+    assert {*parameters, "Example"} <= set(re.findall(r"\w+", explained))
+
+
+def test_help_loads_no_heavy_library():
+    program = (
+        "import sys\nfrom robustrad.cli.app import main\n"
+        "try: main(['--help'])\nfinally: assert not {'numpy', 'pandas', 'pydantic'} & set(sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True).returncode == 0

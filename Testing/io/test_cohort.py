@@ -4,8 +4,9 @@ import pytest
 import robustrad
 from robustrad.errors import InputError
 from robustrad.io.cohort import read_cohort
-from robustrad.io.tables.columns import cases, classes, feature_columns, find_column, load_table, patients
+from robustrad.io.tables.columns import cases, classes, find_column, load_table, patients
 from robustrad.study.results import Results
+from robustrad.tables.feature_columns import feature_columns
 
 MEAN = "original_firstorder_Mean"
 

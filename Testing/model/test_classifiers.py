@@ -14,7 +14,6 @@ from robustrad.model.learners.learner import Problem
 from robustrad.model.learners.trees import Sorted, grow
 from robustrad.model.validation.fitting import Fitter
 from robustrad.settings.model import ModelSettings
-from robustrad.study.training_set import Tables
 from support.feature_tables import classes_of, experiment_of
 
 
@@ -105,7 +104,7 @@ def test_balance_weights_is_scikit_learns_balanced_class_weight(balance_weights,
     y = (y == 3).astype(int)
     table = pd.DataFrame(x, columns=[f"original_glcm_F{number}" for number in range(3)]).assign(outcome=y)
     settings = ModelSettings(tune=False, scaling="z-score", balance_weights=balance_weights)
-    experiment = experiment_of(Tables(table.assign(patient=[f"{row:03}" for row in range(120)])), settings)
+    experiment = experiment_of(table.assign(patient=[f"{row:03}" for row in range(120)]), settings)
     (predictor,) = Fitter(experiment, np.arange(120), ()).fit(experiment.recipes[0]).predictors
     reference = LogisticRegression(class_weight=class_weight, tol=1e-9).fit((x - x.mean(axis=0)) / x.std(axis=0), y)
     assert np.r_[predictor.coefficients[:, 0], predictor.intercepts] == pytest.approx(

@@ -11,13 +11,10 @@ from robustrad.model.outcomes.metrics import auc
 from robustrad.model.validation.leaky import best_in_hindsight, run_leaky_split
 from robustrad.model.validation.loop import Validation, run_split
 from robustrad.model.validation.splits import outer_splits
-from robustrad.runtime.workers import Workers
 from robustrad.settings.harmonization import HarmonizationSettings
-from robustrad.settings.model import MODEL_PRESETS
+from robustrad.settings.presets import PRESETS
 from robustrad.stats.folds import patient_folds
-from robustrad.study.steps.model import model_step
-from robustrad.study.training_set import Tables
-from support.feature_tables import experiment_of, feature_table, rotated, small_preset, tables_for
+from support.feature_tables import experiment_of, feature_table, rotated, small_preset, table_for
 
 
 def validated(experiment, run=run_split):
@@ -25,24 +22,19 @@ def validated(experiment, run=run_split):
     return Validation(experiment, splits, [run(experiment, split) for split in splits])
 
 
-@pytest.fixture(scope="module", params=MODEL_PRESETS)
+@pytest.fixture(scope="module", params=PRESETS)
 def fold(request):
     """One split of a preset's study, with what every recipe predicted in it."""
-    tables, settings = tables_for(request.param, feature_table(30, signal=2, lesions=2)), small_preset(request.param)
+    table, settings = table_for(request.param, feature_table(30, signal=2, lesions=2)), small_preset(request.param)
     combat = HarmonizationSettings(covariates=("age", "outcome"))
-    experiment = experiment_of(tables, settings, combat)
+    experiment = experiment_of(table, settings, combat)
     split = outer_splits(experiment.dataset, settings, seed=0)[0]
 
     def again(change, cases):
         """The same split, after a change to every row and copy of those cases."""
-        changed = {
-            name: table.copy()
-            for name in ("plain", "perturbed", "rotated")
-            if (table := getattr(tables, name)) is not None
-        }
-        for table in changed.values():
-            change(table, table["case"].isin([f"lesion-{case:03}" for case in cases]))
-        return experiment_of(Tables(**changed), settings, combat)
+        changed = table.copy()
+        change(changed, table["case"].isin([f"lesion-{case:03}" for case in cases]))
+        return experiment_of(changed, settings, combat)
 
     return SimpleNamespace(experiment=experiment, split=split, tested=run_split(experiment, split), again=again)
 
@@ -85,56 +77,35 @@ def test_the_same_check_catches_each_published_protocol(fold):
     assert not np.allclose(before, after)
 
 
-@pytest.mark.parametrize("preset", MODEL_PRESETS)
+@pytest.mark.parametrize("preset", PRESETS)
 def test_pure_noise_scores_about_a_half(preset):
-    settings = replace(small_preset(preset), folds=2, amounts=MODEL_PRESETS[preset].amounts[-1:])
+    settings = replace(small_preset(preset), folds=2, amounts=PRESETS[preset].study.model.amounts[-1:])
     # One cohort's AUC has a standard deviation of about 0.05, so their mean has one of 0.02.
-    cohorts = [tables_for(preset, feature_table(150, lesions=2, seed=seed)) for seed in range(6)]
-    assert np.mean([auc(validated(experiment_of(own, settings)).predictions()) for own in cohorts]) == pytest.approx(
-        0.5, abs=0.05
-    )
+    cohorts = [table_for(preset, feature_table(150, lesions=2, seed=seed)) for seed in range(6)]
+    assert np.mean(
+        [auc(validated(experiment_of(table, settings)).predictions()) for table in cohorts]
+    ) == pytest.approx(0.5, abs=0.05)
 
 
 def test_telling_combat_the_outcome_and_selecting_first_turns_noise_into_a_result():
     table = feature_table(40, per_image=60).assign(site=[f"site {number % 8}" for number in range(40)])
     experiment = experiment_of(
-        Tables(table), replace(small_preset("endometriosis"), selectors=("anova",), classifiers=("logistic",))
+        table, replace(small_preset("endometriosis"), selectors=("anova",), classifiers=("logistic",))
     )
     assert auc(validated(experiment).predictions())[0] < 0.7
     assert auc(best_in_hindsight(validated(experiment, run_leaky_split)).predictions())[0] > 0.8
 
 
-def test_each_folds_patch_dictionary_is_learnt_without_its_test_patients():
-    table, asked = feature_table(18, signal=2, lesions=2).sample(frac=1, random_state=0).reset_index(drop=True), []
-    patch_columns = [name for name in table if name.startswith(("patch-", "quantized-"))]
-
-    def learn(rows):
-        asked.append(set(table["patient"][rows]))
-        return SimpleNamespace(
-            original=table[patch_columns], perturbed=None, rotated=None, dictionary=b"%d" % len(asked)
-        )
-
-    settings = replace(small_preset("patch-texture"), selectors=("fisher",), classifiers=("knn",), leak_through=None)
-    results = model_step(
-        table.drop(columns=patch_columns), settings, workers=Workers(1), patches=SimpleNamespace(learn=learn)
-    )
-    tested = [set(own["patient"]) for _, own in results.table.groupby("fold")]
-    everyone = set(table["patient"])
-    assert asked == [*(everyone - patients for patients in tested), everyone]
-
-
 def test_the_robustness_filters_drop_features_by_their_training_cases():
     table = feature_table(40, signal=2)
-    experiment = experiment_of(tables_for("default", table), small_preset("default"))
+    experiment = experiment_of(table_for("default", table), small_preset("default"))
     robust = pd.Series(experiment.dataset.robust(np.arange(30)), experiment.dataset.measured.names)
     assert not robust.filter(like="F3").any()
     assert robust.filter(regex="F0|F1|shape").all()
 
     turned = rotated(table)
     turned["original_glcm_F1"] += turned["angle"] * turned["original_glcm_F1"] / 100
-    experiment = experiment_of(
-        Tables(None, rotated=turned), replace(small_preset("default"), robustness_filters=("rotation",))
-    )
+    experiment = experiment_of(turned, replace(small_preset("default"), robustness_filters=("rotation",)))
     robust = pd.Series(experiment.dataset.robust(np.arange(30)), experiment.dataset.measured.names)
     assert not robust["original_glcm_F1"]
     assert robust["original_glcm_F0"]

@@ -16,7 +16,6 @@ from robustrad.model.evaluation.explain import contributions
 from robustrad.model.learners.predictors import Forest, Linear
 from robustrad.model.validation.loop import fit_final
 from robustrad.settings.model import Classifier, ModelSettings
-from robustrad.study.training_set import Tables
 from robustrad.tables.measurements import CaseLayout
 from support.feature_tables import experiment_of, feature_table
 
@@ -25,7 +24,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 def fitted(classifier="logistic", selector="none", classes=("a", "b")):
     settings = ModelSettings(classifiers=(classifier,), selectors=(selector,), inner_folds=2)
-    experiment = experiment_of(Tables(feature_table(30, signal=2, classes=classes)), settings)
+    experiment = experiment_of(feature_table(30, signal=2, classes=classes), settings)
     return storage.Model(
         fit_final(experiment)[1], CaseLayout({"": {}}, {}, "site", []), None, False, None, {}
     ), experiment.dataset.measured

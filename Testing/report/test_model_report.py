@@ -5,7 +5,7 @@ import pytest
 import robustrad
 from robustrad.report.blocks import Chart, Figure
 from support.browser import visit
-from support.feature_tables import QUICK, feature_table, small_preset, tables_for
+from support.feature_tables import QUICK, feature_table, small_preset, table_for
 
 COMMON = ["volume alone", "Calibration", "Decision curve", "Results at each site", "Methods", "TRIPOD+AI"]
 
@@ -35,8 +35,7 @@ def report(folder, table, **settings):
     ],
 )
 def test_each_presets_report_draws_its_papers_figures_offline(preset, words, tmp_path):
-    tables = tables_for(preset, feature_table(24, signal=2.5))
-    table = next(own for own in (tables.rotated, tables.perturbed, tables.plain) if own is not None)
+    table = table_for(preset, feature_table(24, signal=2.5))
     text = report(tmp_path, table, **asdict(small_preset(preset)), jobs=1)
     assert [word for word in COMMON + words if word not in text] == []
 

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -16,10 +16,10 @@ from pandas.testing import assert_frame_equal
 import robustrad
 from robustrad.io.parameters import read_extraction
 from robustrad.jobs import measuring
+from robustrad.jobs.extractors import EngineExtractors
 from robustrad.runtime.cache import _code_digest
 from robustrad.runtime.workers import DIED, Workers
-from robustrad.study.extraction import Extractors
-from robustrad.study.measure import cohort_of, map_cases
+from robustrad.study.measure import cohort_of, measure_cohort
 from robustrad.study.output import CACHE
 from robustrad.study.synthetic import write_cohort
 from support.studies import FEW_FEATURES
@@ -135,18 +135,12 @@ def test_a_run_killed_midway_resumes_to_the_same_table(cohort, tmp_path):
 
 def test_a_case_that_crashes_its_worker_is_one_failed_row(pristine):
     cohort = cohort_of(pristine)
-    extractors = Extractors(read_extraction(FEW_FEATURES), cohort)
-    measure = partial(measuring.measure_plainly, extractors)
+    plain = measuring.measure_plainly(EngineExtractors(read_extraction(FEW_FEATURES), cohort.rows), "Extracting")
 
-    table = map_cases(
-        cohort,
-        lambda case, row: os._exit(9) if row.patient == "synthetic-004" else measure(case, row),
-        Workers(2),
-        columns=extractors.columns,
-        description="Extracting",
-        recipe=None,
-        cache=None,
-    )
+    def crashing(case, row):
+        return os._exit(9) if row.patient == "synthetic-004" else plain.measure(case, row)
+
+    table = measure_cohort(cohort, replace(plain, measure=crashing), Workers(2), None).frame()
 
     assert list(table["status"]) == ["ok", "ok", "ok", "failed", "ok", "ok"]
     assert table["note"][3] == DIED.reason

@@ -4,7 +4,7 @@ import pytest
 from robustrad.errors import InputError
 from robustrad.study.output import FolderOutput, TableOutput
 from robustrad.study.results import Results
-from robustrad.study.table_origin import origin_of
+from robustrad.tables.origin import origin_of
 
 TABLE = pd.DataFrame({"original_firstorder_Mean": [1.0]})
 

@@ -10,7 +10,7 @@ import SimpleITK as sitk
 import robustrad
 from robustrad import InputError
 from robustrad.cli.app import main
-from robustrad.study.predict import new_cases
+from robustrad.study.predict import scans
 from robustrad.study.synthetic import write_cohort
 from support.feature_tables import QUICK, feature_table, perturbed, rotated
 
@@ -62,9 +62,9 @@ def test_a_new_process_predicts_from_scans_what_was_predicted_from_their_feature
 
 
 def test_one_scan_gets_its_ranges_from_only_the_features_needed(study, monkeypatch):
-    asked, extractor = [], new_cases.Extractor
+    asked, extractor = [], scans.Extractor
     monkeypatch.setattr(
-        new_cases, "Extractor", lambda *given, **named: asked.extend(named["only"]) or extractor(*given, **named)
+        scans, "Extractor", lambda *given, **named: asked.extend(named["only"]) or extractor(*given, **named)
     )
     results = robustrad.predict(study.model, *study.pair, known={"site": "site a"})
     case = results.table.iloc[0]

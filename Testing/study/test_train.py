@@ -13,7 +13,6 @@ from robustrad.cli.app import main
 from robustrad.model.file import from_bytes
 from robustrad.model.outcomes.classes import ordered_classes
 from robustrad.settings.model import ModelSettings
-from robustrad.study.training_set import Tables
 from support.feature_tables import QUICK, VOLUME, experiment_of, feature_table, perturbed, rotated
 
 
@@ -22,7 +21,7 @@ def train(table, **settings):
 
 
 def cases_of(table, **settings):
-    return experiment_of(Tables(table), ModelSettings(**settings)).dataset
+    return experiment_of(table, ModelSettings(**settings)).dataset
 
 
 def test_the_command_writes_predictions_from_which_the_auc_follows(tmp_path):
@@ -262,7 +261,7 @@ def test_copies_find_their_case_by_its_files_where_its_name_is_blank(blank):
     table = feature_table(12).drop(columns=["patient", "case"])
     table = table.assign(image=[f"{number:02}.nii" for number in range(12)], mask="mask.nii", **{blank: None})
     copies = rotated(table).sample(frac=1, random_state=0)
-    cases = experiment_of(Tables(None, rotated=copies), ModelSettings()).dataset
+    cases = experiment_of(copies, ModelSettings()).dataset
     volume = cases.measured.names.tolist().index(VOLUME)
     assert cases.measured.values[:, volume].tolist() == cases.turned[30][:, volume].tolist() == table[VOLUME].tolist()
 

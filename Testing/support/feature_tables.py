@@ -10,8 +10,10 @@ from robustrad.model.validation.fitting import Experiment
 from robustrad.model.validation.recipes import list_recipes
 from robustrad.robustness.variants import AUGMENTATIONS
 from robustrad.settings.harmonization import HarmonizationSettings
-from robustrad.settings.model import MODEL_PRESETS
-from robustrad.study.training_set import Tables, training_set
+from robustrad.settings.presets import PRESETS
+from robustrad.settings.study import StudySettings
+from robustrad.study.context import Study
+from robustrad.study.training_set import training_set
 
 IMAGES = (
     "original",
@@ -75,19 +77,20 @@ def rotated(table):
 
 def small_preset(name):
     """A preset with every kind of part, and fewer folds and values of each."""
-    preset = MODEL_PRESETS[name]
+    preset = PRESETS[name].study.model
     smaller = {"folds": 3, "repeats": 1, "inner_folds": 2, "bootstraps": 100, "feature_counts": (1, 3)}
     return replace(preset, **smaller, redundancy=preset.redundancy[:1])
 
 
-def tables_for(name, table):
-    copies = {"perturbed": perturbed(table)} if name in ("default", "perturbation") else {}
-    return Tables(table, **copies, rotated=rotated(table) if name == "rotation" else None)
+def table_for(name, table):
+    """With the copies that a preset needs."""
+    return perturbed(table) if name in ("default", "perturbation") else rotated(table) if name == "rotation" else table
 
 
-def experiment_of(tables, settings, combat=None):
+def experiment_of(table, settings, combat=None):
     combat = combat or HarmonizationSettings()
-    dataset = training_set(tables, settings, combat).dataset
+    study = Study.of_table(table, StudySettings(steps=(), model=settings, harmonization=combat))
+    dataset = training_set({"features": study.table}, settings, combat).dataset
     return Experiment(dataset, list_recipes(dataset, settings), settings, combat, seed=0)
 
 

@@ -1,47 +1,47 @@
 """The controls that stand for a parameter file."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 from robustrad.errors import InputError
 from robustrad.settings.catalogue import FEATURES, IMAGE_TYPES
 from robustrad.settings.extraction import ImageSettings
-from RobustRadiomicsLib.panel.Controls import Field, PathTo
+from robustrad.settings.schema import Option
 from RobustRadiomicsLib.panel.Forms import Group, fieldsOf
 from RobustRadiomicsLib.SceneSettings import SceneSettings
 
 LOG_WIDTHS = [1.0, 2.0, 3.0]
-_Choice: Any = Literal
-_List: Any = tuple
 
-FILE = Field(
+FILE = Option(
     "extraction.file",
     "Parameter file",
     "A PyRadiomics parameter file. When one is given, it replaces the other feature settings.",
-    PathTo("Parameter files (*.yaml *.yml *.json)"),
+    kind="file",
 )
-FILTERS = Field(
+FILTERS = Option(
     "extraction.imageType",
     "Images to measure",
     "The scan itself (Original), and filtered copies of it. Simoncelli and PooledWavelet tolerate rotation.",
-    _List[_Choice[IMAGE_TYPES], ...],
     ("Original",),
+    choices=IMAGE_TYPES,
+    many=True,
 )
-FAMILIES = Field(
+FAMILIES = Option(
     "extraction.featureClass",
     "Feature families",
     "Shape, intensity statistics (firstorder) and five kinds of texture. With none ticked, all are measured.",
-    _List[_Choice[tuple(FEATURES)], ...],
     (),
+    choices=tuple(FEATURES),
+    many=True,
     basic=False,
 )
-SUIT = Field(
+SUIT = Option(
     "extraction.suit",
     "Suit grey levels and voxel size to the scans",
     "Choose normalisation, bin width and voxel size from a sample of the input; what you set below still wins. "
     "Advised for MR and PET. Only results of one run can then be compared.",
-    bool,
     False,
+    (bool,),
 )
 _SETTINGS = [
     replace(field, default=tuple(LOG_WIDTHS)) if field.key.endswith(".sigma") else field

@@ -2,36 +2,33 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, get_args, get_type_hints
+from typing import Any
 
+from robustrad.commands import describe_command
+from robustrad.settings.schema import Option, describe
 from RobustRadiomicsLib.panel import Widgets
-from RobustRadiomicsLib.panel.Controls import TABLE_FILE, Control, Field, addControl
+from RobustRadiomicsLib.panel.Controls import Control, addControl
 from RobustRadiomicsLib.panel.Widgets import Widget
 from RobustRadiomicsLib.SceneSettings import SceneSettings
 
-_NAME_TABLES = ("clinical_table", "external")
 
-
-def fieldsOf(kind: type, prefix: str = "", only: Sequence[str] = (), without: Iterable[str] = ()) -> list[Field]:
-    """The fields of a settings class, under the keys that they have in a study file."""
-    hints = get_type_hints(kind)
+def fieldsOf(kind: type, prefix: str = "", only: Sequence[str] = (), without: Iterable[str] = ()) -> list[Option]:
+    """The settings of a class, under the keys that they have in a study file."""
     return [
-        Field(
-            f"{prefix}.{field.name}".lstrip("."),
-            field.metadata["title"],
-            field.metadata["description"],
-            TABLE_FILE if field.name in _NAME_TABLES else hints[field.name],
-            field.default,
-            field.metadata["basic"],
-        )
-        for field in fields(kind)
-        if (not only or field.name in only) and field.name not in without and not is_dataclass(hints[field.name])
+        replace(option, key=f"{prefix}.{option.key}".lstrip("."))
+        for option in describe(kind)
+        if (not only or option.key in only) and option.key not in without and not option.section
     ]
 
 
-def showing(listed: Iterable[Field], *keys: str) -> list[Field]:
+def parameterOf(command: str, key: str, title: str, **changes: Any) -> Option:
+    """The parameter of a command that the last part of ``key`` names."""
+    return replace(describe_command(command).parameters[key.rpartition(".")[2]], key=key, title=title, **changes)
+
+
+def showing(listed: Iterable[Option], *keys: str) -> list[Option]:
     """The same fields, of which these alone are on show at first."""
     return [replace(field, basic=field.key in keys) for field in listed]
 
@@ -40,7 +37,7 @@ def showing(listed: Iterable[Field], *keys: str) -> list[Field]:
 class Group:
     """Fields that belong together. Those that are not basic are folded away; with a title, all of them can be."""
 
-    fields: Sequence[Field]
+    fields: Sequence[Option]
     title: str = ""
     visible: Callable[[SceneSettings], bool] = lambda settings: True
     defaults: Callable[[SceneSettings], object] | None = None
@@ -54,7 +51,7 @@ class Form:
         self._updating = False
         self._box = Widgets.section(parent, group.title, collapsed=True) if group.title else Widgets.column(parent)
         layout = self._box.layout()
-        self._controls: dict[Field, Control] = {}
+        self._controls: dict[Option, Control] = {}
         basic = [field for field in group.fields if field.basic]
         for field in basic + [field for field in group.fields if not field.basic]:
             if len(self._controls) == len(basic) and (basic or not group.title):
@@ -73,14 +70,14 @@ class Form:
                 control.show(value)
         self._updating = False
 
-    def _default(self, field: Field) -> Any:
+    def _default(self, field: Option) -> Any:
         study = self._group.defaults and self._group.defaults(self._settings)
         return json.loads(json.dumps(reduce(getattr, field.key.split("."), study) if study else field.default))
 
-    def _store(self, field: Field, value: Any) -> None:
+    def _store(self, field: Option, value: Any) -> None:
         if self._updating:
             return
-        if value is None and type(None) not in get_args(field.hint):
+        if value is None and not field.optional:
             value = self._default(field)
         self._shown[field.key] = value
         self._settings.set(field.key, value, self._default(field))

@@ -10,12 +10,12 @@ import qt
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
+from robustrad.settings.schema import Option
 from robustrad.settings.study import StudySettings
 from RobustRadiomicsLib.Job import Job
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Source
 from RobustRadiomicsLib.panel import Widgets
-from RobustRadiomicsLib.panel.Controls import Field, PathTo
-from RobustRadiomicsLib.panel.Forms import Form, Group, fieldsOf, showing
+from RobustRadiomicsLib.panel.Forms import Form, Group, fieldsOf, parameterOf, showing
 from RobustRadiomicsLib.panel.ResultBrowser import ResultBrowser
 from RobustRadiomicsLib.panel.Runner import Runner
 from RobustRadiomicsLib.panel.Sources import Input, SourceSelector
@@ -26,8 +26,10 @@ Arguments = Callable[[SceneSettings], dict[str, Any]]
 
 GENERAL = Group(
     [
-        Field("folder", "Results folder", "Each run gets a folder in here. Left empty: your Slicer data.", PathTo()),
-        Field("jobs", "Processes", "How many cases are worked on at once. Left empty: one a core.", int | None),
+        Option(
+            "folder", "Results folder", "Each run gets a folder in here. Left empty: your Slicer data.", kind="folder"
+        ),
+        parameterOf("run", "jobs", "Processes"),
         *showing(fieldsOf(StudySettings, only=["seed"]), "seed"),
     ],
     "Folder, processes and seed",

@@ -11,9 +11,10 @@ import slicer
 
 from robustrad.io.tables.roles import role_of
 from robustrad.settings.catalogue import split_name
+from robustrad.settings.schema import Option
 from RobustRadiomicsLib.Logic import Source
 from RobustRadiomicsLib.panel import Widgets
-from RobustRadiomicsLib.panel.Controls import TABLE_FILE, Field, addControl
+from RobustRadiomicsLib.panel.Controls import addControl
 from RobustRadiomicsLib.panel.SegmentList import SegmentList
 from RobustRadiomicsLib.panel.Widgets import Widget
 from RobustRadiomicsLib.SceneCohort import Lesions, matchScene
@@ -73,7 +74,7 @@ class SourceSelector:
         self._addSelector(self._pages["table"].layout(), "table", wanted.description, "vtkMRMLTableNode")
         self._columns = Widgets.label()
         self._pages["table"].layout().addWidget(self._columns)
-        file = Field(self._key("file"), "File", wanted.description, TABLE_FILE)
+        file = Option(self._key("file"), "File", wanted.description, kind="table")
         self._file = addControl(self._pages["file"].layout(), file, partial(self._store, "file"))
         self._addButtons(layout)
 

@@ -19,7 +19,7 @@ from robustrad.settings.parsing import parse
 from robustrad.settings.patches import PatchSettings
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
 from robustrad.settings.sources import Params
-from robustrad.study.output import Output
+from robustrad.settings.study import StudySettings
 from robustrad.volume import Volume, bounding_box
 from robustrad.wording import name_key
 from RobustRadiomicsLib.worker.outputs import volume_view
@@ -130,14 +130,15 @@ def patterns(
     **settings: Any,
 ) -> Answer:
     """Without a saved dictionary, the one that the features of this input would have."""
-    from robustrad.study.patch_study import PatchStudy, read_dictionaries
+    from robustrad.study.context import Study
+    from robustrad.study.dictionaries import learn_dictionaries, read_dictionaries
 
     lesion, cohort = Lesion.of(work, case, params), read_cohort(work.input)
     if dictionary:
         extractors = read_dictionaries(dictionary, cohort)
     else:
-        chosen, cache = parse(PatchSettings, settings), Output(work.output, ()).cache
-        extractors = PatchStudy(cohort, chosen, read_extraction(params), Workers(jobs), cache, seed).extractors()
+        chosen = StudySettings(seed=seed, patches=parse(PatchSettings, settings))
+        extractors = learn_dictionaries(Study.of_scans(cohort, params, chosen), Workers(jobs))
     images = extractors(lesion.row).label_images(lesion.case.image, lesion.case.mask)
     shown = dict(islice((image for image in images if image[0].startswith("patch-")), MOST_LABEL_MAPS))
     summary = "Each voxel has the number of its nearest pattern, from 1 for the darkest."

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 import robustrad
+from robustrad.commands import COMMANDS
 from robustrad.errors import InputError
 from robustrad.io.cohort import read_cohort
 from robustrad.io.files import protect
@@ -22,6 +23,16 @@ from RobustRadiomicsLib.worker.news import tell
 from RobustRadiomicsLib.worker.work import Answer, Work
 
 _PREVIEWS = ("case", "filtered", "contours", "rotated", "patterns")
+# A result's title, the table that is shown first, and the one that the panels are offered, where those are not plain.
+_SHOWN = {
+    "run": ("Study", "predictions", "features"),
+    "perturb": ("Perturbation", "robustness", ""),
+    "rotate": ("Rotation", "rotation", ""),
+    "patches": ("Patch textures", "", "features"),
+    "harmonize": ("Harmonisation", "", ""),
+    "cluster": ("Clusters", "", ""),
+    "train": ("Model", "predictions", ""),
+}
 
 
 def perform(folder: Path, name: str, arguments: dict[str, Any], output: str, **context: Any) -> Answer:
@@ -32,8 +43,9 @@ def perform(folder: Path, name: str, arguments: dict[str, Any], output: str, **c
         return TASKS[name](work, **arguments)
 
 
-def command(name: str, title: str, work: Work, /, *, first: str = "", offer: str = "", **arguments: Any) -> Answer:
+def command(name: str, work: Work, /, **arguments: Any) -> Answer:
     """Any command that takes a table and writes a folder."""
+    title, first, offer = _SHOWN.get(name, (name.capitalize(), "", ""))
     return work.answer(title, getattr(robustrad, name)(work.input, work.output, **arguments), first, offer)
 
 
@@ -45,7 +57,7 @@ def extract(work: Work, **arguments: Any) -> Answer:
 def run(work: Work, **arguments: Any) -> Answer:
     from robustrad.study.file import SUFFIXES, load_study
 
-    answer = command("run", "Study", work, first="predictions", offer="features", **arguments)
+    answer = command("run", work, **arguments)
     if work.input.suffix.lower() in SUFFIXES:
         answer["cohort"] = load_study(work.input, None, {}, {}).settings.cohort
     return answer
@@ -121,13 +133,7 @@ def _built(work: Work, rows: pd.DataFrame, unmatched: list[str], hint: str) -> A
 
 
 TASKS: dict[str, Any] = {
-    "check": partial(command, "check", "Check"),
-    "perturb": partial(command, "perturb", "Perturbation", first="robustness"),
-    "rotate": partial(command, "rotate", "Rotation", first="rotation"),
-    "patches": partial(command, "patches", "Patch textures", offer="features"),
-    "harmonize": partial(command, "harmonize", "Harmonisation"),
-    "cluster": partial(command, "cluster", "Clusters"),
-    "train": partial(command, "train", "Model", first="predictions"),
+    **{name: partial(command, name) for name in COMMANDS},
     **{task.__name__: task for task in (extract, run, predict, check_study, save_study, export)},
     **{task.__name__: task for task in (demo_cohort, demo_features, folder_cohort, scene_cohort)},
     **{name: getattr(previews, name) for name in _PREVIEWS},

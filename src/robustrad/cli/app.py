@@ -2,40 +2,23 @@
 
 import sys
 import traceback
-from collections.abc import Callable, Sequence
-from functools import wraps
-from importlib import import_module
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
 
 import robustrad
 from robustrad.cli.console import showing_progress
+from robustrad.cli.options import keywords_of, signature_of
+from robustrad.commands import COMMANDS, describe_command
 from robustrad.errors import InputError
 from robustrad.runtime.tasks import collect_seldom
-from robustrad.study.results import Results
 
-# Each command, in the order of the help page, and the module of this package that has a function of its name.
-COMMANDS = {
-    "demo": "study",
-    "check": "check",
-    "init": "study",
-    "run": "study",
-    "extract": "extract",
-    "perturb": "robustness",
-    "rotate": "robustness",
-    "patches": "patches",
-    "harmonize": "harmonization",
-    "cluster": "harmonization",
-    "train": "model",
-    "predict": "model",
-    "verify": "verify",
-}
 SOME_FAILED, UNUSABLE_INPUT, OWN_FAULT = 1, 2, 3
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Without arguments, this is the program itself, and takes them from the command line."""
+    """Run the command with these arguments, or with those of the process."""
     if arguments is None:
         arguments = sys.argv[1:]
         collect_seldom()
@@ -44,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app.callback()(_overview)
     # Building every command's options would slow the start of each.
     for name in [arguments[0]] if arguments and arguments[0] in COMMANDS else COMMANDS:
-        app.command(name)(_framed(getattr(import_module(f"robustrad.cli.{COMMANDS[name]}"), name)))
+        _add_command(app, name)
     app(arguments, prog_name="robustrad")
 
 
@@ -63,12 +46,14 @@ def _overview(
     """
 
 
-def _framed(command: Callable[..., Results]) -> Callable[..., None]:
-    @wraps(command)
-    def framed(**arguments: Any) -> None:
+def _add_command(app: typer.Typer, name: str) -> None:
+    command = describe_command(name)
+
+    def call(**typed: Any) -> None:
         try:
             with showing_progress():
-                results = command(**arguments)
+                returned = getattr(robustrad, name)(**keywords_of(command, typed))
+            results = getattr(returned, "results", returned)  # One lesion's features carry theirs.
         except (InputError, OSError, MemoryError) as error:
             typer.echo(f"Error: {str(error) or 'Out of memory.'}", err=True)
             raise typer.Exit(UNUSABLE_INPUT) from None
@@ -81,4 +66,6 @@ def _framed(command: Callable[..., Results]) -> Callable[..., None]:
             typer.echo(f"Wrote {path}")
         raise typer.Exit(SOME_FAILED if results.failed else 0)
 
-    return framed
+    call.__signature__ = signature = signature_of(command)  # type: ignore[attr-defined]
+    call.__annotations__ = {key: parameter.annotation for key, parameter in signature.parameters.items()}
+    app.command(name, help=command.help)(call)

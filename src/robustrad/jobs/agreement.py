@@ -1,13 +1,15 @@
 """How far our values are from PyRadiomics's, for one case."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
-from robustrad.features.extractor import Extractor, Features
+from robustrad.features.extractor import Features
 from robustrad.io.images.case import Case
 from robustrad.io.row import Row
+from robustrad.jobs.extractors import Extractors
 from robustrad.jobs.reference import PyRadiomicsExtractor
 
 TOLERANCE = 1e-5
@@ -25,11 +27,9 @@ def differences(ours: np.ndarray, theirs: np.ndarray, columns: Sequence[str]) ->
     return np.where(np.isnan(ours) == np.isnan(theirs), np.nan_to_num(relative), np.inf)
 
 
-def compare(
-    ours: Callable[[Row], Extractor], theirs: Callable[[Row], PyRadiomicsExtractor], case: Case, row: Row
-) -> list[Features]:
+def compare(ours: Extractors, theirs: Extractors, case: Case, row: Row) -> list[Features]:
     """The MEASURES of one case, with a note that names the features that differ most."""
-    reference = theirs(row)
+    reference = cast(PyRadiomicsExtractor, theirs(row))
     expected = reference.extract(case.image, case.mask)
     start = time.perf_counter()
     found = ours(row).extract(case.image, case.mask)

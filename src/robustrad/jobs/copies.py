@@ -1,34 +1,65 @@
-"""A worker's share of a perturbation or rotation study. Workers import this, so it leaves out pandas."""
+"""Measuring the perturbed or rotated copies of a case."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from robustrad.features.extractor import Features
 from robustrad.io.images.case import Case
 from robustrad.io.row import Row
+from robustrad.jobs.extractors import Extractors
+from robustrad.jobs.measuring import Measurement
+from robustrad.robustness import perturbation, rotation
 from robustrad.robustness.variants import Variant
+from robustrad.settings.robustness import PerturbationSettings, RotationSettings
+
+CopySettings = PerturbationSettings | RotationSettings
+ABOUT_COPIES = ("variant", "angle", "draw", *perturbation.FACTS, *rotation.FACTS)
+"""The columns that a table of copies has beyond those of a plain one."""
 
 
-@dataclass(frozen=True)
-class CopyMeasure:
-    """Measures the copies of a case for ``map_cases``. Their facts, then some images' grey-level counts, come first."""
-
-    copies: Callable[..., list[Variant]]
-    extractors: Callable[[Row], Any]
-    settings: object
-    seed: int
+def measure_copies(
+    extractors: Extractors, settings: CopySettings, seed: int, images: Sequence[str] = ()
+) -> Measurement:
+    """A row for each copy that the settings plan, with a column of grey-level counts for each of the ``images``."""
+    make: Callable[..., list[Variant]]
+    planned: Sequence[tuple[object, int]]
     facts: Sequence[str]
-    images: Sequence[str] = ()
+    if isinstance(settings, PerturbationSettings):
+        description, column, facts = "Perturbing contours", "variant", perturbation.FACTS
+        make, planned = (
+            partial(perturbation.perturbed_features, settings=settings),
+            perturbation.planned_variants(settings),
+        )
+    else:
+        description, column, facts = "Rotating lesions", "angle", rotation.FACTS
+        make, planned = partial(rotation.rotated_features, settings=settings), rotation.planned_angles(settings)
+    return Measurement(
+        description,
+        partial(_measure, partial(make, seed=seed), extractors, facts, images),
+        extractors.columns,
+        [extractors.cache_key, settings.of_the_copies(), seed],
+        dict(zip((column, "draw"), zip(*planned, strict=True), strict=True)),
+        [*facts, *map(levels_column, images)],
+    )
 
-    def __call__(self, case: Case, row: Row) -> list[Features]:
-        measured = []
-        for labels, features in self.copies(
-            self.extractors(row), case.image, case.mask, self.settings, self.seed, row.key
-        ):
-            facts = [labels.get(name, np.nan) for name in self.facts]
-            levels = [features.levels.get(image, np.nan) for image in self.images]
-            measured.append(replace(features, values=np.concatenate([facts, levels, features.values])))
-        return measured
+
+def levels_column(image: str) -> str:
+    return f"grey levels of {image}"
+
+
+def _measure(
+    make: Callable[..., list[Variant]],
+    extractors: Extractors,
+    facts: Sequence[str],
+    images: Sequence[str],
+    case: Case,
+    row: Row,
+) -> list[Features]:
+    measured = []
+    for labels, features in make(extractors(row), case.image, case.mask, key=row.key):
+        known = [labels.get(name, np.nan) for name in facts] + [features.levels.get(name, np.nan) for name in images]
+        measured.append(replace(features, values=np.concatenate([known, features.values])))
+    return measured

@@ -1,4 +1,4 @@
-"""A worker's share of ``check``: a quick look at every case, and a full trial of a few."""
+"""The work of ``check``: a quick look at every case, and a full trial of a few."""
 
 import math
 import time
@@ -72,6 +72,7 @@ def look(extraction: Extraction, row: Row) -> Look:
 
 
 def trial(extraction: Extraction, row: Row) -> Trial:
+    """Extract every feature of one row, and measure the time and memory that takes."""
     case = read_case(row.image, row.mask, row.label, extraction.default_label)
     extractor = Extractor(extraction.of(row.sequence), dimensions=case.mask.ndim)
     # Tracing slows the work, and so does loading the engine; the second run is the one to time.

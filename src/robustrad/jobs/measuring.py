@@ -1,10 +1,10 @@
-"""A worker's share of one case. Workers import this, so it leaves out pandas."""
+"""Measuring one case, or finding it in the cache."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,10 +14,27 @@ from robustrad.features.extractor import Features
 from robustrad.io.images.case import Case, read_case
 from robustrad.io.images.files import files_of
 from robustrad.io.row import Row
+from robustrad.jobs.extractors import Extractors
 from robustrad.runtime import cache
 from robustrad.runtime.progress import announce
 
 Measure = Callable[[Case, Row], Sequence[Features]]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What to compute for every row of a cohort."""
+
+    description: str
+    measure: Measure
+    """Gives the features of each copy of a case. Of the row, they may depend on ``key`` and ``sequence`` alone."""
+    names: Sequence[str]
+    cache_key: object = None
+    """Every setting and seed that the values depend on."""
+    copies: Mapping[str, Sequence[object]] = field(default_factory=dict)
+    """The columns that name the copies, such as ``{"angle": [0, 5, 10]}``. Without any, there is one copy."""
+    facts: Sequence[str] = ()
+    """The names of the values that come before the features, and describe a copy."""
 
 
 @dataclass(frozen=True)
@@ -51,8 +68,13 @@ class CaseJob:
             return None
 
 
-def measure_plainly(extractor_for: Callable[[Row], Any], case: Case, row: Row) -> list[Features]:
-    return [extractor_for(row).extract(case.image, case.mask)]
+def measure_plainly(extractors: Extractors, description: str) -> Measurement:
+    """The features of each case as it is."""
+    return Measurement(description, partial(_extract, extractors), extractors.columns, extractors.cache_key)
+
+
+def _extract(extractors: Extractors, case: Case, row: Row) -> list[Features]:
+    return [extractors(row).extract(case.image, case.mask)]
 
 
 def compile_engine() -> None:

@@ -1,12 +1,13 @@
-"""Learning patch dictionaries from cases, on workers. They import this, so it leaves out pandas."""
+"""Learning patch dictionaries from cases."""
 
 import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from hashlib import sha256
 from itertools import product
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,11 +17,13 @@ from robustrad.features.patches.extractor import PatchExtractor
 from robustrad.features.patches.learning import Sample, learn_patterns, middles, sample_patches
 from robustrad.io.images.case import Case, read_case
 from robustrad.io.row import Row
+from robustrad.jobs.extractors import Extractors
 from robustrad.randomness import generator
 from robustrad.runtime.tasks import Failure
 from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Parameters
 from robustrad.settings.patches import PatchSettings
+from robustrad.settings.sources import ImageSource
 
 T = TypeVar("T")
 
@@ -31,8 +34,8 @@ _SIZED_CASES = 15  # Enough to find the typical voxel size.
 class Source:
     """A case to learn from. ``key`` puts the cases in an order that is not the user's."""
 
-    image: Any
-    mask: Any
+    image: ImageSource
+    mask: ImageSource
     label: int | str | None
     default_label: str | None
     key: str
@@ -41,13 +44,14 @@ class Source:
         return read_case(self.image, self.mask, self.label, self.default_label)
 
 
-class PatchExtractors:
-    """Called with a row of a cohort, gives the extractor for its sequence. All have the same ``columns``."""
+class PatchExtractors(Extractors):
+    """The extractors of a dictionary for each sequence."""
 
     def __init__(self, dictionaries: Mapping[str, Dictionary], only: Sequence[str] | None = None) -> None:
         self.dictionaries, self.settings = dictionaries, next(iter(dictionaries.values())).settings
         self._extractors = {name: PatchExtractor(dictionary, only) for name, dictionary in dictionaries.items()}
         self.columns = list(next(iter(self._extractors.values())).columns)
+        self.cache_key = sha256(self.to_bytes()).hexdigest()
 
     def __call__(self, row: Row) -> PatchExtractor:
         return of_sequence(self._extractors, row.sequence)

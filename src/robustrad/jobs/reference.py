@@ -61,7 +61,7 @@ class PyRadiomicsExtractor:
     def _written(self, image: Volume, mask: np.ndarray, left_out: tuple[str, ...]) -> dict[str, Any]:
         written = self.parameters.as_mapping()
         blocks = [(written["setting"], self.parameters.setting)]
-        blocks += [(own, self.parameters.setting_for(name)) for name, own in written["imageType"].items()]
+        blocks += [(block, self.parameters.setting_for(name)) for name, block in written["imageType"].items()]
         for block, setting in blocks:
             for key in left_out:
                 block.pop(key, None)

@@ -1,8 +1,7 @@
-"""A worker's share of predicting from scans. Workers import this, so it leaves out pandas."""
+"""Measuring a new case for a model, with the copies that show how far its prediction can move."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from robustrad.errors import InputError
 from robustrad.features.extractor import Features
 from robustrad.io.images.case import Case
 from robustrad.io.row import Row
+from robustrad.jobs.extractors import AnyExtractor
 from robustrad.robustness.perturbation import perturbed_features, planned_variants
 from robustrad.robustness.rotation import planned_angles, rotated_features
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
@@ -23,7 +23,8 @@ COPIES = ["contour"] * (len(planned_variants(CONTOURS)) - 1) + ["rotation"] * (l
 class PredictionMeasure:
     """The features that a model needs: of the case itself and then, if wanted, of each of the ``COPIES``."""
 
-    extractors_of: Callable[[Row], Sequence[Any]]
+    extractors: Mapping[str, Sequence[AnyExtractor]]
+    """By the key of each row that the model has a use for."""
     columns: list[str]
     from_rotation: bool
     with_copies: bool
@@ -33,12 +34,11 @@ class PredictionMeasure:
         values = np.full((1 + self.with_copies * len(COPIES), len(self.columns)), np.nan)
         notes: list[str] = []
         place = {name: number for number, name in enumerate(self.columns)}
-        for extractor in self.extractors_of(row):
-            own = self._measure(extractor, case, row, notes)
-            values[:, [place[name] for name in extractor.columns]] = own
-        return [Features(own, tuple(notes)) for own in values]
+        for extractor in self.extractors.get(row.key, ()):
+            values[:, [place[name] for name in extractor.columns]] = self._measure(extractor, case, row, notes)
+        return [Features(copy, tuple(notes)) for copy in values]
 
-    def _measure(self, extractor: Any, case: Case, row: Row, notes: list[str]) -> np.ndarray:
+    def _measure(self, extractor: AnyExtractor, case: Case, row: Row, notes: list[str]) -> np.ndarray:
         def copies(measure: Callable, settings: object) -> list[Features]:
             return [features for _, features in measure(extractor, case.image, case.mask, settings, self.seed, row.key)]
 

@@ -1,7 +1,8 @@
-"""How a setting is declared. Panels, the study file and validation all read these declarations."""
+"""How a setting is declared. Options, panels, the study file and the manual all come from these declarations."""
 
+from collections.abc import Iterable
 from dataclasses import field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 
 class Settings:
@@ -10,9 +11,20 @@ class Settings:
     __pydantic_config__: ClassVar = {"extra": "forbid", "coerce_numbers_to_str": True, "allow_inf_nan": False}
 
 
-def setting(default: Any, title: str, description: str, *, basic: bool = False, **bounds: float) -> Any:
-    """A field with its label and help text. Bounds are ``gt``, ``ge``, ``lt`` and ``le``.
+def setting(
+    default: Any,
+    title: str,
+    description: str,
+    *,
+    basic: bool = False,
+    kind: Literal["", "column", "table"] = "",
+    choices: Iterable[str] = (),
+    **bounds: float,
+) -> Any:
+    """A field with its label and help text.
 
-    A basic setting is always on show; panels fold the others away.
+    Panels fold away all but the ``basic`` ones. ``kind`` says what the text names, ``choices`` serves where a
+    ``Literal`` cannot, and the bounds are ``gt``, ``ge``, ``lt`` and ``le``.
     """
-    return field(default=default, metadata={"title": title, "description": description, "basic": basic, **bounds})
+    declared = {"title": title, "description": description, "basic": basic, "kind": kind, "choices": tuple(choices)}
+    return field(default=default, metadata=declared | bounds)

@@ -20,6 +20,7 @@ class HarmonizationSettings(Settings):
         "Covariates to keep",
         "Columns, such as age or sex, whose effect on the features must not be mistaken for the site's. "
         "The outcome may be named: it then guides the fit, but is never used to adjust a patient.",
+        kind="column",
         basic=True,
     )
     reference: str | None = setting(
@@ -32,7 +33,10 @@ class HarmonizationSettings(Settings):
     )
     mean_only: bool = setting(False, "Adjust means only", "Shift each site's values and leave their spread alone.")
     categorical: tuple[str, ...] = setting(
-        (), "Covariates coded as numbers", "Covariates whose numbers name categories, such as histology 1, 2 or 3."
+        (),
+        "Covariates coded as numbers",
+        "Covariates whose numbers name categories, such as histology 1, 2 or 3.",
+        kind="column",
     )
     small_sites: SmallSites = setting(
         "leave",
@@ -50,6 +54,7 @@ class ClusterSettings(Settings):
         (),
         "Test clusters against",
         "Columns that the clusters might merely reflect. Default: the site, the scanner and the outcome.",
+        kind="column",
         basic=True,
     )
     clip: float | None = setting(
@@ -62,3 +67,7 @@ class ClusterSettings(Settings):
     most_clusters: int = setting(6, "Most clusters", "The best number from 2 to this is chosen by silhouette.", ge=2)
     bootstraps: int = setting(50, "Bootstraps", "Resamplings of the patients that measure stability.", ge=2)
     permutations: int = setting(9999, "Permutations", "Shuffles behind each p-value.", ge=99)
+
+    @property
+    def control_column(self) -> str:
+        return (self.controls or "").partition("=")[0].strip()

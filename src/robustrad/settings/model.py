@@ -1,9 +1,9 @@
-"""Settings of the model and its validation, and each paper's pipeline as a set of them."""
+"""Settings of the model and its validation."""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from robustrad.errors import InputError, suggestion
+from robustrad.errors import InputError
 from robustrad.settings.fields import Settings, setting
 
 FeatureSet = Literal[
@@ -43,23 +43,37 @@ Stage = Literal["dictionary", "robustness", "screening", "selection"]
 
 
 @dataclass(frozen=True)
-class ModelSettings(Settings):
+class ColumnSettings(Settings):
+    """The columns of a table that every step reads alike."""
+
+    outcome: str = setting("outcome", "Outcome column", "The column with each case's class.", basic=True, kind="column")
+    batch: str | None = setting(
+        None,
+        "Site column",
+        "The scanner or site of each case. Left empty: 'site', if there is one.",
+        basic=True,
+        kind="column",
+    )
+    ignore: tuple[str, ...] = setting((), "Columns to ignore", "Columns that are not features.", kind="column")
+
+
+@dataclass(frozen=True)
+class ModelSettings(ColumnSettings):
     """Where a setting is a list, every combination is tried and the best is chosen inside each training fold."""
 
-    outcome: str = setting("outcome", "Outcome column", "The column with the class to predict.", basic=True)
     positive: str | None = setting(
         None,
         "Positive class",
         "Which of two classes sensitivity refers to. Left empty: the one that does not read as a negative "
         "(0, no, benign, control), else the last in alphabetical order.",
     )
-    batch: str | None = setting(
-        None, "Site column", "The scanner or site of each case. Left empty: 'site', if there is one.", basic=True
-    )
     clinical: tuple[str, ...] = setting(
-        (), "Clinical columns", "Columns such as age that join the features, and form a baseline.", basic=True
+        (),
+        "Clinical columns",
+        "Columns such as age that join the features, and form a baseline.",
+        basic=True,
+        kind="column",
     )
-    ignore: tuple[str, ...] = setting((), "Columns to ignore", "Columns that must not be taken for features.")
 
     feature_sets: tuple[FeatureSet, ...] = setting(("all",), "Feature sets", "The groups of features to compare.")
     each_sequence: bool = setting(
@@ -128,7 +142,10 @@ class ModelSettings(Settings):
     inner_folds: int = setting(5, "Inner folds", "The folds that make choices inside a training fold.", ge=2, le=20)
     test_share: float = setting(0.25, "Held-out share", "The share of patients in a held-out test.", ge=0.05, le=0.5)
     external: str | None = setting(
-        None, "External table", "A feature table of other patients, on which the finished model is tested."
+        None,
+        "External table",
+        "A feature table of other patients, on which the finished model is tested.",
+        kind="table",
     )
     bootstraps: int = setting(
         1000, "Bootstrap samples", "Resamples of the patients behind each interval.", ge=100, le=10000
@@ -154,9 +171,8 @@ class ModelSettings(Settings):
 
     def __post_init__(self) -> None:
         lists = ("feature_sets", "harmonization", "resamplers", "amounts", "selectors", "feature_counts", "classifiers")
-        for name in lists:
-            if not getattr(self, name):
-                raise InputError(f"The setting '{name}' is empty. Give it at least one entry, or leave it out.")
+        if empty := [name for name in lists if not getattr(self, name)]:
+            raise InputError(f"The setting '{empty[0]}' is empty. Give it at least one entry, or leave it out.")
         if not all(0 < limit < 1 for limit in self.redundancy):
             raise InputError("Redundancy limits are correlations between 0 and 1, such as 0.95.")
         if min(self.feature_counts) < 1:
@@ -165,72 +181,3 @@ class ModelSettings(Settings):
             raise InputError(f"The outcome '{self.outcome}' cannot also be a clinical column. Remove it from those.")
         if (self.leak_outcome or self.leak_scaler) and not self.leak_through:
             raise InputError("'leak_outcome' and 'leak_scaler' belong to a published protocol. Set 'leak_through' too.")
-
-
-MODEL_PRESETS = {
-    "default": ModelSettings(),
-    "endometriosis": ModelSettings(
-        robustness_filters=(),
-        feature_sets=("original+wavelet", "original+log"),
-        harmonization=("none", "combat"),
-        scaling="z-score",
-        selectors=("lasso+boruta",),
-        classifiers=("logistic", "random-forest", "rbf-svm", "gradient-boosting"),
-        tune=False,
-        threshold="half",
-        repeats=2,
-        leak_through="selection",
-        leak_outcome=True,
-    ),
-    "patch-texture": ModelSettings(
-        harmonization=("none",),
-        robustness_filters=(),
-        feature_sets=("patch", "conventional"),
-        each_sequence=True,
-        scaling="z-score",
-        components=50,
-        selectors=("inf-fs", "ec-fs", "relieff", "fisher", "mutual-information"),
-        feature_counts=tuple(range(1, 31)),
-        classifiers=("logistic", "rbf-svm", "linear-svm", "random-forest", "knn"),
-        tune=False,
-        threshold="half",
-        repeats=1,
-        leak_through="dictionary",
-    ),
-    "perturbation": ModelSettings(
-        harmonization=("none",),
-        scaling="z-score",
-        resamplers=("none", "ros", "smote", "adasyn", "perturbation"),
-        amounts=("balance", "augment"),
-        redundancy=(0.95, 0.9),
-        selectors=("mann-whitney", "lasso", "pca", "sslasso", "sspca"),
-        classifiers=("linear-svm",),
-        tune=False,
-        threshold="half",
-        folds=10,
-        repeats=1,
-        inner_folds=3,
-        leak_through="robustness",
-    ),
-    "rotation": ModelSettings(
-        harmonization=("none",),
-        robustness_filters=(),
-        feature_sets=("wavelet", "non-wavelet", "averaged-wavelet", "pooled-wavelet", "simoncelli"),
-        scaling="z-score",
-        resamplers=("smote",),
-        resample_for_selection_only=True,
-        screen="anova",
-        selectors=("elastic-net",),
-        classifiers=("linear-svm", "rbf-svm", "logistic", "random-forest", "knn"),
-        threshold="half",
-        repeats=50,
-        leak_through="screening",
-        leak_scaler=True,
-    ),
-}
-
-
-def model_preset(name: str) -> ModelSettings:
-    if name not in MODEL_PRESETS:
-        raise InputError(f"There is no preset '{name}'. {suggestion(name, MODEL_PRESETS)}")
-    return MODEL_PRESETS[name]

@@ -12,26 +12,6 @@ IccForm = Literal["agreement", "consistency", "one-way"]
 FEWEST_CASES = 3
 LONE_LESION_DRAWS = 20
 
-# The papers' own extraction settings, as parameter files.
-PERTURBATION_PAPER_PARAMS: dict[str, Any] = {"setting": {"denoiseSigma": 0.5, "resampledPixelSpacing": [2, 2, 2]}}
-ROTATION_PAPER_PARAMS: dict[str, Any] = {
-    "setting": {
-        "normalize": True,
-        "normalizeRegion": "foreground",
-        "minimumIslandSize": 10,
-        "resampledPixelSpacing": [0.9765625] * 3,
-        "binWidth": 0.5,
-        "preCrop": True,
-        "padDistance": 4,
-    },
-    "imageType": {
-        **{name: {} for name in ("Original", "Gradient", "Exponential", "Square", "SquareRoot", "Logarithm")},
-        "LoG": {"sigma": [0.9765625]},
-        "LBP3D": {"lbp3DIcosphereRadius": 2},
-        "Wavelet": {},
-    },
-}
-
 
 def _draws() -> int | None:
     return setting(
@@ -106,6 +86,7 @@ class PerturbationSettings(Settings):
         "Reader column",
         "The column that tells readers or repeat scans of one case apart. Left empty: the column 'reader' if there "
         "is one, else repeats count as interchangeable.",
+        kind="column",
     )
 
     def __post_init__(self) -> None:

@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, Union
 
 if TYPE_CHECKING:
     import pandas as pd
     import SimpleITK as sitk
 
+Document: TypeAlias = dict[str, Any]
+"""The content of a YAML or JSON file, before it is checked."""
 FilePath: TypeAlias = str | PathLike[str]
 TableSource: TypeAlias = Union[FilePath, "pd.DataFrame"]
 ImageSource: TypeAlias = Union[FilePath, "sitk.Image"]
 Params: TypeAlias = FilePath | Mapping[str, Any] | None
 """A parameter file, its content, or None for the defaults."""
+OutputPath: TypeAlias = Annotated[FilePath | None, "required"]
+"""Where results go. In Python they are returned too, so only the command line requires it."""

@@ -1,32 +1,19 @@
 """A whole study: which steps run, and the settings of each. The feature extraction is a parameter file of its own."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, fields
 
-from robustrad.errors import InputError
+from robustrad.errors import InputError, suggestion
 from robustrad.settings.fields import Settings, setting
 from robustrad.settings.harmonization import ClusterSettings, HarmonizationSettings
 from robustrad.settings.model import ModelSettings
 from robustrad.settings.patches import PatchSettings
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
 
-Step = Literal["perturbation", "rotation", "patches", "harmonization", "clustering", "model"]
-
 
 @dataclass(frozen=True)
-class StudySettings(Settings):
-    title: str = setting("Radiomics study", "Title", "The heading of the report.")
-    cohort: str = setting("", "Cohort", "The table of images and masks. Paths start from this file's folder.")
-    clinical_table: str | None = setting(
-        None, "Clinical table", "A table of further columns, such as the outcome, joined to the cohort by patient."
-    )
-    steps: tuple[Step, ...] = setting(
-        ("perturbation", "harmonization", "model"),
-        "Steps",
-        "What follows the extraction. Each step reads the section of its name.",
-        basic=True,
-    )
-    seed: int = setting(0, "Seed", "The same seed gives the same numbers.")
+class StepSettings(Settings):
+    """A section for each step, in the order in which they run. The step is in ``study/steps/`` under the same name."""
+
     perturbation: PerturbationSettings = setting(
         PerturbationSettings(perturbations=("erosion", "dilation")),
         "Perturbation",
@@ -45,7 +32,34 @@ class StudySettings(Settings):
     )
     model: ModelSettings = setting(ModelSettings(), "Model", "What is predicted, by what, and how it is validated.")
 
+
+STEP_NAMES = tuple(section.name for section in fields(StepSettings))
+
+
+@dataclass(frozen=True)
+class StudySettings(StepSettings):
+    title: str = setting("Radiomics study", "Title", "The heading of the report.")
+    cohort: str = setting(
+        "", "Cohort", "The table of images and masks. Paths start from this file's folder.", kind="table"
+    )
+    clinical_table: str | None = setting(
+        None,
+        "Clinical table",
+        "A table of further columns, such as the outcome, joined to the cohort by patient.",
+        kind="table",
+    )
+    steps: tuple[str, ...] = setting(
+        ("perturbation", "harmonization", "model"),
+        "Steps",
+        "What follows the extraction. Each step reads the section of its name.",
+        basic=True,
+        choices=STEP_NAMES,
+    )
+    seed: int = setting(0, "Seed", "The same seed gives the same numbers.")
+
     def __post_init__(self) -> None:
+        if unknown := [name for name in self.steps if name not in STEP_NAMES]:
+            raise InputError(f"There is no step '{unknown[0]}'. {suggestion(unknown[0], STEP_NAMES)}")
         has_copies = "perturbation" in self.steps and self.perturbation.augmentation_draws
         if "model" in self.steps and "perturbation" in self.model.resamplers and not has_copies:
             raise InputError(

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from robustrad.jobs.modality import Modality, modality_of
 from robustrad.randomness import generator
 from robustrad.settings.extraction import ImageSettings
 from robustrad.settings.parameters import parse_parameters
+from robustrad.settings.sources import Document
 from robustrad.wording import listing
 
 FEWEST_LEVELS = 8
@@ -29,7 +29,7 @@ _SAMPLE = 24
 _USUAL_LEVELS, _MOST_LEVELS, _BIN_COUNT = 32, 512, 32
 _THICK = 4  # Slices this many pixels thick are not cut into cubes.
 _MOST_VOXELS = 5e6
-_NORMALISED: dict[str, Any] = {"normalize": True, "normalizeRegion": "foreground", "normalizeScale": 100}
+_NORMALISED: Document = {"normalize": True, "normalizeRegion": "foreground", "normalizeScale": 100}
 _FIRST_BIN = {"CT": -1000, "PET": 0, "ADC": 0}
 _UNITS = {
     "CT": "CT, whose Hounsfield units are kept",
@@ -41,7 +41,7 @@ _UNITS = {
 
 @dataclass(frozen=True)
 class Advice:
-    params: dict[str, Any]
+    params: Document
     reasons: list[str]
 
 
@@ -55,8 +55,8 @@ class _Sample:
     """From the region's lowest intensity to its highest, normalised if the modality needs it."""
 
 
-def advise(cohort: Cohort, image_types: Mapping[str, Any] | None = None) -> Advice:
-    """From a sample of each sequence, which does not depend on the order of the rows."""
+def advise(cohort: Cohort, image_types: Document | None = None) -> Advice:
+    """Choose extraction settings from a sample of each sequence. The sample does not depend on the rows' order."""
     groups = defaultdict(list)
     for row in cohort.rows:
         groups[row.sequence or ""].append(row)
@@ -73,9 +73,9 @@ def advise(cohort: Cohort, image_types: Mapping[str, Any] | None = None) -> Advi
         settings[name] = intensities | grid | {"floatingPoint": True}  # Or the file's number type would matter.
         reasons += [f"{name}: {why}" if len(sampled) > 1 else why for why in (why_intensities, why_grid)]
 
-    filters = {kind: dict(own or {}) for kind, own in (image_types or {"Original": {}}).items()}
+    filters = {kind: dict(changes or {}) for kind, changes in (image_types or {"Original": {}}).items()}
     floors = {_FIRST_BIN.get(sample.modality) for samples in sampled.values() for sample in samples}
-    floor = floors.pop() if len(floors) == 1 and all("binWidth" in own for own in settings.values()) else None
+    floor = floors.pop() if len(floors) == 1 and all("binWidth" in block for block in settings.values()) else None
     if floor is not None and "Original" in filters:
         filters["Original"]["binMinimum"] = floor
         reasons.append(f"The first bin starts at {floor}, so a grey level means the same in every patient.")
@@ -89,22 +89,22 @@ def advise(cohort: Cohort, image_types: Mapping[str, Any] | None = None) -> Advi
     return Advice(_by_sequence(settings) | {"imageType": filters}, reasons)
 
 
-def _by_sequence(settings: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+def _by_sequence(settings: Mapping[str, Document]) -> Document:
     """The ``setting`` block serves rows without a sequence if there are any, and else holds what all share."""
     first, *others = settings.values()
     shared = {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
     common = settings.get("", shared)
     defaults = {key: getattr(ImageSettings, key) for key in common}
     changes = {
-        name: {key: value for key, value in (defaults | own).items() if common.get(key) != value}
-        for name, own in settings.items()
+        name: {key: value for key, value in (defaults | block).items() if common.get(key) != value}
+        for name, block in settings.items()
         if name
     }
     return {"setting": common} | ({"sequences": changes} if any(changes.values()) else {})
 
 
 def _samples(rows: list[Row], faults: list[str]) -> Iterator[_Sample]:
-    """Drawn by a hash of each row, so that adding a few rows leaves most of the sample as it was."""
+    """Read the rows in an order set by a hash of each, so that adding a few rows changes the sample little."""
     for row in sorted(rows, key=lambda row: (generator(0, row.key).random(), row.image)):
         try:
             case = read_case(row.image, row.mask, row.label)
@@ -118,7 +118,7 @@ def _samples(rows: list[Row], faults: list[str]) -> Iterator[_Sample]:
         yield _Sample(row, modality, image.spacing, len(values) * math.prod(image.spacing), float(spread))
 
 
-def _intensities(samples: Sequence[_Sample]) -> tuple[dict[str, Any], str]:
+def _intensities(samples: Sequence[_Sample]) -> tuple[Document, str]:
     kinds = Counter(sample.modality for sample in samples)
     modality, count = kinds.most_common(1)[0]
     by_count = f"each region is divided into {_BIN_COUNT} grey levels"
@@ -161,7 +161,7 @@ def _has_thick_slices(samples: Sequence[_Sample]) -> bool:
     return len(in_plane) == 2 and thickness > _THICK * in_plane[1] and stacked_alike
 
 
-def _grid(samples: Sequence[_Sample], in_slices: bool) -> tuple[dict[str, Any], str]:
+def _grid(samples: Sequence[_Sample], in_slices: bool) -> tuple[Document, str]:
     usual = np.median(_sides(samples), axis=0)
     typical, pixel = f"A typical voxel is {' x '.join(f'{side:.2g}' for side in usual)} mm.", _round(usual[1])
     if len(usual) == 2:
@@ -170,7 +170,7 @@ def _grid(samples: Sequence[_Sample], in_slices: bool) -> tuple[dict[str, Any], 
         across = int(np.argmax(samples[0].spacing))
         # Sequences must share their columns, so one cannot go slice by slice alone. It gets one thickness instead.
         depth = 0 if in_slices else _round(usual[2])
-        grid: dict[str, Any] = {"resampledPixelSpacing": [depth if axis == across else pixel for axis in range(3)]}
+        grid: Document = {"resampledPixelSpacing": [depth if axis == across else pixel for axis in range(3)]}
         why = f"{typical} Cubes would be mostly interpolation, so pixels are resampled to {pixel:g} mm and"
         if in_slices:
             return grid | {"force2D": True, "force2Ddimension": 2 - across}, f"{why} texture is measured within slices."
@@ -183,7 +183,7 @@ def _grid(samples: Sequence[_Sample], in_slices: bool) -> tuple[dict[str, Any], 
     )
 
 
-def _flat_filters(filters: Mapping[str, Any], setting: Mapping[str, Any], samples: Sequence[_Sample]) -> set[str]:
+def _flat_filters(filters: Document, setting: Document, samples: Sequence[_Sample]) -> set[str]:
     """The filters with an image that leaves the three most typical regions too few grey levels."""
     kinds = filters.keys() - {"Original"}
     if not kinds or "binCount" in setting:

@@ -11,7 +11,15 @@ from robustrad.study.synthetic import write_cohort
 
 
 def demo(output: FilePath = "demo", *, jobs: int | None = None, scheduler: str | None = None, seed: int = 0) -> Results:
-    """Generate a synthetic cohort from three sites in ``output``, write its study file there, and run it."""
+    """Run a whole study on a generated cohort.
+
+    Args:
+        output: The folder for the cohort, its study file and the results.
+        jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and the random seed.
+
+    Example:
+        >>> robustrad.demo("demo").metrics["auc"]
+    """
     announce("Generating a synthetic cohort.")
     study = Path(output, "synthetic", "study.yaml")
     init(write_cohort(study.parent, seed), study, seed=seed, title="Demonstration on synthetic data")

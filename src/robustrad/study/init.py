@@ -1,15 +1,19 @@
 """A study file that suits a cohort."""
 
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.io.files import protect, write_text
+from robustrad.settings.model import ColumnSettings
+from robustrad.settings.presets import PresetName
 from robustrad.settings.sources import FilePath, Params
-from robustrad.study.file import load_study, study_text
+from robustrad.settings.study import StudySettings
+from robustrad.study.file import load_study, study_text, with_columns
 from robustrad.study.results import Results
 
 
@@ -17,18 +21,27 @@ def init(
     cohort: FilePath,
     output: FilePath = "study.yaml",
     *,
-    preset: str | None = None,
+    preset: PresetName = None,
     params: Params = None,
-    **settings: Any,
+    clinical: Sequence[str] | None = None,
+    **settings: Annotated[Any, ColumnSettings, StudySettings],
 ) -> Results:
-    """Write a commented study file. Without ``params``, the extraction settings are chosen to suit the cohort.
+    """Write a commented study file that suits a cohort.
 
-    ``settings`` are the study file's own keys, such as ``seed=1`` or ``model={"outcome": "grade"}``.
+    Any setting of a step can be given as --STEP-SETTING, such as --model-repeats 10.
+
+    Args:
+        output: The study file to write.
+        params: A PyRadiomics parameter file. Default: what suits the cohort.
+        cohort, preset, clinical, **settings: As for ``run``.
+
+    Example:
+        >>> robustrad.init("cohort.csv", "study.yaml", outcome="grade", seed=1)
     """
     output = Path(output)
     if output.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"A study file is YAML, so '{output}' cannot be its name. End the name with '.yaml'.")
-    study = load_study(cohort, preset, params, settings)
+    study = load_study(cohort, preset, params, with_columns(settings, clinical))
     if not study.settings.cohort or isinstance(settings.get("clinical_table"), pd.DataFrame):
         raise InputError("A study file names its tables by path. Save the table, and give its path.")
     protect([given for given in study.inputs if isinstance(given, str | Path)], [output])

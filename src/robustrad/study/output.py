@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
-from typing import Any
 
 from robustrad.errors import InputError
 from robustrad.io.files import protect, read_mapping, write_bytes, write_json
@@ -13,8 +12,9 @@ from robustrad.io.tables.files import write_table
 from robustrad.report.html import render
 from robustrad.runtime.progress import announce
 from robustrad.runtime.provenance import versions
-from robustrad.settings.sources import FilePath
+from robustrad.settings.sources import Document, FilePath
 from robustrad.study.results import Results
+from robustrad.tables.origin import record_beside
 from robustrad.volume import Volume
 from robustrad.wording import listing
 
@@ -52,10 +52,10 @@ class Output:
             results.written = list(contents)
         return results
 
-    def _contents(self, folder: Path, results: Results) -> dict[Path, Any]:
+    def _contents(self, folder: Path, results: Results) -> dict[Path, object]:
         raise NotImplementedError
 
-    def _make_way(self, folder: Path, contents: dict[Path, Any], results: Results) -> None:
+    def _make_way(self, folder: Path, contents: dict[Path, object], results: Results) -> None:
         pass
 
     def _protect(self, paths: Iterable[Path]) -> None:
@@ -72,7 +72,7 @@ class FolderOutput(Output):
             self._protect(Path(path, name) for name in (*writes, "settings.json"))
             _earlier_record(Path(path))
 
-    def _contents(self, folder: Path, results: Results) -> dict[Path, Any]:
+    def _contents(self, folder: Path, results: Results) -> dict[Path, object]:
         record = _record(results)
 
         def report() -> bytes:
@@ -86,7 +86,7 @@ class FolderOutput(Output):
         contents |= {"settings.json": record | {"files": list(contents)}, "report.html": report}
         return {folder / name: content for name, content in contents.items()}
 
-    def _make_way(self, folder: Path, contents: dict[Path, Any], results: Results) -> None:
+    def _make_way(self, folder: Path, contents: dict[Path, object], results: Results) -> None:
         """Keep each table with the settings that made it, since a model takes its extraction settings from them."""
         for path in contents:
             if path.suffix == ".csv":
@@ -112,16 +112,11 @@ class TableOutput(Output):
             self._record = record_beside(self._table)
             self._protect([self._table, self._record])
 
-    def _contents(self, folder: Path, results: Results) -> dict[Path, Any]:
+    def _contents(self, folder: Path, results: Results) -> dict[Path, object]:
         return {self._table: results.table, self._record: _record(results)}
 
 
-def record_beside(table: Path) -> Path:
-    """Where a table's own settings and versions are kept."""
-    return table.with_name(table.name.removesuffix(".gz")).with_suffix(".settings.json")
-
-
-def _earlier_record(folder: Path) -> dict[str, Any]:
+def _earlier_record(folder: Path) -> Document:
     path = folder / "settings.json"
     record = read_mapping(path) if path.is_file() else None
     if record is not None and not {"versions", "settings"} <= record.keys():
@@ -129,7 +124,7 @@ def _earlier_record(folder: Path) -> dict[str, Any]:
     return record or {}
 
 
-def _record(results: Results) -> dict[str, Any]:
+def _record(results: Results) -> dict[str, object]:
     settings = {
         name: asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
         for name, value in results.settings.items()
@@ -137,7 +132,7 @@ def _record(results: Results) -> dict[str, Any]:
     return {"versions": versions(), "settings": settings}
 
 
-def _write(content: Any, path: Path) -> None:
+def _write(content: object, path: Path) -> None:
     if callable(content):
         content = content()
     if isinstance(content, bytes):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -19,19 +19,25 @@ from robustrad.jobs.patch_learning import Source, learn_dictionary
 from robustrad.runtime.workers import Workers
 from robustrad.settings.parsing import parse
 from robustrad.settings.patches import PatchSettings
-from robustrad.settings.sources import FilePath, Params
+from robustrad.settings.sources import Document, FilePath, ImageSource, Params
 
 _DEFAULTS = PatchSettings()
+Pairs = Iterable[Sequence[ImageSource]]
 
 
 class PatchDictionary(TransformerMixin, BaseEstimator):
     """Learns one sequence's patterns from lesions, and turns lesions into patch features.
 
     ``X`` is a list of (image, mask) pairs: paths or SimpleITK images. In a pipeline, each fold learns its own
-    dictionary. The parameters are described in :class:`robustrad.settings.patches.PatchSettings`; ``params`` is a
-    parameter file, for its label and corrections. After fitting, ``dictionary_.patterns`` holds the patterns by name.
+    dictionary. After fitting, ``dictionary_.patterns`` holds the patterns by name.
 
-    >>> features = PatchDictionary(patterns=[32]).fit(training_pairs).transform(new_pairs)
+    Args:
+        grid, ratios, voxel_sizes, patch_sizes, patterns: Which dictionaries to learn, as in ``PatchSettings``.
+        window, drop_outliers, sample: The intensities that count, and how many patches to learn from.
+        params, jobs, seed: A parameter file for its label and corrections, the processes, and the random seed.
+
+    Example:
+        >>> features = PatchDictionary(patterns=[32]).fit(training_pairs).transform(new_pairs)
     """
 
     def __init__(
@@ -61,20 +67,20 @@ class PatchDictionary(TransformerMixin, BaseEstimator):
         self.jobs = jobs
         self.seed = seed
 
-    def fit(self, X: Iterable[Sequence[Any]], y: Any = None) -> Self:
+    def fit(self, X: Pairs, y: object = None) -> Self:
         settings = parse(PatchSettings, _shared(self.get_params()) | {"conventional": False})
         parameters = read_extraction(self.params).common
         self.dictionary_ = learn_dictionary(self._sources(X), settings, parameters, Workers(self.jobs), self.seed)
         return self
 
-    def transform(self, X: Iterable[Sequence[Any]]) -> pd.DataFrame:
+    def transform(self, X: Pairs) -> pd.DataFrame:
         """A row for each pair, with NaN where a lesion is too small. A pair that cannot be read raises InputError."""
         columns = self.get_feature_names_out()
         measure = partial(_measure, PatchExtractor(self.dictionary_, columns))
         rows = Workers(self.jobs).map_or_raise(measure, self._sources(X), "Measuring patch textures")
         return pd.DataFrame(rows, columns=columns)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         check_is_fitted(self)
         return np.array(
             [name for name in PatchExtractor(self.dictionary_).columns if name.startswith("patch-")], object
@@ -94,7 +100,7 @@ class PatchDictionary(TransformerMixin, BaseEstimator):
         loaded.dictionary_ = dictionary
         return loaded
 
-    def _sources(self, pairs: Iterable[Sequence[Any]]) -> list[Source]:
+    def _sources(self, pairs: Pairs) -> list[Source]:
         label = read_extraction(self.params).default_label
         return [
             Source(image, mask, None, label, str(image.GetSpacing() if hasattr(image, "GetSpacing") else image))
@@ -102,7 +108,7 @@ class PatchDictionary(TransformerMixin, BaseEstimator):
         ]
 
 
-def _shared(values: dict[str, Any]) -> dict[str, Any]:
+def _shared(values: Document) -> Document:
     """Those that are both settings and parameters of the estimator."""
     return {name: values[name] for name in asdict(_DEFAULTS) if name in PatchDictionary._get_param_names()}
 

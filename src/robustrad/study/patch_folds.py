@@ -1,49 +1,30 @@
 """Patch features for the folds of a validation, each from a dictionary of its training patients alone."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from robustrad.settings.robustness import PerturbationSettings, RotationSettings
-from robustrad.study.patch_study import PatchStudy
-from robustrad.study.steps.perturbation import perturbed_table
-from robustrad.study.steps.rotation import rotated_table
-
-
-class Learnt(NamedTuple):
-    """Feature columns only, row for row with the study's own tables."""
-
-    original: pd.DataFrame
-    perturbed: pd.DataFrame | None
-    rotated: pd.DataFrame | None
-    dictionary: bytes
+from robustrad.jobs.copies import measure_copies
+from robustrad.jobs.measuring import measure_plainly
+from robustrad.settings.model import ModelSettings
+from robustrad.study.context import Context
+from robustrad.study.copies import with_draws
+from robustrad.study.dictionaries import learn_dictionaries
+from robustrad.study.training_set import TrainingSet, training_set
 
 
-@dataclass(frozen=True)
-class PatchFolds:
-    """With a study's perturbation or rotation settings, the same copies of each case are measured too."""
-
-    study: PatchStudy
-    perturbation: PerturbationSettings | None = None
-    rotation: RotationSettings | None = None
-
-    def learn(self, rows: np.ndarray) -> Learnt:
-        """The features of every row of the cohort, with dictionaries learnt from those marked True."""
-        study, extractors = self.study, self.study.extractors(rows)
-        dictionary, columns = extractors.to_bytes(), extractors.columns
-        work: dict[str, Any] = {
-            "extractors": extractors,
-            "recipe": dictionary,
-            "workers": study.workers,
-            "cache": study.cache,
-            "seed": study.seed,
-            "default_label": study.extraction.default_label,
-        }
-        return Learnt(
-            study.measure(extractors)[columns],
-            self.perturbation and perturbed_table(study.cohort, self.perturbation, **work)[columns],
-            self.rotation and rotated_table(study.cohort, self.rotation, **work)[columns],
-            dictionary,
-        )
+def with_patches(
+    context: Context, training: TrainingSet, settings: ModelSettings, teachers: np.ndarray
+) -> tuple[TrainingSet, bytes]:
+    """All the cases and their copies with patch features added, and the dictionary, which ``teachers`` alone taught."""
+    study, seed = context.study, context.settings.seed
+    extractors = learn_dictionaries(study, context.workers, training.table.cases.isin(training.cases[teachers]))
+    tables = {}
+    for step, table in context.tables.items():
+        if table.copied_by:
+            measurement = measure_copies(extractors, with_draws(getattr(study.settings, step), study.cohort), seed)
+        else:
+            measurement = measure_plainly(extractors, "Measuring patch textures")
+        tables[step] = table.with_features(extractors.columns, context.measure(measurement).values)
+    widened = training_set(tables, settings, study.settings.harmonization, training.cases)
+    return replace(widened, dataset=replace(widened.dataset, patients=training.dataset.patients)), extractors.to_bytes()

@@ -1,53 +1,45 @@
 """Every step of a study, from scans to one report."""
 
-from typing import Any
-
-import pandas as pd
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 from robustrad.runtime.workers import Workers
-from robustrad.settings.sources import FilePath, Params
-from robustrad.study.file import load_study
-from robustrad.study.measure import cohort_files
+from robustrad.settings.model import ColumnSettings
+from robustrad.settings.presets import PresetName
+from robustrad.settings.sources import OutputPath, Params, TableSource
+from robustrad.settings.study import STEP_NAMES, StudySettings
+from robustrad.study.file import load_study, with_columns
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import Results
-from robustrad.study.runner import check_study, steps_of
-
-# The steps run from scans to model, and the report leads with what the reader came for.
-REPORT_ORDER = ("model", "features", "perturbation", "rotation", "patches", "harmonization", "clustering")
+from robustrad.study.runner import run_steps, step_named
 
 
 def run(
-    study: FilePath | pd.DataFrame,
-    output: FilePath | None = None,
+    study: TableSource,
+    output: OutputPath = None,
     *,
-    preset: str | None = None,
+    preset: PresetName = None,
     params: Params = None,
+    clinical: Sequence[str] | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
-    **settings: Any,
+    **settings: Annotated[Any, ColumnSettings, StudySettings],
 ) -> Results:
-    """Run a study file, or study a cohort with a preset and extraction settings that suit it.
+    """Run every step of a study, from scans to one report.
 
-    ``settings`` are the study file's own keys, and win over it.
+    Options win over the study file. Any setting of a step can be given as --STEP-SETTING, such as --model-repeats 10.
 
-    >>> robustrad.run("cohort.csv", "results", model={"outcome": "grade"}).metrics["auc"]
+    Args:
+        study: A study file, or a cohort to study with a preset.
+        params: A PyRadiomics parameter file. Default: what suits the cohort.
+        preset, clinical: The default study or a paper's, and columns such as age that join the features.
+        output, jobs, scheduler: The folder to write to, the number of processes, and a Dask scheduler's address.
+        **settings: The study file's keys, with a dictionary for each section; and ``outcome``, ``batch``, ``ignore``.
+
+    Example:
+        >>> robustrad.run("cohort.csv", "results", outcome="grade", model={"repeats": 10}).metrics["auc"]
     """
-    workers = Workers(jobs, scheduler)
-    loaded = load_study(study, preset, params, settings)
-    out = FolderOutput(output, [*loaded.inputs, *cohort_files(loaded.cohort)], loaded.settings.title, ["features.csv"])
-    check_study(loaded)
-    done: dict[str, Results] = {}
-    try:
-        for name, results in steps_of(loaded, workers, out.cache):
-            done[name] = results
-    except Exception as error:
-        if done:  # A late step's refusal must not cost the earlier steps' tables.
-            out.write(Results.combine([Results(summary=[f"This study stopped early. {error}"]), _whole(done)]))
-        raise
-    return out.write(_whole(done))
-
-
-def _whole(done: dict[str, Results]) -> Results:
-    whole = Results.combine(done[name] for name in REPORT_ORDER if name in done)
-    whole.tables = {"features": whole.tables["features"]} | whole.tables
-    return whole
+    workers, loaded = Workers(jobs, scheduler), load_study(study, preset, params, with_columns(settings, clinical))
+    steps = [step_named(name) for name in ("features", *STEP_NAMES) if name in ("features", *loaded.settings.steps)]
+    out = FolderOutput(output, loaded.inputs, loaded.settings.title, ["features.csv"])
+    return run_steps(steps, loaded, out, workers)

@@ -1,6 +1,6 @@
 """The cases that a model learns from, out of the tables of a study."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import get_args
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from robustrad.errors import InputError, suggestion
-from robustrad.io.tables.columns import classes, feature_columns, find_column
+from robustrad.io.tables.columns import find_column
 from robustrad.io.tables.roles import is_radiomic, role_of
 from robustrad.model.dataset import Dataset
 from robustrad.model.outcomes.classes import Classes
@@ -17,36 +17,16 @@ from robustrad.robustness.stability import PerturbationTest
 from robustrad.robustness.variants import AUGMENTATIONS
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import ModelSettings
+from robustrad.settings.parsing import parse
 from robustrad.settings.robustness import Perturbation, PerturbationSettings, RotationSettings
-from robustrad.study.merging import (
-    Merger,
-    column_names,
-    identities,
-    learn_clinical,
-    learn_parts,
-    names_every_row,
-    source_of,
-    unchanged,
-)
-from robustrad.study.site_table import in_words_of
+from robustrad.tables.feature_table import FeatureTable
+from robustrad.tables.layout import column_names, features_of, learn_clinical, learn_parts, measurements_of
 from robustrad.tables.measurements import CLINICAL, CaseLayout, Measurements
+from robustrad.tables.sites import batch_column, respelt
 from robustrad.wording import listing
 
 _TWIN_EVIDENCE = 10
 """Cases that agree in this many different values are one scan."""
-
-
-@dataclass(frozen=True)
-class Tables:
-    plain: pd.DataFrame | None
-    perturbed: pd.DataFrame | None = None
-    rotated: pd.DataFrame | None = None
-    perturbation: PerturbationSettings = PerturbationSettings()  # noqa: RUF009
-    rotation: RotationSettings = RotationSettings()  # noqa: RUF009
-
-    @property
-    def base(self) -> pd.DataFrame:
-        return unchanged(self.plain, self.perturbed, self.rotated)
 
 
 @dataclass(frozen=True)
@@ -55,53 +35,45 @@ class TrainingSet:
     layout: CaseLayout
     combat: HarmonizationSettings
     """With the table's own spellings."""
-    described: pd.DataFrame
-    """Each case's other columns, indexed by the place of its first row."""
-    identity: pd.MultiIndex
-    case_of_row: np.ndarray
-    """Each row's case, or -1 if it is left out."""
+    table: FeatureTable
+    """The rows that the cases were made from."""
+    cases: pd.MultiIndex
     flow: dict[str, int]
     notes: list[str]
 
 
-def check_columns(table: pd.DataFrame, settings: ModelSettings, combat: HarmonizationSettings) -> None:
-    """Refuse what would stop the model step and is plain from a cohort's own columns, before anything is extracted."""
-    for name in filter(None, (settings.batch, *combat.covariates, *combat.categorical)):
-        find_column(table, name)
-    identity = identities(table, [])
-    learn_clinical(table, settings.clinical)
-    outcome = outcomes_by_case(table, identity, settings, []).dropna()
-    Classes.of(outcome, outcome.index.get_level_values(0).to_numpy(), settings)
-
-
 def training_set(
-    tables: Tables, settings: ModelSettings, combat: HarmonizationSettings, only: pd.MultiIndex | None = None
+    tables: Mapping[str, FeatureTable],
+    settings: ModelSettings,
+    combat: HarmonizationSettings,
+    only: pd.MultiIndex | None = None,
 ) -> TrainingSet:
-    """``only`` fixes the cases, where an earlier call has settled them."""
-    table = tables.base
-    notes: list[str] = []
-    outcome, batch = find_column(table, settings.outcome), _batch(table, settings)
-    combat = in_words_of(table, combat, batch)
-    covariates = list(combat.covariates)
-    clinical = learn_clinical(table, settings.clinical)
+    """The cases of a study's ``tables``, with their copies. ``only`` fixes the cases, where they are settled."""
+    copied = {table.copied_by: table for table in tables.values()}
+    # A rotation study's reference comes first, so that its copies differ from their case in the angle alone.
+    table = copied.get("angle", tables["features"]).originals()
+    named = [settings.outcome, settings.batch or "", *settings.clinical, *combat.covariates, *combat.categorical]
+    table = replace(table.without_features([*named, *settings.ignore]), notes=())
+    outcome, batch = find_column(table.rows, settings.outcome), batch_column(table.rows, settings)
+    batch = None if batch == outcome and not settings.batch else batch
+    combat, clinical = respelt(combat, table.rows, batch), learn_clinical(table.rows, settings.clinical)
     if outcome in (batch, *clinical):
         raise InputError(f"The outcome '{outcome}' cannot also be the site or a clinical column. Name another column.")
-    labelled = filter(None, (batch, *(name for name in covariates if table[name].dtype.kind not in "fiu")))
-    table = table.assign(**{name: classes(table, name, notes) for name in labelled if name != outcome})
-    features = feature_columns(table, [*settings.ignore, *filter(None, (outcome, batch, *covariates, *clinical))])
-    identity = identities(table, features)
-    layout = CaseLayout(learn_parts(table, identity), clinical, batch, covariates)
+    texts = [name for name in combat.covariates if table.rows[name].dtype.kind not in "fiu" and name != outcome]
+    table = table.with_classes(filter(None, (batch, *texts)))
+    layout, notes = (
+        CaseLayout(learn_parts(table), clinical, batch, list(combat.covariates)),
+        list(table.with_classes([outcome]).notes),
+    )
 
-    outcomes = outcomes_by_case(table, identity, settings, notes)
-    measured = identity[np.isfinite(table[features].to_numpy(float, na_value=np.nan)).any(axis=1)]
-    usable = outcomes[outcomes.notna() & outcomes.index.isin(measured if only is None else only)]
-    merger = Merger.of(table, layout, usable.index, identity)
-    measurements = merger.measurements(column_names(layout, features))
+    outcomes = outcomes_by_case(table, outcome)
+    usable = outcomes[outcomes.notna() & outcomes.index.isin(table.cases[table.measured] if only is None else only)]
+    measurements = measurements_of(table, layout, usable.index, column_names(layout, table.names))
     sites = sorted({site for labels in measurements.sites.values() for site in labels.tolist() if site})
     if sites and combat.reference is not None and combat.reference not in sites:
         raise InputError(f"The reference '{combat.reference}' is not a site. {suggestion(combat.reference, sites)}")
     patients = _patients(usable.index, measurements, notes)
-    cases = Dataset(measurements, Classes.of(usable, patients, settings), patients)
+    dataset = Dataset(measurements, Classes.of(usable, patients, settings), patients)
     flow = {
         "Rows in the table": len(table),
         "Cases, with readers and sequences merged": len(outcomes),
@@ -109,34 +81,30 @@ def training_set(
         "Cases with an outcome and features": len(usable),
         "Patients": len(np.unique(patients)),
     }
-    if not any(role_of(name) in ("patient", "case", "id") and table[name].notna().any() for name in table):
+    if not any(role_of(name) in ("patient", "case", "id") and table.rows[name].notna().any() for name in table.rows):
         notes.append(
             "There is no column 'patient'. If a patient has several scans or rows, the result is too good: add one."
         )
-    if not any(map(is_radiomic, features)):
+    if not any(map(is_radiomic, table.names)):
         notes.append(
-            f"Every numeric column without a role was taken for a feature ({listing(features, 5)}). "
+            f"Every numeric column without a role was taken for a feature ({listing(table.names, 5)}). "
             "Name any other with --ignore."
         )
     if left_out := len(outcomes) - len(usable):
         notes.append(f"{left_out} of {len(outcomes)} cases were left out for lack of an outcome or of features.")
-    if len(layout.parts) == 1 and (averaged := int((np.bincount(merger.case[merger.case >= 0]) > 1).sum())):
+    if len(layout.parts) == 1 and (averaged := usable.index.isin(table.cases[table.cases.duplicated()]).sum()):
         notes.append(f"{averaged} case(s) have several rows, which were averaged. A 'case' column tells lesions apart.")
-    cases = _with_copies(cases, merger, tables, settings)
-    return TrainingSet(cases, layout, combat, merger.described(features), usable.index, merger.case, flow, notes)
+    if "variant" in copied:
+        dataset = _with_perturbed(dataset, copied["variant"], layout, usable.index, settings)
+    if "angle" in copied:
+        dataset = _with_rotated(dataset, copied["angle"], layout, usable.index, settings)
+    return TrainingSet(dataset, layout, combat, table, usable.index, flow, notes)
 
 
-def _batch(table: pd.DataFrame, settings: ModelSettings) -> str | None:
-    if settings.batch:
-        return find_column(table, settings.batch)
-    return "site" if "site" in table and find_column(table, settings.outcome) != "site" else None
-
-
-def outcomes_by_case(
-    table: pd.DataFrame, identity: pd.MultiIndex, settings: ModelSettings, notes: list[str]
-) -> pd.Series:
-    """Each case's class, in the order of the identifiers."""
-    by_case = classes(table, settings.outcome, notes).set_axis(identity).groupby(level=[0, 1])
+def outcomes_by_case(table: FeatureTable, column: str) -> pd.Series:
+    """Each case's class, in the order of the cases' names."""
+    column = find_column(table.rows, column)
+    by_case = table.with_classes([column]).rows[column].set_axis(table.cases).groupby(level=[0, 1])
     if len(mixed := by_case.nunique().loc[lambda count: count > 1]):
         raise InputError(
             f"The rows of one case have different outcomes: {listing(mixed.index.get_level_values(1), 5)}. "
@@ -145,9 +113,9 @@ def outcomes_by_case(
     return by_case.first()
 
 
-def _patients(keys: pd.MultiIndex, measured: Measurements, notes: list[str]) -> np.ndarray:
-    """Numbers for the patients. One scan entered under two names would otherwise be on both sides of a split."""
-    patients = pd.factorize(keys.get_level_values(0))[0]
+def _patients(cases: pd.MultiIndex, measured: Measurements, notes: list[str]) -> np.ndarray:
+    """Number the patients. One scan entered under two names would otherwise be on both sides of a split."""
+    patients = pd.factorize(cases.get_level_values(0))[0]
     features = np.ascontiguousarray(measured.values[:, ~np.strings.startswith(measured.names, CLINICAL)])
     first: dict[bytes, int] = {}
     twins = 0
@@ -161,53 +129,49 @@ def _patients(keys: pd.MultiIndex, measured: Measurements, notes: list[str]) -> 
     return patients
 
 
-def _with_copies(cases: Dataset, merger: Merger, tables: Tables, settings: ModelSettings) -> Dataset:
-    names, own = cases.measured.names, cases.measured.values
-    tests: list[tuple[np.ndarray, PerturbationTest | RotationTest]] = []
-    if tables.perturbed is not None:
-        columns, copies = _copies(tables.perturbed, "variant", merger, names)
-        first_draws = {variant: values for (variant, draw), values in copies.items() if draw == 1}
-        present = {variant.split("+")[0] for variant in first_draws}
-        made = tuple(kind for kind in get_args(Perturbation) if kind in present)
-        if "perturbation" in settings.robustness_filters and made:
-            judging = replace(tables.perturbation, perturbations=made)
-            tests.append((columns, PerturbationTest(first_draws, names[columns].tolist(), judging)))
-        if "perturbation" in settings.resamplers:
-            strong = sorted((key for key in copies if key[0] in AUGMENTATIONS), key=lambda key: key[::-1])
-            augmented = [_over(own, columns, copies[key]) for key in strong]
-            cases = replace(cases, augmented=[np.where(np.isnan(values), own, values) for values in augmented])
-    if tables.rotated is not None:
-        columns, copies = _copies(tables.rotated, "angle", merger, names)
-        if "rotation" in settings.robustness_filters:
-            angles = {angle: np.array([copies[key] for key in copies if key[0] == angle]) for angle, _ in copies}
-            tests.append((columns, RotationTest(angles, names[columns].tolist(), tables.rotation)))
-        turned = {angle: _over(own, columns, values) for (angle, draw), values in copies.items() if angle and draw == 1}
-        cases = replace(cases, turned=turned)
-    return replace(cases, tests=tests)
+def _with_perturbed(
+    dataset: Dataset, table: FeatureTable, layout: CaseLayout, cases: pd.MultiIndex, settings: ModelSettings
+) -> Dataset:
+    columns, copies = _copies(dataset, table, layout, cases)
+    first_draws = {str(variant): values for (variant, draw), values in copies.items() if draw == 1}
+    made = tuple(kind for kind in get_args(Perturbation) if any(name.split("+")[0] == kind for name in first_draws))
+    if "perturbation" in settings.robustness_filters and made:
+        judging = parse(
+            PerturbationSettings, (table.origin.settings.get("perturbation") or {}) | {"perturbations": made}
+        )
+        test = PerturbationTest(first_draws, dataset.measured.names[columns].tolist(), judging)
+        dataset = replace(dataset, tests=[*dataset.tests, (columns, test)])
+    if "perturbation" in settings.resamplers:
+        strong = sorted((copy for copy in copies if copy[0] in AUGMENTATIONS), key=lambda copy: copy[::-1])
+        augmented, plain = [_laid_over(dataset, columns, copies[copy]) for copy in strong], dataset.measured.values
+        dataset = replace(dataset, augmented=[np.where(np.isnan(values), plain, values) for values in augmented])
+    return dataset
+
+
+def _with_rotated(
+    dataset: Dataset, table: FeatureTable, layout: CaseLayout, cases: pd.MultiIndex, settings: ModelSettings
+) -> Dataset:
+    columns, copies = _copies(dataset, table, layout, cases)
+    draws = {float(angle): [copies[copy] for copy in copies if copy[0] == angle] for angle, _ in copies}
+    if "rotation" in settings.robustness_filters:
+        judging = parse(RotationSettings, table.origin.settings.get("rotation") or {})
+        by_angle = {angle: np.array(values) for angle, values in draws.items()}
+        test = RotationTest(by_angle, dataset.measured.names[columns].tolist(), judging)
+        dataset = replace(dataset, tests=[*dataset.tests, (columns, test)])
+    turned = {angle: _laid_over(dataset, columns, values[0]) for angle, values in draws.items() if angle}
+    return replace(dataset, turned=turned)
 
 
 def _copies(
-    table: pd.DataFrame, by: str, merger: Merger, names: np.ndarray
-) -> tuple[np.ndarray, dict[tuple, np.ndarray]]:
-    """The columns that a table of copies has, and their values for each variant or angle and each draw."""
-    columns = np.flatnonzero(
-        [not name.startswith(CLINICAL) and source_of(name, merger.layout) in table for name in names.tolist()]
-    )
-    return columns, {key: own.values(names[columns]) for key, own in each_copy(table, by, merger)}
+    dataset: Dataset, table: FeatureTable, layout: CaseLayout, cases: pd.MultiIndex
+) -> tuple[np.ndarray, dict[tuple[str | float, int], np.ndarray]]:
+    """The dataset's columns that a table of copies has, and their values for each variant or angle and draw."""
+    names = dataset.measured.names
+    columns = np.flatnonzero(np.isin(names, column_names(layout, table.names)) & dataset.radiomic)
+    return columns, {copy: features_of(rows, layout, cases, names[columns]) for copy, rows in table.copies()}
 
 
-def each_copy(table: pd.DataFrame, by: str, merger: Merger) -> Iterator[tuple[tuple, Merger]]:
-    if not (names_every_row(table) or {"image", "mask"} <= set(table)):
-        raise InputError(
-            f"The table has copies of its cases (column '{by}'), but no 'patient' column to say whose. Add one."
-        )
-    everything = Merger.of(table, merger.layout, merger.keys, identities(table, []))
-    draws = table["draw"] if "draw" in table else np.ones(len(table), int)
-    for key, rows in table.groupby([table[by], draws]).indices.items():
-        yield key, Merger(table.iloc[rows], merger.layout, merger.keys, everything.case[rows])
-
-
-def _over(own: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
-    laid = own.copy()
+def _laid_over(dataset: Dataset, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+    laid = dataset.measured.values.copy()
     laid[:, columns] = values
     return laid

@@ -1,4 +1,4 @@
-"""What the columns of a table are for: identifiers, classes, clinical data and features."""
+"""What the columns of a table are for: identifiers, classes and clinical data."""
 
 import os
 from collections import Counter, defaultdict
@@ -72,8 +72,8 @@ def _check_identifiers(table: pd.DataFrame) -> None:
     if table["patient"].hasnans:
         rows = listing(table.index[table["patient"].isna()] + 1)
         raise InputError(f"The column 'patient' is empty in row {rows}. Fill in every row, and unmerge merged cells.")
-    for spellings in _spellings(table["patient"]):
-        raise InputError(f"One patient is spelt in several ways: {listing(map(repr, spellings))}. Use one spelling.")
+    if respelt := _spellings(table["patient"]):
+        raise InputError(f"One patient is spelt in several ways: {listing(map(repr, respelt[0]))}. Use one spelling.")
 
 
 def _spellings(column: pd.Series) -> list[list[str]]:
@@ -125,7 +125,7 @@ def cases(table: pd.DataFrame, unnamed: Iterable[str] | None = None) -> pd.Serie
 
 
 def _first_given(table: pd.DataFrame, names: list[str], unnamed: Iterable[str] | None) -> pd.Series:
-    unnamed = (f"row {row + 1}" for row in range(len(table))) if unnamed is None else unnamed
+    unnamed = (f"row {row + 1}" for row in table.index) if unnamed is None else unnamed
     found = pd.Series(list(unnamed), index=table.index, dtype="str")
     for name in reversed(names):
         if name in table:
@@ -174,28 +174,3 @@ def _join(table: pd.DataFrame, clinical: pd.DataFrame, notes: list[str]) -> pd.D
 def has_our_status(table: pd.DataFrame) -> bool:
     """Whether the column 'status' comes from an extraction, and not from a hospital's records."""
     return "status" in table and bool(table["status"].isin(["ok", "partial", "failed"]).all())
-
-
-def feature_columns(table: pd.DataFrame, ignore: Iterable[str] = ()) -> list[str]:
-    """The columns with radiomic names if there are any, else the numeric ones that have no role.
-
-    A cohort is refused: its numbers are ratings and clinical data, which may give the outcome away.
-    """
-    ignored = {find_column(table, name) for name in ignore}
-    if named := [name for name in table.columns if is_radiomic(name)]:
-        candidates = [name for name in named if name not in ignored]
-    elif "image" in table and "mask" in table and not has_our_status(table):
-        raise InputError(
-            "The table lists images and masks, and has no radiomic features. Run 'robustrad extract' on it first. "
-            "If its numeric columns are meant as the features, remove the columns 'image' and 'mask'."
-        )
-    else:
-        candidates = [name for name in table.columns if name not in ignored and not role_of(name)]
-    numeric = {name for name, dtype in table.dtypes.items() if dtype.kind in "fiu"}
-    for name in candidates:
-        if name not in numeric and (named or cells.mostly_numbers(cells.texts(table[name]))):
-            fault = cells.not_a_number(name, cells.texts(table[name]), ".")
-            raise InputError(f"{fault} If the column is no feature, name it in --ignore.")
-    if not (features := [name for name in candidates if name in numeric]):
-        raise InputError(f"The table has no features, only {listing(table.columns)}. Run 'robustrad extract' first.")
-    return features

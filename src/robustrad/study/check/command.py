@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -12,15 +13,17 @@ import pandas as pd
 from robustrad.io.cohort import Cohort
 from robustrad.io.parameters import read_extraction
 from robustrad.io.tables.columns import classes
+from robustrad.jobs.extractors import EngineExtractors
 from robustrad.jobs.inspection import Look, Trial, look, trial
 from robustrad.jobs.measuring import compile_engine
 from robustrad.report.steps.check import check_sections
 from robustrad.runtime.tasks import Failure
 from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction
+from robustrad.settings.model import ColumnSettings
+from robustrad.settings.parsing import parse, take
 from robustrad.settings.sources import FilePath, Params, TableSource
 from robustrad.study.check import cautions
-from robustrad.study.extraction import Extractors
 from robustrad.study.file import SUFFIXES, load_study
 from robustrad.study.measure import cohort_of
 from robustrad.study.output import FolderOutput
@@ -38,31 +41,44 @@ def check(
     params: Params = None,
     label: int | str | None = None,
     clinical_table: TableSource | None = None,
-    outcome: str | None = None,
-    batch: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     seed: int = 0,
+    **settings: Annotated[Any, ColumnSettings],
 ) -> Results:
-    """Read every row of a cohort, a folder or a study file, and try the full extraction on a few.
+    """Find what would fail or mislead, before the long run.
 
-    ``failed`` counts the rows that would fail, and ``metrics["cautions"]`` lists what would mislead. Nothing here is
-    random, so ``seed`` changes nothing.
+    Every row is read, and a few are extracted in full.
+
+    Args:
+        cohort: A cohort table, a folder of images and masks, or a study file.
+        output: A folder for a report and a table of all rows.
+        params, label, clinical_table: A parameter file, the mask's value or segment, and a table of columns to join.
+        jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and an unused seed.
+        **settings: ``outcome`` and ``batch``, if those columns have other names than ``outcome`` and ``site``.
+
+    Example:
+        >>> checked = robustrad.check("cohort.csv")
+        >>> checked.failed, checked.metrics["cautions"]
     """
+    named = take(ColumnSettings, settings)
+    columns: ColumnSettings = parse(ColumnSettings, named | settings)
     inputs: list[object] = [cohort, params, clinical_table]
     if not isinstance(cohort, pd.DataFrame) and Path(cohort).suffix.lower() in SUFFIXES:
         study = load_study(cohort, None, params, {"clinical_table": clinical_table} if clinical_table else {})
-        cohort, clinical_table, params = study.settings.cohort, study.settings.clinical_table, study.params
+        cohort, clinical_table, params = study.settings.cohort, study.settings.clinical_table, dict(study.params)
         inputs += study.inputs
-        outcome, batch = outcome or study.settings.model.outcome, batch or study.settings.model.batch
+        columns = replace(study.settings.model, **{name: getattr(columns, name) for name in named})
     out = FolderOutput(output, inputs, "Cohort check", writes=["check.csv", "levels.csv"])
     read, extraction = cohort_of(cohort, None, label, clinical_table), read_extraction(params)
-    return out.write(_check(read, extraction, {"outcome": outcome, "site": batch}, Workers(jobs, scheduler)))
+    return out.write(
+        _check(read, extraction, {"outcome": columns.outcome, "site": columns.batch}, Workers(jobs, scheduler))
+    )
 
 
 def _check(cohort: Cohort, extraction: Extraction, columns: Mapping[str, str | None], workers: Workers) -> Results:
-    """``columns`` names the outcome's and the site's, which may be absent unless they have other names."""
-    features = len(Extractors(extraction, cohort).columns)
+    """Check the rows. ``columns`` names those of the outcome and the site, which may be absent under these names."""
+    features = len(EngineExtractors(extraction, cohort.rows).columns)
     notes, rows = list(cohort.notes), _identities(cohort)
     named = {role: name or role for role, name in columns.items() if role in cohort.table or name not in (None, role)}
     from_headers = {
@@ -108,7 +124,7 @@ def _examine(
 ) -> tuple[list[Look | Failure], dict[int, Trial]]:
     compile_engine()
     outcomes = workers.map(partial(look, extraction), cohort.rows, "Reading every case")
-    places = _spread_of({place: seen for place, seen in enumerate(outcomes) if isinstance(seen, Look)}, sequences)
+    places = _rows_to_try({place: seen for place, seen in enumerate(outcomes) if isinstance(seen, Look)}, sequences)
     results = workers.map(partial(trial, extraction), [cohort.rows[place] for place in places], "Trying a few in full")
     trials = {}
     for place, result in zip(places, results, strict=True):
@@ -126,7 +142,7 @@ def _identities(cohort: Cohort) -> pd.DataFrame:
     return rows.join(cohort.table[["image", "mask"]])
 
 
-def _facts(seen: Look | Failure) -> dict[str, Any]:
+def _facts(seen: Look | Failure) -> dict[str, object]:
     if isinstance(seen, Failure):
         return {"status": "failed", "note": seen.reason}
     return {
@@ -144,8 +160,8 @@ def _facts(seen: Look | Failure) -> dict[str, Any]:
     }
 
 
-def _spread_of(looks: Mapping[int, Look], sequences: pd.Series) -> list[int]:
-    """For each sequence: regions from the smallest to the largest, and the one with the most grey levels."""
+def _rows_to_try(looks: Mapping[int, Look], sequences: pd.Series) -> list[int]:
+    """Pick, for each sequence, regions from the smallest to the largest, and the one with the most grey levels."""
     chosen: set[int] = set()
     for _, group in sequences[list(looks)].groupby(sequences):
         by_size = sorted(group.index, key=lambda place: (looks[place].volume, looks[place].image_digest))
@@ -212,7 +228,7 @@ def _overview(usable: pd.DataFrame, levels: pd.DataFrame) -> list[str]:
 
 
 def _cost(looks: Mapping[int, Look], trials: Mapping[int, Trial], sequences: pd.Series) -> dict[str, float]:
-    """Each region is given the time of the tried regions nearest to it in volume."""
+    """Estimate time and memory. Each region is given the time of the tried ones nearest to it in volume."""
     seconds = sum(seen.reading_seconds for seen in looks.values())
     for sequence in set(sequences[list(trials)]):
         timed = sorted((looks[place].volume, trials[place].seconds) for place in trials if sequences[place] == sequence)

@@ -1,10 +1,11 @@
 """Predictions for new cases, each with how far it can be relied on."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,12 +21,13 @@ from robustrad.model.evaluation.explain import contributions
 from robustrad.model.file import LARGEST_FILE, Model, from_bytes
 from robustrad.model.pipeline import Pipeline
 from robustrad.runtime.workers import Workers
-from robustrad.settings.sources import FilePath, TableSource
+from robustrad.settings.sources import FilePath, ImageSource, OutputPath, TableSource
 from robustrad.study.measure import cohort_files, cohort_of
 from robustrad.study.output import TableOutput
-from robustrad.study.predict.new_cases import NewCases, from_scans, from_table, holds_scans, with_predictions
+from robustrad.study.predict.new_cases import NewCases, from_table, holds_scans, prediction_table
+from robustrad.study.predict.scans import from_scans
 from robustrad.study.results import Results
-from robustrad.tables.measurements import belongs
+from robustrad.tables.layout import features_of
 from robustrad.wording import name_key
 
 DRIVERS = 3
@@ -34,38 +36,48 @@ _AT_ONCE = 200
 
 def predict(
     model: FilePath | bytes,
-    source: Any,
-    mask: Any = None,
+    source: TableSource | ImageSource,
+    mask: ImageSource | None = None,
     *,
-    output: FilePath | None = None,
+    output: OutputPath = None,
     label: int | str | None = None,
-    known: Mapping[str, Any] | None = None,
+    known: Mapping[str, object] | None = None,
     clinical_table: TableSource | None = None,
     ranges: bool = True,
     jobs: int | None = None,
     scheduler: str | None = None,
     seed: int = 0,
 ) -> Results:
-    """Apply a model file to a feature table, a cohort, or one image and its mask (paths or SimpleITK images).
+    """Predict the class of new cases, and say how reliable each prediction is.
 
-    ``known`` gives columns that hold for every case, such as ``{"site": "Site A", "age": 61}``. With ``ranges``,
-    scans are also measured under perturbed contours and rotations, to show how far the probability can move.
+    Args:
+        model: The model.robustrad that training wrote.
+        source: A feature table, a cohort, or one image.
+        mask: The mask of the one image.
+        output: The table to write.
+        known: What the model needs besides the scan, the same for every case, such as site=GE or age=61.
+        ranges: Measure scans again under perturbed contours and rotations, to show how far the probability can move.
+        label, clinical_table: The mask's value or segment to measure, and a table of columns to join.
+        jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and the random seed.
 
-    >>> robustrad.predict("results/model.robustrad", "ct.nii.gz", "tumour.nii.gz").table
+    Example:
+        >>> robustrad.predict("results/model.robustrad", "ct.nii.gz", "tumour.nii.gz", known={"age": 61}).table
     """
     loaded, workers = read_model(model), Workers(jobs, scheduler)
     _check_known(loaded, known or {})
     if mask is None and isinstance(source, sitk.Image):
         raise InputError("An image needs its mask. Give it as the third argument.")
     inputs = [model, source, clinical_table]
-    tabular = mask is None and (isinstance(source, pd.DataFrame) or not Path(source).is_dir())
+    tabular = mask is None and not (isinstance(source, str | PathLike) and Path(source).is_dir())
     table = load_table(source, clinical_table)[0] if tabular else None
     if table is None or holds_scans(table):
         with TemporaryDirectory() as folder:
             given = {"image": source, "mask": mask}
-            in_memory = {role: Path(folder, f"{role}.nrrd") for role in given if isinstance(given[role], sitk.Image)}
-            for role, path in in_memory.items():
-                write_image(given[role], path)
+            in_memory = {}
+            for role, image in given.items():
+                if isinstance(image, sitk.Image):
+                    in_memory[role] = Path(folder, f"{role}.nrrd")
+                    write_image(image, in_memory[role])
             cohort = cohort_of(in_memory.get("image", source), in_memory.get("mask", mask), label, clinical_table)
             out = TableOutput(output, [*inputs, *cohort_files(cohort)])
             described = _with_known(cohort.table, known).assign(**dict.fromkeys(in_memory, "(in memory)"))
@@ -73,7 +85,7 @@ def predict(
     else:
         out = TableOutput(output, inputs)
         cases = from_table(loaded, _with_known(table, known), source)
-    predictions = _table(loaded.pipeline, cases)
+    predictions = _table(loaded, cases)
     failed = predictions["status"] == "failed"
     if mask is not None and failed.any():
         raise InputError(predictions["note"].iloc[0])
@@ -97,12 +109,11 @@ def read_model(source: FilePath | bytes) -> Model:
     return from_bytes(data)
 
 
-def _check_known(model: Model, known: Mapping[str, Any]) -> None:
+def _check_known(model: Model, known: Mapping[str, object]) -> None:
     layout = model.layout
     used = [layout.batch or "site", *layout.clinical, *layout.covariates, "sequence", "region"]
-    for name in known:
-        if not role_of(name) and name_key(name) not in map(name_key, used):
-            raise InputError(f"The model has no use for a column '{name}'. {suggestion(name, used)}")
+    if unused := [name for name in known if not role_of(name) and name_key(name) not in map(name_key, used)]:
+        raise InputError(f"The model has no use for a column '{unused[0]}'. {suggestion(unused[0], used)}")
 
 
 def _site_advice(model: Model, cases: NewCases) -> list[str]:
@@ -111,42 +122,41 @@ def _site_advice(model: Model, cases: NewCases) -> list[str]:
     return [f"Name the site in a column '{model.layout.batch}', or with --known {model.layout.batch}=NAME."]
 
 
-def _with_known(table: pd.DataFrame, known: Mapping[str, Any] | None) -> pd.DataFrame:
+def _with_known(table: pd.DataFrame, known: Mapping[str, object] | None) -> pd.DataFrame:
     given = {name.casefold() for name in known or ()}
     return table[[name for name in table if name.casefold() not in given]].assign(**known or {})
 
 
-def _table(pipeline: Pipeline, cases: NewCases) -> pd.DataFrame:
-    measured, link = cases.measured, pipeline.decision.link
-    probabilities = pipeline.outputs(measured)
-    predicted = link.predict(probabilities)
-    table = with_predictions(cases.merger.described(pipeline.names.tolist()), link.columns(probabilities, predicted))
-    subject, added = link.subject(predicted)
-    added |= _ranges(pipeline, cases, probabilities, subject) | {"drivers": _drivers(pipeline, cases, subject)}
-    added["warning"] = np.array([" ".join(said) for said in pipeline.warnings(measured)])
-    table = table.rename(columns=lambda name: f"cohort_{name}" if name in added else name).assign(**added)
-    ours = table.columns[table.columns.get_loc("prediction") :]
-    table[ours] = table[ours].where(pd.Series(cases.usable), axis=0)
-    notes = as_labels(cases.merger.first("note", (cases.merger.table.get("note", "") != "") & (cases.merger.case >= 0)))
-    notes = np.where(cases.usable | (notes != ""), notes, "None of the features that the model needs has a value.")
-    return table.assign(status=np.where(cases.usable, "ok", "failed"), note=notes)
+def _table(model: Model, new: NewCases) -> pd.DataFrame:
+    pipeline, link = model.pipeline, model.pipeline.decision.link
+    outputs = pipeline.outputs(new.measured)
+    predicted = link.predict(outputs)
+    subject, about = link.subject(predicted)
+    ours = link.columns(outputs, predicted) | about | _ranges(model, new, outputs, subject)
+    warnings = [" ".join(said) for said in pipeline.warnings(new.measured)]
+    ours |= {"drivers": _drivers(pipeline, new, subject), "warning": warnings}
+    table = prediction_table(new.table, new.cases, ours).reset_index(drop=True)
+    table[list(ours)] = table[list(ours)].where(pd.Series(new.usable), axis=0)
+    notes = as_labels(new.table.take(new.table.labels("note") != "").case_values("note", new.cases))
+    notes = np.where(new.usable | (notes != ""), notes, "None of the features that the model needs has a value.")
+    return table.assign(status=np.where(new.usable, "ok", "failed"), note=notes)
 
 
-def _ranges(pipeline: Pipeline, cases: NewCases, probabilities: np.ndarray, subject: np.ndarray) -> dict[str, Any]:
+def _ranges(model: Model, new: NewCases, outputs: np.ndarray, subject: np.ndarray) -> dict[str, object]:
     """The least and greatest probability over each kind of copy, and whether all the copies get the same class."""
-    measured, everyone, classify = cases.measured, np.arange(len(subject)), pipeline.decision.link.predict
-    needed = np.isin(measured.names, pipeline.needed) & belongs(measured.names, "")
-    columns: dict[str, Any] = {}
-    agreements = []
-    for kind, copies in cases.copies.items():
-        found = []
-        for values in copies:
-            exists = np.isfinite(values[:, needed]).any(axis=1)
-            own = pipeline.outputs(replace(measured, values=np.where(np.isnan(values), measured.values, values)))
-            found.append(np.where(exists, own[everyone, subject], np.nan))
-            agreements.append(np.where(exists, classify(own) == classify(probabilities), np.nan))
-        for end, extreme, include in (("low", np.fmin, np.minimum), ("high", np.fmax, np.maximum)) if found else ():
-            columns[f"{kind}_{end}"] = include(extreme.reduce(found), probabilities[everyone, subject])
+    pipeline, measured, chosen = model.pipeline, new.measured, (np.arange(len(subject)), subject)
+    needed, classify = np.isin(measured.names, pipeline.needed), pipeline.decision.link.predict
+    found, agreements = defaultdict(list), []
+    for kind, rows in new.copies:
+        values = features_of(rows, model.layout, new.cases, measured.names)
+        exists = np.isfinite(values[:, needed]).any(axis=1)
+        moved = pipeline.outputs(replace(measured, values=np.where(np.isnan(values), measured.values, values)))
+        found[kind].append(np.where(exists, moved[chosen], np.nan))
+        agreements.append(np.where(exists, classify(moved) == classify(outputs), np.nan))
+    columns: dict[str, object] = {}
+    for kind, copies in found.items():
+        columns[f"{kind}_low"] = np.minimum(np.fmin.reduce(copies), outputs[chosen])
+        columns[f"{kind}_high"] = np.maximum(np.fmax.reduce(copies), outputs[chosen])
     return columns | ({"stable": pd.array(np.fmin.reduce(agreements), "boolean")} if agreements else {})
 
 

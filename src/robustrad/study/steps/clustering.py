@@ -1,9 +1,9 @@
 """Cluster the cases' departures from controls, and test what the clusters go with."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -11,20 +11,24 @@ import pandas as pd
 from robustrad.errors import InputError, suggestion
 from robustrad.harmonization.covariates import as_labels
 from robustrad.harmonization.profiles import Clustering, cluster_profiles
-from robustrad.io.tables.columns import find_column, load_table
+from robustrad.io.tables.columns import classes, find_column
 from robustrad.io.tables.roles import role_of
+from robustrad.model.outcomes.classes import ordered_classes
 from robustrad.randomness import generator
 from robustrad.report.steps.clustering import clustering_section, clustering_summary
 from robustrad.runtime.tasks import Failure
 from robustrad.runtime.workers import Workers
 from robustrad.settings.harmonization import ClusterSettings, HarmonizationSettings
-from robustrad.settings.parsing import parse
-from robustrad.settings.sources import FilePath, TableSource
+from robustrad.settings.model import ColumnSettings, ModelSettings
+from robustrad.settings.parsing import parse, take
+from robustrad.settings.sources import OutputPath, TableSource
+from robustrad.settings.study import StudySettings
 from robustrad.stats.association import associate, holm
-from robustrad.study.merging import PART_ROLES
-from robustrad.study.output import FolderOutput
+from robustrad.study.context import Context, Step, Study
 from robustrad.study.results import Results
-from robustrad.study.site_table import Rows, SiteTable, apply_combat
+from robustrad.study.runner import run_alone
+from robustrad.tables.feature_table import PART_ROLES, FeatureTable
+from robustrad.tables.sites import SiteTable, block_parts, cases_at_sites, harmonised
 from robustrad.wording import name_key
 
 WHOLE = "all"
@@ -32,149 +36,158 @@ WHOLE = "all"
 
 def cluster(
     table: TableSource,
-    output: FilePath | None = None,
+    output: OutputPath = None,
     *,
-    batch: str | None = None,
-    outcome: str | None = None,
-    ignore: Iterable[str] = (),
     jobs: int | None = None,
     scheduler: str | None = None,
     seed: int = 0,
-    **settings: Any,
+    **settings: Annotated[Any, ColumnSettings, ClusterSettings, HarmonizationSettings],
 ) -> Results:
-    """Cluster the cases by how their features depart from the controls', as in ``controls="outcome=healthy"``.
+    """Cluster cases by how they depart from controls, and test the clusters against site and outcome.
 
-    ``settings`` are those of ``ClusterSettings`` and of ``HarmonizationSettings``. If the table has sites, the
-    clustering is done both on the raw features and after ComBat.
+    If the table has sites, both the raw features and those after ComBat are clustered.
+
+    Args:
+        table, output: The feature table, and the folder to write to.
+        jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and the random seed.
+        **settings: ``batch``, ``outcome``, ``ignore``, and those of ``ClusterSettings`` and ``HarmonizationSettings``.
+
+    Example:
+        >>> robustrad.cluster("features.csv", "results", controls="outcome=healthy").table
     """
-    out = FolderOutput(output, [table], "Profile clustering", ["clusters.csv", "metrics.json"])
-    for_combat = {name: settings.pop(name) for name in asdict(HarmonizationSettings()) if name in settings}
-    return out.write(
-        cluster_step(
-            table,
-            parse(ClusterSettings, settings),
-            combat=parse(HarmonizationSettings, for_combat),
-            batch=batch,
-            outcome=outcome,
-            ignore=ignore,
-            workers=Workers(jobs, scheduler),
-            seed=seed,
+    columns = parse(ModelSettings, take(ColumnSettings, settings))
+    combat = parse(HarmonizationSettings, take(HarmonizationSettings, settings))
+    chosen = StudySettings(seed=seed, model=columns, harmonization=combat, clustering=parse(ClusterSettings, settings))
+    return run_alone(STEP, Study.of_table(table, chosen), output, Workers(jobs, scheduler))
+
+
+class ProfileClustering(Step[ClusterSettings]):
+    name, title, writes = "clustering", "Profile clustering", ("clusters.csv", "metrics.json")
+    needs = ("features",)
+
+    def check(self, study: Study, settings: ClusterSettings) -> None:
+        study.require_site_columns()
+        find_column(study.cohort.table, _with_controls(study, settings).control_column)
+
+    def run(self, context: Context, settings: ClusterSettings) -> Results:
+        settings, seed = _with_controls(context.study, settings), context.settings.seed
+        table = context.tables["features"].without_features([*settings.against, "scanner"])
+        column, value = (
+            find_column(table.rows, settings.control_column),
+            str(settings.controls).partition("=")[2].strip(),
         )
-    )
+        against = [find_column(table.rows, name) for name in settings.against]
+        scanners = [name for name in table.rows if name_key(name) == "scanner"]
+        labels = [column, *(against or scanners)]
+        sites = SiteTable.of(table, context.settings.model, context.settings.harmonization, labels)
+        table, notes = sites.table, list(sites.table.notes)
+        against = list(dict.fromkeys(against or filter(None, [sites.batch, *scanners, sites.outcome or column])))
+        known = {name_key(label): label for label in table.rows[column].dropna().unique()}
+        if not (control := known.get(name_key(value))):
+            raise InputError(f"No row has '{value}' in the column '{column}'. {suggestion(value, known.values())}")
+
+        forms = {"raw": table}
+        if sites.batch and table.rows[sites.batch].nunique() > 1:
+            forms["combat"], flags = _harmonised_blindly(sites, column)
+            notes += [f"ComBat, {count} row(s): {flag}." for flag, count in flags.head(5).items()]
+        work = [(scope, form, forms[form].take(rows)) for scope, rows in _scopes(table) for form in forms]
+        cluster_one = partial(_cluster, (column, control), against, [sites.batch, *scanners], settings, seed)
+        finished = (context.workers if len(work) > 2 else Workers(jobs=1)).map(cluster_one, work, "Clustering")
+        clusterings = []
+        for (scope, form, _), result in zip(work, finished, strict=True):
+            if not isinstance(result, Failure):
+                clusterings.append(result)
+            elif scope == WHOLE:
+                raise result.as_error()
+            elif form == "raw":
+                notes.append(f"The {scope} could not be clustered alone. {result.reason}")
+
+        tests = _tests(clusterings)
+        return Results(
+            tables={"clusters": _assignments(table, clusterings, against, column, control), "cluster_tests": tests},
+            metrics={self.name: [_metrics(clustering, tests) for clustering in clusterings]},
+            sections=[clustering_section(clusterings, tests, settings, notes)],
+            settings={
+                self.name: asdict(settings) | {"against": against, "seed": seed},
+                "harmonization": sites.settings,
+            },
+            summary=clustering_summary(clusterings, tests),
+        )
 
 
-def cluster_step(
-    table: TableSource,
-    settings: ClusterSettings,
-    *,
-    combat: HarmonizationSettings = HarmonizationSettings(),  # noqa: B008
-    batch: str | None = None,
-    outcome: str | None = None,
-    ignore: Iterable[str] = (),
-    workers: Workers = Workers(jobs=1),  # noqa: B008
-    seed: int = 0,
-) -> Results:
-    column, equals, value = (part.strip() for part in (settings.controls or "").partition("="))
-    if not (column and equals and value):
+STEP = ProfileClustering()
+
+
+def _with_controls(study: Study, settings: ClusterSettings) -> ClusterSettings:
+    """Check the controls. Unless a whole study names them, they are the negative one of two classes."""
+    model = study.settings.model
+    if not settings.controls and study.preset:
+        names = ordered_classes(classes(study.cohort.table, model.outcome), model.positive)
+        if len(names) != 2:
+            raise InputError("Clustering needs its controls. Name them, as in --clustering-controls outcome=healthy.")
+        return replace(settings, controls=f"{model.outcome}={names[0]}")
+    if not all(part.strip() for part in (settings.controls or "").partition("=")):
         raise InputError("Say which cases are the controls as COLUMN=VALUE, such as --controls outcome=healthy.")
-    table, notes = load_table(table)
-    column = find_column(table, column)
-    against = [find_column(table, name) for name in settings.against]
-    scanners = [name for name in table if name_key(name) == "scanner"]
-    loaded = SiteTable.load(table, combat, batch, outcome, ignore, [column, *(against or scanners)])
-    against = list(dict.fromkeys(against or filter(None, [loaded.batch, *scanners, loaded.outcome or column])))
-    known = {name_key(label): label for label in loaded.table[column].dropna().unique()}
-    if name_key(value) not in known:
-        raise InputError(f"No row has '{value}' in the column '{column}'. {suggestion(value, known.values())}")
-    control = known[name_key(value)]
+    return settings
 
-    forms = {"raw": loaded.rows}
-    if loaded.batch and loaded.table[loaded.batch].nunique() > 1:
-        forms["combat"], flags = _harmonised_blindly(loaded, column)
-        notes += [f"ComBat, {count} row(s): {flag}." for flag, count in flags.head(5).items()]
-    work = [(scope, form, rows[chosen]) for scope, chosen in _scopes(loaded.rows) for form, rows in forms.items()]
-    cluster_one = partial(
-        _cluster, loaded.features, (column, control), against, [loaded.batch, *scanners], settings, seed
+
+def _harmonised_blindly(sites: SiteTable, control_column: str) -> tuple[FeatureTable, pd.Series]:
+    """Harmonise without the outcome or the controls' column, which would plant the very clusters that are sought."""
+    blind = tuple(name for name in sites.settings.covariates if name not in (sites.outcome, control_column))
+    sites, table, batch = (
+        replace(sites, settings=replace(sites.settings, covariates=blind)),
+        sites.table,
+        str(sites.batch),
     )
-    finished = (workers if len(work) > 2 else Workers(jobs=1)).map(cluster_one, work, "Clustering")
-    clusterings = []
-    for (scope, form, _), result in zip(work, finished, strict=True):
-        if not isinstance(result, Failure):
-            clusterings.append(result)
-        elif scope == WHOLE:
-            raise result.as_error()
-        elif form == "raw":
-            notes.append(f"The {scope} could not be clustered alone. {result.reason}")
-
-    tests = _tests(clusterings)
-    return Results(
-        tables={"clusters": _assignments(loaded, clusterings, against, column, control), "cluster_tests": tests},
-        metrics={"clustering": [_metrics(clustering, tests) for clustering in clusterings]},
-        sections=[clustering_section(clusterings, tests, settings, notes + loaded.notes)],
-        settings={
-            "clustering": asdict(settings) | {"against": against, "seed": seed},
-            "harmonization": loaded.settings,
-        },
-        summary=clustering_summary(clusterings, tests),
-    )
+    cases = {name: cases_at_sites(block, batch) for name, block in table.split(block_parts(table)).items()}
+    values, notes = harmonised(table, {name: sites.fit(block) for name, block in cases.items() if len(block)}, batch)
+    flags = pd.Series(["; ".join(note.text for note in row) for row in notes if row])
+    return replace(table, values=values), flags.value_counts()
 
 
-def _harmonised_blindly(loaded: SiteTable, control_column: str) -> tuple[Rows, pd.Series]:
-    """ComBat without the outcome or the controls' column, which would plant the very clusters that are looked for."""
-    blind = tuple(name for name in loaded.settings.covariates if name not in (loaded.outcome, control_column))
-    loaded, batch = replace(loaded, settings=replace(loaded.settings, covariates=blind)), loaded.require_batch()
-    values = loaded.rows.values.copy()
-    flags: list[str] = []
-    for block in loaded.rows.blocks().values():
-        if len((cases := loaded.rows[block].cases(batch)).values):
-            values[block], notes = apply_combat(loaded.fit(cases), loaded.rows[block], batch)
-            flags += filter(None, notes)
-    return Rows(loaded.rows.described, values), pd.Series(flags).value_counts()
-
-
-def _scopes(rows: Rows) -> Iterator[tuple[str, np.ndarray]]:
-    """Everything together, then each sequence and each region alone."""
-    yield WHOLE, np.arange(len(rows.values))
+def _scopes(table: FeatureTable) -> Iterator[tuple[str, np.ndarray]]:
+    """The name and rows of everything together, then of each sequence and each region alone."""
+    yield WHOLE, np.arange(len(table))
     for role in PART_ROLES:
-        if role in rows.described and len(names := np.setdiff1d(rows.labels(role), [""])) > 1:
-            yield from ((f"{role} {name}", np.flatnonzero(rows.labels(role) == name)) for name in names)
+        if len(names := np.setdiff1d(table.labels(role), [""])) > 1:
+            yield from ((f"{role} {name}", np.flatnonzero(table.labels(role) == name)) for name in names)
 
 
 def _cluster(
-    features: list[str],
     control: tuple[str, str],
     against: list[str],
     technical: list[str | None],
     settings: ClusterSettings,
     seed: int,
-    work: tuple[str, str, Rows],
+    work: tuple[str, str, FeatureTable],
 ) -> Clustering:
-    scope, form, rows = work
-    blocks = {name: rows[block].cases() for name, block in rows.blocks().items()}
-    values = pd.concat([pd.DataFrame(block.values, block.described.index) for block in blocks.values()], axis=1)
-    described = pd.concat({name: block.described for name, block in blocks.items()}, axis=1).reindex(values.index)
-    cases = Rows(described, values.to_numpy()).ordered()
+    scope, form, table = work
+    parts, table = block_parts(table), table.originals()
+    table = table.take(table.measured)
+    cases, blocks = table.by_case(parts).in_order_of_values(), table.split(parts)
 
-    by_block = {name: cases.described.xs(name, axis=1, level=1) for name in (*against, control[0])}
+    def by_block(column: str) -> pd.DataFrame:
+        return pd.DataFrame({name: block.case_values(column, cases.cases) for name, block in blocks.items()})
+
     labels: dict[str, np.ndarray] = {}
     for name in against:
-        if by_block[name].nunique(axis=1).max() > 1:  # Such as the makers of a patient's MR and PET scanners.
-            labels |= {f"{name} ({block})": as_labels(own) for block, own in by_block[name].items()}
+        if by_block(name).nunique(axis=1).max() > 1:  # Such as the makers of a patient's MR and PET scanners.
+            labels |= {f"{name} ({block})": as_labels(column) for block, column in by_block(name).items()}
         else:
-            labels[name] = as_labels(by_block[name].bfill(axis=1).iloc[:, 0])
-    controls = by_block[control[0]].eq(control[1]).any(axis=1).to_numpy()
+            labels[name] = cases.labels(name)
+    controls = by_block(control[0]).eq(control[1]).any(axis=1).to_numpy()
     profiles = cluster_profiles(cases.values, controls, cases.patients, settings, generator(seed, "clusters", scope))
     associations = {
         name: associate(
-            as_labels(profiles.labels), own, cases.patients, settings.permutations, generator(seed, "shuffles", name)
+            as_labels(profiles.labels), column, cases.patients, settings.permutations, generator(seed, "shuffles", name)
         )
-        for name, own in labels.items()
+        for name, column in labels.items()
     }
     return Clustering(
         scope=scope,
         form=form,
-        cases=cases.described.index,
-        features=[f"{block} {name}".strip() for block in blocks for name in features],
+        cases=cases.cases,
+        features=[f"{block} {name}".strip() for block in blocks for name in table.names],
         controls=controls,
         profiles=profiles,
         labels=labels,
@@ -196,10 +209,10 @@ def _tests(clusterings: list[Clustering]) -> pd.DataFrame:
 
 
 def _assignments(
-    loaded: SiteTable, clusterings: list[Clustering], against: list[str], column: str, control: str
+    features: FeatureTable, clusterings: list[Clustering], against: list[str], column: str, control: str
 ) -> pd.DataFrame:
     """A row for each case, in the table's order. ``cluster`` is from all raw features; the other columns say more."""
-    described = loaded.rows.described
+    described = features.rows.set_axis(features.cases)
     shown = [name for name in described if role_of(name) in ("id", "patient", "case") or name in (*against, column)]
     by_case = described[shown].groupby(level=[0, 1], sort=False)
     table = by_case.agg(lambda cells: " / ".join(cells.dropna().astype(str).unique()))
@@ -213,8 +226,8 @@ def _assignments(
     return table.reset_index(drop=True)
 
 
-def _metrics(clustering: Clustering, tests: pd.DataFrame) -> dict[str, Any]:
-    profiles, own = clustering.profiles, clustering.among(tests)
+def _metrics(clustering: Clustering, tests: pd.DataFrame) -> dict[str, object]:
+    profiles, tests = clustering.profiles, clustering.among(tests)
     return {
         "scope": clustering.scope,
         "form": clustering.form,
@@ -226,5 +239,5 @@ def _metrics(clustering: Clustering, tests: pd.DataFrame) -> dict[str, Any]:
         "silhouette": profiles.silhouettes[profiles.k],
         "silhouette_by_k": profiles.silhouettes,
         "ari": {"mean": profiles.stability.mean(), "sd": profiles.stability.std(ddof=1)},
-        "against": own.drop(columns=["scope", "form"]).set_index("against").to_dict("index"),
+        "against": tests.drop(columns=["scope", "form"]).set_index("against").to_dict("index"),
     }

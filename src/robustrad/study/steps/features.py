@@ -1,111 +1,129 @@
-"""Features of one lesion, or of a cohort."""
+"""Features of one lesion, or of a cohort. Every study starts with this step."""
 
 import logging
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, replace
+from typing import Literal, overload
 
 from robustrad.errors import InputError, suggestion
 from robustrad.features.extractor import Extractor
-from robustrad.io.cohort import Cohort
 from robustrad.io.images.case import read_case
 from robustrad.io.parameters import read_extraction
+from robustrad.jobs.extractors import AnyExtractor, EngineExtractors
 from robustrad.jobs.measuring import compile_engine, measure_plainly
 from robustrad.jobs.reference import PyRadiomicsExtractor, reference_version
+from robustrad.report.blocks import Bullets, Section
 from robustrad.runtime.workers import Workers
-from robustrad.settings.extraction import Extraction
-from robustrad.settings.sources import FilePath, Params
-from robustrad.study.extraction import Extractors
-from robustrad.study.measure import cohort_files, cohort_of, feature_results, map_cases
+from robustrad.settings.sources import ImageSource, OutputPath, Params, TableSource
+from robustrad.settings.study import StudySettings
+from robustrad.study.context import Context, Step, Study
+from robustrad.study.measure import cohort_of
 from robustrad.study.output import TableOutput
 from robustrad.study.results import Results
+from robustrad.study.runner import run_steps
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Engine = Literal["robustrad", "pyradiomics"]
+_ENGINES: dict[str, Callable[..., AnyExtractor]] = {"robustrad": Extractor, "pyradiomics": PyRadiomicsExtractor}
 
 
+class LesionFeatures(dict[str, float]):
+    """One lesion's features by name. If they were written, ``results`` says where."""
+
+    results: Results
+
+
+# fmt: off
+@overload
+def extract(image: TableSource, mask: None = None, params: Params = None, label: int | str | None = None, *,
+            output: OutputPath = None, clinical_table: TableSource | None = None, engine: str = ...,
+            jobs: int | None = None, scheduler: str | None = None, seed: int = 0) -> Results: ...
+@overload
+def extract(image: ImageSource, mask: ImageSource, params: Params = None, label: int | str | None = None, *,
+            output: OutputPath = None, clinical_table: TableSource | None = None, engine: str = ...,
+            jobs: int | None = None, scheduler: str | None = None, seed: int = 0) -> LesionFeatures: ...
+# fmt: on
 def extract(
-    image: Any,
-    mask: Any = None,
+    image: TableSource | ImageSource,
+    mask: ImageSource | None = None,
     params: Params = None,
     label: int | str | None = None,
     *,
-    output: FilePath | None = None,
-    clinical_table: "FilePath | pd.DataFrame | None" = None,
-    engine: Engine = "robustrad",
+    output: OutputPath = None,
+    clinical_table: TableSource | None = None,
+    engine: Literal["robustrad", "pyradiomics"] | str = "robustrad",
     jobs: int | None = None,
     scheduler: str | None = None,
-) -> dict[str, float] | Results:
-    """The features of one image and mask, by name; or, given a cohort in place of both, its feature table.
+    seed: int = 0,
+) -> Results | LesionFeatures:
+    """Compute the features of a cohort, or of one image and mask.
 
-    The image and mask are paths or SimpleITK images, and a cohort is a table's path or a DataFrame. ``params`` is a
-    PyRadiomics parameter file or its content. An undefined feature is NaN, and the reason is logged.
+    Args:
+        image: A cohort, or one image.
+        mask: The mask of the one image.
+        params, label: A PyRadiomics parameter file or its content, and the mask's value or segment to measure.
+        output: The table to write.
+        engine: Compute with PyRadiomics itself, where it is installed.
+        clinical_table, jobs, scheduler, seed: Columns to join, the processes, a Dask address, and an unused seed.
 
-    >>> robustrad.extract("ct.nii.gz", "tumour.nii.gz")["original_firstorder_Mean"]
-    >>> robustrad.extract("cohort.csv", output="features.csv").table
+    Returns:
+        A cohort's results; or, for an image and mask (paths or SimpleITK images), a mapping from feature to value.
+        An undefined feature is NaN, and the reason is logged.
+
+    Example:
+        >>> robustrad.extract("ct.nii.gz", "tumour.nii.gz")["original_firstorder_Mean"]
+        >>> robustrad.extract("cohort.csv", output="features.csv").table
     """
-    if mask is None:
-        return extract_table(image, None, params, label, output, clinical_table, engine, Workers(jobs, scheduler))
-    if output is not None:
-        table = extract_table(image, mask, params, label, output, clinical_table, engine, Workers(jobs=1)).table
-        return {name: float(table[name].iloc[0]) for name in table.columns[table.columns.get_loc("note") + 1 :]}
-    extraction = read_extraction(params)
-    case = read_case(image, mask, label, extraction.default_label)
-    extractor = _engine(engine)(extraction.common, dimensions=case.mask.ndim)
-    compile_engine()
-    features = extractor.extract(case.image, case.mask)
-    for note in (*case.notes, *features.notes):
-        logging.getLogger("robustrad").warning(note)
-    return dict(zip(extractor.columns, features.values.tolist(), strict=True))
+    if engine not in _ENGINES:
+        raise InputError(f"There is no engine '{engine}'. {suggestion(engine, _ENGINES)}")
+    if mask is not None and output is None:
+        extraction = read_extraction(params)
+        case = read_case(image, mask, label, extraction.default_label)
+        extractor = _ENGINES[engine](extraction.common, dimensions=case.mask.ndim)
+        compile_engine()
+        features = extractor.extract(case.image, case.mask)
+        for note in (*case.notes, *features.notes):
+            logging.getLogger("robustrad").warning(note)
+        return LesionFeatures(zip(extractor.columns, features.values.tolist(), strict=True))
 
-
-def extract_table(
-    source: Any,
-    mask: FilePath | None,
-    params: Params,
-    label: int | str | None,
-    output: FilePath | None,
-    clinical_table: "FilePath | pd.DataFrame | None",
-    engine: Engine,
-    workers: Workers,
-) -> Results:
-    """The feature table of a cohort, or the one row of an image and mask."""
-    extraction = read_extraction(params)
-    cohort = cohort_of(source, mask, label, clinical_table)
-    out = TableOutput(output, [source, params, clinical_table, *cohort_files(cohort)])
-    results = extract_step(cohort, extraction, workers=workers, cache=None if mask else out.cache, engine=engine)
-    if mask and results.failed:
-        raise InputError(results.table["note"].iloc[0])
-    return out.write(results)
-
-
-def extract_step(
-    cohort: Cohort, extraction: Extraction, *, workers: Workers, cache: Path | None, engine: Engine = "robustrad"
-) -> Results:
-    extractors = Extractors(extraction, cohort, _engine(engine))
-    settings: dict[str, Any] = {"engine": engine, "extraction": extraction.as_mapping()}
-    if engine == "pyradiomics":
-        settings["engine"] = f"pyradiomics {reference_version()}"
-    table = map_cases(
-        cohort,
-        partial(measure_plainly, extractors),
-        workers,
-        columns=extractors.columns,
-        description="Extracting features",
-        recipe=settings,
-        cache=cache,
-        default_label=extraction.default_label,
+    study = Study.of_scans(
+        cohort_of(image, mask, label, clinical_table), params, StudySettings(), image, clinical_table
     )
-    results = feature_results(table, cohort)
-    results.settings |= settings
-    return results
+    out, workers = TableOutput(output, study.inputs), Workers(jobs, scheduler)
+    if mask is None:
+        return run_steps([Features(engine)], study, out, workers)
+    results = Features(engine).run(context := Context(study, workers, cache=None))
+    table = context.tables["features"]
+    if results.failed:
+        raise InputError(table.rows["note"].iloc[0])
+    lesion = LesionFeatures(zip(table.names, table.values[0].tolist(), strict=True))
+    lesion.results = out.write(results)
+    return lesion
 
 
-def _engine(name: str) -> Callable[..., Any]:
-    engines = {"robustrad": Extractor, "pyradiomics": PyRadiomicsExtractor}
-    if name not in engines:
-        raise InputError(f"There is no engine '{name}'. {suggestion(name, engines)}")
-    return engines[name]
+@dataclass
+class Features(Step[None]):
+    engine: str = "robustrad"
+    name, title, writes = "features", "Features", ()
+
+    def run(self, context: Context, settings: None = None) -> Results:
+        study = context.study
+        engine = f"pyradiomics {reference_version()}" if self.engine == "pyradiomics" else self.engine
+        if context.whole_study and "perturbation" in study.settings.steps:
+            from robustrad.study.steps.perturbation import unchanged_contours
+
+            table = unchanged_contours(context)
+        else:
+            extractors = EngineExtractors(study.extraction, study.cohort.rows, _ENGINES[self.engine])
+            measurement = measure_plainly(extractors, "Extracting features")
+            table = context.measure(replace(measurement, cache_key=[engine, measurement.cache_key]))
+        context.tables[self.name] = table
+        results = context.results_of(table)
+        whole = {"preset": study.preset, "steps": study.settings.steps, "seed": study.settings.seed}
+        results.settings |= whole if context.whole_study else {"engine": engine}
+        results.settings["extraction"] = study.extraction.as_mapping()
+        if study.reasons:
+            chosen = "These settings were chosen to suit the cohort."
+            results.sections.append(Section("Extraction", [chosen, Bullets(study.reasons)]))
+        return results
+
+
+STEP = Features()

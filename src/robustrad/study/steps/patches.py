@@ -1,31 +1,33 @@
 """Patch-based texture features of a cohort."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
-
-import pandas as pd
+from typing import Annotated, Any
 
 from robustrad.errors import InputError
-from robustrad.io.cohort import Cohort
 from robustrad.io.images.case import read_case
-from robustrad.io.parameters import read_extraction
 from robustrad.io.row import Row
+from robustrad.jobs.measuring import measure_plainly
 from robustrad.jobs.patch_learning import PatchExtractors
 from robustrad.report.steps.patches import patches_section
 from robustrad.runtime.workers import Workers
 from robustrad.settings.parsing import parse
 from robustrad.settings.patches import PatchSettings
-from robustrad.settings.sources import FilePath, Params
-from robustrad.study.measure import cohort_files, cohort_of, feature_results
-from robustrad.study.output import FolderOutput
-from robustrad.study.patch_study import DICTIONARY_FILE, PatchStudy, read_dictionaries
+from robustrad.settings.sources import FilePath, OutputPath, Params, TableSource
+from robustrad.settings.study import StudySettings
+from robustrad.study.context import Context, Step, Study
+from robustrad.study.dictionaries import DICTIONARY_FILE, learn_dictionaries, read_dictionaries
+from robustrad.study.measure import cohort_of
 from robustrad.study.results import Results
+from robustrad.study.runner import run_alone
+from robustrad.tables.feature_table import FeatureTable
 from robustrad.volume import Volume
 
 
 def patches(
-    cohort: FilePath | pd.DataFrame,
-    output: FilePath | None = None,
+    cohort: TableSource,
+    output: OutputPath = None,
     *,
     params: Params = None,
     dictionary: FilePath | bytes | None = None,
@@ -33,65 +35,75 @@ def patches(
     jobs: int | None = None,
     scheduler: str | None = None,
     seed: int = 0,
-    **settings: Any,
+    **settings: Annotated[Any, PatchSettings],
 ) -> Results:
-    """Learn a dictionary of patterns for each sequence, or take a saved one, and measure every case with it.
+    """Compute texture features on learnt 3D patterns in place of grey levels.
 
-    Further keywords are those of ``PatchSettings``. ``label_images`` also writes each row's first image of labels.
+    Args:
+        cohort, output, params: The table of scans, the folder to write to, and a PyRadiomics parameter file.
+        dictionary: Use this dictionary.npz, with its settings, and learn none.
+        label_images: Also write each row's first image of patch labels.
+        jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and the random seed.
+        **settings: Those of ``PatchSettings``.
 
-    >>> robustrad.patches("cohort.csv", "results", grid="full").table
+    Example:
+        >>> robustrad.patches("cohort.csv", "results", grid="full").table
     """
-    chosen, extraction = parse(PatchSettings, settings), read_extraction(params)
-    cases = cohort_of(cohort)
-    inputs = [cohort, params, dictionary, *cohort_files(cases)]
-    out = FolderOutput(output, inputs, "Patch textures", ["features.csv", "conventional.csv", DICTIONARY_FILE])
-    study = PatchStudy(cases, chosen, extraction, Workers(jobs, scheduler), out.cache, seed)
-    extractors = study.extractors() if dictionary is None else read_dictionaries(dictionary, cases)
-    if dictionary is not None:
-        _refuse_other_settings(chosen, list(settings), extractors)
-    results = patches_step(study, extractors)
-    if dictionary is None and "outcome" in cases.table:
-        results.summary.append(
-            "This dictionary has seen every case. To compare patch and conventional features with a dictionary "
-            "learnt in each training fold, use: robustrad run COHORT --preset patch-texture"
+    chosen = StudySettings(seed=seed, patches=parse(PatchSettings, settings))
+    study = Study.of_scans(cohort_of(cohort), params, chosen, cohort, dictionary)
+    saved = None if dictionary is None else read_dictionaries(dictionary, study.cohort)
+    learnt = saved.settings if saved else chosen.patches.filled()
+    if other := [name for name in settings if getattr(chosen.patches.filled(), name) != getattr(learnt, name)]:
+        raise InputError(
+            f"The dictionary was learnt with {other[0]} = {getattr(learnt, other[0])}. "
+            "Leave that setting out, or learn anew."
         )
-    if label_images:
-        results.files |= _label_images(cases, results.table, extractors, extraction.default_label)
-    return out.write(results)
+    return run_alone(Patches(saved, label_images), study, output, Workers(jobs, scheduler))
 
 
-def patches_step(study: PatchStudy, extractors: PatchExtractors) -> Results:
-    """The patch features, the conventional ones in a table of their own, and the dictionary."""
-    table = study.measure(extractors)
-    conventional = [name for name in extractors.columns if name.startswith("quantized-")]
-    results = feature_results(table.drop(columns=conventional), study.cohort)
-    if conventional:
-        results.tables["conventional"] = pd.concat([table.loc[:, :"note"], table[conventional]], axis=1)
-    results.files[DICTIONARY_FILE] = extractors.to_bytes()
-    results.sections.append(patches_section(extractors.dictionaries))
-    results.settings["patches"] = extractors.settings
-    return results
+@dataclass
+class Patches(Step[PatchSettings]):
+    saved: PatchExtractors | None = None
+    label_images: bool = False
+    name, title, writes = "patches", "Patch textures", ("features.csv", "conventional.csv", DICTIONARY_FILE)
+
+    def run(self, context: Context, settings: PatchSettings) -> Results:
+        extractors = self.saved or learn_dictionaries(context.study, context.workers)
+        table = context.measure(measure_plainly(extractors, "Measuring patch textures"))
+        conventional = [name for name in table.names if name.startswith("quantized-")]
+        textures = table.select([name for name in table.names if name.startswith("patch-")])
+        results = context.results_of(textures, "patch_features")
+        if conventional:
+            results.tables["conventional"] = table.select(conventional).frame()
+        results.files[DICTIONARY_FILE] = extractors.to_bytes()
+        results.sections.append(patches_section(extractors.dictionaries))
+        results.settings[self.name] = extractors.settings
+        if not (self.saved or context.whole_study) and "outcome" in table.rows:
+            results.summary.append(
+                "This dictionary has seen every case. To compare patch and conventional features with a dictionary "
+                "learnt in each training fold, use: robustrad run COHORT --preset patch-texture"
+            )
+        if self.label_images:
+            results.files |= _label_images(context.study, table, extractors)
+        return results
 
 
-def _refuse_other_settings(chosen: PatchSettings, given: list[str], extractors: PatchExtractors) -> None:
-    for name in given:
-        if getattr(chosen.filled(), name) != (saved := getattr(extractors.settings, name)):
-            raise InputError(f"The dictionary was learnt with {name} = {saved}. Leave that setting out, or learn anew.")
+STEP = Patches()
 
 
 def _label_images(
-    cohort: Cohort, table: pd.DataFrame, extractors: PatchExtractors, label: str | None
-) -> dict[str, Any]:
-    """By file name, what makes each image when it is written, so that no more than one is in memory."""
-    column = extractors.columns[0]
-    first = PatchExtractors(extractors.dictionaries, only=[column])
-    return {
-        f"labels/row-{number}_{column.split('_')[0]}.nrrd": partial(_label_image, first, row, label)
-        for number, (row, measured) in enumerate(zip(cohort.rows, table[column].notna(), strict=True), start=1)
-        if measured
-    }
+    study: Study, table: FeatureTable, extractors: PatchExtractors
+) -> Iterator[tuple[str, Callable[[], Volume]]]:
+    """Each file's name, and a function that makes its image, so that only one is in memory at a time."""
+    column = table.names[0]
+    make = partial(
+        _label_image, PatchExtractors(extractors.dictionaries, only=[column]), study.extraction.default_label
+    )
+    for number, (row, measured) in enumerate(zip(study.cohort.rows, table.select([column]).measured, strict=True), 1):
+        if measured:
+            yield f"labels/row-{number}_{column.split('_')[0]}.nrrd", partial(make, row)
 
 
-def _label_image(extractors: PatchExtractors, row: Row, label: str | None) -> Volume:
+def _label_image(extractors: PatchExtractors, label: str | None, row: Row) -> Volume:
     case = read_case(row.image, row.mask, row.label, label)
     return next(extractors(row).label_images(case.image, case.mask))[1]

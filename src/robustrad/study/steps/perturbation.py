@@ -1,36 +1,44 @@
 """The perturbation study: which features survive another contour, and still tell the lesion from its surroundings."""
 
-from functools import partial
-from pathlib import Path
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from robustrad.errors import InputError
-from robustrad.io.cohort import Cohort
-from robustrad.io.tables.cells import texts
 from robustrad.io.tables.columns import find_column
-from robustrad.jobs.copies import CopyMeasure
+from robustrad.jobs.copies import measure_copies
+from robustrad.jobs.extractors import Extractors
 from robustrad.report.steps.perturbation import perturbation_section, perturbation_summary
-from robustrad.robustness.perturbation import FACTS, perturbed_features, planned_variants
+from robustrad.robustness.perturbation import FACTS, planned_variants
 from robustrad.robustness.stability import PerturbationTest, movement, reader_agreement
 from robustrad.runtime.workers import Workers
 from robustrad.settings.parsing import parse
-from robustrad.settings.robustness import FEWEST_CASES, PERTURBATION_PAPER_PARAMS, PerturbationSettings
-from robustrad.settings.sources import FilePath, Params
-from robustrad.study.lesions import Lesions, by_row, copy_results, lesions_of, preset_or_params, run_alone, with_draws
-from robustrad.study.measure import cohort_of, map_cases
-from robustrad.study.output import FolderOutput
+from robustrad.settings.robustness import FEWEST_CASES, PerturbationSettings
+from robustrad.settings.sources import FilePath, OutputPath, Params, TableSource
+from robustrad.settings.study import StudySettings
+from robustrad.study.context import Context, Step, Study
+from robustrad.study.copies import (
+    copy_results,
+    extractors_of,
+    judged_apart,
+    paper_or_params,
+    stacked_copies,
+    with_draws,
+)
+from robustrad.study.measure import cohort_of
 from robustrad.study.results import Results
+from robustrad.study.runner import run_alone
+from robustrad.tables.feature_table import FeatureTable
 
 _VERDICTS = ["stable", "discriminative", "robust"]
 _ALWAYS = ["feature", "icc_erosion", "icc_dilation", "icc_contour", "icc_translation", *_VERDICTS]
 
 
 def perturb(
-    cohort: FilePath | pd.DataFrame,
-    output: FilePath | None = None,
+    cohort: TableSource,
+    output: OutputPath = None,
     *,
     params: Params = None,
     preset: Literal["paper"] | None = None,
@@ -38,103 +46,97 @@ def perturb(
     jobs: int | None = None,
     scheduler: str | None = None,
     seed: int = 0,
-    **settings: Any,
+    **settings: Annotated[Any, PerturbationSettings],
 ) -> Results:
-    """Extract features under perturbed contours, and judge each by its ICCs.
+    """Find the features that survive a slightly different contour, and notice a misplaced one.
 
-    Further keywords are those of ``PerturbationSettings``. The preset takes the place of ``params``. With a
-    patch ``dictionary``, its features are studied in place of the engine's.
+    Args:
+        cohort, output, params: The table of scans, the folder to write to, and a PyRadiomics parameter file.
+        preset: Extract as Lo Iacono et al. did, in place of a parameter file.
+        dictionary: Study the patch features of this dictionary.npz instead.
+        jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and the random seed.
+        **settings: Those of ``PerturbationSettings``.
 
-    >>> robustrad.perturb("cohort.csv", "results", area_change=0.2).tables["robustness"]
+    Example:
+        >>> robustrad.perturb("cohort.csv", "results", area_change=0.2).tables["robustness"]
     """
-    step = partial(perturb_step, settings=parse(PerturbationSettings, settings))
-    out = FolderOutput(output, [cohort, params, dictionary], "Perturbation study", ["features.csv", "robustness.csv"])
-    params = preset_or_params(preset, params, PERTURBATION_PAPER_PARAMS)
-    return out.write(run_alone(step, cohort_of(cohort), params, dictionary, Workers(jobs, scheduler), out.cache, seed))
+    chosen = StudySettings(seed=seed, perturbation=parse(PerturbationSettings, settings))
+    study = Study.of_scans(cohort_of(cohort), paper_or_params(STEP.name, preset, params), chosen, cohort, dictionary)
+    return run_alone(Perturbation(dictionary), study, output, Workers(jobs, scheduler))
 
 
-def perturbed_table(
-    cohort: Cohort,
-    settings: PerturbationSettings,
-    *,
-    extractors: Any,
-    recipe: object,
-    workers: Workers,
-    cache: Path | None,
-    seed: int,
-    default_label: int | str | None = None,
-) -> pd.DataFrame:
-    """The feature table with a row for every copy. ``extractors`` has ``columns`` and gives each row's extractor."""
-    settings = with_draws(settings, cohort)
-    return map_cases(
-        cohort,
-        CopyMeasure(perturbed_features, extractors, settings, seed, FACTS),
-        workers,
-        columns=extractors.columns,
-        description="Perturbing contours",
-        recipe=[recipe, settings.of_the_copies(), seed],
-        cache=cache,
-        variants=dict(zip(("variant", "draw"), zip(*planned_variants(settings), strict=True), strict=True)),
-        facts=FACTS,
-        default_label=default_label,
-    )
+@dataclass
+class Perturbation(Step[PerturbationSettings]):
+    dictionary: FilePath | bytes | None = None
+    name, title, writes = "perturbation", "Perturbation study", ("features.csv", "robustness.csv")
+
+    def check(self, study: Study, settings: PerturbationSettings) -> None:
+        _reader_column(FeatureTable.of(study.cohort.table), settings)
+
+    def run(self, context: Context, settings: PerturbationSettings) -> Results:
+        settings, extractors = with_draws(settings, context.study.cohort), extractors_of(context, self.dictionary)
+        table = _measured_once(context, extractors)
+        reader = _reader_column(table.originals(), settings)
+        verdicts = pd.concat([_judge(part, reader, settings) for part in judged_apart(table)], ignore_index=True)
+        verdicts = verdicts.reindex(columns=list(dict.fromkeys([*_ALWAYS, *verdicts])))
+        verdicts = verdicts.astype({name: "boolean" for name in _VERDICTS if verdicts[name].isna().any()})
+
+        results, cases = copy_results(context, table, "perturbed_features", extractors), int(verdicts["cases"].max())
+        results.tables["robustness"] = verdicts
+        results.settings[self.name] = settings
+        results.metrics[self.name] = {"cases": cases, "features": len(verdicts)} | {
+            name: int(verdicts[name].sum()) for name in _VERDICTS if verdicts[name].notna().any()
+        }
+        if cases:
+            results.summary.append(perturbation_summary(verdicts, settings))
+            results.sections.append(perturbation_section(verdicts, table.rows.loc[:, "variant":"status"], settings))
+        return results
 
 
-def perturb_step(cohort: Cohort, settings: PerturbationSettings, *, extractors: Any, **work: Any) -> Results:
-    """The table, the verdicts and their report. The keywords are those of ``perturbed_table``."""
-    settings, columns = with_draws(settings, cohort), list(extractors.columns)
-    groups = list(lesions_of(cohort))
-    readers = _readers(cohort, groups, settings)
-    table = perturbed_table(cohort, settings, extractors=extractors, **work)
-    values = by_row(table, cohort, columns)
-    verdicts = pd.concat([_judge(values, lesions, columns, readers, settings) for lesions in groups], ignore_index=True)
-    verdicts = verdicts.reindex(columns=list(dict.fromkeys([*_ALWAYS, *verdicts])))
-    verdicts = verdicts.astype({name: "boolean" for name in _VERDICTS if verdicts[name].isna().any()})
-
-    results = copy_results(table, cohort)
-    cases = int(verdicts["cases"].max())
-    results.tables["robustness"] = verdicts
-    results.settings["perturbation"] = settings
-    results.metrics["perturbation"] = {"cases": cases, "features": len(verdicts)} | {
-        name: int(verdicts[name].sum()) for name in _VERDICTS if verdicts[name].notna().any()
-    }
-    if cases:
-        results.summary.append(perturbation_summary(verdicts, settings))
-        results.sections.append(perturbation_section(verdicts, table.loc[:, "variant":"status"], settings))
-    return results
+STEP = Perturbation()
 
 
-def _readers(cohort: Cohort, groups: list[Lesions], settings: PerturbationSettings) -> np.ndarray | None:
-    """Each row's reader, if the cohort names one for every repeat."""
-    if settings.reader:
-        column = find_column(cohort.table, settings.reader)
-    elif not (column := next((name for name in cohort.table if name.casefold() == "reader"), "")):
-        return None
-    readers = np.array([reader or "" for reader in texts(cohort.table[column])])
-    for lesions in groups:
-        twice = lesions.rows[pd.MultiIndex.from_arrays([lesions.case, readers[lesions.rows]]).duplicated()]
+def unchanged_contours(context: Context) -> FeatureTable:
+    """The study's plain feature table. The unchanged contours' rows equal it, so nothing is extracted twice."""
+    table = _measured_once(context, context.extractors).originals()
+    return replace(table, rows=table.rows.drop(columns=["variant", "draw", *FACTS]).reset_index(drop=True))
+
+
+def _measured_once(context: Context, extractors: Extractors) -> FeatureTable:
+    if STEP.name not in context.tables:
+        settings = with_draws(context.settings.perturbation, context.study.cohort)
+        context.tables[STEP.name] = context.measure(measure_copies(extractors, settings, context.settings.seed))
+    return context.tables[STEP.name]
+
+
+def _reader_column(table: FeatureTable, settings: PerturbationSettings) -> str | None:
+    """The column that tells all the repeats of each case apart, if there is one."""
+    usual = next((name for name in table.rows if name.casefold() == "reader"), None)
+    column = find_column(table.rows, settings.reader) if settings.reader else usual
+    for part in judged_apart(table) if column else ():
+        twice = np.flatnonzero(pd.MultiIndex.from_arrays([part.cases.values, part.labels(column)]).duplicated())
         if len(twice) and settings.reader:
             raise InputError(
-                f"The case '{cohort.rows[twice[0]].case}' has several rows with '{readers[twice[0]]}' in the column "
-                f"'{column}'. Name a column that tells a case's readers or scans apart, or none."
+                f"The case '{part.cases[twice[0]][1]}' has several rows with '{part.labels(column)[twice[0]]}' in the "
+                f"column '{column}'. Name a column that tells a case's readers or scans apart, or none."
             )
         if len(twice):
             return None
-    return readers
+    return column
 
 
-def _judge(
-    values: np.ndarray, lesions: Lesions, columns: list[str], readers: np.ndarray | None, settings: PerturbationSettings
-) -> pd.DataFrame:
-    plan, copies = planned_variants(settings), lesions.values(values).swapaxes(0, 1)
-    first_draws = {name: copy for (name, draw), copy in zip(plan, copies, strict=True) if draw == 1}
-    table = PerturbationTest(first_draws, [lesions.prefix + name for name in columns], settings).table()
+def _judge(part: FeatureTable, reader: str | None, settings: PerturbationSettings) -> pd.DataFrame:
+    planned = planned_variants(settings)
+    copies = stacked_copies(part, planned)
+    first_draws = {name: values for (name, draw), values in zip(planned, copies, strict=True) if draw == 1}
+    verdicts = PerturbationTest(first_draws, part.names, settings).table()
     cases = np.count_nonzero(np.isfinite(copies[0]).any(axis=1))
     if cases < FEWEST_CASES:
-        table = table.drop(columns=_VERDICTS, errors="ignore")
-    named = None if readers is None else readers[lesions.rows]
-    return table.assign(
+        verdicts = verdicts.drop(columns=_VERDICTS, errors="ignore")
+    repeats = part.originals().in_order_of_values()
+    readers = repeats.labels(reader) if reader else None
+    return verdicts.assign(
         cases=cases,
-        **reader_agreement(values[lesions.rows, 0], lesions.case, named, settings),
-        **movement(copies, [name for name, _ in plan]),
+        **reader_agreement(repeats.values, pd.factorize(repeats.cases)[0], readers, settings),
+        **movement(copies, [name for name, _ in planned]),
     )

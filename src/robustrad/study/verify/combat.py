@@ -1,12 +1,11 @@
 """Our ComBat beside neuroCombat, on the user's own table."""
 
 import io
-from collections.abc import Iterable
 from contextlib import redirect_stdout
 from dataclasses import replace
 from importlib.util import find_spec
 from itertools import product
-from typing import Any, get_args
+from typing import get_args
 from unittest.mock import patch
 
 import numpy as np
@@ -17,10 +16,11 @@ from robustrad.harmonization.combat import ComBat
 from robustrad.harmonization.covariates import complete_rows
 from robustrad.report.blocks import Section, Table
 from robustrad.settings.harmonization import FEWEST_CASES, HarmonizationSettings, Shrinkage
-from robustrad.settings.parsing import parse
+from robustrad.settings.model import ColumnSettings
 from robustrad.settings.sources import TableSource
 from robustrad.study.results import Results
-from robustrad.study.site_table import Rows, SiteTable
+from robustrad.tables.feature_table import FeatureTable
+from robustrad.tables.sites import SiteTable, block_parts, cases_at_sites
 
 TOLERANCE = 1e-4  # Standard deviations. neuroCombat stops iterating at about this precision.
 _NONPARAMETRIC_FEATURES = 200  # neuroCombat's time grows with their square.
@@ -28,16 +28,17 @@ _NONPARAMETRIC_CASES = 60  # At each site. With many more, its likelihoods lose 
 _FEWEST_FEATURES = 3
 
 
-def verify_table(table: TableSource, batch: str | None, ignore: Iterable[str] = (), **settings: Any) -> Results:
-    """Compare every form of ComBat. ``settings`` may give ``covariates``, ``categorical`` and ``reference``."""
+def verify_table(source: TableSource, columns: ColumnSettings, settings: HarmonizationSettings) -> Results:
+    """Compare every form of ComBat."""
     if not find_spec("neuroCombat"):
         raise InputError("neuroCombat is not installed. Install it with: pip install 'robustrad[verify]'")
-    loaded = SiteTable.load(table, parse(HarmonizationSettings, settings), batch, None, ignore)
+    table = FeatureTable.read(source, columns.ignore, [str(columns.batch), *settings.covariates, *settings.categorical])
+    loaded = SiteTable.of(table, columns, settings)
     batch = loaded.require_batch()
     comparison = pd.DataFrame(
         {"block": name, **form}
-        for name, rows in loaded.rows.blocks().items()
-        for form in _compare(loaded, loaded.rows[rows].cases(batch))
+        for name, block in loaded.table.split(block_parts(table)).items()
+        for form in _compare(loaded, cases_at_sites(block, batch))
     )
     if comparison.empty:
         raise InputError(
@@ -50,7 +51,7 @@ def verify_table(table: TableSource, batch: str | None, ignore: Iterable[str] = 
     summary = [
         f"Of {len(compared)} ComBat fits, {verdict} {TOLERANCE:g} standard deviations. "
         f"The largest difference is {compared['difference'].max():.1g}.",
-        f"Compared: up to {comparison['cases'].max()} cases and {compared['features'].max()} of {len(loaded.features)} "
+        f"Compared: up to {comparison['cases'].max()} cases and {compared['features'].max()} of {len(table.names)} "
         "features. neuroCombat cannot take gaps, constant features or tiny sites, so they were left out.",
     ]
     if len(compared) < len(comparison):
@@ -69,17 +70,15 @@ def verify_table(table: TableSource, batch: str | None, ignore: Iterable[str] = 
     )
 
 
-def _compare(loaded: SiteTable, cases: Rows) -> list[dict[str, Any]]:
+def _compare(loaded: SiteTable, cases: FeatureTable) -> list[dict[str, object]]:
     batch, names = loaded.require_batch(), list(loaded.settings.covariates)
-    cases = cases[np.flatnonzero(complete_rows(cases.described[[batch, *names]]))]
+    cases = cases.take(complete_rows(cases.rows[[batch, *names]]))
     sites = pd.Series(cases.labels(batch))
-    cases = cases[np.flatnonzero(sites.map(sites.value_counts()) >= FEWEST_CASES)]
+    cases = cases.take(np.flatnonzero(sites.map(sites.value_counts()) >= FEWEST_CASES))
     if len(set(cases.labels(batch))) < 2:
         return []
-    fitted, sites, covariates = loaded.fit(cases), cases.labels(batch), cases.described[names]
-    values = cases.values[
-        :, np.isfinite(cases.values).all(axis=0) & ~np.isin(loaded.features, fitted.unchanged_features_)
-    ]
+    fitted, sites, covariates = loaded.fit(cases), cases.labels(batch), cases.rows[names]
+    values = cases.values[:, np.isfinite(cases.values).all(axis=0) & ~np.isin(cases.names, fitted.unchanged_features_)]
     if values.shape[1] < _FEWEST_FEATURES:
         return []
     covariates = covariates.add_prefix("covariate ")  # neuroCombat knows no outcome that is for the fit only.

@@ -1,66 +1,77 @@
 """Agreement with the reference libraries, on the user's own data."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Annotated, Any
 
 from robustrad.errors import InputError
+from robustrad.features.extractor import Extractor
 from robustrad.io.parameters import read_extraction
 from robustrad.jobs.agreement import MEASURES, TOLERANCE, compare
+from robustrad.jobs.extractors import EngineExtractors
+from robustrad.jobs.measuring import Measurement
 from robustrad.jobs.reference import PyRadiomicsExtractor, reference_version
 from robustrad.report.blocks import Section, Table
 from robustrad.runtime.workers import Workers
-from robustrad.settings.sources import FilePath, Params
-from robustrad.study.extraction import Extractors
-from robustrad.study.measure import cohort_of, map_cases
+from robustrad.settings.harmonization import HarmonizationSettings
+from robustrad.settings.model import ColumnSettings
+from robustrad.settings.parsing import parse
+from robustrad.settings.sources import FilePath, Params, TableSource
+from robustrad.study.measure import cohort_of, measure_cohort
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import Results
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _LISTED = 5
 
 
 def verify(
-    source: "FilePath | pd.DataFrame",
+    source: TableSource,
     output: FilePath | None = None,
     *,
     params: Params = None,
-    batch: str | None = None,
-    ignore: Iterable[str] = (),
+    covariates: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    reference: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
-    **settings: Any,
+    seed: int = 0,
+    **settings: Annotated[Any, ColumnSettings],
 ) -> Results:
-    """Compare a cohort's features with PyRadiomics's or, given ``batch``, a feature table's ComBat with neuroCombat's.
+    """Compare with PyRadiomics or, given a site column, with neuroCombat, on your own data.
 
-    The table ``agreement`` has the details, and ``failed`` counts what differs or could not be compared.
-    For ComBat, ``settings`` may give ``covariates``, ``categorical`` and ``reference``.
+    The table 'agreement' has the details. Whatever differs counts as failed.
+
+    Args:
+        source: A cohort; or, with a site column, a feature table.
+        output: A folder for the details.
+        covariates: ComBat's covariates.
+        categorical: ComBat's covariates whose numbers name categories.
+        reference: ComBat's reference site.
+        params, jobs, scheduler, seed: A parameter file, the processes, a Dask address, and an unused seed.
+        **settings: ``batch``, which asks for the comparison of ComBat, and ``ignore``.
+
+    Example:
+        >>> robustrad.verify("features.csv", batch="site", covariates=["age"]).failed
     """
     out = FolderOutput(output, [source, params], "Agreement with the reference", writes=["agreement.csv"])
-    if batch is not None:
+    columns = parse(ColumnSettings, settings)
+    combat = parse(
+        HarmonizationSettings, {"covariates": covariates, "categorical": categorical, "reference": reference}
+    )
+    if columns.batch:
         from robustrad.study.verify.combat import verify_table
 
-        return out.write(verify_table(source, batch, ignore, **settings))
-    if settings:
-        raise InputError(f"'{next(iter(settings))}' belongs to the comparison of ComBat. Name the batch column too.")
+        return out.write(verify_table(source, columns, combat))
+    if combat != HarmonizationSettings():
+        raise InputError("Covariates and a reference belong to the comparison of ComBat. Name the batch column too.")
     return out.write(_verify_cohort(source, params, Workers(jobs, scheduler)))
 
 
-def _verify_cohort(source: "FilePath | pd.DataFrame", params: Params, workers: Workers) -> Results:
+def _verify_cohort(source: TableSource, params: Params, workers: Workers) -> Results:
     extraction, cohort = read_extraction(params), cohort_of(source)
-    theirs = Extractors(extraction, cohort, PyRadiomicsExtractor)
-    table = map_cases(
-        cohort,
-        partial(compare, Extractors(extraction, cohort), theirs),
-        workers,
-        columns=MEASURES,
-        description="Comparing with PyRadiomics",
-        recipe=None,
-        cache=None,
-        default_label=extraction.default_label,
-    )
+    ours, theirs = (EngineExtractors(extraction, cohort.rows, engine) for engine in (Extractor, PyRadiomicsExtractor))
+    measurement = Measurement("Comparing with PyRadiomics", partial(compare, ours, theirs), MEASURES)
+    table = measure_cohort(cohort, measurement, workers, extraction.default_label).frame()
     compared, troubled = table[table["status"] != "failed"], table[table["differing"] != 0]
     summary = [
         f"{(compared['differing'] == 0).sum():,} of {len(table):,} cases agree with PyRadiomics {reference_version()} "

@@ -1,0 +1,132 @@
+"""A study, a step of it, and what the steps share while it runs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol, Self, TypeVar
+
+from robustrad.io.cohort import Cohort
+from robustrad.io.parameters import read_extraction
+from robustrad.io.tables.columns import find_column
+from robustrad.jobs.extractors import EngineExtractors, Extractors
+from robustrad.jobs.measuring import Measurement
+from robustrad.report.steps.features import cases_section
+from robustrad.runtime.workers import Workers
+from robustrad.settings.extraction import Extraction, Parameters
+from robustrad.settings.schema import describe, leaves
+from robustrad.settings.sources import Params, TableSource
+from robustrad.settings.study import StudySettings
+from robustrad.study.measure import cohort_files, measure_cohort
+from robustrad.study.results import Results
+from robustrad.tables.feature_table import FeatureTable
+from robustrad.tables.origin import Origin
+
+S_contra = TypeVar("S_contra", contravariant=True)
+
+
+@dataclass(frozen=True)
+class Study:
+    """What a study file or a command asks for."""
+
+    settings: StudySettings
+    cohort: Cohort
+    """A study that starts from a feature table has that table's other columns here, and no scans."""
+    inputs: Sequence[object]
+    """What it was read from. No file among them may be overwritten."""
+    extraction: Extraction = Extraction(Parameters())  # noqa: RUF009
+    table: FeatureTable | None = None
+    preset: str | None = None
+    """Set for a whole study, and None for the command of one step."""
+    params: Mapping[str, object] = field(default_factory=dict)
+    """The parameter file's content, without the defaults."""
+    reasons: Sequence[str] = ()
+    """Why the extraction settings were chosen, if the user gave none."""
+
+    @classmethod
+    def of_scans(cls, cohort: Cohort, params: Params, settings: StudySettings, *inputs: object) -> Self:
+        return cls(settings, cohort, [params, *inputs, *cohort_files(cohort)], read_extraction(params))
+
+    @classmethod
+    def of_table(cls, source: TableSource, settings: StudySettings, clinical: TableSource | None = None) -> Self:
+        """No column that the settings name is taken for a feature."""
+        named = [settings.clustering.control_column]
+        for option in leaves(describe(settings)):
+            if option.kind == "column":
+                named += option.default if option.many else [option.default or ""]
+        table = FeatureTable.read(source, settings.model.ignore, named, clinical)
+        return cls(settings, Cohort(table.rows, (), ()), [source, clinical, settings.model.external], table=table)
+
+    def require_site_columns(self) -> None:
+        """Refuse a site or a covariate that the cohort lacks. Columns from the scans' headers come only later."""
+        combat = self.settings.harmonization
+        for name in (self.settings.model.batch, *combat.covariates, *combat.categorical):
+            if name and not name.casefold().startswith("dicom_"):
+                find_column(self.cohort.table, name)
+
+
+@dataclass
+class Context:
+    study: Study
+    workers: Workers
+    cache: Path | None
+    tables: dict[str, FeatureTable] = field(default_factory=dict)
+    """The feature tables so far, by the step that made each. One that the user gave is under ``features``."""
+
+    @property
+    def settings(self) -> StudySettings:
+        return self.study.settings
+
+    @property
+    def whole_study(self) -> bool:
+        """False in the command of one step."""
+        return self.study.preset is not None
+
+    @cached_property
+    def extractors(self) -> Extractors:
+        return EngineExtractors(self.study.extraction, self.study.cohort.rows)
+
+    def measure(self, measurement: Measurement) -> FeatureTable:
+        extraction = self.study.extraction
+        table = measure_cohort(self.study.cohort, measurement, self.workers, extraction.default_label, self.cache)
+        return replace(table, origin=Origin(asdict(self.settings) | {"extraction": extraction.as_mapping()}))
+
+    def results_of(self, table: FeatureTable, name: str = "features") -> Results:
+        """A measured table as results. A case has failed when its unchanged copy has.
+
+        The first table is called ``features``, and comes with an account of its rows. Later ones go by ``name``.
+        """
+        rows, notes = table.originals().rows, self.study.cohort.notes
+        reasons = rows.loc[rows["status"] == "failed", "note"]
+        if (first := self.tables.get("features", table)) is not table:
+            more = max(len(reasons) - int((~first.measured).sum()), 0)
+            summary = [f"{more} more row(s) failed in {name}.csv, whose column 'note' gives the reasons."]
+            return Results({name: table.frame()}, failed=more, summary=summary if more else [])
+        counts = ", ".join(f"{count:,} {status}" for status, count in rows["status"].value_counts().items())
+        sentence = f"{len(table.names):,} features for {len(rows):,} {'row' if len(rows) == 1 else 'rows'}: {counts}."
+        summary = [f"The column 'note' gives the reason for each failure. The first: {why}" for why in reasons[:1]]
+        return Results(
+            {"features": table.frame()},
+            sections=[cases_section(rows, sentence, list(notes))],
+            failed=len(reasons),
+            summary=[*notes, sentence, *summary],
+        )
+
+
+class Step(Protocol[S_contra]):
+    """One part of a study. A command is a study of one step."""
+
+    name: str
+    """That of its file in ``steps``, and of its section of the settings."""
+    title: str
+    writes: tuple[str, ...]
+    """The files of its command, which are checked against the inputs before any work."""
+    needs: tuple[str, ...] = ()
+    """The steps whose tables it reads. They run first, unless the user gave the table."""
+    leads_report: bool = False
+
+    def check(self, study: Study, settings: S_contra) -> None:
+        """Refuse, before any case is measured, what would stop this step later."""
+        return
+
+    def run(self, context: Context, settings: S_contra) -> Results: ...

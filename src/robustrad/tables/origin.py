@@ -1,0 +1,74 @@
+"""How a feature table was made, from the files that its command left beside it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from robustrad.io.files import read_mapping, reading
+from robustrad.io.parameters import read_extraction
+from robustrad.settings.catalogue import PATCH_COLUMNS
+from robustrad.settings.extraction import Extraction
+from robustrad.settings.sources import TableSource
+
+HARMONIZED = "harmonized"
+"""The column that marks a table from ``harmonize``."""
+# These choose the region or name the columns, and change no column's values.
+_HARMLESS = ("label", "label_channel", "sigma", "level", "additionalInfo")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The settings that a table was made with, by section of the study file, and its patch dictionary."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    dictionary: bytes | None = None
+
+    def difference(self, other: Extraction, sequences: Sequence[str] = ()) -> str | None:
+        """The start of a sentence, if the other settings would give other values in the named or any sequence."""
+        if "extraction" not in self.settings:
+            return None
+        extraction = read_extraction(self.settings["extraction"])
+        sequences = sequences or [*extraction.sequences, *other.sequences] or [""]
+        ours, theirs = _deciding(extraction, sequences), _deciding(other, sequences)
+        for place in sorted(ours.keys() & theirs.keys()):
+            for name in sorted(ours[place].keys() | theirs[place].keys()):
+                first, second = (side[place].get(name, "the default") for side in (ours, theirs))
+                if first != second:
+                    return f"The table was extracted with {name} = {first}, but it is {second}"
+        return None
+
+
+def record_beside(table: Path) -> Path:
+    """Where a table's own settings and versions are kept."""
+    return table.with_name(table.name.removesuffix(".gz")).with_suffix(".settings.json")
+
+
+def origin_of(source: TableSource, table: pd.DataFrame) -> Origin:
+    if isinstance(source, pd.DataFrame) or HARMONIZED in table:
+        return Origin()
+    path = Path(source)
+    shared = [path.with_name("settings.json")] if path.name.endswith("features.csv") else []
+    records = [read_mapping(place) for place in (record_beside(path), *shared) if place.is_file()]
+    settings: dict[str, Any] = next(
+        (found["settings"] for found in records if {"versions", "settings"} <= set(found)), {}
+    )
+    dictionary = path.with_name("dictionary.npz")
+    if not (any(str(name).startswith(PATCH_COLUMNS) for name in table) and dictionary.is_file()):
+        return Origin(settings)
+    with reading(dictionary):
+        return Origin(settings, dictionary.read_bytes())
+
+
+def _deciding(extraction: Extraction, sequences: Sequence[str]) -> dict[tuple[str, str], dict[str, Any]]:
+    """The settings in force for each sequence and image type."""
+    deciding = {}
+    for sequence in sequences:
+        written = extraction.of(sequence).as_mapping()
+        for image, changes in written["imageType"].items():
+            deciding[sequence, image] = {
+                name: value for name, value in (written["setting"] | changes).items() if name not in _HARMLESS
+            }
+    return deciding
