@@ -25,7 +25,7 @@ for params in {"featureClass": {"spread": []}}, {}:
 
 def test_the_manuals_new_family_needs_one_file_and_one_entry(tmp_path):
     manual = (Path(__file__).parents[2] / "docs/architecture.md").read_text(encoding="utf-8")
-    entry, source = re.findall(r"```python\n(.*?)```", manual.partition("## Adding a feature family")[2], re.S)[:2]
+    entry, source = re.findall(r"```py\n(.*?)```", manual.partition("## Adding a feature family")[2], re.S)[:2]
     package = shutil.copytree(Path(robustrad.__file__).parent, tmp_path / "robustrad")
     (package / "features/families/spread.py").write_text(source)
     catalogue = package / "settings/catalogue.py"

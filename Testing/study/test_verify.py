@@ -3,7 +3,7 @@ import pytest
 
 import robustrad
 from robustrad.cli.app import main
-from robustrad.features import shape
+from robustrad.features.families import shape
 from robustrad.jobs import reference
 from robustrad.study.synthetic import write_cohort
 
