@@ -61,10 +61,10 @@ FIT = parameterOf("harmonize", "apply.apply", "Saved fit")
 NEW_SITES = parameterOf("harmonize", "apply.new_sites", "Unknown sites")
 
 
-def _fitArguments(settings: SceneSettings, own: str) -> dict[str, Any]:
+def _fitArguments(settings: SceneSettings, section: str) -> dict[str, Any]:
     columns = {field.key.removeprefix("model."): settings.get(field.key) for field in COLUMNS}
     given = {name: value for name, value in columns.items() if value}
-    return given | settings.section("harmonization") | settings.section(own) | common(settings, "jobs", "seed")
+    return given | settings.section("harmonization") | settings.section(section) | common(settings, "jobs", "seed")
 
 
 class RadiomicsHarmonizeWidget(RadiomicsPanel):

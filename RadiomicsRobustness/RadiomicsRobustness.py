@@ -110,8 +110,8 @@ def _dictionary(section: str) -> Option:
 def _measuring(section: str) -> Arguments:
     def arguments(settings: SceneSettings) -> dict[str, Any]:
         dictionary = settings.get(_dictionary(section).key)
-        own = "" if dictionary and section == "patches" else section
-        return _arguments(own, "jobs", "seed")(settings) | {"dictionary": dictionary}
+        used = "" if dictionary and section == "patches" else section
+        return _arguments(used, "jobs", "seed")(settings) | {"dictionary": dictionary}
 
     return arguments
 

@@ -3,6 +3,24 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import Self
+
+
+class Remark(str):
+    """A sentence with a kind, so that no code has to test its wording."""
+
+    def __new__(cls, text: str, kind: str = "") -> Self:
+        remark = super().__new__(cls, text)
+        vars(remark)["kind"] = kind
+        return remark
+
+
+def kind_of(sentence: str) -> str:
+    return getattr(sentence, "kind", "")
+
+
+def caution(text: str) -> Remark:
+    return Remark(f"Caution: {text}", "caution")
 
 
 def name_key(name: object) -> str:

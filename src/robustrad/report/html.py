@@ -6,6 +6,7 @@ from typing import Any
 
 from robustrad.report.blocks import Section
 from robustrad.report.style import picture
+from robustrad.wording import kind_of
 
 MAX_ROWS = 60
 
@@ -22,6 +23,7 @@ def render(title: str, summary: Sequence[str], sections: Sequence[Section], reco
         "kind": lambda block: type(block).__name__,
         "align": lambda dtype_kind: "number" if dtype_kind in "iuf" else "text",
         "picture": picture,
+        "kind_of": kind_of,
         "cell": _cell,
     }
     return environment.get_template("page.html").render(

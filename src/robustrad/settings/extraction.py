@@ -154,7 +154,7 @@ class Parameters:
         }
         return {
             "setting": _with_lists(changed),
-            "imageType": {name: _with_lists(own) for name, own in self.imageType.items()},
+            "imageType": {name: _with_lists(given) for name, given in self.imageType.items()},
             "featureClass": _with_lists(self.featureClass),
         }
 

@@ -28,7 +28,7 @@ def parse_parameters(written: Mapping[str, Any] | None) -> Parameters:
     families = _block(sections.get("featureClass"), "featureClass")
     return Parameters(
         parse(ImageSettings, common, "setting"),
-        {name: _overrides(name, own, common) for name, own in image_types.items()},
+        {name: _overrides(name, given, common) for name, given in image_types.items()},
         {family: _features(family, names) for family, names in families.items()},
     )
 
@@ -47,15 +47,15 @@ def _require_known(word: Any, choices: Iterable[str], what: str) -> None:
 def _overrides(image_type: str, written: Any, common: dict[str, Any]) -> dict[str, Any]:
     _require_known(image_type, IMAGE_TYPES, "image type")
     where = f"imageType.{image_type}"
-    own = _block(written, where)
-    if misplaced := sorted(_ONCE_FOR_ALL.intersection(own)):
+    given = _block(written, where)
+    if misplaced := sorted(_ONCE_FOR_ALL.intersection(given)):
         raise InputError(
             f"'{misplaced[0]}' acts before any filter, so it has no effect in {where}. Move it to setting."
         )
-    merged = parse(ImageSettings, common | own, where)
+    merged = parse(ImageSettings, common | given, where)
     if image_type == "LoG" and not merged.sigma:
         raise InputError("LoG needs its widths in mm, such as 'LoG: {sigma: [1.0, 2.0, 3.0]}'.")
-    return {key: getattr(merged, key) for key in own}
+    return {key: getattr(merged, key) for key in given}
 
 
 def _features(family: str, names: Any) -> tuple[str, ...]:

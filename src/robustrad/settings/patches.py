@@ -79,9 +79,9 @@ class PatchSettings(Settings):
         return replace(self, **self._lists())
 
     def _lists(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) or default for name, default in GRIDS[self.grid].items()}
-        own["voxel_sizes"] = map(_voxel_size, own["voxel_sizes"])
-        return {name: tuple(dict.fromkeys(values)) for name, values in own.items()}
+        given = {name: getattr(self, name) or default for name, default in GRIDS[self.grid].items()}
+        given["voxel_sizes"] = map(_voxel_size, given["voxel_sizes"])
+        return {name: tuple(dict.fromkeys(values)) for name, values in given.items()}
 
 
 def _voxel_size(written: str) -> str:

@@ -8,6 +8,7 @@ import SimpleITK as sitk
 
 from robustrad.errors import InputError
 from robustrad.volume import Volume, bounding_box
+from robustrad.wording import Remark
 
 MOST_OUTSIDE = 0.05
 
@@ -48,7 +49,10 @@ def align(mask: Volume, image: Volume, notes: list[str]) -> np.ndarray:
         raise InputError("The region is too small to cover the centre of any image voxel. Draw it on this image.")
     if shift or inside < 1 or not _is_crop(region, image):
         notes.append(
-            f"The mask is on another grid{shift}. It was aligned in patient space; {inside:.1%} lies in the image."
+            Remark(
+                f"The mask is on another grid{shift}. It was aligned in patient space; {inside:.1%} lies in the image.",
+                "aligned",
+            )
         )
     return aligned
 

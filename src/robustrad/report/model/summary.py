@@ -6,6 +6,7 @@ import numpy as np
 
 from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.stats.folds import patients_by_stratum
+from robustrad.wording import caution
 
 BASELINES = {"volume": "volume alone", "site": "the site alone", "clinical": "the clinical columns alone"}
 _FEW_PATIENTS = 30
@@ -56,7 +57,7 @@ def model_summary(evaluation: Evaluation, notes: Sequence[str]) -> list[str]:
         sentences.append(
             f"The published protocol, which leaks, would report {leaky['auc']['value']:.2f}. That is not the result."
         )
-    return sentences + [f"Caution: {caution}" for caution in (*_cautions(evaluation), *notes, *evaluation.notes)]
+    return sentences + list(map(caution, (*_cautions(evaluation), *notes, *evaluation.notes)))
 
 
 def _clear(estimate: Mapping[str, float], null: float, p: float) -> bool:

@@ -28,6 +28,7 @@ from robustrad.study.file import SUFFIXES, load_study
 from robustrad.study.measure import cohort_of
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import Results
+from robustrad.wording import caution, kind_of
 
 _TRIALS = 6
 _WORKER_BYTES = 320e6  # Python with ITK and the engine loaded.
@@ -101,14 +102,14 @@ def _check(cohort: Cohort, extraction: Extraction, columns: Mapping[str, str | N
         summary.append(f"{len(failed) - _SHOWN_FAILURES:,} more rows would fail; the table 'check' lists all.")
     if len(usable):
         metrics["cautions"] = _cautions(usable, levels, trials, extraction)
-        summary += [*_overview(usable, levels), *(f"Caution: {caution}" for caution in metrics["cautions"])]
+        summary += [*_overview(usable, levels), *map(caution, metrics["cautions"])]
     if trials:
         metrics |= _cost(looks, trials, rows["sequence"])
         summary.append(
             f"Extracting {features:,} features will take about {_duration(metrics['core_seconds'])} on one core, less "
             f"on several, and about {metrics['worker_gigabytes']:.1f} GB of memory for each worker."
         )
-    table = rows.drop(columns=["image_digest", "mask_digest"], errors="ignore")
+    table = rows.drop(columns=["aligned", "image_digest", "mask_digest"], errors="ignore")
     return Results(
         tables={"check": table, "levels": levels},
         metrics=metrics,
@@ -153,6 +154,7 @@ def _facts(seen: Look | Failure) -> dict[str, object]:
         "voxels": seen.voxels,
         "volume_ml": seen.volume / 1000 if len(seen.spacing) == 3 else np.nan,
         "grey_levels": seen.grey_levels,
+        "aligned": "aligned" in map(kind_of, seen.notes),
         "touches_edge": seen.touches_edge,
         "image_digest": seen.image_digest,
         "mask_digest": seen.mask_digest,
@@ -215,7 +217,7 @@ def _overview(usable: pd.DataFrame, levels: pd.DataFrame) -> list[str]:
             f"Regions{f' of {sequence}' if sequence else ''} have {voxels.min():,.0f} to {voxels.max():,.0f} voxels "
             f"(median {voxels.median():,.0f}), and a typical one's count of grey levels is {span}."
         )
-    if aligned := usable["note"].str.contains("aligned in patient space").sum():
+    if aligned := usable["aligned"].sum():
         lines.append(f"Masks on another grid than their image, and aligned in patient space: {aligned:,}.")
     if cut := usable["touches_edge"].sum():
         lines.append(f"Regions that touch the edge of their image, where filters lack context: {cut:,}.")
