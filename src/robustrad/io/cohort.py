@@ -11,7 +11,7 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.io.pairing import match_files, sequence_in
-from robustrad.io.row import Row
+from robustrad.io.row import CHOICE_COLUMNS, Choice, Row
 from robustrad.io.tables.cells import texts
 from robustrad.io.tables.columns import cases, has_our_status, load_table, patients
 from robustrad.io.tables.roles import is_radiomic
@@ -55,7 +55,8 @@ def read_cohort(source: TableSource, clinical: TableSource | None = None) -> Coh
         "/".join(part or "" for part in (*ids, image.name, mask.name, label))
         for *ids, image, mask, label in zip(*given, images, masks, labels, strict=True)
     )
-    rows = map(Row, images, masks, labels, patients(table), cases(table), keys, given[2], _cells(table, "modality"))
+    modalities, choices = _cells(table, "modality"), map(Choice, *(_cells(table, name) for name in CHOICE_COLUMNS))
+    rows = map(Row, images, masks, labels, patients(table), cases(table), keys, given[2], modalities, choices)
     return Cohort(table, tuple(rows), tuple(notes))
 
 

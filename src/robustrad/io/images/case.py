@@ -12,6 +12,7 @@ from robustrad.io.files import reading
 from robustrad.io.images import labels
 from robustrad.io.images.alignment import align
 from robustrad.io.images.files import PICTURES, header_of, read_layers, sole_volume, without_colour
+from robustrad.io.row import NO_CHOICE, Choice
 from robustrad.settings.sources import FilePath
 from robustrad.volume import Volume
 
@@ -29,7 +30,11 @@ class Case:
 
 
 def read_case(
-    image: ImageSource, mask: ImageSource, label: str | int | None = None, default_label: str | int | None = None
+    image: ImageSource,
+    mask: ImageSource,
+    label: str | int | None = None,
+    default_label: str | int | None = None,
+    choice: Choice = NO_CHOICE,
 ) -> Case:
     """Without a label or a default one, the mask must have a single region."""
     notes: list[str] = []
