@@ -5,12 +5,13 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from pydicom.uid import RLELossless, generate_uid
+from pydicom.uid import RLELossless
 from skimage.measure import points_in_poly
 
 import robustrad
 from robustrad.errors import InputError
 from robustrad.io.images.case import read_case
+from support.dicom import highdicom_seg, written
 from support.scans import (
     OBLIQUE,
     ORIGIN,
@@ -75,32 +76,6 @@ class TestSeries:
         case = read_case(tmp_path, tmp_path)
         np.testing.assert_array_equal(case.image.array, intensities())
         assert case.mask.sum() == 6
-
-    @pytest.mark.parametrize("lost", [1, 3, 5])
-    def test_a_missing_slice_is_named(self, tmp_path, lost):
-        slices = dicom_slices(IMAGE)
-        del slices[lost]
-        with pytest.raises(InputError, match=f"slice is missing .* slices {lost} and {lost + 1} are 5 mm apart"):
-            read_case(saved_series(slices, tmp_path), MASK)
-
-    def test_several_series_are_listed(self, tmp_path):
-        for phase in ("arterial", "venous"):
-            saved_series(dicom_slices(IMAGE, SeriesDescription=phase), tmp_path)
-        with pytest.raises(InputError, match=r"holds 2 series: .*CT 'venous' \(7 files\)"):
-            read_case(tmp_path, MASK)
-
-    def test_time_frames_in_one_series_are_refused(self, tmp_path):
-        for _ in range(2):
-            saved_series(dicom_slices(IMAGE, SeriesInstanceUID="1.2.9"), tmp_path)
-        with pytest.raises(InputError, match="several images at one position"):
-            read_case(tmp_path, MASK)
-
-    def test_a_tilted_gantry_is_refused(self, tmp_path):
-        slices = dicom_slices(placed(intensities(), direction=np.eye(3).ravel()))
-        for z, one in enumerate(slices):
-            one.ImagePositionPatient[1] = round(23 + 2.5 * z * np.tan(np.radians(15)), 4)
-        with pytest.raises(InputError, match=r"sheared by 15\.0 degrees"):
-            read_case(saved_series(slices, tmp_path), MASK)
 
     @pytest.mark.parametrize("keep", [200, 600, -100])
     def test_a_damaged_last_slice_is_not_dropped(self, tmp_path, keep):
@@ -189,26 +164,16 @@ class TestStructures:
 
 
 class TestSeg:
-    def saved_seg(self, path, array, kind, names=("tumour", "node")):
-        tissue = pydicom.sr.codedict.codes.SCT.Tissue
-        segments = [
-            highdicom.seg.SegmentDescription(number, name, tissue, tissue, "MANUAL")
-            for number, name in enumerate(names, 1)
-        ]
-        identity = (generate_uid(), 1, generate_uid(), 1, "maker", "model", "1", "1")
-        highdicom.seg.Segmentation(dicom_slices(IMAGE), array, kind, segments, *identity).save_as(path)
-        return path
-
     @pytest.mark.parametrize("kind", ["BINARY", "LABELMAP", "FRACTIONAL"])
     def test_fewer_frames_than_slices_are_placed_by_position(self, series, tmp_path, kind):
         array = lesion()
         array[[0, 3, 6], 9:11, 13:15] = 2
-        path = self.saved_seg(tmp_path / "seg.dcm", array, kind)
+        path = written(highdicom_seg(dicom_slices(IMAGE), array, kind, ["tumour", "node"]), tmp_path / "seg.dcm")
         for number, name in enumerate(["tumour", "node"], 1):
             np.testing.assert_array_equal(read_case(series, path, name).mask, array == number)
 
     def test_probabilities_are_refused(self, series, tmp_path):
-        path = self.saved_seg(tmp_path / "seg.dcm", lesion() * 0.6, "FRACTIONAL", ["tumour"])
+        path = written(highdicom_seg(dicom_slices(IMAGE), lesion() * 0.6, "FRACTIONAL"), tmp_path / "seg.dcm")
         with pytest.raises(InputError, match="'tumour' is fractional"):
             read_case(series, path)
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from robustrad.errors import InputError
-from robustrad.io.pairing import match_files, sequence_in
+from robustrad.io.images.case import is_dicom
+from robustrad.io.pairing import Matches, match_files, sequence_in
 from robustrad.io.row import CHOICE_COLUMNS, Choice, Row
 from robustrad.io.tables.cells import texts
 from robustrad.io.tables.columns import cases, has_our_status, load_table, patients
@@ -66,8 +67,18 @@ def _cells(table: pd.DataFrame, name: str) -> list[str | None]:
     return list(texts(table[found])) if found else [None] * len(table)
 
 
-def _pairs_in(folder: Path, notes: list[str]) -> pd.DataFrame:
+def match_cohort(folder: Path) -> Matches:
+    """The images and masks in a folder, paired by their names, and DICOM masks by what they refer to."""
     matches = match_files(folder)
+    if matches.pairs and not any(map(is_dicom, (*matches.unmatched, *(pair.mask for pair in matches.pairs)))):
+        return matches
+    from robustrad.io.dicom.export import paired_by_reference
+
+    return paired_by_reference(matches, folder)
+
+
+def _pairs_in(folder: Path, notes: list[str]) -> pd.DataFrame:
+    matches = match_cohort(folder)
     unmatched = listing((path.relative_to(folder) for path in matches.unmatched), 40)
     if not matches.pairs:
         raise InputError(

@@ -1,1 +1,1 @@
-"""DICOM series, RTSTRUCT and SEG."""
+"""DICOM images, RTSTRUCT and SEG."""

@@ -1,64 +1,90 @@
-"""From planar contours in patient space to voxels."""
+"""Finds the pixels that the contours of one plane enclose (PS3.3 C.8.8.6)."""
 
 import numpy as np
 
-from robustrad.errors import InputError
-from robustrad.io.images.alignment import indices
-from robustrad.io.images.files import check_size
-from robustrad.volume import Volume
-
-_FLAT = 0.2  # of a slice: coordinates are stored rounded
+_ON_PATH = 1e-5  # of a pixel
+_ROUNDING = 0.02  # of a pixel: coordinates are stored with few digits
 
 
-def rasterize(contours: list[np.ndarray], image: Volume, notes: list[str]) -> Volume:
-    """A voxel is inside if its centre is within an odd number of a plane's contours, so a ring keeps its hole."""
-    grid = _grid(contours, image, notes)
-    outlines = [indices(contour, grid) for contour in contours]
-    points = np.concatenate(outlines)
-    low, high = np.rint(points.min(axis=0)), np.rint(points.max(axis=0))
-    size = tuple(int(side) for side in high - low + 1)
-    check_size(size, "The structure")
-    array = np.zeros(size[::-1], bool)
-    for outline in outlines:
-        array[round(outline[:, 2].mean() - low[2])] ^= _fill(outline[:, :2] - low[:2], array.shape[1:])
-    return Volume(array, grid.spacing, tuple(grid.position(low).tolist()), grid.direction)
+def enclosed(outlines: list[np.ndarray], shape: tuple[int, int], exclusive: bool) -> np.ndarray:
+    """The pixels whose centre lies within the outlines or on one of them.
+
+    Args:
+        outlines: Closed polygons, as (x, y) pixel indices.
+        shape: The plane's rows and columns.
+        exclusive: Whether overlaps cancel out. Otherwise they count once, and an outline within another is a hole.
+    """
+    outlines = [np.rint(one) if np.abs(one - np.rint(one)).max() < _ROUNDING else one.round(6) for one in outlines]
+    plane = np.zeros(shape, bool)
+    if exclusive:
+        for outline in outlines:
+            plane ^= _interior(outline, shape)
+        for outline in outlines:
+            plane[_path(outline)] = True
+        return plane
+    for outer, holes in _with_holes(outlines):
+        part = _interior(outer, shape)
+        for hole in holes:
+            part &= ~_interior(hole, shape)
+        for outline in (outer, *holes):
+            part[_path(outline)] = True
+        plane |= part
+    return plane
 
 
-def _fill(polygon: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Each edge flips, in every row that it crosses, the pixels to its right."""
-    (x, y), (next_x, next_y) = polygon.round(6).T, np.roll(polygon, -1, axis=0).round(6).T
+def _with_holes(outlines: list[np.ndarray]) -> list[tuple[np.ndarray, list[np.ndarray]]]:
+    """Each outer outline with the outlines directly within it. An outline within a hole is an outer one again."""
+    lows, highs = (np.array([end(outline, axis=0) for outline in outlines]) for end in (np.min, np.max))
+    within = ((lows[:, None] > lows - _ROUNDING) & (highs[:, None] < highs + _ROUNDING)).all(axis=2)
+    np.fill_diagonal(within, False)
+    for inner, outer in np.argwhere(within):
+        within[inner, outer] = _lies_within(outlines[inner], outlines[outer])
+    within &= ~within.T  # A repeated outline is no hole in itself.
+    levels = np.zeros(len(outlines), int)
+    for inner in np.argsort(within.sum(axis=1)):
+        levels[inner] = levels[within[inner]].max(initial=-1) + 1
+    return [
+        (outlines[outer], [outlines[hole] for hole in np.flatnonzero(within[:, outer] & (levels == level + 1))])
+        for outer, level in enumerate(levels)
+        if level % 2 == 0
+    ]
+
+
+def _lies_within(inner: np.ndarray, outer: np.ndarray) -> bool:
+    """Whether the corners of one outline, and the middles of its sides, are all inside another or on it."""
+    from skimage.measure import points_in_poly
+
+    points = np.concatenate([inner, (inner + np.roll(inner, -1, axis=0)) / 2])
+    sides = np.roll(outer, -1, axis=0) - outer
+    for point in points[~points_in_poly(points, outer)]:
+        along = (((point - outer) * sides).sum(axis=1) / (sides**2).sum(axis=1).clip(1e-12)).clip(0, 1)
+        if np.linalg.norm(outer + along[:, None] * sides - point, axis=1).min() > _ROUNDING:
+            return False
+    return True
+
+
+def _interior(polygon: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Each side flips, in every row that it crosses, the pixels to its right."""
+    (x, y), (next_x, next_y) = polygon.T, np.roll(polygon, -1, axis=0).T
     levels = np.arange(shape[0])[:, None]
-    rows, edges = np.nonzero((y <= levels) != (next_y <= levels))
-    crossings = x[edges] + (rows - y[edges]) * (next_x - x)[edges] / (next_y - y)[edges]
+    rows, sides = np.nonzero((y <= levels) != (next_y <= levels))
+    crossings = x[sides] + (rows - y[sides]) * (next_x - x)[sides] / (next_y - y)[sides]
     flips = np.zeros((shape[0], shape[1] + 1), bool)
     np.logical_xor.at(flips, (rows, np.ceil(crossings).astype(int).clip(0, shape[1])), True)
     return np.logical_xor.accumulate(flips, axis=1)[:, :-1]
 
 
-def _grid(contours: list[np.ndarray], image: Volume, notes: list[str]) -> Volume:
-    """The image's own grid if the contours lie on its slices, else a grid with a slice for each of their planes."""
-    direction, pixel = np.reshape(image.direction, (3, 3)), image.spacing[:2]
-    along_slices = all(np.ptp(indices(contour, image)[:, 2]) < _FLAT for contour in contours)
-    if not along_slices:
-        longest = max(contours, key=lambda contour: np.linalg.svd(contour - contour.mean(axis=0), compute_uv=False)[1])
-        direction = np.linalg.svd(longest - longest.mean(axis=0), full_matrices=False)[2].T
-        pixel = (min(image.spacing) / 2,) * 2
-    normal = np.linalg.inv(direction)[2]
-    slice_gap = float(np.abs(normal @ image.axes).max())
-    heights = [(contour - image.origin) @ normal for contour in contours]
-    if max(map(np.ptp, heights)) > _FLAT * slice_gap:
-        raise InputError("The contours do not lie in parallel planes. Export the structure as a label map.")
-
-    depths = np.sort([height.mean() for height in heights])
-    depths = depths[np.diff(depths, prepend=-np.inf) > 0.05 * slice_gap]
-    gaps = np.diff(depths)
-    gap = float((depths[-1] - depths[0]) / np.rint(gaps / gaps.min()).sum()) if len(gaps) else slice_gap
-    on_slices = along_slices and np.abs(depths / slice_gap - np.rint(depths / slice_gap)).max() < _FLAT
-    drawn_on_thicker_slices = len(gaps) > 1 and 1.5 * slice_gap < gap > np.median(gaps) / 1.5
-    if on_slices and not drawn_on_thicker_slices:
-        if len(gaps) and gaps.max() > 1.5 * slice_gap:
-            notes.append("The structure skips some slices, which were left empty.")
-        return image
-    notes.append(f"The contours are {gap:.3g} mm apart, and not one on each slice; each voxel took the nearest.")
-    origin = image.origin + depths[0] * direction[:, 2]
-    return Volume(image.array, (*pixel, gap), tuple(origin.tolist()), tuple(direction.ravel().tolist()))
+def _path(polygon: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and columns of the pixel centres that the sides pass through."""
+    sides = np.roll(polygon, -1, axis=0) - polygon
+    # Each side is tried at the whole numbers along the axis on which it is longer.
+    longer = np.abs(sides).argmax(axis=1)
+    starts, lengths = (array[np.arange(len(polygon)), longer] for array in (polygon, sides))
+    firsts = np.ceil(np.minimum(starts, starts + lengths) - _ON_PATH)
+    counts = (np.floor(np.maximum(starts, starts + lengths) + _ON_PATH) - firsts + 1).astype(int)
+    side = np.repeat(np.arange(len(polygon)), counts)
+    steps = firsts[side] + np.arange(len(side)) - (counts.cumsum() - counts)[side]
+    shares = (steps - starts[side]) / np.where(lengths, lengths, 1)[side]
+    points = polygon[side] + shares.clip(0, 1)[:, None] * sides[side]
+    centres = np.rint(points[np.abs(points - np.rint(points)).max(axis=1) < _ON_PATH]).astype(int)
+    return centres[:, 1], centres[:, 0]

@@ -1,23 +1,24 @@
-"""A DICOM series as one volume, with its slices checked and in order."""
+"""Reads a DICOM series as one image in real units."""
 
-import struct
-import warnings
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pydicom
-from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.multival import MultiValue
 
 from robustrad.errors import InputError
-from robustrad.io.images.files import check_size, files_of, read_layers, sole_volume
+from robustrad.io.dicom.files import PIXEL_DATA, parsing, read_image_file, values
+from robustrad.io.dicom.folder import Series, describe, find_series, look_up
+from robustrad.io.dicom.frames import Frame, frame_count, frames_of
+from robustrad.io.dicom.pixels import stored_values
+from robustrad.io.dicom.references import References, Source
+from robustrad.io.dicom.scaling import real_values, refuse_lost_scale
+from robustrad.io.dicom.selection import by_position, content, one_stack
+from robustrad.io.dicom.stack import Stack, slice_axis
+from robustrad.io.dicom.suv import conversion
+from robustrad.io.images.files import check_size, sole_volume
+from robustrad.io.row import Choice
 from robustrad.volume import Volume
-from robustrad.wording import listing
-
-MASK_MODALITIES = ("RTSTRUCT", "SEG")
 
 _ACQUISITION = {
     "dicom_modality": "Modality",
@@ -28,59 +29,84 @@ _ACQUISITION = {
     "dicom_units": "Units",
 }
 
-Header = pydicom.FileDataset
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """A series that has been read.
+
+    Args:
+        stack: Its slices.
+        acquisition: The table's columns that describe the scanner and the units.
+        uid: Its Series Instance UID.
+        frame_of_reference: The UID of its patient space.
+        thickness: The slice thickness that its header states.
+        slices: The index of the slice that each reference to the series points to.
+    """
+
+    stack: Stack
+    acquisition: dict[str, str]
+    uid: str | None
+    frame_of_reference: str | None
+    thickness: float | None
+    slices: dict[Source, int]
 
 
-@contextmanager
-def parsing(path: Path) -> Iterator[None]:
-    """pydicom decodes a value when it is first used, so damage can show anywhere in the block."""
-    try:
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            yield
-    except InputError:
-        raise
-    except (
-        AttributeError,
-        BytesLengthException,
-        EOFError,
-        InvalidDicomError,
-        LookupError,
-        OSError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-        struct.error,
-    ) as error:
-        raise InputError(f"Cannot read the DICOM data in {path} ({error}). Export it again, uncompressed.") from None
-
-
-def headers(path: Path) -> list[Header]:
-    """Of the DICOM files in a folder and below it, or of one file."""
-    found = []
-    for file in files_of(path):
-        with parsing(file), file.open("rb") as stream:
-            start = stream.read(132)
-            # Old archives leave out the preamble, and begin with a tag of group 2 or 8.
-            if start[128:] == b"DICM" or start[:2] in (b"\2\0", b"\x08\0") or file.suffix.lower() == ".dcm":
-                stream.seek(0)
-                header = pydicom.dcmread(stream, stop_before_pixels=True, force=True)
-                kind = header.get("SOPClassUID")
-                if kind and ("BitsStored" in header or "Image Storage" not in kind.name):
-                    found.append(header)
-                elif "DirectoryRecordSequence" not in header:
-                    raise InputError(f"{file} is damaged or is not DICOM. Export it again.")
-    return found
-
-
-def read_series(path: Path) -> tuple[Volume, dict[str, str], str | None]:
-    """The image, the columns that describe its acquisition, and its frame of reference."""
+def read_series(path: Path, choice: Choice, references: References | None, suv: str, notes: list[str]) -> Scan:
+    """Reads the series in a folder, or one file. Where there are several images, the choice or the mask decides."""
+    references = references or References()
     with parsing(path):
-        slices = _one_series(headers(path), path)
-        first = slices[0]
-        check_size((first.Columns, first.Rows, len(slices) * int(first.get("NumberOfFrames") or 1)), path)
-        volume = _stack(slices, path) if len(slices) > 1 else _pixels(first)
-        acquisition = {column: _text(first[tag].value) for column, tag in _ACQUISITION.items() if first.get(tag)}
-        return volume, acquisition, first.get("FrameOfReferenceUID")
+        frames = one_stack(_frames_of_series(path, choice, references, notes), choice, references, path, notes)
+        first = frames[0]
+        check_size((first.dataset.Columns, first.dataset.Rows, len(frames)), path)
+        if "MOSAIC" in values(first.get("ImageType")):
+            raise InputError(f"{path} is a Siemens mosaic, with all slices in one picture. Convert it with dcm2niix.")
+        refuse_lost_scale(frames)
+        acquisition = {column: _text(value) for column, tag in _ACQUISITION.items() if (value := first.get(tag))}
+        factors = [1.0] * len(frames)
+        if first.get("Modality") == "PT" and suv != "none":
+            factors, acquisition["dicom_units"] = conversion(frames, suv, notes)
+        stack = _stack(frames, _voxels(frames, factors), choice, path)
+        notes.extend(_remarks(first))
+        slices = {source: z for z, frame in enumerate(frames) for source in frame.identities}
+        uid, frame_of_reference = first.get("SeriesInstanceUID"), first.get("FrameOfReferenceUID")
+        return Scan(stack, acquisition, uid, frame_of_reference, first.number("SliceThickness"), slices)
+
+
+def series_in(path: Path, choice: Choice, references: References) -> list[Series]:
+    """The files of the series to read, or of each series that fits if several do."""
+    return look_up(path, lambda index: find_series(index, choice.series, references))
+
+
+def _frames_of_series(path: Path, choice: Choice, references: References, notes: list[str]) -> list[Frame]:
+    found = series_in(path, choice, references)
+    could_be_copies = len({(len(series), series[0].modality, series[0].patient) for series in found}) == 1
+    frames = _frames(found[0]) if could_be_copies else []
+    if not could_be_copies or not all(_are_copies(frames, _frames(series)) for series in found[1:]):
+        raise InputError(
+            f"{path} holds {len(found)} series: {describe(found)}. "
+            "Choose one in the column 'series', by its number, description, modality or UID."
+        )
+    if len(found) > 1:
+        notes.append(f"Copies of the whole series were passed over: {len(found) - 1}.")
+    first = frames[0]
+    if (parts := first.number("InConcatenationTotalNumber")) and len(found[0]) < parts:
+        raise InputError(
+            f"{path} has {len(found[0])} of the {parts:g} files of one image. Give the folder of them all."
+        )
+    return frames
+
+
+def _frames(series: Series) -> list[Frame]:
+    frames = []
+    for entry in series:
+        with parsing(entry.path):
+            frames += frames_of(read_image_file(entry.path))
+    return frames
+
+
+def _are_copies(first: list[Frame], second: list[Frame]) -> bool:
+    ordered = ([frame for pile in by_position(frames) for frame in pile] for frames in (first, second))
+    return len(first) == len(second) and all(content(a) == content(b) for a, b in zip(*ordered, strict=True))
 
 
 def _text(value: object) -> str:
@@ -89,91 +115,49 @@ def _text(value: object) -> str:
     return f"{value:.3g}" if isinstance(value, float) else str(value).strip()
 
 
-def _one_series(found: list[Header], path: Path) -> list[Header]:
-    series: dict[str, dict[object, Header]] = defaultdict(dict)
-    images = [header for header in found if "Rows" in header and header.get("Modality") not in MASK_MODALITIES]
-    for header in [header for header in images if not _is_accessory(header)] or images:
-        # A file copied twice counts once.
-        identity = header.get("SOPInstanceUID"), str(header.get("ImagePositionPatient")), header.get("InstanceNumber")
-        series[header.get("SeriesInstanceUID", "")][identity] = header
-    if not series and any(header.get("Modality") in MASK_MODALITIES for header in found):
-        raise InputError(f"The image and the mask seem to be swapped: {path} is a segmentation. Give the image first.")
-    if not series:
-        raise InputError(
-            f"The folder {path} holds no DICOM images. Give a series' folder, or the path of an image file."
-        )
-    groups = [list(slices.values()) for slices in series.values()]
-    if len(groups) > 1:
-        names = (
-            f"{group[0].get('Modality', '')} '{group[0].get('SeriesDescription', '')}' ({len(group)} files)"
-            for group in groups
-        )
-        raise InputError(f"{path} holds {len(groups)} series: {listing(names)}. Put each in a folder of its own.")
-    return groups[0]
-
-
-def _is_accessory(header: Header) -> bool:
-    return header.get("Modality") == "RTDOSE" or "LOCALIZER" in (header.get("ImageType") or ())
-
-
-def _pixels(header: Header) -> Volume:
-    return sole_volume(read_layers(Path(str(header.filename)), "GDCMImageIO")[0])
-
-
-def _stack(slices: list[Header], path: Path) -> Volume:
-    if not all(header.get("ImagePositionPatient") and header.get("ImageOrientationPatient") for header in slices):
-        raise InputError(f"The images in {path} have no positions, so they form no volume. Give one file of them.")
-    grids = np.array(
-        [[*one.ImageOrientationPatient, *one.PixelSpacing, one.Rows, one.Columns, one.get("NumberOfFrames") or 1]
-         for one in slices], float
-    )  # fmt: skip
-    if np.ptp(grids, axis=0).max() > 1e-3 or grids[0, -1] > 1:
-        raise InputError(f"The slices in {path} differ in size or orientation. Keep one stack of slices in the folder.")
-    direction = orientation(grids[0, :6])
-    positions = np.array([header.ImagePositionPatient for header in slices], float)
-    order = np.argsort(positions @ direction[:, 2])
-    spacing = (float(grids[0, 7]), float(grids[0, 6]))
-    gap = _slice_gap((positions[order] - positions[order[0]]) @ direction, min(spacing), path)
-
-    # Slice by slice, because PET gives each its own scale, and so perhaps its own number type.
-    array = np.empty((len(slices), slices[0].Rows, slices[0].Columns), bool)
-    for z, place in enumerate(order):
-        pixels = _pixels(slices[place]).array
+def _voxels(frames: list[Frame], factors: list[float]) -> np.ndarray:
+    """Frame by frame, because each has its own scale, and so perhaps its own number type."""
+    array = np.empty(0, bool)
+    for z, (frame, factor) in enumerate(zip(frames, factors, strict=True)):
+        with parsing(frame.file):
+            pixels = real_values(frame, stored_values(frame))
+        pixels = pixels if factor == 1 else pixels * factor
         if (wider := np.result_type(array, pixels)) != array.dtype:
-            done, array = array[:z], np.empty(array.shape, wider)
-            array[:z] = done
+            done, array = array[:z], np.empty((len(frames), *pixels.shape), wider)
+            array[:z] = done.reshape(z, *pixels.shape)
         array[z] = pixels
-    return Volume(array, (*spacing, gap), tuple(positions[order[0]].tolist()), tuple(direction.ravel().tolist()))
+        if frame_count(frame.dataset) == 1:
+            for keyword in PIXEL_DATA:  # Or the series would be in memory twice.
+                frame.dataset.pop(keyword, None)
+    return array
 
 
-def orientation(cosines: object) -> np.ndarray:
-    """The direction matrix for DICOM's six cosines: along a row, down a column, and through the slices."""
-    across, down = np.asarray(cosines, float).reshape(2, 3)
-    direction = np.column_stack([across, down, np.cross(across, down)])
-    return direction / np.linalg.norm(direction, axis=0)
+def _stack(frames: list[Frame], array: np.ndarray, choice: Choice, path: Path) -> Stack:
+    first = frames[0]
+    pixel, origin = first.pixel or (1.0, 1.0), first.position
+    axis = slice_axis(np.array([frame.position for frame in frames]), first.direction, min(pixel))
+    if axis is None:
+        raise InputError(f"The slices in {path} do not lie along one line. Put one stack in a folder of its own.")
+    direction, depths = axis
+    if len(frames) > 1:
+        gap = float(depths[-1] / (len(frames) - 1))
+    elif first.has_position:
+        gap = abs(first.number("SpacingBetweenSlices") or first.number("SliceThickness") or 1.0)
+    else:
+        # As ITK stacks a cine loop, so that a mask drawn on the whole loop meets the chosen frame.
+        gap, origin = 1.0, origin + first.index * direction[:, 2]
+    geometry = (*pixel, gap), tuple(origin.tolist()), tuple(direction.ravel().tolist())
+    channels = [Volume(one, *geometry) for one in (np.moveaxis(array, -1, 0) if array.ndim == 4 else [array])]
+    chosen = choice.channel_index(len(channels))
+    return Stack(sole_volume(channels if chosen is None else [channels[chosen]]), depths, first.has_position, path)
 
 
-def _slice_gap(offsets: np.ndarray, pixel: float, path: Path) -> float:
-    """Offsets run from the first slice, in the slices' own axes."""
-    depths = offsets[:, 2]
-    gaps = np.diff(depths)
-    if gaps.min() < 1e-3:
-        raise InputError(
-            f"{path} has several images at one position, as with time frames, echoes or b-values. "
-            "Put the set to measure in a folder of its own."
-        )
-    usual = float(np.quantile(gaps, 0.5, method="lower"))
-    odd = int(np.abs(gaps - usual).argmax())
-    # Positions are stored rounded, so gaps may wobble a little, as long as no slice ends up out of place.
-    if np.abs(depths - np.linspace(0, depths[-1], len(depths))).max() > 0.1 * usual:
-        cause = "A slice is missing" if round(gaps[odd] / usual) >= 2 else "The slices are unevenly spaced"
-        raise InputError(
-            f"{cause} in {path}: slices {odd + 1} and {odd + 2} are {gaps[odd]:.3g} mm apart, and others {usual:.3g} "
-            "mm. Export the whole series again, or resample it to an even grid."
-        )
-    if (drift := np.linalg.norm(offsets[:, :2], axis=1).max()) > max(pixel / 2, 0.005 * depths[-1]):
-        raise InputError(
-            f"The slices in {path} are sheared by {np.degrees(np.arctan2(drift, depths[-1])):.1f} degrees, as by a "
-            "tilted gantry. Resample the series to a straight grid, for example in 3D Slicer."
-        )
-    return float(depths[-1] / len(gaps))
+def _remarks(frame: Frame) -> list[str]:
+    remarks = []
+    if frame.pixel is None:
+        remarks.append("The DICOM header gives no pixel size; 1 mm was assumed.")
+    elif frame.get("ImagerPixelSpacing") and not frame.get("PixelSpacing"):
+        remarks.append("The pixel size is the detector's, and is not corrected for magnification.")
+    if frame.get("PhotometricInterpretation") == "MONOCHROME1":
+        remarks.append("The image is shown inverted (MONOCHROME1). Its values were not inverted.")
+    return remarks

@@ -35,41 +35,56 @@ def read_case(
     label: str | int | None = None,
     default_label: str | int | None = None,
     choice: Choice = NO_CHOICE,
+    suv: str = "bw",
 ) -> Case:
-    """Without a label or a default one, the mask must have a single region."""
+    """Reads an image, and puts one region of a mask on its grid.
+
+    Args:
+        image: A file, a folder of DICOM files, or an image in memory.
+        mask: Likewise.
+        label: The region. Without it or a default one, the mask must have a single region.
+        default_label: The parameter file's label.
+        choice: Which image to read, where the file or folder holds several.
+        suv: What DICOM PET is converted to: ``bw``, ``lbm``, ``bsa`` or ``none``.
+
+    Example:
+        >>> case = read_case("ct.nii.gz", "tumour.seg.nrrd", "GTV")  # doctest: +SKIP
+    """
     notes: list[str] = []
-    acquisition: dict[str, str] = {}
-    frame_of_reference = None
     image, mask = _existing(image, "image"), _existing(mask, "mask")
-    if isinstance(image, Path) and _is_dicom(image):
+    wanted = _wanted(label, default_label)
+    scan = dicom_mask = None
+    if isinstance(mask, Path) and is_dicom(mask):
+        from robustrad.io.dicom.masks import DicomMask
+
+        dicom_mask = DicomMask(mask)
+    if isinstance(image, Path) and is_dicom(image):
         from robustrad.io.dicom.series import read_series
 
-        volume, acquisition, frame_of_reference = read_series(image)
-    else:
-        volume = sole_volume(_layers(image)[0])
-    if _is_picture(image):
-        notes.append(f"A picture file has no reliable pixel size; {volume.spacing[0]:.4g} mm was assumed.")
+        scan = read_series(image, choice, dicom_mask.references if dicom_mask else None, suv, notes)
 
-    wanted = _wanted(label, default_label)
-    if isinstance(mask, Path) and _is_dicom(mask):
-        from robustrad.io.dicom.masks import read_dicom_mask
-
-        region = read_dicom_mask(mask, wanted, label is None, volume, frame_of_reference, notes)
-    else:
+    def region_on(grid: Volume, notes: list[str]) -> Volume:
+        if dicom_mask:
+            return dicom_mask.region(wanted, label is None, scan, grid, notes)
         layers, header = _layers(mask)
         layers = without_colour(layers) if _is_picture(mask) else layers
-        region = labels.select(layers, labels.named_segments(header), wanted, volume, notes)
-    if _is_picture(mask) or _is_picture(image):
-        aligned = _pixel_for_pixel(region, volume, notes)
-    else:
-        aligned = align(region, volume, notes)
-    return Case(volume, aligned, tuple(notes), acquisition)
+        return labels.select(layers, labels.named_segments(header), wanted, grid, notes)
+
+    put_on_grid = _pixel_for_pixel if _is_picture(mask) or _is_picture(image) else align
+    if scan:
+        volume, aligned = scan.stack.with_mask(region_on, put_on_grid, notes)
+        return Case(volume, aligned, tuple(notes), scan.acquisition)
+    volume = sole_volume(_layers(image)[0])
+    if _is_picture(image):
+        notes.append(f"A picture file has no reliable pixel size; {volume.spacing[0]:.4g} mm was assumed.")
+    aligned = put_on_grid(region_on(volume, notes), volume, notes)
+    return Case(volume, aligned, tuple(notes))
 
 
 def dimensions_of(path: Path) -> int | None:
     """2 or 3, as ``read_case`` would find, from the header alone. None if the file cannot be read."""
     try:
-        if _is_dicom(path):
+        if is_dicom(path):
             return 3 if path.exists() else None
         with header_of(path) as header:
             return min(header.GetDimension(), 3)
@@ -93,7 +108,7 @@ def _existing(source: ImageSource, role: str) -> Path | sitk.Image | Volume:
     return Path(source)
 
 
-def _is_dicom(source: Path) -> bool:
+def is_dicom(source: Path) -> bool:
     if source.name.endswith((".nii", ".nii.gz", ".nrrd")):
         return False
     if source.is_dir() or source.suffix.lower() == ".dcm":
