@@ -48,7 +48,7 @@ def exported(root, folder_of):
 
 @pytest.mark.parametrize(
     "folder_of",
-    [lambda patient, series: "", lambda patient, series: f"DICOM/A{patient}", "DICOM/1.2.{}/ST0/SE{}".format],
+    [lambda patient, series: "", lambda patient, series: f"DICOM/ID-{patient + 7}", "DICOM/1.2.{}/ST0/SE{}".format],
     ids=["flat", "by patient", "by series"],
 )
 def test_a_folder_of_many_patients_is_a_cohort(tmp_path, folder_of):

@@ -36,8 +36,7 @@ class Structures:
         return [
             Segment(number, str(roi.get("ROIName") or "").strip())
             for number, roi in self._rois.items()
-            if not drawn_only
-            or any(_is_closed(one) and one.NumberOfContourPoints > 2 for one in self._contours[number])
+            if not drawn_only or any(map(_is_closed, self._contours[number]))
         ]
 
     def frame_of_reference(self, segment: Segment) -> str | None:
