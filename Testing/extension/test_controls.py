@@ -106,6 +106,18 @@ def test_a_scene_saved_by_the_first_release_opens_with_its_settings_and_results(
     assert "no report on this computer" in panel.button("Open report").toolTip()
 
 
+@pytest.mark.parametrize(("version", "suv"), [(1, "none"), (2, None)])
+def test_only_a_scene_of_the_first_release_keeps_pet_unconverted(open_panel, version, suv):
+    open_panel("RadiomicsRobustness")
+    assert slicer.mrmlScene.ReadFromMRB(str(Path(__file__).parents[1] / f"fixtures/scene-{version}.mrb"), True)
+    settings = SceneSettings()
+    assert settings.get("perturbation.stable_above") == 0.9
+    settings.set("extraction.setting.binWidth", 5)
+    assert extractionArguments(settings)["params"]["setting"].get("suv") == suv
+    settings.set("extraction.file", "params.yaml")
+    assert extractionArguments(settings).get("suv") == suv
+
+
 def test_one_button_gives_a_result_and_another_its_report(open_panel, user):
     addLesion("scan", 300)
     panel = open_panel("RadiomicsRobustness")

@@ -17,6 +17,7 @@ from RobustRadiomicsLib.Nodes import maskOf, segmentNames, volumeOf
 from RobustRadiomicsLib.SceneSettings import SceneSettings
 from RobustRadiomicsLib.SelfTest import addLesion
 from RobustRadiomicsLib.TableNodes import columnsOf
+from support.pet import activity, pet_cohort
 from support.slicer_host import scene
 
 MEAN = "original_firstorder_Mean"
@@ -166,6 +167,18 @@ def test_patterns_cover_the_lesion_as_a_label_map_and_give_features(open_panel):
 
     panel.run("Extract patch textures")
     assert sum(name.startswith("patch-R1-S1-P3-K8_") for name in columnsOf(panel.result.main)) == 39
+
+
+def test_dicom_pet_becomes_suv_unless_the_panel_says_none(open_panel, tmp_path):
+    panel = open_panel("RadiomicsRobustness")
+    give_file(panel, "cohort", pet_cohort(tmp_path, patients=2))
+    panel.run("Extract features")
+    in_suv = columnsOf(panel.result.main)[MEAN]
+    (tmp_path / "params.yaml").write_text("setting: {binWidth: 200}")
+    SceneSettings().set("extraction.file", str(tmp_path / "params.yaml"))
+    SceneSettings().set("extraction.setting.suv", "none")
+    panel.run("Extract features")
+    np.testing.assert_allclose(columnsOf(panel.result.main)[MEAN], in_suv * activity(), rtol=1e-6)
 
 
 def test_the_sarcoma_cohort_goes_through_the_panels_to_tables_plots_and_reports(open_panel, user, data):

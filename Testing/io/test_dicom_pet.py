@@ -7,40 +7,12 @@ from pydicom import uid
 from robustrad.errors import InputError
 from robustrad.io.images.case import read_case
 from support.dicom import changed, enhanced, item, written
-from support.scans import SHAPE, dicom_slices, lesion, placed, saved_series
+from support.pet import activity, pet
+from support.scans import lesion, placed, saved_series
 
 MASK = placed(lesion())
-HALF_LIFE, DOSE = 6586.2, 3e8
 # 80 kg and 180 cm, by the formulas of Du Bois, James (with 120 and 128), Janmahasatian, and ideal weight.
 SURFACE, JAMES_120, JAMES_128, JAMES_WOMAN, JANMAHASATIAN, IDEAL = 1.99642, 64.2963, 62.7160, 56.3654, 61.7314, 77.68
-TRACER = {"RadionuclideTotalDose": DOSE, "RadionuclideHalfLife": HALF_LIFE, "RadiopharmaceuticalStartTime": "100000"}
-SCAN = {
-    "Modality": "PT",
-    "Units": "BQML",
-    "DecayCorrection": "START",
-    "PatientWeight": 80,
-    "PatientSize": 1.8,
-    "PatientSex": "M",
-    "SeriesDate": "20240301",
-    "SeriesTime": "110000",
-    "AcquisitionDate": "20240301",
-    "AcquisitionTime": "110000",
-}
-
-
-def activity(seconds=3600, half_life=HALF_LIFE):
-    """The Bq/ml of an SUV of 1."""
-    return DOSE * 0.5 ** (seconds / half_life) / 80_000
-
-
-def pet(per_suv, tracer=(), private=(), **tags):
-    """A scan with an SUV of 2 throughout, in which an SUV of 1 has the value ``per_suv``."""
-    slices = dicom_slices(placed(np.full(SHAPE, 2, np.int16)), RescaleSlope=f"{per_suv:.9g}")
-    for one in slices:
-        one.RadiopharmaceuticalInformationSequence = changed([item()], **TRACER | dict(tracer))
-        for element in private:
-            one.add_new(*element)
-    return changed(slices, **SCAN | tags)
 
 
 def code(value, meaning=""):

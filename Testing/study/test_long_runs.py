@@ -40,8 +40,10 @@ def again(cohort, tmp_path, monkeypatch):
     """After one run, runs again: checks the table against an uncached one, and tells which masks were read."""
     output = tmp_path / "features.csv"
     robustrad.extract(cohort, params=FEW_FEATURES, output=output, jobs=1)
-    read, read_case = [], measuring.read_case
-    monkeypatch.setattr(measuring, "read_case", lambda *given: read.append(given[1].stem) or read_case(*given))
+    read, read_row = [], measuring.read_row
+    monkeypatch.setattr(
+        measuring, "read_row", lambda row, settings: read.append(row.mask.stem) or read_row(row, settings)
+    )
 
     def again(params=FEW_FEATURES):
         fresh = robustrad.extract(cohort, params=params, jobs=1).table
@@ -140,7 +142,7 @@ def test_a_case_that_crashes_its_worker_is_one_failed_row(pristine):
     def crashing(case, row):
         return os._exit(9) if row.patient == "synthetic-004" else plain.measure(case, row)
 
-    table = measure_cohort(cohort, replace(plain, measure=crashing), Workers(2), None).frame()
+    table = measure_cohort(cohort, replace(plain, measure=crashing), Workers(2), read_extraction(None)).frame()
 
     assert list(table["status"]) == ["ok", "ok", "ok", "failed", "ok", "ok"]
     assert table["note"][3] == DIED.reason
@@ -159,7 +161,7 @@ def test_an_input_is_never_overwritten(cohort, name):
 def test_a_shared_cache_serves_another_output(cohort, tmp_path, monkeypatch):
     monkeypatch.setenv("ROBUSTRAD_CACHE", str(tmp_path / "shared"))
     first = robustrad.extract(cohort, params=FEW_FEATURES, output=tmp_path / "a/features.csv", jobs=1)
-    monkeypatch.setattr(measuring, "read_case", None)
+    monkeypatch.setattr(measuring, "read_row", None)
     second = robustrad.extract(cohort, params=FEW_FEATURES, output=tmp_path / "b/features.csv", jobs=1)
     assert second.failed == 0
     assert_frame_equal(first.table, second.table)

@@ -91,7 +91,7 @@ def test_overrides_win_over_the_file_and_the_file_over_its_preset(folder):
         ("cohort: cohort.csv\nextraction: [1]", "'extraction' must hold"),
         ("cohort: cohort.csv\nextraction: {setting: {binwidth: 5}}", "Did you mean 'binWidth'"),
         ("cohort: cohort.csv\nmodel: {resamplers: [perturbation]}", "augmentation_draws"),
-        ("cohort: cohort.csv\nversion: 2", "Update robustrad"),
+        ("cohort: cohort.csv\nversion: 3", "Update robustrad"),
         ("cohort: absent.csv", "absent.csv"),
         ("seed: 1", "names no cohort"),
         ("setting: {binWidth: 5}", "is a parameter file"),

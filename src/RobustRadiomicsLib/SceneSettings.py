@@ -7,7 +7,7 @@ import slicer
 
 from RobustRadiomicsLib.Nodes import Node
 
-VERSION = 1
+VERSION = 2
 TAG = "RobustRadiomics"
 
 
@@ -28,7 +28,9 @@ class SceneSettings:
         return node
 
     def values(self) -> dict[str, Any]:
-        return json.loads(self.node.GetParameter("settings") or "{}").get("values", {})
+        stored = json.loads(self.node.GetParameter("settings") or "{}")
+        # Version 1 was saved before PET was converted.
+        return ({"extraction.setting.suv": "none"} if stored.get("version") == 1 else {}) | stored.get("values", {})
 
     def get(self, key: str, default: Any = None) -> Any:
         return self.values().get(key, default)

@@ -53,7 +53,8 @@ FEATURE_GROUP = Group([FILTERS, SUIT, FAMILIES, *_SETTINGS, FILE], "Features")
 def extractionArguments(settings: SceneSettings) -> dict[str, Any]:
     chosen = settings.section("extraction")
     if "file" in chosen:
-        return {"params": chosen["file"]}
+        suv = chosen.get("setting", {}).get("suv")  # An older scene keeps its PET units, unless the file states them.
+        return {"params": chosen["file"]} | ({"suv": suv} if suv else {})
     filters = chosen.get("imageType", FILTERS.default)
     if not filters:
         raise InputError("No image is ticked under Features. Tick Original, or a filter.")

@@ -10,9 +10,10 @@ import numpy as np
 
 from robustrad.errors import InputError
 from robustrad.io.cohort import Cohort, read_cohort
-from robustrad.io.images.case import Case, read_case
+from robustrad.io.images.case import Case
 from robustrad.io.parameters import read_extraction
 from robustrad.io.row import Row
+from robustrad.io.scans import read_row
 from robustrad.io.tables.cells import texts
 from robustrad.runtime.workers import Workers
 from robustrad.settings.parsing import parse
@@ -45,8 +46,7 @@ class Lesion:
         """The case with these cells, or the first."""
         cohort = read_cohort(work.input)
         row = _find(cohort, cells or {}) or cohort.rows[0]
-        label = read_extraction(params).default_label
-        return cls(work, row, read_case(row.image, row.mask, row.label, label), params)
+        return cls(work, row, read_row(row, read_extraction(params)), params)
 
     @property
     def extractor(self) -> "Extractor":

@@ -10,9 +10,9 @@ import pandas as pd
 import robustrad
 from robustrad.commands import COMMANDS
 from robustrad.errors import InputError
-from robustrad.io.cohort import read_cohort
-from robustrad.io.files import protect
-from robustrad.io.pairing import match_files
+from robustrad.io.cohort import match_cohort, read_cohort
+from robustrad.io.files import protect, read_mapping
+from robustrad.io.parameters import with_default_suv
 from robustrad.io.tables.files import read_table, write_table
 from robustrad.runtime.progress import announce
 from robustrad.study.progress import reporting_to
@@ -38,6 +38,8 @@ _SHOWN = {
 def perform(folder: Path, name: str, arguments: dict[str, Any], output: str, **context: Any) -> Answer:
     work = Work(folder, folder if name in (*_PREVIEWS, "export") else Path(output), **context)
     with reporting_to(partial(tell, folder)):
+        if "suv" in arguments:
+            arguments["params"] = with_default_suv(read_mapping(arguments["params"]), arguments.pop("suv"))
         if "suit" in arguments:
             arguments["params"] = work.suited(arguments.get("params"), arguments.pop("suit"))
         return TASKS[name](work, **arguments)
@@ -101,7 +103,7 @@ def folder_cohort(work: Work, path: str) -> Answer:
         image=[str(row.image) for row in cohort.rows], mask=[str(row.mask) for row in cohort.rows]
     )
     hint = "A mask needs a word such as 'mask', 'label' or 'seg' in its path, and the rest of its image's name."
-    return _built(work, table, [file.relative_to(folder).as_posix() for file in match_files(folder).unmatched], hint)
+    return _built(work, table, [file.relative_to(folder).as_posix() for file in match_cohort(folder).unmatched], hint)
 
 
 def scene_cohort(work: Work, unmatched: list[str]) -> Answer:

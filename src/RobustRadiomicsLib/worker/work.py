@@ -37,7 +37,7 @@ class Work:
         from robustrad.study.advice import advise
 
         given = read_extraction(params).as_mapping()
-        advice = advise(read_cohort(self.input), given["imageType"])
+        advice = advise(read_cohort(self.input), given["imageType"], given["setting"]["suv"])
         for reason in advice.reasons:
             announce(reason)
         chosen = (params.get("setting") or {}) if isinstance(params, Mapping) else given["setting"]

@@ -50,13 +50,15 @@ def read_cohort(source: TableSource, clinical: TableSource | None = None) -> Coh
     if lost := [path for path in dict.fromkeys(images + masks) if not os.path.exists(path)]:  # noqa: PTH110
         notes.append(f"These paths lead to no file, so their rows will fail: {listing(lost, 5)}.")
 
+    choices = list(map(Choice, *(_cells(table, name) for name in CHOICE_COLUMNS)))
+    table = _with_sequences(table, list(zip(images, masks, strict=True)), choices, notes)
     given = [_cells(table, name) for name in ("patient", "case", "sequence", "region")]
     labels = _labels(table)
     keys = (
         "/".join(part or "" for part in (*ids, image.name, mask.name, label))
         for *ids, image, mask, label in zip(*given, images, masks, labels, strict=True)
     )
-    modalities, choices = _cells(table, "modality"), map(Choice, *(_cells(table, name) for name in CHOICE_COLUMNS))
+    modalities = _cells(table, "modality")
     rows = map(Row, images, masks, labels, patients(table), cases(table), keys, given[2], modalities, choices)
     return Cohort(table, tuple(rows), tuple(notes))
 
@@ -65,6 +67,20 @@ def _cells(table: pd.DataFrame, name: str) -> list[str | None]:
     """The text of a column, or None for each row if there is no such column."""
     found = name if name in table else next((one for one in table.columns if one.casefold() == name), None)
     return list(texts(table[found])) if found else [None] * len(table)
+
+
+def _with_sequences(
+    table: pd.DataFrame, files: list[tuple[Path, Path]], choices: list[Choice], notes: list[str]
+) -> pd.DataFrame:
+    """Names the images that one case takes from the same files as its sequences, or a model would average them."""
+    if "sequence" in table or len(set(choices)) < 2:
+        return table
+    regions = list(zip(patients(table), cases(table), files, _labels(table), strict=True))
+    if len(set(zip(regions, choices, strict=True))) == len(set(regions)):
+        return table
+    names = [choice.name for choice in choices]
+    notes.append(f"The images chosen from one scan were taken as its sequences: {listing(dict.fromkeys(names))}.")
+    return table.assign(sequence=names)
 
 
 def match_cohort(folder: Path) -> Matches:

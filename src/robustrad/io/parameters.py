@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from robustrad.errors import InputError
 from robustrad.io.files import read_mapping
@@ -21,3 +22,17 @@ def read_extraction(params: Params) -> Extraction:
         setting = {**(written.get("setting") or {}), **block}
         by_sequence[str(name).strip().casefold()] = parse_parameters(written | {"setting": setting})
     return Extraction(shared, by_sequence)
+
+
+def with_default_suv(written: Mapping[str, Any], suv: str) -> dict[str, Any]:
+    """A parameter file's content, with this ``suv`` unless it states one."""
+    setting = written.get("setting") or {}
+    return {
+        **written,
+        "setting": {**setting, "suv": setting.get("suv", suv)} if isinstance(setting, Mapping) else setting,
+    }
+
+
+def read_stored_extraction(written: Mapping[str, Any]) -> Extraction:
+    """Reads the settings kept in a model or beside a table. Without ``suv``, they date from before that setting."""
+    return read_extraction(with_default_suv(written, "none"))

@@ -1,6 +1,6 @@
 """One row of a cohort. Apart from the table, so that a worker can take it without loading pandas."""
 
-from dataclasses import dataclass, fields
+from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 
 from robustrad.errors import InputError
@@ -30,6 +30,12 @@ class Choice:
     b_value: str | None = None
     frame: str | None = None
     channel: str | None = None
+
+    @property
+    def name(self) -> str:
+        """What was chosen, in a word such as 'DWI_b800'."""
+        parts = zip(("", "echo", "b", "frame", ""), astuple(self), strict=True)
+        return "_".join(prefix + cell.removeprefix(prefix) for prefix, cell in parts if cell)
 
     def frame_index(self, count: int) -> int | None:
         """The index of the chosen one of ``count`` time frames, or None if no frame was chosen."""

@@ -9,8 +9,8 @@ from hashlib import blake2b
 import numpy as np
 
 from robustrad.features.extractor import Extractor
-from robustrad.io.images.case import read_case
 from robustrad.io.row import Row
+from robustrad.io.scans import read_row
 from robustrad.jobs.modality import Modality, modality_of
 from robustrad.settings.extraction import Extraction
 from robustrad.volume import bounding_box
@@ -47,7 +47,7 @@ class Trial:
 def look(extraction: Extraction, row: Row) -> Look:
     """Prepares and bins the region as the run will, which finds most of what would fail."""
     start = time.perf_counter()
-    case = read_case(row.image, row.mask, row.label, extraction.default_label)
+    case = read_row(row, extraction)
     seconds = time.perf_counter() - start
     parameters = extraction.of(row.sequence)
     unfiltered = {"Original": parameters.imageType.get("Original", {})}
@@ -73,7 +73,7 @@ def look(extraction: Extraction, row: Row) -> Look:
 
 def trial(extraction: Extraction, row: Row) -> Trial:
     """Extract every feature of one row, and measure the time and memory that takes."""
-    case = read_case(row.image, row.mask, row.label, extraction.default_label)
+    case = read_row(row, extraction)
     extractor = Extractor(extraction.of(row.sequence), dimensions=case.mask.ndim)
     # Tracing slows the work, and so does loading the engine; the second run is the one to time.
     tracemalloc.start()

@@ -11,12 +11,13 @@ import numpy as np
 from robustrad.errors import InputError
 from robustrad.features.compiling import ensure_compiled
 from robustrad.features.extractor import Features
-from robustrad.io.images.case import Case, read_case
-from robustrad.io.images.files import files_of
+from robustrad.io.images.case import Case
 from robustrad.io.row import Row
+from robustrad.io.scans import files_read, read_row
 from robustrad.jobs.extractors import Extractors
 from robustrad.runtime import cache
 from robustrad.runtime.progress import announce
+from robustrad.settings.extraction import Extraction
 
 Measure = Callable[[Case, Row], Sequence[Features]]
 
@@ -40,14 +41,14 @@ class Measurement:
 @dataclass(frozen=True)
 class CaseJob:
     measure: Measure
-    default_label: int | str | None
+    extraction: Extraction
     store: cache.Cache | None
 
     def __call__(self, row: Row) -> cache.Measured:
         entry = self._entry(row)
         if entry and (kept := cache.load(entry)):
             return kept
-        case = read_case(row.image, row.mask, row.label, self.default_label)
+        case = read_row(row, self.extraction)
         variants = self.measure(case, row)
         measured = cache.Measured(
             np.array([variant.values for variant in variants], dtype=float),
@@ -63,8 +64,9 @@ class CaseJob:
         if self.store is None:
             return None
         try:
-            return self.store.entry([*files_of(row.image), *files_of(row.mask)], row.label, row.key, row.sequence)
-        except OSError:  # Reading the case will say what is wrong with the file.
+            suv = self.extraction.of(row.sequence).setting.suv
+            return self.store.entry(files_read(row), row.label, row.key, row.sequence, row.choice, suv)
+        except (OSError, InputError):  # Reading the case will say what is wrong with the file.
             return None
 
 

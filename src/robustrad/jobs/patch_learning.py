@@ -16,7 +16,7 @@ from robustrad.features.patches.dictionary import CORRECTIONS, Dictionary, fine_
 from robustrad.features.patches.extractor import PatchExtractor
 from robustrad.features.patches.learning import Sample, learn_patterns, middles, sample_patches
 from robustrad.io.images.case import Case, read_case
-from robustrad.io.row import Row
+from robustrad.io.row import NO_CHOICE, Choice, Row
 from robustrad.jobs.extractors import Extractors
 from robustrad.randomness import generator
 from robustrad.runtime.tasks import Failure
@@ -39,9 +39,11 @@ class Source:
     label: int | str | None
     default_label: str | None
     key: str
+    suv: str
+    choice: Choice = NO_CHOICE
 
     def read(self) -> Case:
-        return read_case(self.image, self.mask, self.label, self.default_label)
+        return read_case(self.image, self.mask, self.label, self.default_label, self.choice, self.suv)
 
 
 class PatchExtractors(Extractors):

@@ -28,7 +28,7 @@ OUR_IMAGE_TYPES = ("Simoncelli", "PooledWavelet")
 # Steps that PyRadiomics lacks are done here first; the mask arrives as label 1.
 _OUR_STEPS = ("minimumIslandSize", "denoiseSigma", "biasCorrection", "floatingPoint")
 _NORMALISATION = ("normalize", "normalizeRegion", "normalizeScale", "removeOutliers")
-_NOT_PASSED = ("label", "label_channel", "pooling", "boundary")
+_NOT_PASSED = ("label", "label_channel", "suv", "pooling", "boundary")
 
 
 class PyRadiomicsExtractor:

@@ -21,6 +21,11 @@ Interpolator = Literal[
     "sitkBlackmanWindowedSinc",
 ]
 
+Suv = Literal["bw", "lbm", "bsa", "none"]
+# What the column 'dicom_units' holds for PET that was converted, and for PET whose header states no units.
+SUV_OF_UNITS = {"SUVbw": "bw", "SUVlbm": "lbm", "SUVbsa": "bsa"}
+UNSTATED_UNITS = "unstated"
+
 
 @dataclass(frozen=True)
 class PreparationSettings(Settings):
@@ -28,6 +33,9 @@ class PreparationSettings(Settings):
 
     label: int | None = setting(None, "Label", "The mask value to measure. Empty: the only one.", gt=0)
     label_channel: int | None = setting(None, "Mask layer", "The layer of a layered mask, counted from 0.", ge=0)
+    suv: Suv = setting(
+        "bw", "PET units", "DICOM PET becomes SUV by body weight, lean mass or surface area; none keeps its units."
+    )
     minimumIslandSize: int | None = setting(
         None, "Smallest island", "Remove separate pieces of the mask with fewer voxels than this.", gt=0
     )
@@ -146,11 +154,14 @@ class Parameters:
         return replace(self.setting, **self.imageType[image_type])
 
     def as_mapping(self) -> dict[str, Any]:
-        """The file that gives these parameters, without the settings that are at their defaults."""
+        """The file that gives these parameters, without the settings that are at their defaults.
+
+        ``suv`` is always there, because stored settings without it are the first release's, and mean ``none``.
+        """
         changed = {
             known.name: getattr(self.setting, known.name)
             for known in fields(self.setting)
-            if getattr(self.setting, known.name) != known.default
+            if getattr(self.setting, known.name) != known.default or known.name == "suv"
         }
         return {
             "setting": _with_lists(changed),
@@ -169,6 +180,16 @@ class Extraction:
 
     def of(self, sequence: str | None) -> Parameters:
         return self.sequences.get((sequence or "").casefold(), self.common)
+
+    def with_suv(self, suv_of: Mapping[str, Suv]) -> "Extraction":
+        """These settings with other PET units, by sequence. The name '' stands for all that are not named."""
+
+        def changed(sequence: str) -> Parameters:
+            parameters = self.of(sequence)
+            suv = suv_of.get(sequence) or suv_of.get("") or parameters.setting.suv
+            return replace(parameters, setting=replace(parameters.setting, suv=suv))
+
+        return Extraction(changed(""), {name: changed(name) for name in (*self.sequences, *suv_of) if name})
 
     @property
     def default_label(self) -> str | None:

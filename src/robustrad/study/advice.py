@@ -18,7 +18,7 @@ from robustrad.io.row import Row
 from robustrad.jobs.measuring import compile_engine
 from robustrad.jobs.modality import Modality, modality_of
 from robustrad.randomness import generator
-from robustrad.settings.extraction import ImageSettings
+from robustrad.settings.extraction import SUV_OF_UNITS, ImageSettings, Suv
 from robustrad.settings.parameters import parse_parameters
 from robustrad.settings.sources import Document
 from robustrad.wording import listing
@@ -33,7 +33,7 @@ _NORMALISED: Document = {"normalize": True, "normalizeRegion": "foreground", "no
 _FIRST_BIN = {"CT": -1000, "PET": 0, "ADC": 0}
 _UNITS = {
     "CT": "CT, whose Hounsfield units are kept",
-    "PET": "PET, whose uptake values are kept (convert them to SUV first)",
+    "PET": "PET, whose uptake values are kept as stored (make sure that they are SUV)",
     "ADC": "ADC maps, whose values are kept",
     "MR": "MR or another scan in arbitrary units, so each is normalised by its foreground to a spread of 100",
 }
@@ -53,15 +53,16 @@ class _Sample:
     volume: float
     spread: float
     """From the region's lowest intensity to its highest, normalised if the modality needs it."""
+    units: str | None
 
 
-def advise(cohort: Cohort, image_types: Document | None = None) -> Advice:
+def advise(cohort: Cohort, image_types: Document | None = None, suv: Suv = ImageSettings.suv) -> Advice:
     """Choose extraction settings from a sample of each sequence. The sample does not depend on the rows' order."""
     groups = defaultdict(list)
     for row in cohort.rows:
         groups[row.sequence or ""].append(row)
     faults: list[str] = []
-    sampled = {name: list(islice(_samples(groups[name], faults), _SAMPLE)) for name in sorted(groups)}
+    sampled = {name: list(islice(_samples(groups[name], suv, faults), _SAMPLE)) for name in sorted(groups)}
     sampled = {name: samples for name, samples in sampled.items() if samples}
     if not sampled:
         raise InputError(f"No row of the cohort can be read. One of them: {faults[0]}")
@@ -79,7 +80,9 @@ def advise(cohort: Cohort, image_types: Document | None = None) -> Advice:
     if floor is not None and "Original" in filters:
         filters["Original"]["binMinimum"] = floor
         reasons.append(f"The first bin starts at {floor}, so a grey level means the same in every patient.")
-    if flat := sorted({kind for name in sampled for kind in _flat_filters(filters, settings[name], sampled[name])}):
+    if flat := sorted(
+        {kind for name in sampled for kind in _flat_filters(filters, settings[name], sampled[name], suv)}
+    ):
         reasons.append(
             f"{listing(flat)} would leave a typical region under {FEWEST_LEVELS} grey levels at that width, and "
             f"{'uses' if len(flat) == 1 else 'use'} {_BIN_COUNT} levels instead."
@@ -103,11 +106,11 @@ def _by_sequence(settings: Mapping[str, Document]) -> Document:
     return {"setting": common} | ({"sequences": changes} if any(changes.values()) else {})
 
 
-def _samples(rows: list[Row], faults: list[str]) -> Iterator[_Sample]:
+def _samples(rows: list[Row], suv: Suv, faults: list[str]) -> Iterator[_Sample]:
     """Read the rows in an order set by a hash of each, so that adding a few rows changes the sample little."""
     for row in sorted(rows, key=lambda row: (generator(0, row.key).random(), row.image)):
         try:
-            case = read_case(row.image, row.mask, row.label)
+            case = read_case(row.image, row.mask, row.label, None, row.choice, suv)
             modality = modality_of(case, row)
             image = correct(case.image, case.mask, ImageSettings(**_NORMALISED)) if modality == "MR" else case.image
         except InputError as error:
@@ -115,7 +118,14 @@ def _samples(rows: list[Row], faults: list[str]) -> Iterator[_Sample]:
             continue
         values = image.array[case.mask].astype(float)
         spread = np.ptp(values[np.isfinite(values)]) if np.isfinite(values).any() else 0
-        yield _Sample(row, modality, image.spacing, len(values) * math.prod(image.spacing), float(spread))
+        yield _Sample(
+            row,
+            modality,
+            image.spacing,
+            len(values) * math.prod(image.spacing),
+            float(spread),
+            case.acquisition.get("dicom_units"),
+        )
 
 
 def _intensities(samples: Sequence[_Sample]) -> tuple[Document, str]:
@@ -128,6 +138,8 @@ def _intensities(samples: Sequence[_Sample]) -> tuple[Document, str]:
 
     setting = dict(_NORMALISED) if modality == "MR" else {}
     kind = f"The scans look like {_UNITS[modality]}."
+    if all(sample.units in SUV_OF_UNITS for sample in samples):
+        kind = f"The scans are PET, which is converted to {samples[0].units}."
     spreads = [sample.spread for sample in samples if sample.modality == modality and sample.spread > 0] or [0]
     narrow, usual, wide = np.quantile(spreads, [0.1, 0.5, 1])
     width = min(usual / _USUAL_LEVELS, narrow / FEWEST_LEVELS, 25 if modality == "CT" else math.inf)
@@ -183,7 +195,7 @@ def _grid(samples: Sequence[_Sample], in_slices: bool) -> tuple[Document, str]:
     )
 
 
-def _flat_filters(filters: Document, setting: Document, samples: Sequence[_Sample]) -> set[str]:
+def _flat_filters(filters: Document, setting: Document, samples: Sequence[_Sample], suv: Suv) -> set[str]:
     """The filters with an image that leaves the three most typical regions too few grey levels."""
     kinds = filters.keys() - {"Original"}
     if not kinds or "binCount" in setting:
@@ -192,7 +204,7 @@ def _flat_filters(filters: Document, setting: Document, samples: Sequence[_Sampl
     levels = defaultdict(list)
     start = max(len(samples) // 2 - 1, 0)
     for sample in sorted(samples, key=lambda sample: sample.spread)[start : start + 3]:
-        case = read_case(sample.row.image, sample.row.mask, sample.row.label)
+        case = read_case(sample.row.image, sample.row.mask, sample.row.label, None, sample.row.choice, suv)
         for kind in kinds:
             one = {"setting": setting, "imageType": {kind: filters[kind]}, "featureClass": {"firstorder": ["Entropy"]}}
             with suppress(InputError):  # The extraction itself will report a filter or a case that cannot be done.

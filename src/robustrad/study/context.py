@@ -21,6 +21,7 @@ from robustrad.study.measure import cohort_files, measure_cohort
 from robustrad.study.results import Results
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.origin import Origin
+from robustrad.tables.pet_units import cautions_on_units
 
 S_contra = TypeVar("S_contra", contravariant=True)
 
@@ -88,7 +89,7 @@ class Context:
 
     def measure(self, measurement: Measurement) -> FeatureTable:
         extraction = self.study.extraction
-        table = measure_cohort(self.study.cohort, measurement, self.workers, extraction.default_label, self.cache)
+        table = measure_cohort(self.study.cohort, measurement, self.workers, extraction, self.cache)
         return replace(table, origin=Origin(asdict(self.settings) | {"extraction": extraction.as_mapping()}))
 
     def results_of(self, table: FeatureTable, name: str = "features") -> Results:
@@ -96,7 +97,8 @@ class Context:
 
         The first table is called ``features``, and comes with an account of its rows. Later ones go by ``name``.
         """
-        rows, notes = table.originals().rows, self.study.cohort.notes
+        rows = table.originals().rows
+        notes = [*self.study.cohort.notes, *cautions_on_units(rows)]
         reasons = rows.loc[rows["status"] == "failed", "note"]
         if (first := self.tables.get("features", table)) is not table:
             more = max(len(reasons) - int((~first.measured).sum()), 0)

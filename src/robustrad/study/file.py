@@ -12,7 +12,8 @@ import yaml
 from robustrad.errors import InputError, suggestion
 from robustrad.io.cohort import Cohort
 from robustrad.io.files import read_mapping
-from robustrad.io.parameters import read_extraction
+from robustrad.io.parameters import read_extraction, with_default_suv
+from robustrad.settings.extraction import ImageSettings, Suv
 from robustrad.settings.model import ColumnSettings
 from robustrad.settings.parsing import parse, take
 from robustrad.settings.presets import PRESETS, preset_named
@@ -23,7 +24,7 @@ from robustrad.study.advice import advise
 from robustrad.study.context import Study
 from robustrad.study.measure import cohort_files, cohort_of
 
-VERSION = 1
+VERSION = 2
 SUFFIXES = (".yaml", ".yml", ".json")
 WIDTH = 110
 _KEYS = ("preset", "extraction", *(option.key for option in describe(StudySettings)))
@@ -39,9 +40,11 @@ def with_columns(keywords: Document, clinical: Sequence[str] | None) -> Document
 
 def load_study(source: TableSource, preset: str | None, params: Params, overrides: Mapping[str, object]) -> Study:
     """Read a study file, or make the study of a cohort. Overrides win over the file, and that over its preset."""
-    is_path = isinstance(source, str | os.PathLike)
+    is_path, suv = isinstance(source, str | os.PathLike), ImageSettings.suv
     if is_path and Path(source).suffix.lower() in SUFFIXES:
         written = _read(Path(source))
+        if str(written.pop("version", VERSION)) == "1":  # It was made before PET was converted.
+            suv = "none"
     else:
         written = {"cohort": os.fspath(source)} if is_path else {}
     written = _merged(written, overrides)
@@ -58,7 +61,8 @@ def load_study(source: TableSource, preset: str | None, params: Params, override
         raise InputError(f"'{source}' names no cohort. Add a line such as 'cohort: cohort.csv'.")
 
     cohort = cohort_of(settings.cohort or source, clinical=settings.clinical_table if frame is None else frame)
-    content, reasons = _extraction(params, preset, cohort)
+    content, reasons = _extraction(params, preset, cohort, suv)
+    content = with_default_suv(content, suv)
     inputs = [source, params, settings.cohort, settings.clinical_table, settings.model.external, *cohort_files(cohort)]
     return Study(settings, cohort, inputs, read_extraction(content), None, preset, content, reasons)
 
@@ -72,11 +76,11 @@ def _preset(given: str | None, in_file: object) -> str:
     return str(given or in_file or "default")
 
 
-def _extraction(params: Params, preset: str, cohort: Cohort) -> tuple[Document, list[str]]:
+def _extraction(params: Params, preset: str, cohort: Cohort, suv: Suv) -> tuple[Document, list[str]]:
     """The parameter file's content, and the reasons for it if it was chosen here."""
     wanted = PRESETS[preset].extraction
     if params is None:
-        advice = advise(cohort, wanted.get("imageType"))
+        advice = advise(cohort, wanted.get("imageType"), suv)
         return _merged(advice.params, wanted), advice.reasons
     content = dict(params) if isinstance(params, Mapping) else read_mapping(params)
     # A paper's comparisons need its filters. Otherwise a parameter file means just what it means to PyRadiomics.
@@ -89,9 +93,9 @@ def _read(path: Path) -> Document:
     written = read_mapping(path)
     if "cohort" not in written and written.keys() & {"setting", "imageType", "featureClass"}:
         raise InputError(f"'{path}' is a parameter file. Give it with --params, after a cohort or a study file.")
-    version = written.pop("version", VERSION)
-    if str(version) != str(VERSION):
-        raise InputError(f"'{path}' has version {version}, and this release reads version {VERSION}. Update robustrad.")
+    version = written.get("version", VERSION)
+    if str(version) not in map(str, range(1, VERSION + 1)):
+        raise InputError(f"'{path}' has version {version}, and this release reads up to {VERSION}. Update robustrad.")
     for section, key in _paths(written):
         section[key] = str(path.parent / Path(section[key].replace("\\", "/")).expanduser())
     return written

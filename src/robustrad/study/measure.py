@@ -15,8 +15,15 @@ from robustrad.runtime.cache import Cache
 from robustrad.runtime.progress import announce
 from robustrad.runtime.tasks import Failure
 from robustrad.runtime.workers import Workers
+from robustrad.settings.extraction import Extraction
 from robustrad.settings.sources import ImageSource, TableSource
 from robustrad.tables.feature_table import FeatureTable
+from robustrad.tables.pet_units import unconverted_among_suv
+
+_NO_UNITS = (
+    "Cannot convert the PET to SUV, as the others of its sequence were: Units (0054,1001) is missing. "
+    "Export the scan with that tag set."
+)
 
 
 def cohort_of(
@@ -44,12 +51,12 @@ def cohort_files(cohort: Cohort) -> list[Path]:
 
 
 def measure_cohort(
-    cohort: Cohort, measurement: Measurement, workers: Workers, default_label: str | None, cache: Path | None = None
+    cohort: Cohort, measurement: Measurement, workers: Workers, extraction: Extraction, cache: Path | None = None
 ) -> FeatureTable:
     """The feature table. Its other columns are the cohort's, any about the copies, ``status`` and ``note``."""
     copies, facts, names = measurement.copies, measurement.facts, measurement.names
     count = len(next(iter(copies.values()))) if copies else 1
-    deciding = [measurement.cache_key, [*facts, *names], copies, default_label]
+    deciding = [measurement.cache_key, [*facts, *names], copies, extraction.default_label]
     values = np.full((len(cohort.rows), count, len(facts) + len(names)), np.nan)
     notes = np.empty((len(cohort.rows), count), dtype=object)
     acquisitions: list[dict[str, str]] = [{}] * len(cohort.rows)
@@ -59,13 +66,16 @@ def measure_cohort(
     compile_engine()
     if len(cohort.rows) == 1 and not workers.scheduler:
         workers = Workers(jobs=1)  # There is no other case to shield from a crash.
-    job = CaseJob(measurement.measure, default_label, Cache.for_settings(cache, deciding) if cache else None)
+    job = CaseJob(measurement.measure, extraction, Cache.for_settings(cache, deciding) if cache else None)
     for index, result in workers.stream(job, cohort.rows, measurement.description):
         if isinstance(result, Failure):
             notes[index] = result.reason
         else:
             values[index], notes[index], acquisitions[index] = result.values, result.notes, result.acquisition
 
+    headers = pd.DataFrame(acquisitions)
+    unconverted = unconverted_among_suv(headers.assign(sequence=[row.sequence for row in cohort.rows]))
+    values[unconverted], notes[unconverted] = np.nan, _NO_UNITS
     known, features = np.hsplit(values.reshape(notes.size, -1), [len(facts)])
     missing = np.isnan(features).sum(axis=1)
     added = pd.DataFrame(
@@ -76,7 +86,7 @@ def measure_cohort(
             "note": pd.array(notes.ravel(), dtype="str"),
         }
     )
-    carried = _carried(cohort.table, pd.DataFrame(acquisitions))
+    carried = _carried(cohort.table, headers)
     carried = carried.rename(columns=lambda name: f"cohort_{name}" if name.casefold() in added else name)
     rows = pd.concat([carried.loc[carried.index.repeat(count)].reset_index(drop=True), added], axis=1)
     return FeatureTable.of(rows).with_features(names, features)

@@ -70,14 +70,18 @@ class PatchDictionary(TransformerMixin, BaseEstimator):
     def fit(self, X: Pairs, y: object = None) -> Self:
         settings = parse(PatchSettings, _shared(self.get_params()) | {"conventional": False})
         parameters = read_extraction(self.params).common
-        self.dictionary_ = learn_dictionary(self._sources(X), settings, parameters, Workers(self.jobs), self.seed)
+        self.dictionary_ = learn_dictionary(
+            self._sources(X, parameters.setting.suv), settings, parameters, Workers(self.jobs), self.seed
+        )
         return self
 
     def transform(self, X: Pairs) -> pd.DataFrame:
         """A row for each pair, with NaN where a lesion is too small. A pair that cannot be read raises InputError."""
         columns = self.get_feature_names_out()
         measure = partial(_measure, PatchExtractor(self.dictionary_, columns))
-        rows = Workers(self.jobs).map_or_raise(measure, self._sources(X), "Measuring patch textures")
+        rows = Workers(self.jobs).map_or_raise(
+            measure, self._sources(X, self.dictionary_.corrections["suv"]), "Measuring patch textures"
+        )
         return pd.DataFrame(rows, columns=columns)
 
     def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
@@ -100,10 +104,10 @@ class PatchDictionary(TransformerMixin, BaseEstimator):
         loaded.dictionary_ = dictionary
         return loaded
 
-    def _sources(self, pairs: Pairs) -> list[Source]:
+    def _sources(self, pairs: Pairs, suv: str) -> list[Source]:
         label = read_extraction(self.params).default_label
         return [
-            Source(image, mask, None, label, str(image.GetSpacing() if hasattr(image, "GetSpacing") else image))
+            Source(image, mask, None, label, str(image.GetSpacing() if hasattr(image, "GetSpacing") else image), suv)
             for image, mask in (pairs[["image", "mask"]].to_numpy() if isinstance(pairs, pd.DataFrame) else pairs)
         ]
 

@@ -15,6 +15,7 @@ from robustrad.robustness.variants import ORIGINAL
 from robustrad.settings.sources import TableSource
 from robustrad.tables.feature_columns import feature_columns
 from robustrad.tables.origin import Origin, origin_of
+from robustrad.tables.pet_units import refuse_mixed_units
 from robustrad.wording import listing, name_key
 
 PART_ROLES = ("sequence", "region")
@@ -42,6 +43,7 @@ class FeatureTable:
     ) -> Self:
         """Read a table. No column in ``ignore`` is a feature, nor in ``named``, which may be absent."""
         frame, notes = columns.load_table(source, clinical)
+        refuse_mixed_units(frame)
         keys = set(map(name_key, named))
         table = cls.of(frame, feature_columns(frame, [*ignore, *(name for name in frame if name_key(name) in keys)]))
         return replace(table, origin=origin_of(source, frame), notes=tuple(notes))

@@ -8,15 +8,15 @@ from typing import Any
 import pandas as pd
 
 from robustrad.io.files import read_mapping, reading
-from robustrad.io.parameters import read_extraction
+from robustrad.io.parameters import read_stored_extraction
 from robustrad.settings.catalogue import PATCH_COLUMNS
 from robustrad.settings.extraction import Extraction
 from robustrad.settings.sources import TableSource
 
 HARMONIZED = "harmonized"
 """The column that marks a table from ``harmonize``."""
-# These choose the region or name the columns, and change no column's values.
-_HARMLESS = ("label", "label_channel", "sigma", "level", "additionalInfo")
+# These choose the region or name the columns, and change no column's values. 'suv' changes only PET: see pet_units.
+_HARMLESS = ("suv", "label", "label_channel", "sigma", "level", "additionalInfo")
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,15 @@ class Origin:
     settings: dict[str, Any] = field(default_factory=dict)
     dictionary: bytes | None = None
 
+    @property
+    def extraction(self) -> Extraction | None:
+        written = self.settings.get("extraction")
+        return None if written is None else read_stored_extraction(written)
+
     def difference(self, other: Extraction, sequences: Sequence[str] = ()) -> str | None:
         """The start of a sentence, if the other settings would give other values in the named or any sequence."""
-        if "extraction" not in self.settings:
+        if (extraction := self.extraction) is None:
             return None
-        extraction = read_extraction(self.settings["extraction"])
         sequences = sequences or [*extraction.sequences, *other.sequences] or [""]
         ours, theirs = _deciding(extraction, sequences), _deciding(other, sequences)
         for place in sorted(ours.keys() & theirs.keys()):

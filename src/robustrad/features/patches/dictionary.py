@@ -18,7 +18,7 @@ from robustrad.settings.parsing import parse
 from robustrad.settings.patches import PatchSettings
 
 # What a parameter file may do to the scan and mask first. Resampling and normalising are the method's own.
-CORRECTIONS = ("minimumIslandSize", "denoiseSigma", "biasCorrection")
+CORRECTIONS = ("suv", "minimumIslandSize", "denoiseSigma", "biasCorrection")
 
 T = TypeVar("T")
 
@@ -64,6 +64,12 @@ def of_sequence(dictionaries: Mapping[str, T], sequence: str | None) -> T:
     )
 
 
+def suv_by_sequence(dictionaries: Mapping[str, Dictionary]) -> dict[str, Any]:
+    """The PET units that each dictionary was learnt in. A lone dictionary also serves rows without a sequence."""
+    found = {name: dictionary.corrections["suv"] for name, dictionary in dictionaries.items()}
+    return {"": next(iter(found.values()))} if len(found) == 1 else found
+
+
 def to_bytes(dictionaries: Mapping[str, Dictionary]) -> bytes:
     """Writes a NumPy .npz archive: ``about`` is JSON, and ``0/patch-...`` are the patterns of its first sequence."""
     about = {
@@ -94,11 +100,12 @@ def from_bytes(content: bytes) -> dict[str, Dictionary]:
             raise InputError("This patch dictionary was saved by a later release. Update RobustRadiomics to use it.")
         settings, dictionaries = parse(PatchSettings, about["settings"]).filled(), {}
         for number, saved in enumerate(about["sequences"]):
-            parse(ImageSettings, saved["corrections"])
+            corrections = {"suv": "none"} | saved["corrections"]  # The first release did not convert PET.
+            parse(ImageSettings, corrections)
             patterns = {
                 name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{number}/")
             }
-            dictionaries[saved["name"]] = Dictionary(settings, saved["corrections"], float(saved["fine"]), patterns)
+            dictionaries[saved["name"]] = Dictionary(settings, corrections, float(saved["fine"]), patterns)
         return dictionaries
     except InputError:
         raise

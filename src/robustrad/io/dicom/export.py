@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from robustrad.errors import InputError
-from robustrad.io.dicom.files import read_mask_file
 from robustrad.io.dicom.folder import Entry, Series, best_fitting, distinct_masks, index_of
 from robustrad.io.dicom.references import References
 from robustrad.io.pairing import Matches, Pair
@@ -46,7 +45,7 @@ def paired_by_reference(by_name: Matches, folder: Path) -> Matches:
 
 def _referred_series(mask: Entry, with_uid: dict[str, list[Series]]) -> list[Series]:
     try:
-        references = References(read_mask_file(mask.path))
+        references = References(mask.path)
         for kind in ("series", "instances", "frames_of_reference"):
             found = {id(series): series for uid in sorted(getattr(references, kind)) for series in with_uid[uid]}
             if found:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from pathlib import Path
 
 import pydicom
 
-from robustrad.io.dicom.files import items, parsing, values
+from robustrad.io.dicom.files import items, parsing, read_mask_file, values
 
 # An image's SOP Instance UID, and a frame's number in it. None stands for all of its frames.
 Source = tuple[str, int | None]
@@ -15,11 +16,19 @@ _DERIVATION = ("DerivationImageSequence", "SourceImageSequence")
 
 
 class References:
-    """The series, frames and frames of reference that a mask names. Without a mask, there are none."""
+    """The series, frames and frames of reference that a mask names. Without a mask, there are none.
 
-    def __init__(self, mask: pydicom.FileDataset | None = None) -> None:
-        self._mask = pydicom.Dataset() if mask is None else mask
-        self._file = None if mask is None else mask.filename
+    Args:
+        file: The RTSTRUCT or SEG. It is read only if a reference is asked for.
+        dataset: Its content, if that has been read already.
+    """
+
+    def __init__(self, file: Path | None = None, dataset: pydicom.Dataset | None = None) -> None:
+        self._file, self._dataset = file, dataset
+
+    @cached_property
+    def _mask(self) -> pydicom.Dataset:
+        return self._dataset or (read_mask_file(self._file) if self._file else pydicom.Dataset())
 
     @cached_property
     def series(self) -> set[str]:

@@ -1,5 +1,7 @@
 """Reads the segments of a DICOM SEG."""
 
+from pathlib import Path
+
 import numpy as np
 import pydicom
 from pydicom.pixels.utils import get_expected_length
@@ -21,7 +23,7 @@ class Segmentation:
     """A SEG file: binary, fractional or a label map."""
 
     def __init__(self, dataset: pydicom.FileDataset) -> None:
-        self.references = References(dataset)
+        self.references = References(Path(str(dataset.filename)), dataset)
         self._dataset, self._frames, self._type = dataset, frames_of(dataset), dataset.SegmentationType
         if self._type not in ("BINARY", "FRACTIONAL", "LABELMAP"):
             raise ValueError(f"the segmentation has the unknown type {self._type!r}")

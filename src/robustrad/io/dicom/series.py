@@ -63,7 +63,7 @@ def read_series(path: Path, choice: Choice, references: References | None, suv: 
         refuse_lost_scale(frames)
         acquisition = {column: _text(value) for column, tag in _ACQUISITION.items() if (value := first.get(tag))}
         factors = [1.0] * len(frames)
-        if first.get("Modality") == "PT" and suv != "none":
+        if first.get("Modality") == "PT":
             factors, acquisition["dicom_units"] = conversion(frames, suv, notes)
         stack = _stack(frames, _voxels(frames, factors), choice, path)
         notes.extend(_remarks(first))

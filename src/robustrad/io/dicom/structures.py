@@ -1,5 +1,7 @@
 """Reads the structures of an RTSTRUCT."""
 
+from pathlib import Path
+
 import numpy as np
 import pydicom
 
@@ -25,7 +27,7 @@ class Structures:
     """An RTSTRUCT file."""
 
     def __init__(self, dataset: pydicom.FileDataset) -> None:
-        self.references = References(dataset)
+        self.references = References(Path(str(dataset.filename)), dataset)
         self._rois = {int(roi.ROINumber): roi for roi in dataset.StructureSetROISequence}
         self._contours: dict[int, list[pydicom.Dataset]] = {number: [] for number in self._rois}
         for roi in items(dataset, "ROIContourSequence"):

@@ -8,8 +8,7 @@ from robustrad.io.dicom.decay import cannot_convert, doses, required
 from robustrad.io.dicom.files import private_text, values
 from robustrad.io.dicom.frames import Frame
 from robustrad.io.dicom.scaling import real_world_mappings, unit_of
-
-UNSTATED_UNITS = "unstated"
+from robustrad.settings.extraction import UNSTATED_UNITS
 
 # The names are DICOM's SUV Types.
 _WANTED = {"bw": "BW", "lbm": "LBMJAMES128", "bsa": "BSA"}
@@ -26,15 +25,21 @@ _UCUM_UNITS = {"Bq/ml": "BQML", "{counts}": "CNTS", "{counts}/s": "CPS"}
 
 def conversion(frames: list[Frame], suv: str, notes: list[str]) -> tuple[list[float], str]:
     """The factor that takes each frame's real values to SUV, and the name of the units that result."""
-    first, wanted = frames[0], _WANTED[suv]
-    if not _units(first)[0] and not first.sequence("RadiopharmaceuticalInformationSequence"):
+    first, units = frames[0], _units(frames[0])[0]
+    if suv == "none":
+        if units not in ("GML", "CM2ML"):
+            notes.append(
+                f"With 'suv: none', the PET keeps its stored units ({units or UNSTATED_UNITS}), which are not SUV."
+            )
+        return [1.0] * len(frames), units or UNSTATED_UNITS
+    if not units and not first.sequence("RadiopharmaceuticalInformationSequence"):
         notes.append("The PET header states neither units nor a tracer, so the values are as stored, and not SUV.")
         return [1.0] * len(frames), UNSTATED_UNITS
     corrections = values(first.get("CorrectedImage"))
     if (corrections and "ATTN" not in corrections) or first.get("AttenuationCorrected") == "NO":
         notes.append("The PET is not corrected for attenuation, so its SUV is too low inside the body.")
 
-    scales = [_scale(frame) for frame in frames]
+    wanted, scales = _WANTED[suv], [_scale(frame) for frame in frames]
     activities = doses(frames, notes) if any(kind is None for _, kind in scales) else [math.nan] * len(frames)
     factors = [
         scale if kind == wanted else scale * _body(frame, wanted) / (_body(frame, kind) if kind else dose)

@@ -8,6 +8,7 @@ from robustrad.settings.extraction import Extraction
 from robustrad.settings.harmonization import ADVISED_CASES, FEWEST_CASES
 from robustrad.stats.association import cramers_v
 from robustrad.study.advice import FEWEST_LEVELS
+from robustrad.tables.pet_units import cautions_on_units
 from robustrad.wording import listing
 
 MANY_LEVELS = 1000
@@ -34,6 +35,7 @@ def about_regions(rows: pd.DataFrame) -> Iterator[str]:
 
 
 def about_settings(rows: pd.DataFrame, extraction: Extraction) -> Iterator[str]:
+    yield from cautions_on_units(rows)
     for sequence, group in rows.groupby("sequence"):
         setting, of = extraction.of(str(sequence)).setting, f" of {sequence}" if sequence else ""
         kinds = group["modality"].value_counts(normalize=True)
@@ -42,7 +44,7 @@ def about_settings(rows: pd.DataFrame, extraction: Extraction) -> Iterator[str]:
         elif kinds.index[0] == "MR" and not setting.normalize:
             yield f"The scans{of} look like MR, whose units are arbitrary, and 'normalize' is off. {_SUITED}"
         if "dicom_units" in group and (group["dicom_units"] == "BQML").any():
-            yield f"PET{of} is stored in Bq/ml, which depends on dose and weight. Convert it to SUV first."
+            yield f"PET{of} is measured in Bq/ml, which depends on dose and weight. The setting 'suv: bw' gives SUV."
         sides = group.filter(regex="^spacing_")
         if setting.resampledPixelSpacing is None and (sides.max() > 1.2 * sides.min()).any():
             low, high = (" x ".join(f"{side:.2g}" for side in end) for end in (sides.min(), sides.max()))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.features.patches import dictionary as dictionaries
-from robustrad.io.parameters import read_extraction
+from robustrad.io.parameters import read_stored_extraction
 from robustrad.io.tables.columns import classes, find_column, spelt_as
 from robustrad.io.tables.roles import is_radiomic
 from robustrad.jobs.copies import ABOUT_COPIES
@@ -23,6 +23,7 @@ from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.layout import learn_parts, measurements_of, source_of
 from robustrad.tables.measurements import CLINICAL, Measurements, belongs
 from robustrad.tables.origin import HARMONIZED, Origin, origin_of
+from robustrad.tables.pet_units import suv_difference
 from robustrad.wording import listing, name_key
 
 
@@ -72,7 +73,9 @@ def holds_scans(table: pd.DataFrame) -> bool:
 
 def from_table(model: Model, frame: pd.DataFrame, source: TableSource) -> NewCases:
     """The cases of a feature table that was loaded from ``source``."""
-    _require_same_origin(model, FeatureTable.of(frame.filter([HARMONIZED, "angle", "draw"])), origin_of(source, frame))
+    origin = origin_of(source, frame)
+    _require_same_origin(model, FeatureTable.of(frame.filter([HARMONIZED, "angle", "draw"])), origin)
+    _require_same_units(model, frame, origin)
     offered = [source_of(name, model.layout) for name in model.pipeline.names[belongs(model.pipeline.names, "")]]
     needed = needed_columns(model)
     table = table_of(frame, needed)
@@ -125,13 +128,31 @@ def _require_same_origin(model: Model, table: FeatureTable, origin: Origin) -> N
         raise InputError(f"Of this table and the model's training table, only one was harmonised. Give {wanted}.")
     require_same_resampling(model.from_rotation, table)
     sequences = [part.get("sequence", "") for part in model.layout.parts.values()]
-    if model.extraction and (difference := origin.difference(read_extraction(model.extraction), sequences)):
+    if model.extraction and (difference := origin.difference(read_stored_extraction(model.extraction), sequences)):
         raise InputError(f"{difference} in the model. Give the scans themselves, or extract them alike.")
     uses_patches = any(start in name for name in model.pipeline.needed.tolist() for start in PATCH_COLUMNS)
     if uses_patches and len({_plain(saved) for saved in (model.dictionary, origin.dictionary) if saved}) > 1:
         raise InputError(
             "The table's patch features come from another dictionary than the model's. Give the scans themselves."
         )
+
+
+def _require_same_units(model: Model, rows: pd.DataFrame, origin: Origin) -> None:
+    """Refuse PET in other units than the model's. Without DICOM PET on either side, ``suv`` changes no value."""
+    extraction = read_stored_extraction(model.extraction) if model.extraction else None
+    trained_on = model.description.get("suv", ())
+    difference = suv_difference(rows, lambda name: [extraction.of(name).setting.suv] if extraction else trained_on)
+    if trained_on and "dicom_units" not in rows and origin.extraction:  # Its settings are all there is to go by.
+        used = {
+            parameters.setting.suv for parameters in (origin.extraction.common, *origin.extraction.sequences.values())
+        }
+        difference = (
+            None
+            if used & set(trained_on)
+            else f"The table was extracted with suv = {listing(used)}, but it is {listing(trained_on)}"
+        )
+    if difference:
+        raise InputError(f"{difference} in the model. Give the scans themselves, or extract them alike.")
 
 
 def require_same_resampling(from_rotation: bool, table: FeatureTable) -> None:

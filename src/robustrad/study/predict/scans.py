@@ -8,8 +8,9 @@ import numpy as np
 
 from robustrad.errors import InputError
 from robustrad.features.extractor import Extractor
+from robustrad.features.patches import dictionary
 from robustrad.io.cohort import Cohort
-from robustrad.io.parameters import read_extraction
+from robustrad.io.parameters import read_stored_extraction
 from robustrad.jobs.extractors import AnyExtractor, cohort_dimensions
 from robustrad.jobs.measuring import Measurement
 from robustrad.jobs.reliability import COPIES, PredictionMeasure
@@ -17,7 +18,7 @@ from robustrad.model.file import Model
 from robustrad.robustness.aggregation import bands_of
 from robustrad.runtime.workers import Workers
 from robustrad.settings.catalogue import PATCH_COLUMNS
-from robustrad.settings.extraction import Extraction
+from robustrad.settings.extraction import Extraction, Parameters
 from robustrad.study.measure import measure_cohort
 from robustrad.study.predict.new_cases import NewCases, needed_columns, table_of
 from robustrad.tables.feature_table import FeatureTable
@@ -29,7 +30,7 @@ def from_scans(model: Model, cohort: Cohort, workers: Workers, seed: int, with_c
         raise InputError("This model uses no feature of a scan. Give it a feature table.")
     if model.description.get("table_was_harmonized"):
         raise InputError("A model of a harmonised table cannot predict from scans. Train it on the raw table.")
-    extraction = None if model.extraction is None else read_extraction(model.extraction)
+    extraction = None if model.extraction is None else read_stored_extraction(model.extraction)
     rows = NewCases.of(model, FeatureTable.of(cohort.table)).table  # Refuses what it lacks, before any scan is read.
     columns, kinds = _extracted(needed), COPIES if with_copies else []
     extractors = _extractors(model, extraction, cohort, rows)
@@ -37,10 +38,20 @@ def from_scans(model: Model, cohort: Cohort, workers: Workers, seed: int, with_c
     measurement = Measurement(
         "Extracting the model's features", measure, columns, None, {"draw": range(1 + len(kinds))}
     )
-    measured = measure_cohort(cohort, measurement, workers, extraction.default_label if extraction else None)
+    # The table's sequences include one that was given with --known.
+    named = (replace(row, sequence=str(name)) for row, name in zip(cohort.rows, rows.labels("sequence"), strict=True))
+    measured = measure_cohort(
+        replace(cohort, rows=tuple(named)), measurement, workers, extraction or _for_patches(model)
+    )
     table = table_of(measured.frame(), needed)
     original, *copies = (table.take(slice(draw, None, 1 + len(kinds))) for draw in range(1 + len(kinds)))
     return replace(NewCases.of(model, original), copies=list(zip(kinds, copies, strict=True)))
+
+
+def _for_patches(model: Model) -> Extraction:
+    """How to read scans for a model that knows only its patch dictionary."""
+    learnt = dictionary.from_bytes(model.dictionary) if model.dictionary else {}
+    return Extraction(Parameters()).with_suv(dictionary.suv_by_sequence(learnt))
 
 
 def _extracted(needed: list[str]) -> list[str]:

@@ -76,7 +76,7 @@ def extract(
         raise InputError(f"There is no engine '{engine}'. {suggestion(engine, _ENGINES)}")
     if mask is not None and output is None:
         extraction = read_extraction(params)
-        case = read_case(image, mask, label, extraction.default_label)
+        case = read_case(image, mask, label, extraction.default_label, suv=extraction.common.setting.suv)
         extractor = _ENGINES[engine](extraction.common, dimensions=case.mask.ndim)
         compile_engine()
         features = extractor.extract(case.image, case.mask)

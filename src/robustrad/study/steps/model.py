@@ -35,6 +35,7 @@ from robustrad.study.training_set import TrainingSet, outcomes_by_case, training
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.layout import learn_clinical
 from robustrad.tables.origin import HARMONIZED
+from robustrad.tables.pet_units import suv_difference, suv_settings
 
 MODEL_FILE = "model.robustrad"
 
@@ -107,9 +108,9 @@ class Training(Step[ModelSettings]):
         dataset = training.dataset
         experiment = Experiment(dataset, list_recipes(dataset, settings), settings, training.combat, seed)
         evaluation = evaluate(experiment, splits, context.workers.map_or_raise, per_split)
-        written = table.origin.settings.get("extraction")
-        extraction = None if written is None else read_extraction(written).as_mapping()
+        extraction = table.origin.extraction.as_mapping() if table.origin.extraction else None
         about = {"outcome": settings.outcome, "table_was_harmonized": harmonized}
+        about |= {"suv": suv} if (suv := sorted(set(suv_settings(table.rows)))) else {}
         model = Model(evaluation.pipeline, training.layout, extraction, bool(dataset.turned), dictionary, about)
         if settings.external:
             external = external_test(model, settings.external, training, settings, context.workers, seed)
@@ -141,7 +142,9 @@ def _extracted_with(table: FeatureTable, params: Params) -> FeatureTable:
             "A model of a harmonised table cannot predict from scans. Train on the raw table, or leave out --params."
         )
     extraction, origin = read_extraction(params), table.origin
-    if difference := origin.difference(extraction):
+    if difference := origin.difference(extraction) or suv_difference(
+        table.rows, lambda name: [extraction.of(name).setting.suv]
+    ):
         raise InputError(f"{difference} in --params. Leave out --params, or extract the table again.")
     return replace(table, origin=replace(origin, settings=origin.settings | {"extraction": extraction.as_mapping()}))
 

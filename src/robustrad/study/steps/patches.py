@@ -1,17 +1,19 @@
 """Patch-based texture features of a cohort."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any
 
 from robustrad.errors import InputError
-from robustrad.io.images.case import read_case
+from robustrad.features.patches.dictionary import suv_by_sequence
 from robustrad.io.row import Row
+from robustrad.io.scans import read_row
 from robustrad.jobs.measuring import measure_plainly
 from robustrad.jobs.patch_learning import PatchExtractors
 from robustrad.report.steps.patches import patches_section
 from robustrad.runtime.workers import Workers
+from robustrad.settings.extraction import Extraction
 from robustrad.settings.parsing import parse
 from robustrad.settings.patches import PatchSettings
 from robustrad.settings.sources import FilePath, OutputPath, Params, TableSource
@@ -58,6 +60,8 @@ def patches(
             f"The dictionary was learnt with {other[0]} = {getattr(learnt, other[0])}. "
             "Leave that setting out, or learn anew."
         )
+    if saved:
+        study = replace(study, extraction=study.extraction.with_suv(suv_by_sequence(saved.dictionaries)))
     return run_alone(Patches(saved, label_images), study, output, Workers(jobs, scheduler))
 
 
@@ -96,14 +100,12 @@ def _label_images(
 ) -> Iterator[tuple[str, Callable[[], Volume]]]:
     """Each file's name, and a function that makes its image, so that only one is in memory at a time."""
     column = table.names[0]
-    make = partial(
-        _label_image, PatchExtractors(extractors.dictionaries, only=[column]), study.extraction.default_label
-    )
+    make = partial(_label_image, PatchExtractors(extractors.dictionaries, only=[column]), study.extraction)
     for number, (row, measured) in enumerate(zip(study.cohort.rows, table.select([column]).measured, strict=True), 1):
         if measured:
             yield f"labels/row-{number}_{column.split('_')[0]}.nrrd", partial(make, row)
 
 
-def _label_image(extractors: PatchExtractors, label: str | None, row: Row) -> Volume:
-    case = read_case(row.image, row.mask, row.label, label)
+def _label_image(extractors: PatchExtractors, extraction: Extraction, row: Row) -> Volume:
+    case = read_row(row, extraction)
     return next(extractors(row).label_images(case.image, case.mask))[1]

@@ -71,7 +71,7 @@ def _verify_cohort(source: TableSource, params: Params, workers: Workers) -> Res
     extraction, cohort = read_extraction(params), cohort_of(source)
     ours, theirs = (EngineExtractors(extraction, cohort.rows, engine) for engine in (Extractor, PyRadiomicsExtractor))
     measurement = Measurement("Comparing with PyRadiomics", partial(compare, ours, theirs), MEASURES)
-    table = measure_cohort(cohort, measurement, workers, extraction.default_label).frame()
+    table = measure_cohort(cohort, measurement, workers, extraction).frame()
     compared, troubled = table[table["status"] != "failed"], table[table["differing"] != 0]
     summary = [
         f"{(compared['differing'] == 0).sum():,} of {len(table):,} cases agree with PyRadiomics {reference_version()} "
