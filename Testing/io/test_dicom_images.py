@@ -301,6 +301,12 @@ class TestChoices:
         with pytest.raises(InputError, match="no frame '4'"):
             chosen(path, frame="4")
 
+    def test_positions_that_are_rounded_differently_are_the_same(self, save):
+        slices = volumes({"DiffusionBValue": 0.0}, {"DiffusionBValue": 800.0})
+        moved(slices[7:], [(0, 0, z + 0.004) for z in range(7)])
+        with pytest.raises(InputError, match="b-values 0, 800"):
+            chosen(save(slices))
+
     def test_time_frames_may_pass_midnight(self, tmp_path):
         times = [("20240102", "0001"), ("20240101", "235930.5")]
         slices = volumes(*({"AcquisitionDate": day, "AcquisitionTime": time} for day, time in times))

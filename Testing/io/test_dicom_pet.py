@@ -46,6 +46,11 @@ FORMS = {
     "series time rewritten on GE": lambda: pet(
         activity(), Manufacturer="GEMS", FrameReferenceTime=300_000, **REWRITTEN
     ),
+    "series time rewritten, no frame times": lambda: pet(activity(), SeriesTime="150000"),
+    "series made on the next morning": lambda: pet(activity(), SeriesDate="20240302", SeriesTime="103000"),
+    "a later frame, timed to its start": lambda: pet(
+        activity(), FrameReferenceTime=300_000, **REWRITTEN | {"SeriesTime": "110000"}
+    ),
     "GE's scan time": lambda: pet(activity(), private=[(0x0009100D, "DT", "20240301110000")], **REWRITTEN),
     "Siemens's decay time": lambda: pet(activity(), private=[(0x00711022, "UN", b"20190707110000")], **REWRITTEN),
     "SUV": lambda: pet(1, Units="GML", PatientWeight=None, RadiopharmaceuticalInformationSequence=None),
@@ -117,7 +122,7 @@ def test_an_enhanced_file_states_its_units_in_a_mapping(tmp_path, unit, slope):
         ({}, {"Units": "CM2ML", "PatientSize": None}, "PatientSize"),
         ({}, {"DecayCorrection": None}, "DecayCorrection"),
         ({}, {"DecayCorrection": "NONE"}, "ActualFrameDuration"),
-        ({}, {"SeriesTime": "150000"}, "SeriesTime .* is later than AcquisitionTime"),
+        ({}, {"SeriesTime": "150000", "NumberOfSlices": 47}, "SeriesTime .* is later than AcquisitionTime"),
         ({}, {"RadiopharmaceuticalInformationSequence": None}, "RadionuclideTotalDose"),
         ({"RadionuclideTotalDose": 300_000}, {}, "RadionuclideTotalDose .* too small"),
         ({"RadionuclideHalfLife": None}, {}, "RadionuclideHalfLife"),

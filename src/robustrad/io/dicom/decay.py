@@ -9,7 +9,7 @@ import pydicom
 from pydicom.valuerep import DA, DT, TM
 
 from robustrad.errors import InputError
-from robustrad.io.dicom.files import items, private_text
+from robustrad.io.dicom.files import items, private_text, values
 from robustrad.io.dicom.frames import Frame
 
 _DAY = 86_400
@@ -171,34 +171,46 @@ def _starts(frames: list[Frame], half_life: float, notes: list[str]) -> list[Mom
         raise cannot_convert(first, "DecayCorrectionDateTime")
     series = _from_time(first.get("SeriesTime"), first.get("SeriesDate") or first.get("AcquisitionDate"))
     acquired = list(filter(None, map(_stated_acquisition, frames)))
-    lead = min((moment.after(series) for moment in acquired), default=0) if series else -math.inf
-    if series and abs(lead) < 1:
+    earliest = min(acquired, key=lambda moment: moment.after(acquired[0]), default=series)
+    if series and earliest and abs(earliest.after(series)) < 1:
         return [series] * len(frames)
 
-    can_work_back = all(
-        frame.get("FrameReferenceTime") is not None and frame.get("ActualFrameDuration") for frame in frames
-    )
-    starts = _worked_back(frames, half_life) if can_work_back else []
+    starts = _worked_back(frames, half_life, series)
     starts_agree = bool(starts) and all(abs(start.after(starts[0])) < _SAME_START for start in starts)
-    if series and lead > 0 and not starts_agree:
+    if series and earliest and _shortly_before(series, earliest) and not starts_agree:
         return [series] * len(frames)
     if not starts:
-        fault = "is later than AcquisitionTime" if series else "is missing"
-        raise cannot_convert(first, "SeriesTime", f"{fault}, and FrameReferenceTime or ActualFrameDuration is missing")
+        # The earliest slice gives the start only if no earlier bed or time frame was left out.
+        is_whole = len(frames) >= (first.number("NumberOfSlices") or 0) * (first.number("NumberOfTimeSlices") or 1)
+        if not (earliest and is_whole) or "DYNAMIC" in values(first.get("SeriesType")):
+            fault = "is later than AcquisitionTime" if series else "is missing"
+            raise cannot_convert(
+                first, "SeriesTime", f"{fault}, and FrameReferenceTime or ActualFrameDuration is missing"
+            )
+        starts = [earliest] * len(frames)
     if not series or abs(series.after(starts[0])) > _SAME_START:
         notes.append("The PET's series time is not the start of the scan, which was worked out from its frame times.")
     return starts
 
 
-def _worked_back(frames: list[Frame], half_life: float) -> list[Moment]:
-    """A frame's reference time runs from the start of the scan to the frame's mean rate, or on GE to its start."""
+def _shortly_before(first: Moment, second: Moment) -> bool:
+    days = (second.day - first.day).days if first.day and second.day else 0
+    return second.after(first) > 0 and days in (0, int(second.seconds < first.seconds))
+
+
+def _worked_back(frames: list[Frame], half_life: float, series: Moment | None) -> list[Moment]:
+    """The start of the scan by each frame's reference time, or nothing if a tag is missing.
+
+    That time runs from the start of the scan to the frame's mean count rate or, as on GE, to the frame's start.
+    """
+    if any(frame.get("FrameReferenceTime") is None or not frame.get("ActualFrameDuration") for frame in frames):
+        return []
     offsets = [float(frame.get("FrameReferenceTime")) / 1000 for frame in frames]
-    into_frame = [_time_of_mean_rate(frame, half_life) for frame in frames]
-    if re.match(r"GE(MS)?\b|GENERAL ELECTRIC", str(frames[0].get("Manufacturer")).upper()) or min(offsets) == 0:
-        into_frame = [0.0] * len(frames)
-    return [
-        _acquired(frame).plus(mean - offset) for frame, mean, offset in zip(frames, into_frame, offsets, strict=True)
-    ]
+    starts = [_acquired(frame).plus(-offset) for frame, offset in zip(frames, offsets, strict=True)]
+    is_ge = re.match(r"GE(MS)?\b|GENERAL ELECTRIC", str(frames[0].get("Manufacturer")).upper())
+    if is_ge or min(offsets) == 0 or (series and abs(series.after(starts[0])) < 1):
+        return starts
+    return [start.plus(_time_of_mean_rate(frame, half_life)) for frame, start in zip(frames, starts, strict=True)]
 
 
 def _uptake_time(frame: Frame, injected: Moment, scanned: Moment, half_life: float) -> float:

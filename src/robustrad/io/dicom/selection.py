@@ -64,7 +64,10 @@ def by_position(frames: list[Frame]) -> list[list[Frame]]:
     """The frames at each position along the first one's normal, from the lowest to the highest."""
     depths = np.array([frame.position for frame in frames]) @ frames[0].direction[:, 2]
     order = np.argsort(depths, kind="stable")
-    starts = np.flatnonzero(np.diff(depths[order]) > _SAME_POSITION_MM) + 1
+    gaps = np.diff(depths[order])
+    # The positions of two echoes or time frames may be rounded differently.
+    rounding = 0.02 * min(gaps.max(initial=0), frames[0].number("SliceThickness") or 0)
+    starts = np.flatnonzero(gaps > max(_SAME_POSITION_MM, rounding)) + 1
     return [[frames[place] for place in pile] for pile in np.split(order, starts)]
 
 

@@ -93,6 +93,8 @@ class Structures:
         """Whether the contours were drawn on the scan's own slices, or None if the files do not say."""
         if scan is None:
             return None
+        if self.references.series == {scan.uid}:  # An anonymiser may have left the slices' UIDs as they were.
+            return True
         if sources := sources_in(item for contour in contours for item in items(contour, "ContourImageSequence")):
             return not sources.isdisjoint(scan.slices)
         return scan.uid in self.references.series if self.references.series else None
