@@ -157,7 +157,7 @@ class TestFeatureColumns:
 
     def test_otherwise_they_are_the_numbers_without_a_role(self, written):
         table, _ = load_table(written("ID,Outcome,zip,scanned,age,T1_GLCM_Energy,size\n1,0,01,2020-01-02,50,0.5,3\n"))
-        assert feature_columns(table, ignore=["AGE"]) == ["T1_GLCM_Energy", "size"]
+        assert feature_columns(table, ["age"]) == ["T1_GLCM_Energy", "size"]
 
     @pytest.mark.parametrize("command", ["train", "harmonize"])
     def test_a_cohorts_rating_is_not_taken_for_a_feature(self, written, command):
@@ -173,13 +173,13 @@ class TestFeatureColumns:
         assert notes[0].startswith("The column 'b' is read as text")
         with pytest.raises(InputError, match=r"'< 0\.1' in row 2 of column 'b'"):
             feature_columns(table)
-        assert feature_columns(table, ignore=["b"]) == ["a"]
+        assert feature_columns(table, ["b"]) == ["a"]
 
     @pytest.mark.parametrize("name", ["Arita2018", "Granata2024", "Head-Neck-Radiomics-HN1", "WORC-Lipo"])
     def test_published_tables_keep_all_their_features(self, data, name):
         path = data / f"tables/{name}.csv.gz"
         expected = pd.read_csv(path, nrows=0).columns.str.strip().drop(["ID", "Target"]).tolist()
-        assert feature_columns(load_table(path)[0], ignore=["Target"]) == expected
+        assert feature_columns(load_table(path)[0], ["Target"]) == expected
 
 
 class TestClinicalTable:

@@ -29,7 +29,7 @@ def test_every_form_agrees_with_neurocombat_on_lidc_features(data):
 
 
 def test_a_wrong_estimate_would_be_found(monkeypatch):
-    table = pd.concat(simulate({"A": 10, "B": 10})[:2], axis=1)
+    table = pd.concat(simulate({"A": 10, "B": 10})[:2], axis=1).drop(columns="age")
     assert robustrad.verify(table, batch="site", covariates=["outcome"]).failed == 0
     monkeypatch.setattr(site_model, "shrink", lambda count, mean, squares, *_: (mean, squares / (count - 1)))
     assert robustrad.verify(table, batch="site").failed == 5

@@ -109,7 +109,7 @@ def test_it_says_when_outliers_make_the_site_easier_to_recognise():
 
 def test_one_site_changes_nothing_and_says_so(tmp_path):
     table = table_of({"A": 6})
-    results = robustrad.harmonize(table, tmp_path)
+    results = robustrad.harmonize(table, tmp_path, ignore="age")
     np.testing.assert_array_equal(results.table[FEATURES], table[FEATURES])
     assert results.summary[0].startswith("Nothing was changed")
 
@@ -141,7 +141,7 @@ def test_a_new_site_is_left_refused_or_adapted():
 )
 def test_unusable_input_is_explained(tmp_path, monkeypatch, capsys, arguments, message):
     monkeypatch.chdir(tmp_path)
-    table_of({"A": 5, "B": 5}).to_csv("table.csv", index=False)
+    table_of({"A": 5, "B": 5}).drop(columns="age").to_csv("table.csv", index=False)
     Path("other.json").write_text(json.dumps({"auc": 0.8}))
     Path("later.json").write_text(json.dumps({"version": 2}))
     assert command("harmonize", "table.csv", "-o", "out", *arguments) == 2
@@ -208,7 +208,7 @@ def test_unusable_controls_are_explained(controls, message):
 
 
 def test_a_fit_is_not_applied_to_a_table_twice():
-    fitted = robustrad.harmonize(table_of({"A": 12, "B": 12}), jobs=1)
+    fitted = robustrad.harmonize(table_of({"A": 12, "B": 12}), ignore="age", jobs=1)
     with pytest.raises(InputError, match="harmonised already"):
         robustrad.harmonize(fitted.table, apply=fitted.files["combat.json"])
 
@@ -218,6 +218,6 @@ def test_a_model_reads_two_spellings_of_a_covariate_as_one():
     untidy = table.assign(sex=table["sex"].mask(table.index % 7 == 0, table["sex"].str.lower()))
     found = []
     for given in (table, untidy):
-        results = robustrad.train(given, covariates=["sex"], repeats=1, folds=2, jobs=1)
+        results = robustrad.train(given, covariates=["sex"], ignore="age", repeats=1, folds=2, jobs=1)
         found.append(results.table.filter(like="probability").to_numpy())
     np.testing.assert_array_equal(*found)

@@ -27,7 +27,7 @@ class Cohort:
     notes: tuple[str, ...]
 
 
-def read_cohort(source: TableSource, clinical: TableSource | None = None) -> Cohort:
+def read_cohort(source: TableSource, clinical: TableSource | None = None, patient_column: str | None = None) -> Cohort:
     """Reads a cohort from a table, or from a folder whose images and masks pair by name.
 
     Paths start from the table's folder, or for a data frame from the working folder.
@@ -37,7 +37,7 @@ def read_cohort(source: TableSource, clinical: TableSource | None = None) -> Coh
     if isinstance(source, str | os.PathLike):
         path = Path(source).absolute()
         folder, source = (path, _pairs_in(path, notes)) if path.is_dir() else (path.parent, source)
-    table, repairs = load_table(source, clinical)
+    table, repairs = load_table(source, clinical, patient_column)
     notes += repairs
     if absent := [role for role in ("image", "mask") if role not in table]:
         raise InputError(

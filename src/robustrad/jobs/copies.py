@@ -12,12 +12,10 @@ from robustrad.io.row import Row
 from robustrad.jobs.extractors import Extractors
 from robustrad.jobs.measuring import Measurement
 from robustrad.robustness import perturbation, rotation
-from robustrad.robustness.variants import Variant
+from robustrad.robustness.variants import CONTOUR_FACTS, ROTATION_FACTS, Variant
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
 
 CopySettings = PerturbationSettings | RotationSettings
-ABOUT_COPIES = ("variant", "angle", "draw", *perturbation.FACTS, *rotation.FACTS)
-"""The columns that a table of copies has beyond those of a plain one."""
 
 
 def measure_copies(
@@ -28,13 +26,13 @@ def measure_copies(
     planned: Sequence[tuple[object, int]]
     facts: Sequence[str]
     if isinstance(settings, PerturbationSettings):
-        description, column, facts = "Perturbing contours", "variant", perturbation.FACTS
+        description, column, facts = "Perturbing contours", "variant", CONTOUR_FACTS
         make, planned = (
             partial(perturbation.perturbed_features, settings=settings),
             perturbation.planned_variants(settings),
         )
     else:
-        description, column, facts = "Rotating lesions", "angle", rotation.FACTS
+        description, column, facts = "Rotating lesions", "angle", ROTATION_FACTS
         make, planned = partial(rotation.rotated_features, settings=settings), rotation.planned_angles(settings)
     return Measurement(
         description,

@@ -11,6 +11,7 @@ import numpy as np
 from robustrad.features.extractor import Extractor
 from robustrad.io.row import Row
 from robustrad.io.scans import read_row
+from robustrad.jobs.measuring import scan_digest
 from robustrad.jobs.modality import Modality, modality_of
 from robustrad.settings.extraction import Extraction
 from robustrad.volume import bounding_box
@@ -65,7 +66,7 @@ def look(extraction: Extraction, row: Row) -> Look:
             size > 1 and (side.start == 0 or side.stop == size) for side, size in zip(box, case.mask.shape, strict=True)
         ),
         image_bytes=case.image.array.nbytes,
-        image_digest=blake2b(case.image.array.data).hexdigest(),
+        image_digest=scan_digest(case.image.array),
         mask_digest=blake2b(str(box).encode() + case.mask[box].tobytes()).hexdigest(),
         reading_seconds=seconds,
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from hashlib import blake2b
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +15,13 @@ from robustrad.features.extractor import Features
 from robustrad.io.images.case import Case
 from robustrad.io.row import Row
 from robustrad.io.scans import files_read, read_row
+from robustrad.io.tables.roles import SHARED_SCAN
 from robustrad.jobs.extractors import Extractors
 from robustrad.runtime import cache
 from robustrad.runtime.progress import announce
 from robustrad.settings.extraction import Extraction
+
+_SAMPLED_VOXELS = 100_000
 
 Measure = Callable[[Case, Row], Sequence[Features]]
 
@@ -53,7 +57,7 @@ class CaseJob:
         measured = cache.Measured(
             np.array([variant.values for variant in variants], dtype=float),
             [" ".join([*case.notes, *variant.notes]) for variant in variants],
-            case.acquisition,
+            case.acquisition | {SHARED_SCAN: scan_digest(case.image.array)},
         )
         if entry:
             with suppress(InputError):  # A cache that cannot be written must not cost the case.
@@ -77,6 +81,15 @@ def measure_plainly(extractors: Extractors, description: str) -> Measurement:
 
 def _extract(extractors: Extractors, case: Case, row: Row) -> list[Features]:
     return [extractors(row).extract(case.image, case.mask)]
+
+
+def scan_digest(voxels: np.ndarray) -> str:
+    """A digest that two files of one scan share, whatever their format. A sample of the voxels is enough for that."""
+    step = int((voxels.size / _SAMPLED_VOXELS) ** (1 / voxels.ndim)) + 1
+    sample = np.ascontiguousarray(voxels[(slice(None, None, step),) * voxels.ndim], np.float32)
+    if np.count_nonzero(sample != sample.flat[0]) < _SAMPLED_VOXELS // 100:  # It may have missed all but background.
+        sample = np.ascontiguousarray(voxels, np.float32)
+    return blake2b(sample.data, digest_size=8, person=str(voxels.shape).encode()[:16]).hexdigest()
 
 
 def compile_engine() -> None:

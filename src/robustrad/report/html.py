@@ -26,6 +26,7 @@ def render(title: str, summary: Sequence[str], sections: Sequence[Section], reco
         "kind_of": kind_of,
         "cell": _cell,
     }
+    settings = {name: value for name, value in record["settings"].items() if name != "features"}
     return environment.get_template("page.html").render(
         title=title,
         summary=summary,
@@ -33,7 +34,10 @@ def render(title: str, summary: Sequence[str], sections: Sequence[Section], reco
         max_rows=MAX_ROWS,
         version=record["versions"]["robustrad"],
         record=yaml.safe_dump(
-            json.loads(json.dumps(record)), sort_keys=False, allow_unicode=True, default_flow_style=None
+            json.loads(json.dumps({**record, "settings": settings})),
+            sort_keys=False,
+            allow_unicode=True,
+            default_flow_style=None,
         ),
     )
 

@@ -23,7 +23,6 @@ from robustrad.settings.extraction import ImageSettings
 from robustrad.settings.robustness import PerturbationSettings
 from robustrad.volume import Volume, bounding_box, grow
 
-FACTS = ("dice", "volume_ratio", "mean_superpixel_area")
 _OF_THE_IMAGE = ("noise", "shift")
 _MASKS_AT_ONCE = 32
 _DISTURBED_MM = 40.0  # how far around the lesion noise and shift reach; beyond it no filter would notice

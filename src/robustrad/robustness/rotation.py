@@ -15,7 +15,6 @@ from robustrad.robustness.variants import Variant
 from robustrad.settings.robustness import RotationSettings
 from robustrad.volume import Box, Volume, bounding_box
 
-FACTS = ("pitch", "yaw", "total_angle", "mirrored")
 _MARGIN = 10  # voxels kept around the turned lesion, unless the parameters crop closer
 _NEAR_BORDER = "Not rotated, because the lesion lies too near the image border."
 _X, _Z = np.array([1.0, 0, 0]), np.array([0, 0, 1.0])

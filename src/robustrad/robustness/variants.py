@@ -9,6 +9,10 @@ ORIGINAL = "original"
 SMALL = ("erosion", "dilation", "contour", "noise", "shift")
 TRANSLATIONS = ("translation+x", "translation-x", "translation+y", "translation-y")
 AUGMENTATIONS = ("erosion-large", "dilation-large", "contour-large")
+CONTOUR_FACTS = ("dice", "volume_ratio", "mean_superpixel_area")
+ROTATION_FACTS = ("pitch", "yaw", "total_angle", "mirrored")
+ABOUT_COPIES = ("variant", "angle", "draw", *CONTOUR_FACTS, *ROTATION_FACTS)
+"""The columns that a table of copies has beyond those of a plain one."""
 
 
 class Variant(NamedTuple):

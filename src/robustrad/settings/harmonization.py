@@ -34,8 +34,8 @@ class HarmonizationSettings(Settings):
     mean_only: bool = setting(False, "Adjust means only", "Shift each site's values and leave their spread alone.")
     categorical: tuple[str, ...] = setting(
         (),
-        "Covariates coded as numbers",
-        "Covariates whose numbers name categories, such as histology 1, 2 or 3.",
+        "Categories coded as numbers",
+        "Covariates or clinical columns whose numbers name categories, such as histology 1, 2 or 3.",
         kind="column",
     )
     small_sites: SmallSites = setting(

@@ -54,6 +54,17 @@ class ColumnSettings(Settings):
         basic=True,
         kind="column",
     )
+    patient_column: str | None = setting(
+        None,
+        "Patient column",
+        "The column that says whose each row is, such as MRN. Left empty: 'patient', else 'case', else 'ID'.",
+        kind="column",
+    )
+    features: tuple[str, ...] = setting(
+        (),
+        "Feature columns",
+        "Names or patterns, such as Shape_*,GLCM_*. Only needed for another tool's table that holds clinical data too.",
+    )
     ignore: tuple[str, ...] = setting((), "Columns to ignore", "Columns that are not features.", kind="column")
 
 

@@ -9,12 +9,14 @@ import pandas as pd
 from robustrad.errors import InputError
 from robustrad.harmonization.combat import ComBat
 from robustrad.io.files import read_mapping
-from robustrad.io.tables.columns import classes, find_column, load_table, spelt_as
+from robustrad.io.tables.classes import spelt_as
+from robustrad.io.tables.columns import amounts_or_classes, find_column, load_table
+from robustrad.io.tables.roles import is_radiomic
 from robustrad.report.steps.harmonization import applied_section
 from robustrad.settings.harmonization import NewSites
 from robustrad.settings.sources import Document, FilePath, TableSource
 from robustrad.study.results import Results
-from robustrad.tables.feature_columns import feature_columns
+from robustrad.tables.feature_columns import require_numbers
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.origin import HARMONIZED
 from robustrad.tables.sites import block_parts, cases_at_sites, harmonised
@@ -38,11 +40,11 @@ def apply_saved_fit(source: TableSource, saved: FilePath | Document, batch: str 
             f"The table lacks {len(missing)} of the fit's features: {listing(missing, 3)}. "
             "Extract the new cases with the settings that the training cases had."
         )
-    feature_columns(frame[features])
+    require_numbers(frame, features)
     given = FeatureTable.of(frame, features)
-    spelt = {batch: spelt_as(classes(frame, batch, notes), [site for fit in fits.values() for site in fit.sites_])}
+    spelt = {batch: spelt_as(frame[batch], [site for fit in fits.values() for site in fit.sites_])}
     for name, levels in {name: levels for fit in fits.values() for name, levels in fit.covariates_.items()}.items():
-        spelt[name] = spelt_as(classes(frame, name), levels) if levels else frame[find_column(frame, name)]
+        spelt[name] = spelt_as(frame[find_column(frame, name)], levels) if levels else amounts_or_classes(frame, name)
     table = replace(given, rows=given.rows.assign(**spelt))
 
     blocks = table.split(block_parts(table))
@@ -63,7 +65,7 @@ def apply_saved_fit(source: TableSource, saved: FilePath | Document, batch: str 
                     "mix of patients is like the training cohort's."
                 )
     result, flags = harmonised_frame(table, {name: fits[as_] for name, as_ in fit_of.items()}, batch, given.rows)
-    if others := [name for name in feature_columns(frame.select_dtypes("number")) if name not in features]:
+    if others := list(filter(is_radiomic, given.rows)):
         notes.append(f"Not in the fit, and left as they were: {listing(others, 5)}.")
     summary = [f"Harmonised {(result[HARMONIZED] != 'no').sum()} of {len(table)} rows with the saved fit.", *notes]
     return Results(

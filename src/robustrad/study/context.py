@@ -14,6 +14,7 @@ from robustrad.jobs.measuring import Measurement
 from robustrad.report.steps.features import cases_section
 from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction, Parameters
+from robustrad.settings.model import ColumnSettings
 from robustrad.settings.schema import describe, leaves
 from robustrad.settings.sources import Params, TableSource
 from robustrad.settings.study import StudySettings
@@ -49,13 +50,16 @@ class Study:
         return cls(settings, cohort, [params, *inputs, *cohort_files(cohort)], read_extraction(params))
 
     @classmethod
-    def of_table(cls, source: TableSource, settings: StudySettings, clinical: TableSource | None = None) -> Self:
-        """No column that the settings name is taken for a feature."""
+    def of_table(
+        cls, source: TableSource, settings: StudySettings, clinical: TableSource | None = None, predicts: bool = False
+    ) -> Self:
+        """No column that the settings name is taken for a feature. Only a study that ``predicts`` needs an outcome."""
         named = [settings.clustering.control_column]
         for option in leaves(describe(settings)):
-            if option.kind == "column":
+            if option.kind == "column" and option.key != "model.patient_column":
                 named += option.default if option.many else [option.default or ""]
-        table = FeatureTable.read(source, settings.model.ignore, named, clinical)
+        named = [name for name in named if predicts or name != ColumnSettings.outcome]
+        table = FeatureTable.read(source, settings.model, named, clinical)
         return cls(settings, Cohort(table.rows, (), ()), [source, clinical, settings.model.external], table=table)
 
     def require_site_columns(self) -> None:
@@ -90,7 +94,9 @@ class Context:
     def measure(self, measurement: Measurement) -> FeatureTable:
         extraction = self.study.extraction
         table = measure_cohort(self.study.cohort, measurement, self.workers, extraction, self.cache)
-        return replace(table, origin=Origin(asdict(self.settings) | {"extraction": extraction.as_mapping()}))
+        step = {"variant": "perturbation", "angle": "rotation"}.get(table.copied_by or "")
+        judging = {step: asdict(getattr(self.settings, step))} if step else {}
+        return replace(table, origin=Origin(judging | {"extraction": extraction.as_mapping()}))
 
     def results_of(self, table: FeatureTable, name: str = "features") -> Results:
         """A measured table as results. A case has failed when its unchanged copy has.

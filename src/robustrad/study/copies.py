@@ -8,6 +8,7 @@ import numpy as np
 
 from robustrad.errors import InputError, suggestion
 from robustrad.io.cohort import Cohort
+from robustrad.io.tables.columns import find_column
 from robustrad.jobs.extractors import Extractors
 from robustrad.jobs.patch_learning import PatchExtractors
 from robustrad.settings.presets import PRESETS
@@ -41,21 +42,30 @@ def extractors_of(context: Context, dictionary: FilePath | bytes | None) -> Extr
 
 def copy_results(context: Context, table: FeatureTable, name: str, extractors: Extractors) -> Results:
     """A table of copies as results, with what a model needs to measure new scans alike."""
+    if isinstance(extractors, PatchExtractors):
+        table = replace(table, origin=replace(table.origin, dictionary=extractors.to_bytes()))
     results = context.results_of(table, name)
     results.settings |= {"extraction": context.study.extraction.as_mapping(), "seed": context.settings.seed}
-    if isinstance(extractors, PatchExtractors):
-        results.files[DICTIONARY_FILE] = extractors.to_bytes()
+    if table.origin.dictionary:
+        results.files[DICTIONARY_FILE] = table.origin.dictionary
     return results
 
 
 def judged_apart(table: FeatureTable) -> Iterator[FeatureTable]:
-    """The rows of each sequence and region, with prefixed names. Pooled with MR, any PET feature would look reliable.
+    """The rows of each sequence, region and time point, with prefixed names. Pooled, any feature would look reliable.
 
     Lesions that are cases of their own stay together, whatever their region.
     """
-    across = ["sequence"] * (len(set(table.labels("sequence"))) > 1) + table.varying_in_cases(["region"])
+    across = ["sequence"] * (len(set(table.labels("sequence"))) > 1) + table.varying_in_cases(["region", "timepoint"])
     for prefix, part in sorted(table.split(table.parts(across)).items()):
         yield replace(part, names=[f"{prefix}__{name}" if prefix else name for name in part.names])
+
+
+def require_one_lesion_a_case(cohort: Cohort, reader: str | None = None) -> None:
+    """Refuse a case whose rows have different labels, unless they are marked as its parts or its readers."""
+    rows = cohort.table.assign(reader=cohort.table[find_column(cohort.table, reader)]) if reader else cohort.table
+    for part in judged_apart(FeatureTable.of(rows)):
+        replace(part, rows=part.rows.filter(["label", "label_channel", "reader"])).require_readers({"": {}})
 
 
 def stacked_copies(part: FeatureTable, planned: list[tuple[str, int]] | list[tuple[float, int]]) -> np.ndarray:

@@ -60,7 +60,11 @@ def load_study(source: TableSource, preset: str | None, params: Params, override
     if is_path and not settings.cohort:
         raise InputError(f"'{source}' names no cohort. Add a line such as 'cohort: cohort.csv'.")
 
-    cohort = cohort_of(settings.cohort or source, clinical=settings.clinical_table if frame is None else frame)
+    cohort = cohort_of(
+        settings.cohort or source,
+        clinical=settings.clinical_table if frame is None else frame,
+        patient_column=settings.model.patient_column,
+    )
     content, reasons = _extraction(params, preset, cohort, suv)
     content = with_default_suv(content, suv)
     inputs = [source, params, settings.cohort, settings.clinical_table, settings.model.external, *cohort_files(cohort)]

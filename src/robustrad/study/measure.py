@@ -10,6 +10,7 @@ import pandas as pd
 from robustrad.errors import InputError
 from robustrad.io.cohort import Cohort, read_cohort
 from robustrad.io.images.case import dimensions_of
+from robustrad.io.tables.roles import SHARED_SCAN
 from robustrad.jobs.measuring import CaseJob, Measurement, compile_engine
 from robustrad.runtime.cache import Cache
 from robustrad.runtime.progress import announce
@@ -31,6 +32,7 @@ def cohort_of(
     mask: ImageSource | None = None,
     label: int | str | None = None,
     clinical: TableSource | None = None,
+    patient_column: str | None = None,
 ) -> Cohort:
     """The cohort of a table, or of one image and its mask. ``label`` serves the rows that name none."""
     if mask is not None:
@@ -39,7 +41,7 @@ def cohort_of(
         source = pd.DataFrame({"image": [fspath(source)], "mask": [fspath(mask)]})
     elif isinstance(source, str | PathLike) and Path(source).is_file() and dimensions_of(Path(source)):
         raise InputError(f"'{source}' is an image. Give its mask after it, or give a cohort table.")
-    cohort = read_cohort(source, clinical)
+    cohort = read_cohort(source, clinical, patient_column)
     if label is None:
         return cohort
     rows = tuple(replace(row, label=row.label or str(label)) for row in cohort.rows)
@@ -86,10 +88,19 @@ def measure_cohort(
             "note": pd.array(notes.ravel(), dtype="str"),
         }
     )
-    carried = _carried(cohort.table, headers)
+    carried = _carried(cohort.table, _with_shared_scans(headers, cohort))
     carried = carried.rename(columns=lambda name: f"cohort_{name}" if name.casefold() in added else name)
     rows = pd.concat([carried.loc[carried.index.repeat(count)].reset_index(drop=True), added], axis=1)
     return FeatureTable.of(rows).with_features(names, features)
+
+
+def _with_shared_scans(acquisition: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+    """Keep the scans' digests only where different patients share one, which a validation has to know."""
+    if SHARED_SCAN not in acquisition:
+        return acquisition
+    scans = acquisition.pop(SHARED_SCAN)
+    shared = pd.Series(FeatureTable.of(cohort.table).patients).groupby(scans).transform("nunique") > 1
+    return acquisition.assign(**{SHARED_SCAN: scans.where(shared)}) if shared.any() else acquisition
 
 
 def _carried(table: pd.DataFrame, acquisition: pd.DataFrame) -> pd.DataFrame:

@@ -14,7 +14,7 @@ from robustrad.runtime.progress import announce
 from robustrad.runtime.provenance import versions
 from robustrad.settings.sources import Document, FilePath
 from robustrad.study.results import Results
-from robustrad.tables.origin import record_beside
+from robustrad.tables.origin import record_beside, recorded_features
 from robustrad.volume import Volume
 from robustrad.wording import listing
 
@@ -129,6 +129,8 @@ def _record(results: Results) -> dict[str, object]:
         name: asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
         for name, value in results.settings.items()
     }
+    if features := [name for table in results.tables.values() for name in recorded_features(table)]:
+        settings["features"] = list(dict.fromkeys(features))
     return {"versions": versions(), "settings": settings}
 
 

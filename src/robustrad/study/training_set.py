@@ -9,7 +9,7 @@ import pandas as pd
 
 from robustrad.errors import InputError, suggestion
 from robustrad.io.tables.columns import find_column
-from robustrad.io.tables.roles import is_radiomic, role_of
+from robustrad.io.tables.roles import is_radiomic
 from robustrad.model.dataset import Dataset
 from robustrad.model.outcomes.classes import Classes
 from robustrad.robustness.rotation_effect import RotationTest
@@ -21,12 +21,10 @@ from robustrad.settings.parsing import parse
 from robustrad.settings.robustness import Perturbation, PerturbationSettings, RotationSettings
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.layout import column_names, features_of, learn_clinical, learn_parts, measurements_of
-from robustrad.tables.measurements import CLINICAL, CaseLayout, Measurements
+from robustrad.tables.measurements import CaseLayout, belongs
+from robustrad.tables.patients import assumption_about_patients, linked_patients
 from robustrad.tables.sites import batch_column, respelt
 from robustrad.wording import listing
-
-_TWIN_EVIDENCE = 10
-"""Cases that agree in this many different values are one scan."""
 
 
 @dataclass(frozen=True)
@@ -52,27 +50,19 @@ def training_set(
     copied = {table.copied_by: table for table in tables.values()}
     # A rotation study's reference comes first, so that its copies differ from their case in the angle alone.
     table = copied.get("angle", tables["features"]).originals()
-    named = [settings.outcome, settings.batch or "", *settings.clinical, *combat.covariates, *combat.categorical]
-    table = replace(table.without_features([*named, *settings.ignore]), notes=())
-    outcome, batch = find_column(table.rows, settings.outcome), batch_column(table.rows, settings)
-    batch = None if batch == outcome and not settings.batch else batch
-    combat, clinical = respelt(combat, table.rows, batch), learn_clinical(table.rows, settings.clinical)
-    if outcome in (batch, *clinical):
-        raise InputError(f"The outcome '{outcome}' cannot also be the site or a clinical column. Name another column.")
-    texts = [name for name in combat.covariates if table.rows[name].dtype.kind not in "fiu" and name != outcome]
-    table = table.with_classes(filter(None, (batch, *texts)))
-    layout, notes = (
-        CaseLayout(learn_parts(table), clinical, batch, list(combat.covariates)),
-        list(table.with_classes([outcome]).notes),
+    reader = (
+        (copied["variant"].origin.settings.get("perturbation") or {}).get("reader") if "variant" in copied else None
     )
-
-    outcomes = outcomes_by_case(table, outcome)
+    table, layout, combat, outcomes, notes = describe_cases(table, settings, combat, reader)
     usable = outcomes[outcomes.notna() & outcomes.index.isin(table.cases[table.measured] if only is None else only)]
     measurements = measurements_of(table, layout, usable.index, column_names(layout, table.names))
     sites = sorted({site for labels in measurements.sites.values() for site in labels.tolist() if site})
     if sites and combat.reference is not None and combat.reference not in sites:
         raise InputError(f"The reference '{combat.reference}' is not a site. {suggestion(combat.reference, sites)}")
-    patients = _patients(usable.index, measurements, notes)
+    features = np.ascontiguousarray(measurements.values[:, belongs(measurements.names, "")])
+    patients, joined = linked_patients(table, usable.index, features)
+    if joined:
+        notes.append(f"{joined} patient(s) share a scan with another, and were kept in the same fold as one patient.")
     dataset = Dataset(measurements, Classes.of(usable, patients, settings), patients)
     flow = {
         "Rows in the table": len(table),
@@ -81,19 +71,22 @@ def training_set(
         "Cases with an outcome and features": len(usable),
         "Patients": len(np.unique(patients)),
     }
-    if not any(role_of(name) in ("patient", "case", "id") and table.rows[name].notna().any() for name in table.rows):
-        notes.append(
-            "There is no column 'patient'. If a patient has several scans or rows, the result is too good: add one."
-        )
-    if not any(map(is_radiomic, table.names)):
+    if not (table.origin.settings.get("features") or settings.features or any(map(is_radiomic, table.names))):
         notes.append(
             f"Every numeric column without a role was taken for a feature ({listing(table.names, 5)}). "
-            "Name any other with --ignore."
+            "Choose among them with --features."
         )
     if left_out := len(outcomes) - len(usable):
-        notes.append(f"{left_out} of {len(outcomes)} cases were left out for lack of an outcome or of features.")
-    if len(layout.parts) == 1 and (averaged := usable.index.isin(table.cases[table.cases.duplicated()]).sum()):
-        notes.append(f"{averaged} case(s) have several rows, which were averaged. A 'case' column tells lesions apart.")
+        unknown = int(outcomes.isna().sum())
+        notes.append(
+            f"{left_out} of {len(outcomes)} cases were left out: {unknown} have no outcome, and {left_out - unknown} "
+            "have no features."
+        )
+    for prefix in layout.parts if len(layout.parts) > 1 else ():
+        if lacking := np.isnan(measurements.values[:, belongs(measurements.names, prefix)]).all(axis=1).sum():
+            notes.append(f"{lacking} of {len(usable)} cases lack all of '{prefix}', whose features were imputed.")
+    if settings.each_sequence and not any(is_radiomic(name) or "__" in name for name in measurements.names.tolist()):
+        notes.append("No sequence was tried alone: give each a row, or start its columns' names as in 'T1__Mean'.")
     if "variant" in copied:
         dataset = _with_perturbed(dataset, copied["variant"], layout, usable.index, settings)
     if "angle" in copied:
@@ -101,9 +94,43 @@ def training_set(
     return TrainingSet(dataset, layout, combat, table, usable.index, flow, notes)
 
 
+def describe_cases(
+    table: FeatureTable, settings: ModelSettings, combat: HarmonizationSettings, reader: str | None
+) -> tuple[FeatureTable, CaseLayout, HarmonizationSettings, pd.Series, list[str]]:
+    """All that the columns other than features decide, so that a cohort can be checked before it is measured.
+
+    Returns the cleaned table, its layout, ComBat's settings in its spellings, each case's outcome, and notes.
+    """
+    named = [settings.outcome, settings.batch or "", *settings.clinical, *combat.covariates, *combat.categorical]
+    table = replace(table.without_features([*named, *settings.ignore]), notes=())
+    rows = table.rows.assign(reader=table.rows[find_column(table.rows, reader)]) if reader else table.rows
+    outcome, batch = find_column(rows, settings.outcome), batch_column(rows, settings)
+    batch = None if batch == outcome and not settings.batch else batch
+    clinical = [find_column(rows, name) for name in settings.clinical]
+    if outcome in (batch, *clinical):
+        raise InputError(f"The outcome '{outcome}' cannot also be the site or a clinical column. Name another column.")
+    # A clinical column that is marked as categorical does not become a covariate of ComBat by that.
+    categorical = [find_column(rows, name) for name in combat.categorical]
+    unasked = set(clinical).difference(find_column(rows, name) for name in combat.covariates)
+    combat = respelt(
+        replace(combat, categorical=tuple(name for name in categorical if name not in unasked)), rows, batch
+    )
+    covariates = [name for name in combat.covariates if name != outcome]
+    table = replace(table, rows=rows).with_classes(
+        [*filter(None, [batch]), *(name for name in categorical if name in clinical)], [*clinical, *covariates]
+    )
+    layout = CaseLayout(learn_parts(table), learn_clinical(table.rows, clinical), batch, list(combat.covariates))
+    outcomes, notes = outcomes_by_case(table, outcome), list(table.with_classes([outcome]).notes)
+    notes += filter(None, [assumption_about_patients(table, [*named, *settings.ignore])])
+    for column in (*clinical, *covariates):
+        table.case_values(column, outcomes.index)
+    if averaged := table.require_readers(layout.parts):
+        notes.append(f"{averaged} case(s) have several rows, which were averaged. A 'case' column tells lesions apart.")
+    return table, layout, combat, outcomes, notes
+
+
 def outcomes_by_case(table: FeatureTable, column: str) -> pd.Series:
     """Each case's class, in the order of the cases' names."""
-    column = find_column(table.rows, column)
     by_case = table.with_classes([column]).rows[column].set_axis(table.cases).groupby(level=[0, 1])
     if len(mixed := by_case.nunique().loc[lambda count: count > 1]):
         raise InputError(
@@ -111,22 +138,6 @@ def outcomes_by_case(table: FeatureTable, column: str) -> pd.Series:
             "Correct them, or tell a patient's lesions apart in a column 'case'."
         )
     return by_case.first()
-
-
-def _patients(cases: pd.MultiIndex, measured: Measurements, notes: list[str]) -> np.ndarray:
-    """Number the patients. One scan entered under two names would otherwise be on both sides of a split."""
-    patients = pd.factorize(cases.get_level_values(0))[0]
-    features = np.ascontiguousarray(measured.values[:, ~np.strings.startswith(measured.names, CLINICAL)])
-    first: dict[bytes, int] = {}
-    twins = 0
-    for case, values in enumerate(features):
-        twin = first.setdefault(values.tobytes(), case)
-        if patients[twin] != patients[case] and len(np.unique(values)) >= _TWIN_EVIDENCE:
-            patients[patients == patients[case]] = patients[twin]
-            twins += 1
-    if twins:
-        notes.append(f"{twins} case(s) have exactly the features of another patient's, and were kept in the same fold.")
-    return patients
 
 
 def _with_perturbed(

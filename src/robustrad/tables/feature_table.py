@@ -11,16 +11,20 @@ import pandas as pd
 from robustrad.errors import InputError
 from robustrad.harmonization.covariates import as_labels
 from robustrad.io.tables import columns
-from robustrad.robustness.variants import ORIGINAL
+from robustrad.io.tables.roles import role_of
+from robustrad.robustness.variants import ABOUT_COPIES, ORIGINAL
+from robustrad.settings.model import ColumnSettings
 from robustrad.settings.sources import TableSource
 from robustrad.tables.feature_columns import feature_columns
-from robustrad.tables.origin import Origin, origin_of
+from robustrad.tables.origin import Origin, origin_of, stamp
 from robustrad.tables.pet_units import refuse_mixed_units
 from robustrad.wording import listing, name_key
 
-PART_ROLES = ("sequence", "region")
+PART_ROLES = ("sequence", "region", "timepoint")
 Parts = dict[str, dict[str, str]]
-"""The kinds of row that stand side by side in a case: for each prefix of its columns, the sequence and the region."""
+"""The kinds of row that stand side by side in a case: for each prefix of its columns, the value of each role."""
+_ABOUT_THE_MASK = ("diagnostics_mask", "diagnostics_image-interpolated")
+_FREE_BETWEEN_READERS = ("mask", "status", "note", "harmonized", *PART_ROLES)
 
 
 @dataclass(frozen=True)
@@ -39,19 +43,26 @@ class FeatureTable:
 
     @classmethod
     def read(
-        cls, source: TableSource, ignore: Iterable[str], named: Iterable[str], clinical: TableSource | None = None
+        cls, source: TableSource, settings: ColumnSettings, named: Iterable[str], clinical: TableSource | None = None
     ) -> Self:
-        """Read a table. No column in ``ignore`` is a feature, nor in ``named``, which may be absent."""
-        frame, notes = columns.load_table(source, clinical)
+        """Read a table. No column that is ignored, joined or ``named`` for another use is a feature."""
+        frame, notes = columns.load_table(source, clinical, settings.patient_column)
         refuse_mixed_units(frame)
-        keys = set(map(name_key, named))
-        table = cls.of(frame, feature_columns(frame, [*ignore, *(name for name in frame if name_key(name) in keys)]))
-        return replace(table, origin=origin_of(source, frame), notes=tuple(notes))
+        others = {columns.find_column(frame, name) for name in (*settings.ignore, *named) if name}
+        others.update(frame.attrs.get(columns.JOINED, ()))
+        origin = origin_of(source, frame)
+        recorded = origin.settings.get("features", ())
+        table = cls.of(frame, feature_columns(frame, others, settings.features, recorded))
+        left = [name for name in table.rows.select_dtypes("number") if name not in others and not role_of(name)]
+        if left and not (recorded or settings.features or columns.has_our_status(frame)):
+            notes.append(f"Not taken for features: {listing(left, 8)}. --features or --clinical would add them.")
+        return replace(table, origin=origin, notes=tuple(notes))
 
     @classmethod
     def of(cls, frame: pd.DataFrame, names: Sequence[str] = ()) -> Self:
         """A loaded table whose features are known."""
         rows, values = frame.drop(columns=list(names)), frame[list(names)].to_numpy(float, na_value=np.nan)
+        rows.attrs = {}
         return cls(rows, values, list(names), _identify(rows, values, names))
 
     def __len__(self) -> int:
@@ -61,7 +72,8 @@ class FeatureTable:
         return pd.DataFrame(self.values, columns=self.names, copy=False)
 
     def frame(self) -> pd.DataFrame:
-        return pd.concat([self.rows.reset_index(drop=True), self.features()], axis=1)
+        """All the columns as one DataFrame, which carries the table's record."""
+        return stamp(pd.concat([self.rows.reset_index(drop=True), self.features()], axis=1), self.origin, self.names)
 
     def take(self, rows: np.ndarray | slice) -> Self:
         return replace(self, rows=self.rows.iloc[rows], values=self.values[rows], cases=self.cases[rows])
@@ -81,10 +93,11 @@ class FeatureTable:
         kept = self.select([name for name in self.names if name not in moved]) if moved else self
         return replace(kept, rows=self.rows.assign(**moved))
 
-    def with_classes(self, names: Iterable[str]) -> Self:
-        """These columns as text, with one spelling for each class."""
+    def with_classes(self, names: Iterable[str], or_amounts: Iterable[str] = ()) -> Self:
+        """These columns as text with one spelling for each class; those in ``or_amounts`` as numbers if they can be."""
         notes = list(self.notes)
-        rows = self.rows.assign(**{name: columns.classes(self.rows, name, notes) for name in dict.fromkeys(names)})
+        readers = dict.fromkeys(or_amounts, columns.amounts_or_classes) | dict.fromkeys(names, columns.classes)
+        rows = self.rows.assign(**{name: read(self.rows, name, notes) for name, read in readers.items()})
         return replace(self, rows=rows, notes=tuple(notes))
 
     def labels(self, column: str | None) -> np.ndarray:
@@ -131,6 +144,13 @@ class FeatureTable:
             name for name, counts in rows.groupby(level=[0, 1]).nunique(dropna=not gaps).items() if counts.max() > 1
         ]
 
+    def first_conflict(self, column: str) -> tuple[tuple[str, str], list[str]] | None:
+        """A case whose rows have different values in a column, and those values. An empty cell is no value."""
+        cells = pd.Series(self.labels(column), self.cases)[self.cases.duplicated(keep=False)]
+        by_case = cells[cells != ""].groupby(level=list(range(self.cases.nlevels)))
+        mixed = by_case.nunique().loc[lambda count: count > 1]
+        return (mixed.index[0], sorted(set(by_case.get_group(mixed.index[0])))) if len(mixed) else None
+
     def parts(self, across: Sequence[str], separator: str = "_") -> Parts:
         """Each combination of values in the columns ``across``, under the name that they make."""
         kinds = sorted(set(zip(*map(self.labels, across), strict=True))) or [()]
@@ -151,8 +171,35 @@ class FeatureTable:
                 )
         return rows
 
+    def told_apart(self, *names: str) -> Self:
+        """The table, in which rows that differ in these columns count as different cases."""
+        levels = [self.cases.get_level_values(level) for level in range(self.cases.nlevels)]
+        return replace(self, cases=pd.MultiIndex.from_arrays([*levels, *map(self.labels, names)]))
+
     def split(self, parts: Parts) -> Mapping[str, Self]:
         return {prefix: self.take(self.rows_of(parts, prefix)) for prefix in parts}
+
+    def require_readers(self, parts: Parts) -> int:
+        """Refuse to let rows be averaged unless they are readers of one case. Returns how many cases have several.
+
+        Readers differ in the column ``reader``, or in nothing but their mask.
+        """
+        averaged: set[tuple[str, ...]] = set()
+        free = (*_FREE_BETWEEN_READERS, *(ABOUT_COPIES if self.copied_by else ()))
+        for part in self.select([]).split(parts).values():
+            part = part.take(part.cases.duplicated(keep=False))
+            averaged.update(part.cases.unique())
+            by_reader = part.told_apart("reader")
+            names = [name for name in part.rows if name not in free and not name.casefold().startswith(_ABOUT_THE_MASK)]
+            for name in sorted(names, key=lambda name: (name != "label", name != "image")):
+                if conflict := by_reader.first_conflict(name):
+                    raise InputError(
+                        f"The case '{conflict[0][1]}' has several rows that differ in '{name}' "
+                        f"({listing(conflict[1], 3)}), and nothing says what they are. Add a column that tells them "
+                        "apart: 'case' for separate lesions; 'region', 'sequence' or 'timepoint' for parts of one "
+                        "case, which stand side by side; or 'reader' for readers and repeat scans, which are averaged."
+                    )
+        return len(averaged)
 
     def by_case(self, parts: Parts | None = None, cases: pd.MultiIndex | None = None) -> Self:
         """One row for each of the ``cases``: by default all, in the order of their names.
@@ -180,9 +227,15 @@ class FeatureTable:
         return replace(self, rows=rows, values=merged.reshape(len(cases), len(names)), names=names, cases=cases)
 
     def case_values(self, column: str | None, cases: pd.MultiIndex) -> pd.Series:
-        """Each case's value in a column: the least if its rows differ, and NaN if there is none."""
+        """Each case's value in a column, and NaN if it has none. Refuses a case whose rows disagree."""
+        given = self.select([]).take(self.cases.isin(cases))
+        if column and (conflict := given.first_conflict(column)):
+            raise InputError(
+                f"The rows of the case '{conflict[0][1]}' disagree on '{column}': {listing(conflict[1], 5)}. "
+                "Give all the rows of a case one value, or tell a patient's lesions apart in a column 'case'."
+            )
         cells = self.rows.get(column, pd.Series(np.nan, self.rows.index))
-        cells = cells.set_axis(cases.get_indexer(self.cases)).dropna().sort_values(kind="stable")
+        cells = cells.set_axis(cases.get_indexer(self.cases)).dropna()
         return cells[~cells.index.duplicated()].reindex(range(len(cases)))
 
     def in_order_of_values(self) -> Self:

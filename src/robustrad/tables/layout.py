@@ -7,34 +7,35 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.harmonization.covariates import as_labels
-from robustrad.io.tables import cells
-from robustrad.io.tables.columns import classes, find_column
 from robustrad.io.tables.roles import role_of
 from robustrad.tables.feature_table import PART_ROLES, FeatureTable, Parts
 from robustrad.tables.measurements import CLINICAL, CaseLayout, Measurements
 from robustrad.wording import listing, name_key
 
 MOST_CATEGORIES = 20
+_FEW_PARTS, _LEAST_FILLED = 4, 1 / 3
 
 
 def learn_parts(table: FeatureTable) -> Parts:
     """Rows get a prefix only for what differs within a case: a left and a right nodule are simply two cases."""
     labels = {role: np.unique(table.labels(role)).tolist() for role in PART_ROLES}
     constant = {role: names[0] for role, names in labels.items() if len(names) == 1 and names[0]}
-    parts = table.parts(table.varying_in_cases())
+    parts = table.parts(across := table.varying_in_cases())
+    filled = len(table.told_apart(*across).cases.unique()) / (len(parts) * len(table.cases.unique()) or 1)
+    if len(parts) > _FEW_PARTS and filled < _LEAST_FILLED:
+        raise InputError(
+            f"The {' and '.join(map(repr, across))} of the rows take {len(parts)} values ({listing(parts, 3)}), and "
+            "most cases lack most of them. They stand side by side, so name them alike in every case, such as "
+            "'baseline' and 'follow-up' in place of dates. If the rows are separate lesions, add a column 'case'."
+        )
     return {prefix or ("unnamed" if part else ""): constant | part for prefix, part in parts.items()}
 
 
 def learn_clinical(rows: pd.DataFrame, names: Sequence[str]) -> dict[str, list[str] | None]:
-    """Each clinical column, with its categories unless it holds numbers."""
-    clinical: dict[str, list[str] | None] = {}
-    for column in (find_column(rows, name) for name in names):
-        if rows[column].dtype.kind in "fiu":
-            clinical[column] = None
-            continue
-        if cells.mostly_numbers(texts := cells.texts(rows[column])) and cells.numbers(texts, ".") is None:
-            raise InputError(cells.not_a_number(column, texts, "."))
-        categories = clinical[column] = sorted(classes(rows, column).dropna().unique())
+    """Each of these cleaned columns, with its categories unless it holds numbers."""
+    clinical: dict[str, list[str] | None] = dict.fromkeys(names)
+    for column in rows[list(clinical)].select_dtypes(exclude="number"):
+        categories = clinical[column] = sorted(rows[column].dropna().unique())
         if len(categories) > MOST_CATEGORIES or role_of(column) in ("patient", "case", "id", "image", "mask"):
             raise InputError(
                 f"The clinical column '{column}' has {len(categories)} different texts, "

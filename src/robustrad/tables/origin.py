@@ -1,5 +1,7 @@
 """How a feature table was made, from the files that its command left beside it."""
 
+import json
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +17,7 @@ from robustrad.settings.sources import TableSource
 
 HARMONIZED = "harmonized"
 """The column that marks a table from ``harmonize``."""
+_SETTINGS, _DICTIONARY = "robustrad.settings", "robustrad.dictionary"
 # These choose the region or name the columns, and change no column's values. 'suv' changes only PET: see pet_units.
 _HARMLESS = ("suv", "label", "label_channel", "sigma", "level", "additionalInfo")
 
@@ -51,19 +54,38 @@ def record_beside(table: Path) -> Path:
 
 
 def origin_of(source: TableSource, table: pd.DataFrame) -> Origin:
-    if isinstance(source, pd.DataFrame) or HARMONIZED in table:
-        return Origin()
+    if isinstance(source, pd.DataFrame):
+        return _stamped(source)
     path = Path(source)
     shared = [path.with_name("settings.json")] if path.name.endswith("features.csv") else []
     records = [read_mapping(place) for place in (record_beside(path), *shared) if place.is_file()]
     settings: dict[str, Any] = next(
         (found["settings"] for found in records if {"versions", "settings"} <= set(found)), {}
     )
+    if HARMONIZED in table:
+        return Origin({"features": settings.get("features", [])})
     dictionary = path.with_name("dictionary.npz")
     if not (any(str(name).startswith(PATCH_COLUMNS) for name in table) and dictionary.is_file()):
         return Origin(settings)
     with reading(dictionary):
         return Origin(settings, dictionary.read_bytes())
+
+
+def stamp(frame: pd.DataFrame, origin: Origin, features: Sequence[str]) -> pd.DataFrame:
+    """Make a table carry its record. It is text, which pandas copies at no cost and can save in Parquet."""
+    settings = {} if HARMONIZED in frame else origin.settings
+    frame.attrs = {_SETTINGS: json.dumps(settings | {"features": list(features)})}
+    if origin.dictionary and settings is origin.settings:
+        frame.attrs[_DICTIONARY] = b64encode(origin.dictionary).decode()
+    return frame
+
+
+def recorded_features(frame: pd.DataFrame) -> list[str]:
+    return json.loads(frame.attrs.get(_SETTINGS, "{}")).get("features", [])
+
+
+def _stamped(frame: pd.DataFrame) -> Origin:
+    return Origin(json.loads(frame.attrs.get(_SETTINGS, "{}")), b64decode(frame.attrs.get(_DICTIONARY, "")) or None)
 
 
 def _deciding(extraction: Extraction, sequences: Sequence[str]) -> dict[tuple[str, str], dict[str, Any]]:

@@ -13,7 +13,7 @@ from robustrad.harmonization.site_model import Note
 from robustrad.io.tables.columns import classes, find_column
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import ColumnSettings
-from robustrad.tables.feature_table import PART_ROLES, FeatureTable, Parts
+from robustrad.tables.feature_table import FeatureTable, Parts
 from robustrad.wording import name_key
 
 MOST_CLASSES = 500
@@ -38,9 +38,9 @@ class SiteTable:
         rows, batch = table.rows, batch_column(table.rows, columns)
         outcome = find_column(rows, columns.outcome) if columns.outcome != "outcome" or "outcome" in rows else None
         settings = respelt(settings, rows, batch)
-        texts = [name for name in settings.covariates if rows[name].dtype.kind not in "fiu"]
-        classed = [name for name in (batch, outcome, *labels, *settings.categorical, *texts) if name]
-        table = table.with_classes(classed)
+        classed = [name for name in (batch, outcome, *labels, *settings.categorical) if name]
+        table = table.with_classes(classed, settings.covariates)
+        classed += list(table.rows[list(settings.covariates)].select_dtypes(exclude="number"))
         if crowded := [name for name in classed if table.rows[name].nunique() > MOST_CLASSES]:
             raise InputError(
                 f"The column '{crowded[0]}' has {table.rows[crowded[0]].nunique()} different values, and the limit "
@@ -77,18 +77,18 @@ def respelt(settings: HarmonizationSettings, rows: pd.DataFrame, batch: str | No
     return replace(settings, covariates=covariates, categorical=categorical, reference=reference)
 
 
-def block_parts(table: FeatureTable) -> Parts:
+def block_parts(table: FeatureTable, further: Iterable[str] = ()) -> Parts:
     """Every sequence and region, by a name that is empty if the table has neither. Each gets a fit of its own."""
-    return dict(sorted(table.parts(PART_ROLES, " ").items()))
+    return dict(sorted(table.parts(["sequence", "region", *further], " ").items()))
 
 
 def cases_at_sites(block: FeatureTable, batch: str) -> FeatureTable:
-    """The cases that a fit learns from. A case that was scanned at two sites counts at each."""
+    """The cases that a fit learns from. A case counts once for each site and time point at which it was scanned."""
     block = block.originals()
     block = block.take(block.measured)
-    patient, case = (block.cases.get_level_values(level) for level in (0, 1))
-    visits = pd.MultiIndex.from_arrays([patient, case, block.labels(batch)])
-    return replace(block, cases=visits).by_case(cases=visits.unique()).in_order_of_values()
+    visits = block.told_apart(batch, "timepoint")
+    visits.require_readers({"": {}})
+    return visits.by_case(cases=visits.cases.unique()).in_order_of_values()
 
 
 def harmonised(table: FeatureTable, fits: Mapping[str, ComBat], batch: str) -> tuple[np.ndarray, list[list[Note]]]:

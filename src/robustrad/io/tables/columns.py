@@ -1,24 +1,30 @@
 """What the columns of a table are for: identifiers, classes and clinical data."""
 
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 
 import pandas as pd
 
 from robustrad.errors import InputError, suggestion
 from robustrad.io.tables import cells
+from robustrad.io.tables.classes import as_text, one_spelling, respellings, without_unknown
 from robustrad.io.tables.files import read_table
 from robustrad.io.tables.roles import COHORT_ROLES, is_radiomic, role_of
 from robustrad.settings.sources import TableSource
 from robustrad.wording import listing, name_key
 
+JOINED = "robustrad.joined"
+"""The key of ``attrs`` under which a loaded table lists the columns that came from the clinical table."""
 
-def load_table(source: TableSource, clinical: TableSource | None = None) -> tuple[pd.DataFrame, list[str]]:
+
+def load_table(
+    source: TableSource, clinical: TableSource | None = None, patient_column: str | None = None
+) -> tuple[pd.DataFrame, list[str]]:
     """A cohort or feature table, and notes on what was put right.
 
     Columns with a role get its lower-case name and hold text, each class has one spelling, and a clinical table is
-    joined by patient.
+    joined by patient. ``patient_column``, which may be in either table, becomes ``patient``.
     """
     if not isinstance(source, str | os.PathLike | pd.DataFrame):
         raise InputError(
@@ -29,6 +35,8 @@ def load_table(source: TableSource, clinical: TableSource | None = None) -> tupl
         raise InputError("The table has no rows. Add one row for each image and mask.")
     if len(table) > 1 and any(name_key(cell).rstrip(":") in ("total", "totals", "sum") for cell in table.iloc[-1, :1]):
         raise InputError(f"The table's last row, '{table.iloc[-1, 0]}', is a total and not a case. Delete that row.")
+    if patient_column and (named_here := clinical is None or column_named(table, patient_column)):
+        table = _with_patients(table, patient_column)
     _check_identifiers(table)
     notes: list[str] = []
     if clinical is not None:
@@ -36,10 +44,15 @@ def load_table(source: TableSource, clinical: TableSource | None = None) -> tupl
             extra, _ = load_table(clinical)
         except InputError as error:
             raise InputError(f"In the clinical table: {error}") from None
-        table = _join(table, extra, notes)
-    for role in ("outcome", "site", "sequence", "region"):
+        if patient_column and named_here and column_named(extra, patient_column):
+            extra = _with_patients(extra, patient_column)
+        before, table = set(table), _join(table, extra, notes)
+        if patient_column and not named_here:
+            _check_identifiers(table := _with_patients(table, patient_column))
+        table.attrs[JOINED] = [name for name in table if name not in before]
+    for role in ("outcome", "site", "sequence", "region", "timepoint", "reader"):
         if role in table:
-            table[role] = classes(table, role, notes)
+            table[role] = one_spelling(table[role], notes)
     for name in table.select_dtypes(["str", "object"]):
         if not role_of(name) and cells.mostly_numbers(column := cells.texts(table[name])):
             notes.append(f"The column '{name}' is read as text: {cells.not_a_number(name, column, '.')}")
@@ -57,12 +70,19 @@ def _with_roles(table: pd.DataFrame) -> pd.DataFrame:
             raise InputError(f"The columns {listing(names)} all stand for '{role}'. Rename or delete all but one.")
         if names:
             table = table.rename(columns={names[0]: role})
-            table[role] = _text(table[role])
+            table[role] = as_text(table[role])
     return table
 
 
-def _text(column: pd.Series) -> pd.Series:
-    return pd.Series(cells.texts(column), index=column.index, dtype="str", name=column.name)
+def _with_patients(table: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The table with this column as its patients. One that was called so before still tells the cases apart."""
+    if (column := find_column(table, name)) == "patient":
+        return table
+    if "patient" in table:
+        table = table.rename(columns={"patient": "cohort_patient" if "case" in table else "case"})
+    if role_of(column):
+        return pd.concat([as_text(table[column]).rename("patient"), table], axis=1)
+    return table.assign(**{column: as_text(table[column])}).rename(columns={column: "patient"})
 
 
 def _check_identifiers(table: pd.DataFrame) -> None:
@@ -72,51 +92,59 @@ def _check_identifiers(table: pd.DataFrame) -> None:
     if table["patient"].hasnans:
         rows = listing(table.index[table["patient"].isna()] + 1)
         raise InputError(f"The column 'patient' is empty in row {rows}. Fill in every row, and unmerge merged cells.")
-    if respelt := _spellings(table["patient"]):
+    if respelt := respellings(table["patient"]):
         raise InputError(f"One patient is spelt in several ways: {listing(map(repr, respelt[0]))}. Use one spelling.")
 
 
-def _spellings(column: pd.Series) -> list[list[str]]:
-    """Each value that is spelt in several ways, the commonest first."""
-    counts = Counter(column.dropna())
-    groups = defaultdict(list)
-    for spelling in sorted(counts, key=lambda spelling: (-counts[spelling], spelling != name_key(spelling), spelling)):
-        groups[name_key(spelling)].append(spelling)
-    return [group for group in groups.values() if len(group) > 1]
-
-
 def find_column(table: pd.DataFrame, name: str) -> str:
-    """The table's own spelling of a column's name."""
-    if name in table.columns:
-        return name
-    for column in table.columns:
-        if name_key(column) == name_key(name) or column == role_of(name):
-            return column
+    """The table's own spelling of a column's name. The user's ``status`` is found where ours has displaced it."""
+    if (column := column_named(table, name)) is not None:
+        return column
     others = [str(column) for column in table.columns if not is_radiomic(column)] or list(map(str, table.columns))
     advice = suggestion(name, others) if len(others) <= 30 else f"Its columns are {listing(others, 30)}."
     raise InputError(f"The table has no column '{name}'. {advice}")
 
 
+def column_named(table: pd.DataFrame, name: str) -> str | None:
+    """As ``find_column``, with None for a column that is absent."""
+    displaced = () if role_of(name) in COHORT_ROLES else (f"cohort_{name}", f"cohort_{name_key(name)}")
+    if exact := [column for column in (*displaced, name) if column in table.columns]:
+        return exact[0]
+    wanted = {name_key(name), role_of(name), *map(name_key, displaced)}
+    if name.startswith("cohort_") and not has_our_status(table):
+        wanted.add(name_key(name.removeprefix("cohort_")))
+    return next((column for column in table.columns if name_key(column) in wanted), None)
+
+
 def classes(table: pd.DataFrame, name: str, notes: list[str] | None = None) -> pd.Series:
-    """A column of classes or batches as text, with one spelling for each and NaN for 'n/a'. Merges go into notes."""
-    column = _text(table[find_column(table, name)])
-    column = column.mask(column.str.lower().isin(cells.MISSING))
-    for usual, *others in _spellings(column):
-        column = column.mask(column.isin(others), usual)
-        if notes is not None:
-            notes.append(f"In column '{column.name}', {listing(map(repr, others))} was read as '{usual}'.")
+    """A column of classes or sites as text, with one spelling for each and NaN where it is not known."""
+    return one_spelling(without_unknown(table[find_column(table, name)], notes), notes)
+
+
+def amounts_or_classes(table: pd.DataFrame, name: str, notes: list[str] | None = None) -> pd.Series:
+    """A clinical column as numbers if all that is known of it are numbers, and else as classes."""
+    if (column := table[find_column(table, name)]).dtype.kind in "fiu":
+        return column
+    column = classes(table, name, notes)
+    if (numbers := cells.numbers(texts := cells.texts(column), ".")) is not None:
+        return pd.Series(numbers, column.index, name=column.name)
+    if cells.mostly_numbers(texts):
+        raise InputError(cells.not_a_number(name, texts, "."))
     return column
 
 
-def spelt_as(column: pd.Series, known: Iterable[str]) -> pd.Series:
-    """A column of classes in the spellings that an earlier table had, where it had them."""
-    spellings = {name_key(label): label for label in known}
-    return column.map(lambda label: spellings.get(name_key(label), label), na_action="ignore")
+def patient_source(table: pd.DataFrame) -> str | None:
+    """The column that tells the patients apart, if any does."""
+    return next((name for name in _identifiers(table) if name in table and table[name].notna().any()), None)
+
+
+def _identifiers(table: pd.DataFrame) -> list[str]:
+    return ["patient", "case", *(name for name in table if role_of(name) == "id")]
 
 
 def patients(table: pd.DataFrame, unnamed: Iterable[str] | None = None) -> pd.Series:
     """Who each row of a loaded table is: its patient, else its case, else its ID, else ``unnamed`` or the row."""
-    return _first_given(table, ["patient", "case", *(name for name in table if role_of(name) == "id")], unnamed)
+    return _first_given(table, _identifiers(table), unnamed)
 
 
 def cases(table: pd.DataFrame, unnamed: Iterable[str] | None = None) -> pd.Series:
@@ -129,7 +157,7 @@ def _first_given(table: pd.DataFrame, names: list[str], unnamed: Iterable[str] |
     found = pd.Series(list(unnamed), index=table.index, dtype="str")
     for name in reversed(names):
         if name in table:
-            found = _text(table[name]).fillna(found)
+            found = as_text(table[name]).fillna(found)
     return found
 
 
@@ -161,6 +189,9 @@ def _join(table: pd.DataFrame, clinical: pd.DataFrame, notes: list[str]) -> pd.D
         notes.append(f"Only in the clinical table: {listing(unused, 100)}.")
 
     added = clinical.drop(columns=right).set_axis(theirs).reindex(ours).set_axis(table.index)
+    if has_our_status(table):  # A hospital's 'status' or 'variant' is not ours.
+        taken = set(table.columns).intersection(("status", "note", "variant", "angle", "draw", "harmonized"))
+        added = added.rename(columns=lambda name: f"cohort_{name}" if name_key(name) in taken else name)
     known = {name_key(name): name for name in table.columns}
     for name in [name for name in added.columns if name_key(name) in known]:
         old, new = table[known[name_key(name)]], added.pop(name)

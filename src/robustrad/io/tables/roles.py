@@ -2,10 +2,24 @@
 
 import re
 
-from robustrad.settings.catalogue import FEATURES, ImageType, split_name
+from robustrad.settings.catalogue import FAMILIES, PATCH_COLUMNS, ImageType, split_name
 
-COHORT_ROLES = ("image", "mask", "label", "patient", "case", "sequence", "region", "outcome", "site")
+COHORT_ROLES = (
+    "image",
+    "mask",
+    "label",
+    "patient",
+    "case",
+    "sequence",
+    "region",
+    "timepoint",
+    "reader",
+    "outcome",
+    "site",
+)
 ROLES = (*COHORT_ROLES, "id", "label_channel", "status", "note")
+SHARED_SCAN = "shared_scan"
+"""The column that marks the rows of different patients whose scans have the same voxels."""
 
 _SPELLINGS = {role.replace("_", ""): role for role in ROLES} | {
     "patientid": "patient",
@@ -16,14 +30,15 @@ _SPELLINGS = {role.replace("_", ""): role for role in ROLES} | {
 
 # Shared tables respell PyRadiomics's names: 'wavelet_LLH_...', R's 'wavelet.LLH_...', 'MR_original_...', '..._T2'.
 _RESPELT = re.compile(
-    rf"({'|'.join(ImageType).replace('-', '.')}).*[_. ]({'|'.join(FEATURES)})[_. ]\w",
+    rf"({'|'.join([*ImageType, *PATCH_COLUMNS]).replace('-', '.')}).*[_. ]({'|'.join(FAMILIES)})[_. ]\w",
     re.IGNORECASE,
 )
 
 
 def is_radiomic(header: object) -> bool:
-    """Whether a column is named as PyRadiomics names its features."""
-    return bool(split_name(str(header)) or _RESPELT.search(str(header)))
+    """Whether a column is named as PyRadiomics names its features. ``mass_shape_BIRADS`` only looks so."""
+    name = split_name(str(header))
+    return bool((name and name.feature in FAMILIES[name.family].names) or _RESPELT.search(str(header)))
 
 
 def role_of(header: object) -> str | None:

@@ -120,7 +120,7 @@ def list_recipes(dataset: Dataset, settings: ModelSettings) -> list[Recipe]:
     declared += [(name, SELECTORS[name].outcomes) for name in settings.selectors]
     if unfit := [name for name, kinds in declared if dataset.outcome.kind not in kinds]:
         raise InputError(f"'{unfit[0]}' does not suit an outcome of the kind '{dataset.outcome.kind}'. Leave it out.")
-    prefixes = sorted({part.prefix for part in map(split_name, dataset.measured.names.tolist()) if part} - {""})
+    prefixes = sorted({name.rpartition("__")[0] for name in dataset.measured.names[dataset.radiomic].tolist()} - {""})
     several_sites = any(len(set(sites) - {""}) > 1 for sites in dataset.measured.sites.values())
     methods = [(name, None if name == "none" else size) for name in settings.resamplers for size in settings.amounts]
     counts: dict[bool, list] = {True: sorted(settings.feature_counts), False: [None]}

@@ -71,7 +71,7 @@ def check(
         inputs += study.inputs
         columns = replace(study.settings.model, **{name: getattr(columns, name) for name in named})
     out = FolderOutput(output, inputs, "Cohort check", writes=["check.csv", "levels.csv"])
-    read, extraction = cohort_of(cohort, None, label, clinical_table), read_extraction(params)
+    read, extraction = cohort_of(cohort, None, label, clinical_table, columns.patient_column), read_extraction(params)
     return out.write(
         _check(read, extraction, {"outcome": columns.outcome, "site": columns.batch}, Workers(jobs, scheduler))
     )

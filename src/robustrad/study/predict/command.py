@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,10 +11,9 @@ import pandas as pd
 import SimpleITK as sitk
 
 from robustrad.errors import InputError, suggestion
-from robustrad.harmonization.covariates import as_labels
 from robustrad.io.files import reading
 from robustrad.io.images.files import write_image
-from robustrad.io.tables.columns import load_table
+from robustrad.io.tables.columns import has_our_status
 from robustrad.io.tables.roles import role_of
 from robustrad.model.evaluation.explain import contributions
 from robustrad.model.file import LARGEST_FILE, Model, from_bytes
@@ -24,9 +22,11 @@ from robustrad.runtime.workers import Workers
 from robustrad.settings.sources import FilePath, ImageSource, OutputPath, TableSource
 from robustrad.study.measure import cohort_files, cohort_of
 from robustrad.study.output import TableOutput
-from robustrad.study.predict.new_cases import NewCases, from_table, holds_scans, prediction_table
+from robustrad.study.predict.new_cases import NewCases, from_table, holds_scans, load_new, prediction_table
+from robustrad.study.predict.requirements import Requirements
 from robustrad.study.predict.scans import from_scans
 from robustrad.study.results import Results
+from robustrad.tables.feature_table import PART_ROLES
 from robustrad.tables.layout import features_of
 from robustrad.wording import name_key
 
@@ -68,9 +68,9 @@ def predict(
     if mask is None and isinstance(source, sitk.Image):
         raise InputError("An image needs its mask. Give it as the third argument.")
     inputs = [model, source, clinical_table]
-    tabular = mask is None and not (isinstance(source, str | PathLike) and Path(source).is_dir())
-    table = load_table(source, clinical_table)[0] if tabular else None
-    if table is None or holds_scans(table):
+    wanted = Requirements.of(loaded)
+    table, patient_column = load_new(source, clinical_table, wanted) if mask is None else (None, None)
+    if table is None or holds_scans(table, wanted):
         with TemporaryDirectory() as folder:
             given = {"image": source, "mask": mask}
             in_memory = {}
@@ -78,13 +78,15 @@ def predict(
                 if isinstance(image, sitk.Image):
                     in_memory[role] = Path(folder, f"{role}.nrrd")
                     write_image(image, in_memory[role])
-            cohort = cohort_of(in_memory.get("image", source), in_memory.get("mask", mask), label, clinical_table)
+            cohort = cohort_of(
+                in_memory.get("image", source), in_memory.get("mask", mask), label, clinical_table, patient_column
+            )
             out = TableOutput(output, [*inputs, *cohort_files(cohort)])
             described = _with_known(cohort.table, known).assign(**dict.fromkeys(in_memory, "(in memory)"))
-            cases = from_scans(loaded, replace(cohort, table=described), workers, seed, ranges)
+            cases = from_scans(wanted, replace(cohort, table=described), workers, seed, ranges)
     else:
         out = TableOutput(output, inputs)
-        cases = from_table(loaded, _with_known(table, known), source)
+        cases = from_table(wanted, _with_known(table, known), source)
     predictions = _table(loaded, cases)
     failed = predictions["status"] == "failed"
     if mask is not None and failed.any():
@@ -94,7 +96,7 @@ def predict(
             tables={"predictions": predictions},
             failed=int(failed.sum()),
             settings={"model": loaded.description, "ranges": ranges, "seed": seed},
-            summary=_summary(predictions) + _site_advice(loaded, cases),
+            summary=_summary(predictions) + _site_advice(loaded, cases) + cases.notes,
         )
     )
 
@@ -111,8 +113,9 @@ def read_model(source: FilePath | bytes) -> Model:
 
 def _check_known(model: Model, known: Mapping[str, object]) -> None:
     layout = model.layout
-    used = [layout.batch or "site", *layout.clinical, *layout.covariates, "sequence", "region"]
-    if unused := [name for name in known if not role_of(name) and name_key(name) not in map(name_key, used)]:
+    used = [layout.batch or "site", *layout.clinical, *layout.covariates, *PART_ROLES]
+    keys = {name_key(name).removeprefix("cohort_") for name in used}
+    if unused := [name for name in known if not role_of(name) and name_key(name).removeprefix("cohort_") not in keys]:
         raise InputError(f"The model has no use for a column '{unused[0]}'. {suggestion(unused[0], used)}")
 
 
@@ -137,8 +140,9 @@ def _table(model: Model, new: NewCases) -> pd.DataFrame:
     ours |= {"drivers": _drivers(pipeline, new, subject), "warning": warnings}
     table = prediction_table(new.table, new.cases, ours).reset_index(drop=True)
     table[list(ours)] = table[list(ours)].where(pd.Series(new.usable), axis=0)
-    notes = as_labels(new.table.take(new.table.labels("note") != "").case_values("note", new.cases))
-    notes = np.where(new.usable | (notes != ""), notes, "None of the features that the model needs has a value.")
+    noted = new.table.select([]).take((new.table.labels("note") != "") & has_our_status(new.table.rows))
+    reasons = zip(noted.by_case(cases=new.cases).labels("note"), new.failures, strict=True)
+    notes = [" ".join(filter(None, pair)) for pair in reasons]
     return table.assign(status=np.where(new.usable, "ok", "failed"), note=notes)
 
 

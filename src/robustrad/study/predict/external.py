@@ -4,29 +4,43 @@ import numpy as np
 import pandas as pd
 
 from robustrad.errors import InputError
-from robustrad.io.cohort import read_cohort
-from robustrad.io.tables.columns import classes, load_table
+from robustrad.io.cohort import Cohort, read_cohort
+from robustrad.io.tables.classes import spelt_as
+from robustrad.io.tables.columns import find_column, patient_source
 from robustrad.model.evaluation.evaluation import External
 from robustrad.model.file import Model
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.runtime.workers import Workers
 from robustrad.settings.model import ModelSettings
-from robustrad.settings.sources import FilePath
-from robustrad.study.predict.new_cases import from_table, holds_scans, require_same_resampling, table_of
-from robustrad.study.predict.scans import from_scans
+from robustrad.study.predict.new_cases import NewCases, from_table, holds_scans, load_new
+from robustrad.study.predict.requirements import Requirements
+from robustrad.study.predict.scans import from_scans, plan_scans
 from robustrad.study.training_set import TrainingSet, outcomes_by_case
+from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.measurements import Measurements
+from robustrad.tables.patients import assumption_about_patients
 from robustrad.wording import listing, name_key
 
 
-def check_external(source: FilePath, training: TrainingSet, settings: ModelSettings) -> None:
-    """Refuse before the long validation what can be seen from the table alone."""
-    frame = load_table(source)[0]
-    training.dataset.outcome.of_other_cases(classes(frame, settings.outcome).dropna())
-    if not holds_scans(frame):
-        require_same_resampling(bool(training.dataset.turned), table_of(frame, training.table.names))
+def check_external(wanted: Requirements, training: TrainingSet, settings: ModelSettings, learns_patches: bool) -> None:
+    """Refuse before the long validation whatever a model that needs every column would refuse after it."""
+    try:
+        given = _load(str(settings.external), wanted)
+        if isinstance(given, Cohort):
+            table = plan_scans(wanted, given)[0]
+        elif learns_patches:
+            raise InputError("The patch dictionary is yet to be learnt, so give its scans and not its features.")
+        else:
+            new = from_table(wanted, given, str(settings.external))
+            _refuse_copies_of_training(new.measured, training.dataset.measured, wanted.needed)
+            table = new.table
+        training.dataset.outcome.of_other_cases(_outcomes(table, training, settings).dropna())
+        assumption_about_patients(table, [settings.outcome, settings.batch or "", *settings.clinical, *settings.ignore])
+    except InputError as error:
+        raise InputError(f"In the external table: {error}") from None
     trained = set(map(name_key, training.cases.get_level_values(0)))
-    if shared := [name for name in frame.get("patient", pd.Series()).dropna().unique() if name_key(name) in trained]:
+    named = table.cases.unique(0) if patient_source(table.rows) == "patient" else ()
+    if shared := [name for name in named if name_key(name) in trained]:
         raise InputError(
             f"The external table has patients of the training table: {listing(shared, 5)}. "
             "Remove them, or give them other identifiers if they are other people."
@@ -34,16 +48,17 @@ def check_external(source: FilePath, training: TrainingSet, settings: ModelSetti
 
 
 def external_test(
-    model: Model, source: FilePath, training: TrainingSet, settings: ModelSettings, workers: Workers, seed: int
-) -> External:
-    frame, pipeline = load_table(source)[0], model.pipeline
-    if holds_scans(frame):
-        new = from_scans(model, read_cohort(source), workers, seed, with_copies=False)
+    model: Model, training: TrainingSet, settings: ModelSettings, workers: Workers, seed: int
+) -> tuple[External, dict[str, int], list[str]]:
+    """The test, how many cases it left out for each reason, and sentences on those and on what was imputed."""
+    wanted, pipeline = Requirements.of(model), model.pipeline
+    if isinstance(given := _load(str(settings.external), wanted), Cohort):
+        new: NewCases = from_scans(wanted, given, workers, seed, with_copies=False)
     else:
-        new = from_table(model, frame, source)
-    outcomes = outcomes_by_case(new.table, settings.outcome).reindex(new.cases)
-    rows = np.flatnonzero(outcomes.notna().to_numpy() & new.usable)
-    if not len(rows):
+        new = from_table(wanted, given, str(settings.external))
+    outcomes = _outcomes(new.table, training, settings).reindex(new.cases)
+    known = outcomes.notna().to_numpy()
+    if not len(rows := np.flatnonzero(known & new.usable)):
         raise InputError("No case of the external table has both an outcome and features. Check that table.")
     rows = rows[new.cases[rows].argsort()]
     measured = new.measured.take(rows)
@@ -52,7 +67,29 @@ def external_test(
     predicted = pipeline.decision.link.predict(outputs)
     predictions = Predictions(np.arange(len(rows)), np.zeros(len(rows), int), truth, outputs, predicted)
     patients = pd.factorize(new.cases[rows].get_level_values(0))[0]
-    return External(predictions, patients, sum(map(bool, pipeline.warnings(measured))))
+
+    left_out = {"without_outcome": int((~known).sum()), "without_features": int((known & ~new.usable).sum())}
+    notes = [
+        f"{lacks.sum()} external case(s) lack all of '{prefix}', which was imputed as in training."
+        for prefix, lacks in wanted.lacking(measured.values).items()
+        if lacks.any()
+    ]
+    if len(rows) < len(new.cases):
+        notes.append(
+            f"{len(new.cases) - len(rows)} of {len(new.cases)} external cases were left out: "
+            f"{left_out['without_outcome']} have no outcome, and {left_out['without_features']} lack features."
+        )
+    return External(predictions, patients, sum(map(bool, pipeline.warnings(measured)))), left_out, notes + new.notes
+
+
+def _load(source: str, wanted: Requirements) -> Cohort | pd.DataFrame:
+    frame, patient_column = load_new(source, None, wanted)
+    return read_cohort(source, None, patient_column) if frame is None or holds_scans(frame, wanted) else frame
+
+
+def _outcomes(table: FeatureTable, training: TrainingSet, settings: ModelSettings) -> pd.Series:
+    outcomes = outcomes_by_case(table, find_column(table.rows, settings.outcome))
+    return spelt_as(outcomes, training.dataset.outcome.names)
 
 
 def _refuse_copies_of_training(external: Measurements, training: Measurements, needed: np.ndarray) -> None:

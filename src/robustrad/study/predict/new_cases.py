@@ -1,30 +1,28 @@
 """Cases that a finished model has not seen."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from robustrad.errors import InputError
-from robustrad.features.patches import dictionary as dictionaries
-from robustrad.io.parameters import read_stored_extraction
-from robustrad.io.tables.columns import classes, find_column, spelt_as
+from robustrad.io.tables.classes import spelt_as
+from robustrad.io.tables.columns import amounts_or_classes, column_named, find_column, has_our_status, load_table
 from robustrad.io.tables.roles import is_radiomic
-from robustrad.jobs.copies import ABOUT_COPIES
-from robustrad.model.file import Model
 from robustrad.robustness.aggregation import with_averages
-from robustrad.robustness.variants import SMALL
-from robustrad.settings.catalogue import PATCH_COLUMNS
+from robustrad.robustness.variants import ABOUT_COPIES, SMALL
 from robustrad.settings.sources import TableSource
-from robustrad.tables.feature_columns import feature_columns
+from robustrad.study.predict.requirements import Requirements
+from robustrad.tables.feature_columns import require_numbers
 from robustrad.tables.feature_table import FeatureTable
-from robustrad.tables.layout import learn_parts, measurements_of, source_of
-from robustrad.tables.measurements import CLINICAL, Measurements, belongs
-from robustrad.tables.origin import HARMONIZED, Origin, origin_of
-from robustrad.tables.pet_units import suv_difference
-from robustrad.wording import listing, name_key
+from robustrad.tables.layout import clinical_names, learn_parts, measurements_of, source_of
+from robustrad.tables.measurements import Measurements, belongs
+from robustrad.tables.origin import HARMONIZED, origin_of
+from robustrad.wording import listing
 
 
 @dataclass(frozen=True)
@@ -33,56 +31,74 @@ class NewCases:
     cases: pd.MultiIndex
     """In the order of the table."""
     measured: Measurements
-    usable: np.ndarray
-    """The cases that have any of the features needed."""
+    failures: np.ndarray
+    """For each case, why it cannot be predicted; empty if it can."""
     copies: Sequence[tuple[str, FeatureTable]] = ()
     """Their rows under each perturbed ``contour`` and each ``rotation``, as far as those are known."""
+    notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, model: Model, table: FeatureTable) -> Self:
-        layout, pipeline = model.layout, model.pipeline
-        table = replace(table, rows=_spelt_as_in_training(model, table.rows))
-        for prefix, part in table.split(layout.parts).items():
-            if not belongs(pipeline.needed, prefix).any():
-                continue
-            if not len(part):
-                wanted = " and ".join(f"the {role} '{name}'" for role, name in layout.parts[prefix].items())
-                raise InputError(
-                    f"The model needs {wanted}, and no row has it. Add those rows, or spell them as in training."
-                )
+    def of(cls, wanted: Requirements, table: FeatureTable) -> Self:
+        layout, table = wanted.layout, replace(table, rows=_spelt_as_in_training(wanted, table.rows))
+        parts = {prefix: part for prefix, part in table.split(layout.parts).items() if wanted.columns(prefix)}
+        absent = [prefix for prefix, part in parts.items() if not len(part)]
+        if lacking := [prefix for prefix in absent if prefix not in wanted.optional_parts or len(absent) == len(parts)]:
+            names = " and ".join(f"the {role} '{name}'" for role, name in layout.parts[lacking[0]].items())
+            raise InputError(
+                f"The model needs {names}, and no row has it. Add those rows, or spell them as in training."
+            )
+        for part in parts.values():
             if len(kinds := learn_parts(part)) > 1:
                 raise InputError(
-                    f"A case has rows of several sequences or regions ({listing(kinds, 5)}), where the model knows "
-                    "one. Keep the rows that are like its training rows, or tell lesions apart in a column 'case'."
+                    f"A case has rows of several sequences or regions ({listing(kinds, 5)}), or time points, where the "
+                    "model knows one. Keep the rows like its training rows, or tell them apart in a column 'case'."
                 )
-        measured = measurements_of(table, layout, table.cases.unique(), pipeline.names)
-        features = np.isin(pipeline.names, pipeline.needed) & belongs(pipeline.names, "")
-        usable = np.isfinite(measured.values[:, features]).any(axis=1) | (not features.any())
-        return cls(table, table.cases.unique(), measured, usable)
+        cases, averaged = table.cases.unique(), table.require_readers(layout.parts)
+        measured = measurements_of(table, layout, cases, wanted.names)
+        notes = [f"{averaged} case(s) have several rows, which were averaged."] if averaged else []
+        return cls(table, cases, measured, _failures(wanted, measured.values), notes=notes)
+
+    @property
+    def usable(self) -> np.ndarray:
+        return self.failures == ""
 
 
-def needed_columns(model: Model, prefix: str = "") -> list[str]:
-    """The feature columns that a table must have: for all sequences and regions, or for the one with this prefix."""
-    needed = model.pipeline.needed
-    return list(dict.fromkeys(source_of(name, model.layout) for name in needed[belongs(needed, prefix)].tolist()))
+def load_new(
+    source: TableSource, clinical: TableSource | None, wanted: Requirements
+) -> tuple[pd.DataFrame | None, str | None]:
+    """The table, or None for a folder; and the model's patient column, if the table has it too."""
+    if isinstance(source, str | PathLike) and Path(source).is_dir():
+        return None, None
+    frame = load_table(source, clinical)[0]
+    if patient_column := wanted.patient_column and column_named(frame, wanted.patient_column):
+        return load_table(source, clinical, patient_column)[0], patient_column
+    return frame, None
 
 
-def holds_scans(table: pd.DataFrame) -> bool:
-    return "image" in table and "mask" in table and not any(map(is_radiomic, table))
+def holds_scans(table: pd.DataFrame, wanted: Requirements) -> bool:
+    has_features = any(map(is_radiomic, table)) or not set(wanted.columns()).isdisjoint(table.columns)
+    return "image" in table and "mask" in table and not has_features
 
 
-def from_table(model: Model, frame: pd.DataFrame, source: TableSource) -> NewCases:
+def from_table(wanted: Requirements, frame: pd.DataFrame, source: TableSource) -> NewCases:
     """The cases of a feature table that was loaded from ``source``."""
     origin = origin_of(source, frame)
-    _require_same_origin(model, FeatureTable.of(frame.filter([HARMONIZED, "angle", "draw"])), origin)
-    _require_same_units(model, frame, origin)
-    offered = [source_of(name, model.layout) for name in model.pipeline.names[belongs(model.pipeline.names, "")]]
-    needed = needed_columns(model)
-    table = table_of(frame, needed)
-    table = replace(table, rows=table.rows.drop(columns=offered, errors="ignore"))
+    wanted.require_same_origin(
+        FeatureTable.of(frame.filter(regex=f"^({HARMONIZED}|angle|draw|sequence|dicom_.*)$")), origin
+    )
+    offered = {source_of(name, wanted.layout) for name in wanted.names[belongs(wanted.names, "")].tolist()}
+    table = table_of(frame, wanted.columns())
+    used = {*wanted.layout.clinical, *wanted.layout.covariates}
+    unneeded = offered.union(filter(is_radiomic, table.rows), origin.settings.get("features", ())) - used
+    table = replace(table, rows=table.rows.drop(columns=list(unneeded), errors="ignore"))
     kind = "contour" if table.copied_by == "variant" else "rotation"
     copies = [(kind, rows) for (copy, _), rows in table.copies() if (copy in SMALL if kind == "contour" else copy)]
-    return replace(NewCases.of(model, table.originals()), copies=copies)
+    new = NewCases.of(wanted, table.originals())
+    if wanted.extraction and "extraction" not in origin.settings:
+        new.notes.append(
+            "Nothing records how this table was extracted, so that could not be checked against the model."
+        )
+    return replace(new, copies=copies)
 
 
 def table_of(frame: pd.DataFrame, needed: list[str]) -> FeatureTable:
@@ -93,77 +109,45 @@ def table_of(frame: pd.DataFrame, needed: list[str]) -> FeatureTable:
             f"The table lacks {len(missing)} of the {len(needed)} features that the model needs: "
             f"{listing(missing, 3)}. Extract it with the training table's settings, or give the scans themselves."
         )
-    if needed:
-        feature_columns(frame[needed])
+    require_numbers(frame, needed)
     return FeatureTable.of(frame, needed)
 
 
 def prediction_table(table: FeatureTable, cases: pd.MultiIndex, columns: Mapping[str, object]) -> pd.DataFrame:
     """The columns that have one value in each case, then ours. The index is the place of the case's first row."""
-    ours = ("status", "note", *(ABOUT_COPIES if "draw" in table.rows else ()))
+    ours = ("status", "note") * has_our_status(table.rows) + ABOUT_COPIES * ("draw" in table.rows)
     names = [name for name in table.rows if name not in ours and not is_radiomic(name)]
     table = replace(table.select([]), rows=table.rows[names]).take(table.cases.isin(cases))
     described = table.by_case(cases=cases.unique()).rows.drop(columns=table.varying_in_cases(names, gaps=False))
     described = described.iloc[cases.unique().get_indexer(cases)]
-    return described.rename(columns=lambda name: f"cohort_{name}" if name in columns else name).assign(**columns)
+    taken = {*columns, "status", "note"}
+    return described.rename(columns=lambda name: f"cohort_{name}" if name in taken else name).assign(**columns)
 
 
-def _spelt_as_in_training(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows, with the model's spellings of its columns, its sites and the categories of its covariates."""
-    layout, pipeline = model.layout, model.pipeline
-    clinical = [name for name in layout.clinical if np.strings.startswith(pipeline.needed, CLINICAL + name).any()]
-    optional = [name for name in (layout.batch, *layout.covariates) if name and name_key(name) in map(name_key, rows)]
-    rows = rows.assign(**{name: rows[find_column(rows, name)] for name in (*clinical, *optional)})
-    combats = pipeline.preparation.combats.values()
-    known = {name: levels for combat in combats for name, levels in combat.covariates_.items() if levels}
-    known[str(layout.batch)] = [site for combat in combats for site in combat.sites_]
-    return rows.assign(**{name: spelt_as(classes(rows, name), known[name]) for name in optional if name in known})
+def _failures(wanted: Requirements, values: np.ndarray) -> np.ndarray:
+    """Imputing is only trusted for the kinds of gap that the model was validated on."""
+    failures, lacking = np.full(len(values), "", object), wanted.lacking(values)
+    for case in np.flatnonzero((shares := wanted.missing_share(values)) > wanted.most_missing):
+        failures[case] = f"It lacks {shares[case]:.0%} of the features that the model needs."
+    for prefix, lacks in lacking.items():
+        if prefix not in wanted.optional_parts:
+            failures[lacks] = f"It lacks all of '{prefix}', and the model was not validated on such cases."
+    if lacking:
+        failures[np.all(list(lacking.values()), axis=0)] = "None of the features that the model needs has a value."
+    return failures
 
 
-def _require_same_origin(model: Model, table: FeatureTable, origin: Origin) -> None:
-    """Refuse a table that was made in another way. Its columns have the model's names, but other numbers."""
-    harmonized = model.description.get("table_was_harmonized", False)
-    if (HARMONIZED in table.rows) != harmonized:
-        wanted = "a table harmonised by the same ComBat fit" if harmonized else "the raw table"
-        raise InputError(f"Of this table and the model's training table, only one was harmonised. Give {wanted}.")
-    require_same_resampling(model.from_rotation, table)
-    sequences = [part.get("sequence", "") for part in model.layout.parts.values()]
-    if model.extraction and (difference := origin.difference(read_stored_extraction(model.extraction), sequences)):
-        raise InputError(f"{difference} in the model. Give the scans themselves, or extract them alike.")
-    uses_patches = any(start in name for name in model.pipeline.needed.tolist() for start in PATCH_COLUMNS)
-    if uses_patches and len({_plain(saved) for saved in (model.dictionary, origin.dictionary) if saved}) > 1:
-        raise InputError(
-            "The table's patch features come from another dictionary than the model's. Give the scans themselves."
+def _spelt_as_in_training(wanted: Requirements, rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows, with the model's spellings of its columns and of the sites and categories in them."""
+    layout, spelt = wanted.layout, {}
+    categories = {name: levels for name, levels in layout.clinical.items() if levels} | dict(wanted.categories or {})
+    needed = [
+        name for name, levels in layout.clinical.items() if set(clinical_names(name, levels)) & set(wanted.needed)
+    ]
+    optional = [name for name in (layout.batch, *layout.covariates) if name and column_named(rows, name)]
+    for name in (*needed, *optional):
+        column = find_column(rows, name)
+        spelt[name] = (
+            spelt_as(rows[column], categories[name]) if name in categories else amounts_or_classes(rows, column)
         )
-
-
-def _require_same_units(model: Model, rows: pd.DataFrame, origin: Origin) -> None:
-    """Refuse PET in other units than the model's. Without DICOM PET on either side, ``suv`` changes no value."""
-    extraction = read_stored_extraction(model.extraction) if model.extraction else None
-    trained_on = model.description.get("suv", ())
-    difference = suv_difference(rows, lambda name: [extraction.of(name).setting.suv] if extraction else trained_on)
-    if trained_on and "dicom_units" not in rows and origin.extraction:  # Its settings are all there is to go by.
-        used = {
-            parameters.setting.suv for parameters in (origin.extraction.common, *origin.extraction.sequences.values())
-        }
-        difference = (
-            None
-            if used & set(trained_on)
-            else f"The table was extracted with suv = {listing(used)}, but it is {listing(trained_on)}"
-        )
-    if difference:
-        raise InputError(f"{difference} in the model. Give the scans themselves, or extract them alike.")
-
-
-def require_same_resampling(from_rotation: bool, table: FeatureTable) -> None:
-    """Refuse to mix a plain table with a rotation study's, in which even the unrotated reference is resampled."""
-    if (table.copied_by == "angle") != from_rotation:
-        raise InputError(
-            "Of this table and the model's training table, only one is from a rotation study, which resamples every "
-            f"scan. Give the scans themselves, or a table from 'robustrad {'rotate' if from_rotation else 'extract'}'."
-        )
-
-
-def _plain(dictionary: bytes) -> bytes:
-    """The dictionary written anew, since archives from two systems differ in their headers."""
-    return dictionaries.to_bytes(dictionaries.from_bytes(dictionary))
+    return rows.assign(**spelt)

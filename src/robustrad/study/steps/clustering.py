@@ -27,7 +27,7 @@ from robustrad.stats.association import associate, holm
 from robustrad.study.context import Context, Step, Study
 from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
-from robustrad.tables.feature_table import PART_ROLES, FeatureTable
+from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.sites import SiteTable, block_parts, cases_at_sites, harmonised
 from robustrad.wording import name_key
 
@@ -148,7 +148,7 @@ def _harmonised_blindly(sites: SiteTable, control_column: str) -> tuple[FeatureT
 def _scopes(table: FeatureTable) -> Iterator[tuple[str, np.ndarray]]:
     """The name and rows of everything together, then of each sequence and each region alone."""
     yield WHOLE, np.arange(len(table))
-    for role in PART_ROLES:
+    for role in ("sequence", "region"):
         if len(names := np.setdiff1d(table.labels(role), [""])) > 1:
             yield from ((f"{role} {name}", np.flatnonzero(table.labels(role) == name)) for name in names)
 
@@ -162,12 +162,14 @@ def _cluster(
     work: tuple[str, str, FeatureTable],
 ) -> Clustering:
     scope, form, table = work
-    parts, table = block_parts(table), table.originals()
+    parts, table = block_parts(table, table.varying_in_cases(["timepoint"])), table.originals()
     table = table.take(table.measured)
-    cases, blocks = table.by_case(parts).in_order_of_values(), table.split(parts)
+    table.require_readers(parts)
+    cases = table.by_case(parts).in_order_of_values()
+    blocks = {name: block.by_case(cases=cases.cases).rows for name, block in table.select([]).split(parts).items()}
 
     def by_block(column: str) -> pd.DataFrame:
-        return pd.DataFrame({name: block.case_values(column, cases.cases) for name, block in blocks.items()})
+        return pd.DataFrame({name: rows[column].to_numpy() for name, rows in blocks.items()})
 
     labels: dict[str, np.ndarray] = {}
     for name in against:

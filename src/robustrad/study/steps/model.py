@@ -8,7 +8,7 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.io.parameters import read_extraction
-from robustrad.io.tables.columns import find_column
+from robustrad.io.tables.columns import column_named, find_column
 from robustrad.model.evaluation.comparisons import comparison_tables
 from robustrad.model.evaluation.evaluation import Evaluation, evaluate
 from robustrad.model.file import Model, to_bytes
@@ -29,11 +29,11 @@ from robustrad.settings.study import StudySettings
 from robustrad.study.context import Context, Step, Study
 from robustrad.study.predict.external import check_external, external_test
 from robustrad.study.predict.new_cases import prediction_table
+from robustrad.study.predict.requirements import FEWEST_TO_VALIDATE, Requirements
 from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
-from robustrad.study.training_set import TrainingSet, outcomes_by_case, training_set
+from robustrad.study.training_set import TrainingSet, describe_cases, training_set
 from robustrad.tables.feature_table import FeatureTable
-from robustrad.tables.layout import learn_clinical
 from robustrad.tables.origin import HARMONIZED
 from robustrad.tables.pet_units import suv_difference, suv_settings
 
@@ -66,7 +66,9 @@ def train(
     """
     combat = parse(HarmonizationSettings, take(HarmonizationSettings, settings))
     model = parse(ModelSettings, asdict(preset_named(preset).study.model) | settings)
-    study = Study.of_table(table, StudySettings(steps=(), seed=seed, model=model, harmonization=combat), clinical_table)
+    study = Study.of_table(
+        table, StudySettings(steps=(), seed=seed, model=model, harmonization=combat), clinical_table, predicts=True
+    )
     if params is not None and study.table is not None:
         study = replace(study, table=_extracted_with(study.table, params), inputs=[*study.inputs, params])
     return run_alone(STEP, study, output, Workers(jobs, scheduler))
@@ -85,8 +87,10 @@ class Training(Step[ModelSettings]):
         except InputError as error:
             raise InputError(f"{error} Name the outcome with --outcome, or leave 'model' out of the steps.") from None
         study.require_site_columns()
-        learn_clinical(table.rows, settings.clinical)
-        outcomes = outcomes_by_case(table, settings.outcome).dropna()
+        known = replace(settings, batch=None) if column_named(table.rows, settings.batch or "") is None else settings
+        combat = study.settings.harmonization
+        combat = replace(combat, covariates=tuple(name for name in combat.covariates if column_named(table.rows, name)))
+        outcomes = describe_cases(table, known, combat, study.settings.perturbation.reader)[3].dropna()
         Classes.of(outcomes, outcomes.index.get_level_values(0).to_numpy(), settings)
 
     def run(self, context: Context, settings: ModelSettings) -> Results:
@@ -97,8 +101,14 @@ class Training(Step[ModelSettings]):
         if learns_patches:
             settings = _comparing_textures(settings, context.settings.patches.conventional)
         training, dictionary = training_set(context.tables, settings, combat), table.origin.dictionary
+        extraction, names = table.origin.extraction, training.dataset.measured.names
+        suv = sorted(set(suv_settings(table.rows)))
+        rotated, patient_column = bool(training.dataset.turned), settings.patient_column
+        wanted = Requirements(training.layout, names, names, extraction, harmonized, rotated, dictionary, suv=suv)
         if settings.external:
-            check_external(settings.external, training, settings)
+            optional = [name for name, count in _gaps(wanted, training)[0].items() if count >= FEWEST_TO_VALIDATE]
+            offered = replace(wanted, optional_parts=optional, patient_column=patient_column)
+            check_external(offered, training, settings, learns_patches)
         splits, per_split = outer_splits(training.dataset, settings, seed), []
         if learns_patches:
             from robustrad.study.patch_folds import with_patches
@@ -108,18 +118,28 @@ class Training(Step[ModelSettings]):
         dataset = training.dataset
         experiment = Experiment(dataset, list_recipes(dataset, settings), settings, training.combat, seed)
         evaluation = evaluate(experiment, splits, context.workers.map_or_raise, per_split)
-        extraction = table.origin.extraction.as_mapping() if table.origin.extraction else None
-        about = {"outcome": settings.outcome, "table_was_harmonized": harmonized}
-        about |= {"suv": suv} if (suv := sorted(set(suv_settings(table.rows)))) else {}
-        model = Model(evaluation.pipeline, training.layout, extraction, bool(dataset.turned), dictionary, about)
+        lacking, share = _gaps(
+            replace(wanted, names=dataset.measured.names, needed=evaluation.pipeline.needed), training
+        )
+        about = {"outcome": settings.outcome, "table_was_harmonized": harmonized, "patient_column": patient_column}
+        about |= {"cases_lacking": lacking, "share_missing": share} | ({"suv": suv} if suv else {})
+        model = Model(
+            evaluation.pipeline,
+            training.layout,
+            extraction.as_mapping() if extraction else None,
+            rotated,
+            dictionary,
+            about,
+        )
+        notes = training.notes + _notes_on_the_table(training, learns_patches)
         if settings.external:
-            external = external_test(model, settings.external, training, settings, context.workers, seed)
-            evaluation = replace(evaluation, external=external)
+            external, left_out, remarks = external_test(model, training, settings, context.workers, seed)
+            evaluation, notes = replace(evaluation, external=external), notes + remarks
+            evaluation.metrics["external"]["left_out"] = left_out
 
         announce("Computing intervals and comparisons.")
         metrics, comparisons = evaluation.metrics, comparison_tables(evaluation)
         about |= {name: metrics[name] for name in (dataset.outcome.metric, "cases", "patients", "model")}
-        notes = training.notes + _notes_on_the_table(training, learns_patches)
         # The results may go to the table's own folder, whose settings file must keep saying how the table was made.
         record = {} if context.whole_study else table.origin.settings
         return Results(
@@ -134,6 +154,13 @@ class Training(Step[ModelSettings]):
 
 
 STEP = Training()
+
+
+def _gaps(wanted: Requirements, training: TrainingSet) -> tuple[dict[str, int], float]:
+    """How many training cases lack each sequence or region, and the share of other gaps that enough of them reach."""
+    values = training.dataset.measured.values
+    lacking = {prefix: int(lacks.sum()) for prefix, lacks in wanted.lacking(values).items()}
+    return lacking, float(np.sort(wanted.missing_share(values))[-FEWEST_TO_VALIDATE])
 
 
 def _extracted_with(table: FeatureTable, params: Params) -> FeatureTable:

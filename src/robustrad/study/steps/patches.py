@@ -24,6 +24,7 @@ from robustrad.study.measure import cohort_of
 from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
 from robustrad.tables.feature_table import FeatureTable
+from robustrad.tables.origin import Origin
 from robustrad.volume import Volume
 
 
@@ -74,12 +75,13 @@ class Patches(Step[PatchSettings]):
     def run(self, context: Context, settings: PatchSettings) -> Results:
         extractors = self.saved or learn_dictionaries(context.study, context.workers)
         table = context.measure(measure_plainly(extractors, "Measuring patch textures"))
+        table = replace(table, origin=Origin(dictionary=extractors.to_bytes()))
         conventional = [name for name in table.names if name.startswith("quantized-")]
         textures = table.select([name for name in table.names if name.startswith("patch-")])
         results = context.results_of(textures, "patch_features")
         if conventional:
             results.tables["conventional"] = table.select(conventional).frame()
-        results.files[DICTIONARY_FILE] = extractors.to_bytes()
+        results.files[DICTIONARY_FILE] = table.origin.dictionary
         results.sections.append(patches_section(extractors.dictionaries))
         results.settings[self.name] = extractors.settings
         if not (self.saved or context.whole_study) and "outcome" in table.rows:

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from robustrad.errors import InputError
-from robustrad.io.tables.columns import find_column
+from robustrad.io.tables.columns import column_named, find_column
 from robustrad.jobs.copies import measure_copies
 from robustrad.jobs.extractors import Extractors
 from robustrad.report.steps.perturbation import perturbation_section, perturbation_summary
-from robustrad.robustness.perturbation import FACTS, planned_variants
+from robustrad.robustness.perturbation import planned_variants
 from robustrad.robustness.stability import PerturbationTest, movement, reader_agreement
+from robustrad.robustness.variants import CONTOUR_FACTS
 from robustrad.runtime.workers import Workers
 from robustrad.settings.parsing import parse
 from robustrad.settings.robustness import FEWEST_CASES, PerturbationSettings
@@ -24,6 +25,7 @@ from robustrad.study.copies import (
     extractors_of,
     judged_apart,
     paper_or_params,
+    require_one_lesion_a_case,
     stacked_copies,
     with_draws,
 )
@@ -72,6 +74,7 @@ class Perturbation(Step[PerturbationSettings]):
 
     def check(self, study: Study, settings: PerturbationSettings) -> None:
         _reader_column(FeatureTable.of(study.cohort.table), settings)
+        require_one_lesion_a_case(study.cohort, settings.reader)
 
     def run(self, context: Context, settings: PerturbationSettings) -> Results:
         settings, extractors = with_draws(settings, context.study.cohort), extractors_of(context, self.dictionary)
@@ -99,7 +102,7 @@ STEP = Perturbation()
 def unchanged_contours(context: Context) -> FeatureTable:
     """The study's plain feature table. The unchanged contours' rows equal it, so nothing is extracted twice."""
     table = _measured_once(context, context.extractors).originals()
-    return replace(table, rows=table.rows.drop(columns=["variant", "draw", *FACTS]).reset_index(drop=True))
+    return replace(table, rows=table.rows.drop(columns=["variant", "draw", *CONTOUR_FACTS]).reset_index(drop=True))
 
 
 def _measured_once(context: Context, extractors: Extractors) -> FeatureTable:
@@ -111,10 +114,9 @@ def _measured_once(context: Context, extractors: Extractors) -> FeatureTable:
 
 def _reader_column(table: FeatureTable, settings: PerturbationSettings) -> str | None:
     """The column that tells all the repeats of each case apart, if there is one."""
-    usual = next((name for name in table.rows if name.casefold() == "reader"), None)
-    column = find_column(table.rows, settings.reader) if settings.reader else usual
+    column = find_column(table.rows, settings.reader) if settings.reader else column_named(table.rows, "reader")
     for part in judged_apart(table) if column else ():
-        twice = np.flatnonzero(pd.MultiIndex.from_arrays([part.cases.values, part.labels(column)]).duplicated())
+        twice = np.flatnonzero(part.told_apart(str(column)).cases.duplicated())
         if len(twice) and settings.reader:
             raise InputError(
                 f"The case '{part.cases[twice[0]][1]}' has several rows with '{part.labels(column)[twice[0]]}' in the "

@@ -25,6 +25,7 @@ from robustrad.study.copies import (
     extractors_of,
     judged_apart,
     paper_or_params,
+    require_one_lesion_a_case,
     stacked_copies,
     with_draws,
 )
@@ -67,6 +68,9 @@ def rotate(
 class Rotation(Step[RotationSettings]):
     dictionary: FilePath | bytes | None = None
     name, title, writes = "rotation", "Rotation study", ("features.csv", "rotation.csv")
+
+    def check(self, study: Study, settings: RotationSettings) -> None:
+        require_one_lesion_a_case(study.cohort, study.settings.perturbation.reader)
 
     def run(self, context: Context, settings: RotationSettings) -> Results:
         settings, extractors = with_draws(settings, context.study.cohort), extractors_of(context, self.dictionary)

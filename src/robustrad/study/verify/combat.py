@@ -32,7 +32,7 @@ def verify_table(source: TableSource, columns: ColumnSettings, settings: Harmoni
     """Compare every form of ComBat."""
     if not find_spec("neuroCombat"):
         raise InputError("neuroCombat is not installed. Install it with: pip install 'robustrad[verify]'")
-    table = FeatureTable.read(source, columns.ignore, [str(columns.batch), *settings.covariates, *settings.categorical])
+    table = FeatureTable.read(source, columns, [str(columns.batch), *settings.covariates, *settings.categorical])
     loaded = SiteTable.of(table, columns, settings)
     batch = loaded.require_batch()
     comparison = pd.DataFrame(
