@@ -6,9 +6,10 @@ from functools import cache
 _TEXTURES = """glcm glrlm glszm gldm gldzm glzlm ngtdm ngldm lbp haralick gabor laws wavelet firstorder
     cm rlm szm dzm ngt ngl ih ivh"""
 _FAMILIES = "shape morph morphology morphologic morphological volumetric intensity histogram texture stat"
-_MEASURES = """mean median med mode max maximum min minimum sd std var variance rms range sum percentile deviation energy
-    entropy kurtosis skewness uniformity contrast correlation homogeneity emphasis coarseness busyness volume vol area
-    surface diameter axis perimeter sphericity compactness elongation flatness roundness suv suvmax suvmean mtv tlg"""
+_MEASURES = """mean median med mode max maximum min minimum sd std var variance rms range sum percentile deviation
+    energy entropy kurtosis skewness uniformity contrast correlation homogeneity emphasis coarseness busyness suv suvmax
+    suvmean mtv tlg volume vol area surface diameter axis perimeter sphericity compactness elongation flatness roundness
+    """
 _CLINICAL = """age sex gender race ethnicity weight height bmi smoking smoker packs alcohol ecog kps karnofsky
     day days week weeks month months year years time date duration followup follow fu survival surv os pfs dfs rfs ttp
     event events censor censored dead death died alive deadstatus status outcome target class label response responder
