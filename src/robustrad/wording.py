@@ -29,6 +29,11 @@ def name_key(name: object) -> str:
     return re.sub(r"(?<=\d)\.0+$|(?<=.)\.$", "", plain)
 
 
+def readable(text: str) -> str:
+    """The text with any bytes that were not UTF-8, as in an old file's name, taken as Latin-1."""
+    return text if text.isascii() else re.sub("[\udc80-\udcff]", lambda byte: chr(ord(byte[0]) - 0xDC00), text)
+
+
 def listing(items: Iterable[object], most: int = 12) -> str:
     names = [str(item) for item in items]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -71,6 +71,8 @@ def reading(path: Path) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise InputError(f"There is no file {path.absolute()}. Check the path.") from None
+    except MemoryError:
+        raise InputError(f"There is not enough memory to read {path}. Crop or split it, or use fewer --jobs.") from None
     except (OSError, EOFError) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}. Check the file.") from None
 

@@ -10,7 +10,7 @@ import pydicom
 from robustrad.errors import InputError
 from robustrad.io.dicom.files import items, values
 from robustrad.io.dicom.references import Source, sources_in
-from robustrad.io.images.files import check_size
+from robustrad.io.images.layout import check_size
 
 # Where an enhanced file keeps a tag that a single slice has at its top level (PS3.3 C.7.6.16).
 _GROUPS = {

@@ -1,6 +1,9 @@
 """Masks stored as DICOM: an RTSTRUCT, a SEG, or a series of label images."""
 
+from functools import reduce
 from pathlib import Path
+
+import numpy as np
 
 from robustrad.errors import InputError
 from robustrad.io.dicom.files import parsing, read_mask_file
@@ -10,6 +13,7 @@ from robustrad.io.dicom.segments import Segmentation
 from robustrad.io.dicom.series import Scan, read_series
 from robustrad.io.dicom.structures import Structures
 from robustrad.io.images import labels
+from robustrad.io.images.alignment import align
 from robustrad.io.row import NO_CHOICE
 from robustrad.volume import Volume
 from robustrad.wording import listing
@@ -31,16 +35,33 @@ class DicomMask:
         """The chosen region as a boolean volume that is not empty. ``scan`` is the image's series, if it is DICOM."""
         drawing = self._drawing
         if drawing is None:
-            label_map = read_series(self.path, NO_CHOICE, self.references, "none", []).stack.even_slices()
-            return labels.select([label_map], [], label, image, notes)
+            return labels.select([self._label_map()], [], label, image, notes)
         if image.array.ndim != 3:
             raise InputError("A DICOM segmentation needs an image with a position in 3D. Give the DICOM image.")
         # Parameter files say 'label: 1' by habit, and structure 1 is often the outline of the body.
         label = None if is_default and isinstance(drawing, Structures) else label
         with parsing(self.file):
-            segment = labels.choose(drawing.segments(drawn_only=label is None), label)
-            self._check_frame_of_reference(drawing.frame_of_reference(segment), scan, notes)
-            return drawing.region(segment, image, scan, notes)
+            chosen = labels.choose(drawing.segments(drawn_only=label is None), label, notes)
+            drawn = [one for one in drawing.segments(drawn_only=True) if one in chosen] or chosen
+            notes.extend(f"The segment {one} is empty, and adds nothing." for one in chosen if one not in drawn)
+            for theirs in {drawing.frame_of_reference(segment) for segment in drawn}:
+                self._check_frame_of_reference(theirs, scan, notes)
+            parts = [drawing.region(segment, image, scan, notes) for segment in drawn]
+        if len(parts) == 1:
+            return parts[0]
+        united = image.with_array(reduce(np.logical_or, (align(part, image, notes) for part in parts)))
+        notes[:] = dict.fromkeys(notes)
+        return united
+
+    def segments(self) -> list[labels.Segment]:
+        """The regions that are drawn."""
+        if self._drawing is None:
+            return labels.drawn_segments([self._label_map()], [])
+        with parsing(self.path):
+            return self._drawing.segments(drawn_only=True)
+
+    def _label_map(self) -> Volume:
+        return read_series(self.path, NO_CHOICE, self.references, "none", []).stack.even_slices()
 
     def _check_frame_of_reference(self, theirs: str | None, scan: Scan | None, notes: list[str]) -> None:
         if not (scan and scan.frame_of_reference and theirs) or scan.frame_of_reference == theirs:

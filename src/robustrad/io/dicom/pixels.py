@@ -15,7 +15,8 @@ from pydicom.pixels import apply_color_lut, pixel_array, unpack_bits
 from robustrad.errors import InputError
 from robustrad.io.dicom.files import parsing
 from robustrad.io.dicom.frames import Frame, frame_count
-from robustrad.io.images.files import check_size, read_layers
+from robustrad.io.images.itk import read_with_itk
+from robustrad.io.images.layout import check_size
 
 _DEFLATED_FRAMES = "1.2.840.10008.1.2.8.1"
 # pydicom's plugin for lossless JPEG is under the GPL, and SimpleITK decodes all of these already.
@@ -95,7 +96,7 @@ def _decoded_by_itk(frame: Frame) -> np.ndarray:
     with TemporaryDirectory() as folder:
         plain.save_as(Path(folder, "frame.dcm"), enforce_file_format=True)
         try:
-            channels = [layer.array[0] for layer in read_layers(Path(folder, "frame.dcm"), "GDCMImageIO")[0]]
+            channels = [layer.array[0] for layer in read_with_itk(Path(folder, "frame.dcm"), "GDCMImageIO").volumes]
         except InputError:
             raise ValueError("a compressed frame cannot be decoded") from None
     return np.stack(channels, axis=-1) if len(channels) > 1 else channels[0]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from robustrad.io.images.files import check_size
+from robustrad.io.images.layout import check_size
 from robustrad.volume import Volume
 
 _SKIPPED = 1.5  # A gap of more thicknesses than this holds an empty plane.

@@ -14,8 +14,8 @@ from robustrad.io.dicom.references import References
 from robustrad.io.dicom.selection import by_position
 from robustrad.io.dicom.series import Scan
 from robustrad.io.dicom.stack import slice_axis
-from robustrad.io.images.files import check_size
 from robustrad.io.images.labels import Segment
+from robustrad.io.images.layout import check_size
 from robustrad.volume import Volume
 
 

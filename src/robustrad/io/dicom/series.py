@@ -16,7 +16,8 @@ from robustrad.io.dicom.scaling import real_values, refuse_lost_scale
 from robustrad.io.dicom.selection import by_position, content, one_stack
 from robustrad.io.dicom.stack import Stack, slice_axis
 from robustrad.io.dicom.suv import conversion
-from robustrad.io.images.files import check_size, sole_volume
+from robustrad.io.images.files import sole_volume
+from robustrad.io.images.layout import check_size
 from robustrad.io.row import Choice
 from robustrad.volume import Volume
 

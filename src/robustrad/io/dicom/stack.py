@@ -9,7 +9,7 @@ import numpy as np
 
 from robustrad.errors import InputError
 from robustrad.io.images.alignment import indices
-from robustrad.io.images.files import check_size
+from robustrad.io.images.layout import check_size
 from robustrad.volume import Volume, bounding_box
 
 _WOBBLE = 0.1  # of a gap: positions are stored rounded

@@ -12,8 +12,8 @@ from robustrad.io.dicom.planes import on_lattice, slice_gap, stacked
 from robustrad.io.dicom.references import References, sources_in
 from robustrad.io.dicom.series import Scan
 from robustrad.io.images.alignment import indices
-from robustrad.io.images.files import check_size
 from robustrad.io.images.labels import Segment
+from robustrad.io.images.layout import check_size
 from robustrad.volume import Volume
 
 _FLAT = 0.2  # of a slice: coordinates are stored rounded

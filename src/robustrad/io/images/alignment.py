@@ -1,5 +1,6 @@
 """Puts a mask on its image's grid, through patient space."""
 
+from collections.abc import Sequence
 from itertools import product
 from operator import attrgetter
 
@@ -7,6 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from robustrad.errors import InputError
+from robustrad.io.images.layout import Placement, placement
 from robustrad.volume import Volume, bounding_box
 from robustrad.wording import Remark
 
@@ -55,6 +57,44 @@ def align(mask: Volume, image: Volume, notes: list[str]) -> np.ndarray:
             )
         )
     return aligned
+
+
+def as_drawn(
+    mask: Volume, others: Sequence[Placement], image: Volume, image_others: Sequence[Placement], notes: list[str]
+) -> Volume:
+    """Moves a mask onto the image's voxels, if it lies on them by a second placement in either file's header.
+
+    Programs differ in which they go by, such as a NIfTI's sform or its qform, and save the mask with that one.
+    """
+    if not (others or image_others) or mask.array.ndim != image.array.ndim:
+        return mask
+    pairs = [(mask, image)]
+    pairs += [(Volume(mask.array, *other), image) for other in others]
+    pairs += [(mask, Volume(image.array, *other)) for other in image_others]
+    fits = [(drawn, grid) for drawn, grid in pairs if _shares_voxels(drawn, grid)]
+    whole = [
+        (drawn, grid) for drawn, grid in fits if np.allclose(_limits(drawn), _limits(grid), 0, min(grid.spacing) / 2)
+    ]
+    if not fits:
+        notes.append("A header gives two positions, and the mask is on the grid of neither. The usual one was taken.")
+        return mask
+    drawn, grid = (whole or fits)[0]
+    if drawn is mask and grid is image:
+        return mask
+    notes.append(
+        "A header gives two positions. The mask lies on the image's voxels by the second, so that paired them."
+    )
+    axes = image.axes @ np.rint(np.linalg.solve(grid.axes, drawn.axes))
+    spacing, corner = np.linalg.norm(axes, axis=0), np.rint(indices(np.array(drawn.origin), grid))
+    return Volume(mask.array, *placement(spacing, image.position(corner), axes / spacing))
+
+
+def _shares_voxels(mask: Volume, grid: Volume) -> bool:
+    """Whether the mask's voxels are the grid's, though perhaps cropped or reoriented, and its region lies within."""
+    steps, corner = np.rint(np.linalg.solve(grid.axes, mask.axes)), np.rint(indices(np.array(mask.origin), grid))
+    corners = _corners(mask.array.shape)
+    misfit = np.abs(indices(mask.position(corners), grid) - corner - corners @ steps.T).max()
+    return misfit < 5 * _SAME_VOXEL and np.abs(steps).sum() == len(steps) and _share_inside(mask, grid) == 1
 
 
 def _has_blank_origin(mask: Volume, image: Volume) -> bool:

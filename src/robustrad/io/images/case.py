@@ -9,9 +9,13 @@ import SimpleITK as sitk
 
 from robustrad.errors import InputError
 from robustrad.io.files import reading
-from robustrad.io.images import labels
-from robustrad.io.images.alignment import align
-from robustrad.io.images.files import PICTURES, header_of, read_layers, sole_volume, without_colour
+from robustrad.io.images.alignment import align, as_drawn
+from robustrad.io.images.files import chosen_volume, dimensions_in, read_layers
+from robustrad.io.images.labels import Segment
+from robustrad.io.images.layout import Placement
+from robustrad.io.images.masks import LabelMaps
+from robustrad.io.images.pictures import is_picture
+from robustrad.io.images.shear import straightened
 from robustrad.io.row import NO_CHOICE, Choice
 from robustrad.settings.sources import FilePath
 from robustrad.volume import Volume
@@ -63,22 +67,32 @@ def read_case(
 
         scan = read_series(image, choice, dicom_mask.references if dicom_mask else None, suv, notes)
 
-    def region_on(grid: Volume, notes: list[str]) -> Volume:
+    def region_on(grid: Volume, notes: list[str], other_placements: tuple[Placement, ...] = ()) -> Volume:
         if dicom_mask:
             return dicom_mask.region(wanted, label is None, scan, grid, notes)
-        layers, header = _layers(mask)
-        layers = without_colour(layers) if _is_picture(mask) else layers
-        return labels.select(layers, labels.named_segments(header), wanted, grid, notes)
+        maps = LabelMaps(mask, choice)
+        region = maps.region(wanted, grid, notes)
+        return region if by_pixel else as_drawn(region, maps.other_placements, grid, other_placements, notes)
 
-    put_on_grid = _pixel_for_pixel if _is_picture(mask) or _is_picture(image) else align
+    by_pixel = is_picture(mask) or is_picture(image)
+    put_on_grid = _pixel_for_pixel if by_pixel else align
     if scan:
         volume, aligned = scan.stack.with_mask(region_on, put_on_grid, notes)
         return Case(volume, aligned, tuple(notes), scan.acquisition)
-    volume = sole_volume(_layers(image)[0])
-    if _is_picture(image):
-        notes.append(f"A picture file has no reliable pixel size; {volume.spacing[0]:.4g} mm was assumed.")
-    aligned = put_on_grid(region_on(volume, notes), volume, notes)
-    return Case(volume, aligned, tuple(notes))
+    layers = read_layers(image)
+    notes += layers.notes
+    volume = chosen_volume(layers, choice)
+    aligned = put_on_grid(region_on(volume, notes, layers.other_placements), volume, notes)
+    return Case(*straightened(volume, aligned, notes), tuple(notes))
+
+
+def segments_in(mask: Path, choice: Choice = NO_CHOICE) -> list[Segment]:
+    """The regions that are drawn in a mask of any format."""
+    if not is_dicom(mask):
+        return LabelMaps(mask, choice).segments()
+    from robustrad.io.dicom.masks import DicomMask
+
+    return DicomMask(mask).segments()
 
 
 def dimensions_of(path: Path) -> int | None:
@@ -86,8 +100,7 @@ def dimensions_of(path: Path) -> int | None:
     try:
         if is_dicom(path):
             return 3 if path.exists() else None
-        with header_of(path) as header:
-            return min(header.GetDimension(), 3)
+        return dimensions_in(path)
     except InputError:
         return None
 
@@ -111,18 +124,12 @@ def _existing(source: ImageSource, role: str) -> Path | sitk.Image | Volume:
 def is_dicom(source: Path) -> bool:
     if source.name.endswith((".nii", ".nii.gz", ".nrrd")):
         return False
-    if source.is_dir() or source.suffix.lower() == ".dcm":
+    if source.is_dir():
+        return not is_picture(source)
+    if source.suffix.lower() == ".dcm":
         return True
     with reading(source), source.open("rb") as file:
         return file.read(132)[128:] == b"DICM"
-
-
-def _is_picture(source: object) -> bool:
-    return isinstance(source, Path) and source.suffix.lower() in PICTURES
-
-
-def _layers(source: Path | sitk.Image | Volume) -> tuple[list[Volume], dict[str, str]]:
-    return ([source], {}) if isinstance(source, Volume) else read_layers(source)
 
 
 def _pixel_for_pixel(region: Volume, image: Volume, notes: list[str]) -> np.ndarray:

@@ -1,114 +1,51 @@
-"""Image files, read and written through ITK."""
+"""Reads and writes image files of every format but DICOM."""
 
-import math
-import os
-import re
-import shutil
+import struct
+import zlib
 from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import ModuleType
 
 import numpy as np
 import SimpleITK as sitk
 
 from robustrad.errors import InputError
-from robustrad.io.files import atomic
-from robustrad.io.images.nifti import read_voxels
+from robustrad.io.files import atomic, reading
+from robustrad.io.images import metaimage, nifti, nrrd, pictures
+from robustrad.io.images.itk import header_of, layers_of, read_with_itk, write_with_itk
+from robustrad.io.images.layout import Layers
+from robustrad.io.images.voxels import read_voxels
+from robustrad.io.row import NO_CHOICE, Choice
 from robustrad.settings.sources import FilePath
 from robustrad.volume import Volume
 
-MAX_VOXELS = 2**30
 
-PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
-
-# Naming the format spares ITK from trying each of its readers on the file.
-_FORMATS = {".nii": "Nifti", ".nii.gz": "Nifti", ".nrrd": "Nrrd", ".nhdr": "Nrrd", ".mha": "Meta", ".mhd": "Meta"}
-_ITK_NEEDS_ASCII = os.name == "nt"
-
-
-def check_size(size: tuple[int, ...], source: object) -> None:
-    if math.prod(size) > MAX_VOXELS:
-        raise InputError(
-            f"{source} claims {' x '.join(map(str, size))} voxels; the limit is {MAX_VOXELS:,}. "
-            "If the header is right, crop the image around the region."
-        )
-
-
-def read_layers(source: Path | sitk.Image, format_name: str = "") -> tuple[list[Volume], dict[str, str]]:
-    """The 2D or 3D volumes in an image (its colour channels, layers or time frames), and its named segments' header."""
+def read_layers(source: Path | sitk.Image | Volume) -> Layers:
+    """The 2D or 3D volumes in an image: its time frames, colour channels or layers."""
+    if isinstance(source, Volume):
+        return Layers([source])
     if isinstance(source, sitk.Image):
-        segments = {key: source.GetMetaData(key) for key in source.GetMetaDataKeys() if key.startswith("Segment")}
-        return _layers(Volume.from_sitk(source).array, source), segments
-    with header_of(source, format_name) as header:
-        channels = header.GetNumberOfComponents()
-        size = header.GetSize() + (channels,) * (channels > 1)
-        check_size(size, source)
-        _check_length(source, math.prod(size), header)
-        if header.GetImageIO() == "NiftiImageIO" and channels == 1:
-            return _layers(read_voxels(source, size[::-1]), header), {}
-        return read_layers(header.Execute())
+        return layers_of(source)
+    with _parsing(source):
+        if pictures.is_picture(source):
+            return pictures.read_picture(source)
+        form = _format_of(source)
+        return read_voxels(form.read_header(source), source) if form else read_with_itk(source)
 
 
-def _check_length(path: Path, voxels: int, header: sitk.ImageFileReader) -> None:
-    """Refuses a file too short for its voxels, before memory is taken. Deflate shrinks data 1,032 times at most."""
-    if _suffix(path) not in (*_FORMATS, ".hdr", ".img"):
-        return
-    files, fewest = files_of(path), voxels / 1032
-    if files[-1].suffix == ".img" and header.HasMetaDataKey("bitpix"):  # ITK would fill a short one with zeros.
-        files, fewest = files[-1:], voxels * int(header.GetMetaData("bitpix")) / 8
-    if sum(file.stat().st_size for file in files) < fewest:
-        raise InputError(f"Cannot read {path}: it is cut short of the {voxels:,} voxels that it claims. Copy it again.")
-
-
-@contextmanager
-def header_of(path: Path, format_name: str = "") -> Iterator[sitk.ImageFileReader]:
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO(format_name or (f"{_FORMATS[_suffix(path)]}ImageIO" if _suffix(path) in _FORMATS else ""))
-    with _itk_name(path) as name:
-        reader.SetFileName(name)
-        try:
-            reader.ReadImageInformation()
-            yield reader
-        except RuntimeError as error:
-            cause = re.sub(r"^.*ERROR: (\w+\(\w+\): )?", "", " ".join(str(error).split())).rstrip(".")
-            raise InputError(
-                f"Cannot read {path} as an image ({cause}). Export it again as NIfTI, NRRD, MetaImage or DICOM."
-            ) from None
-
-
-@contextmanager
-def _itk_name(path: Path) -> Iterator[str]:
-    """Yields a name by which ITK can open the file. On Windows it must be ASCII, so the folder is entered."""
-    if not _ITK_NEEDS_ASCII or str(path).isascii():
-        yield str(path)
-    elif path.name.isascii():
-        with chdir(path.parent):
-            yield path.name
-    else:
-        with TemporaryDirectory() as folder:
-            copy = shutil.copyfile(path, Path(folder, "image" + _suffix(path)))
-            with chdir(folder):
-                yield copy.name
-
-
-def _suffix(path: Path) -> str:
-    return "".join(path.suffixes[-2:] if path.suffix.lower() == ".gz" else path.suffixes[-1:]).lower()
-
-
-def write_volume(volume: Volume, path: FilePath) -> None:
-    """Writes a format that is one file: .nii, .nii.gz, .nrrd or .mha."""
-    with atomic(path) as scratch, TemporaryDirectory(dir=scratch.parent, prefix=".") as folder:
-        plain = Path(folder, "volume" + _suffix(scratch))
-        with _itk_name(plain) as name:
-            sitk.WriteImage(volume.to_sitk(), name, useCompression=True, compressionLevel=1)
-        plain.replace(scratch)
-
-
-def write_image(image: sitk.Image, path: Path) -> None:
-    """Writes an uncompressed scratch copy, with all channels and metadata. The file name must be ASCII."""
-    with _itk_name(path) as name:
-        sitk.WriteImage(image, name)
+def dimensions_in(path: Path) -> int:
+    """2 or 3, from the header alone where the format allows."""
+    with _parsing(path):
+        if path.is_dir():
+            return 3
+        if form := _format_of(path):
+            return form.read_header(path).axes.count("space")
+        if pictures.is_picture(path):
+            return pictures.dimensions_in(path)
+        with header_of(path) as header:
+            return min(header.GetDimension(), 3)
 
 
 def files_of(path: Path) -> list[Path]:
@@ -116,29 +53,43 @@ def files_of(path: Path) -> list[Path]:
     if path.is_dir():
         files = (file for file in path.rglob("*") if file.is_file())
         return sorted(file for file in files if not any(part[0] == "." for part in file.relative_to(path).parts))
-    suffix = _suffix(path)
-    if suffix in (".hdr", ".img", ".img.gz"):
-        stem = path.name[: -len(suffix)]
-        return [file for end in (".hdr", ".img", ".img.gz") if (file := path.with_name(stem + end)).exists()] or [path]
-    if suffix in (".mhd", ".nhdr") and path.exists():
-        named = re.search(rb"^(?:ElementDataFile\s*=|data ?file:)\s*(.+)", path.read_bytes(), re.MULTILINE | re.DOTALL)
-        names = [os.fsdecode(line.strip()) for line in named[1].splitlines()] if named else []
-        pattern = re.sub(r"%\d*d(\S*).*", r"*\1", names[0]) if names and "%" in names[0] else None
-        files = path.parent.glob(pattern) if pattern else (path.parent / name for name in names)
-        return [path, *sorted(filter(os.path.isfile, files))]
+    form = _format_of(path)
+    with suppress(InputError), _parsing(path):
+        # ITK also reads Stimulate's pair, and Bruker's 2dseq with its parameters.
+        others = {".spr": path.with_suffix(".sdt"), "2dseq": path.with_name("visu_pars")}
+        named = form.files_of(path) if form else [path, others.get(path.suffix or path.name, path)]
+        return [file for file in dict.fromkeys(named) if file == path or file.is_file()]
     return [path]
 
 
-def _layers(array: np.ndarray, image: sitk.Image | sitk.ImageFileReader) -> list[Volume]:
-    dimension = image.GetDimension()
-    if array.dtype.kind == "c":
-        raise InputError("The image holds complex numbers. Export its magnitude.")
-    space = min(dimension, 3)
-    if array.ndim > dimension:
-        array = np.moveaxis(array, -1, 0)
-    direction = np.reshape(image.GetDirection(), (dimension, dimension))[:space, :space]
-    geometry = image.GetSpacing()[:space], image.GetOrigin()[:space], tuple(direction.ravel().tolist())
-    return [Volume(layer, *geometry) for layer in array.reshape(-1, *array.shape[-space:])]
+def write_volume(volume: Volume, path: FilePath) -> None:
+    """Writes a format that is one file: .nii, .nii.gz, .nrrd or .mha."""
+    with atomic(path) as scratch, TemporaryDirectory(dir=scratch.parent, prefix=".") as folder:
+        suffixes = scratch.suffixes[-2:] if scratch.suffix.lower() == ".gz" else [scratch.suffix]
+        plain = Path(folder, "volume" + "".join(suffixes).lower())
+        write_with_itk(volume.to_sitk(), plain, compress=True)
+        plain.replace(scratch)
+
+
+def write_image(image: sitk.Image, path: Path) -> None:
+    """Writes an uncompressed scratch copy, with all channels and metadata. The file name must be ASCII."""
+    write_with_itk(image, path)
+
+
+def chosen_volume(layers: Layers, choice: Choice = NO_CHOICE) -> Volume:
+    """The volume that a row's ``frame`` and ``channel`` choose, or else the only one that differs from the others."""
+    frames, channels = len(layers.volumes) // layers.channels, layers.channels
+    # Formats differ in what they call a lone fourth axis, so either column chooses along it.
+    if not layers.is_colour and (choice.frame is None) != (choice.channel is None) and 1 in (frames, channels):
+        frames, channels = (1, frames * channels) if choice.frame is None else (frames * channels, 1)
+    frame, channel = choice.frame_index(frames), choice.channel_index(channels)
+    return sole_volume(
+        [
+            volume
+            for place, volume in enumerate(layers.volumes)
+            if frame in (None, place // channels) and channel in (None, place % channels)
+        ]
+    )
 
 
 def without_colour(layers: list[Volume]) -> list[Volume]:
@@ -153,7 +104,27 @@ def sole_volume(layers: list[Volume]) -> Volume:
     volume, *others = without_colour(layers)
     if others:
         raise InputError(
-            f"The image has {len(layers)} colour channels or time frames that differ. "
-            "Save the one to measure as an image of its own."
+            f"The image has {len(layers)} colour channels or time frames that differ. Choose one in the cohort's "
+            "column 'channel' or 'frame', or save it as an image of its own."
         )
     return volume.with_array(np.ascontiguousarray(volume.array))
+
+
+def _format_of(path: Path) -> ModuleType | None:
+    """The module that reads this file's header, with the functions ``read_header`` and ``files_of``."""
+    return next((form for form in (nifti, nrrd, metaimage) if path.name.lower().endswith(form.SUFFIXES)), None)
+
+
+@contextmanager
+def _parsing(path: Path) -> Iterator[None]:
+    """Turns whatever a damaged file makes a parser raise into an InputError."""
+    with reading(path), np.errstate(all="ignore"):
+        try:
+            yield
+        except InputError:
+            raise
+        except (EOFError, zlib.error, struct.error):
+            raise InputError(f"Cannot read {path}: it is damaged or cut short. Copy or export it again.") from None
+        except (LookupError, ValueError, TypeError, ArithmeticError, RuntimeError) as error:
+            cause = f"its header has a missing or unknown entry, {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"Cannot read {path}: {cause}. Export it again.") from None
