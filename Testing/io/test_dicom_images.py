@@ -211,7 +211,7 @@ class TestTiltAndGaps:
         assert np.argwhere(case.mask)[[0, -1]].tolist() == [[1, 6, 2], [5, 9, 8]]
         np.testing.assert_array_equal(case.image.array[case.mask], tissue[1:6, 6:10, 2:9].ravel())
         assert (*case.image.spacing, *case.image.direction) == pytest.approx((*SPACING, *OBLIQUE), abs=1e-5)
-        assert case.notes == ("The gantry was tilted by 17.7 degrees. Slices were shifted by whole pixels to undo it.",)
+        assert [note[:36] for note in case.notes] == ["The image is sheared by 17.7 degrees"]
 
     @pytest.mark.parametrize(
         "places",

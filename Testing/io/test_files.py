@@ -44,6 +44,7 @@ def test_json_is_strict(tmp_path):
     [
         ("p.yaml", "\ufeff---\r\nsetting:\r\n  binWidth: 5  # für MR\r\n"),
         ("p.YML", "setting:\n\xa0\xa0binWidth:\xa05\n"),
+        ("p.yaml", "setting: {<<: [&shared {binWidth: 4}, *shared], binWidth: 5}"),
         ("p.JSON", '\ufeff{\n\t"setting": {"binWidth": 5e0}}'),
     ],
 )
@@ -58,10 +59,32 @@ def test_settings_read_the_same_however_they_were_saved(tmp_path, name, text):
         ("p.yaml", "setting:\n\tbinWidth: 5\n", "line 2.* spaces, not tabs"),
         ("p.yaml", "setting:\n  binWidth: 5\nsetting:\n  label: 2\n", "line 3.* 'setting' is given twice"),
         ("p.json", '{"a": 1,\n}', "not valid JSON"),
+        ("p.json", '{"a": 1, "a": 2}', "'a' is given twice"),
+        ("p.yaml", "a: " + "[" * 9999 + "]" * 9999, "32 levels"),
+        ("p.json", '{"a": ' + "[" * 99 + "]" * 99 + "}", "32 levels"),
+        ("p.json", "[" * 999999, "32 levels"),
+        (
+            "p.yaml",
+            "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(30)),
+            "aliases included",
+        ),
+        ("p.yaml", "a: &a [*a]", "aliases included"),
         ("p.yaml", "", "holds no settings"),
         ("p.yaml", "#" * 2**21, "over 1 MB"),
     ],
-    ids=["tab", "twice", "json", "empty", "large"],
+    ids=[
+        "tab",
+        "twice",
+        "json",
+        "json twice",
+        "nested",
+        "deep json",
+        "deeper json",
+        "aliases",
+        "circle",
+        "empty",
+        "large",
+    ],
 )
 def test_faulty_settings_are_refused_with_their_cause(tmp_path, name, text, message):
     write_text(text, tmp_path / name)

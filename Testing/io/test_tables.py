@@ -30,6 +30,11 @@ SAVED = {
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "title": "Lung cohort, 2024\n\n" + CLEAN,
     "padded title": "Lung cohort,,,,\nExported:,today,,,\n,,,,\n" + CLEAN,
+    "title that fills its row": "Lung cohort,Lyon,exported,by,AB\n" + CLEAN,
+    "title merged across": "Lung,Lung,Lung,Lung,Lung\n" + CLEAN,
+    "headings of groups": "Patient,Clinical,Clinical,Clinical,Radiomic\n" + CLEAN,
+    "a column copied": "".join(f"{line},{line.split(',')[2]}\n" for line in CLEAN.splitlines()),
+    "no last line end": CLEAN.rstrip(),
     "blank rows": CLEAN.replace("\n", "\n,,,,\n  \n\n"),
     "stray spaces": CLEAN.replace(",", " , ").replace("\n", "\xa0\n"),
     "closing separators": CLEAN.replace("\n", ",\n"),
@@ -106,7 +111,12 @@ def test_codes_and_numbers_that_could_be_read_two_ways_stay_text(read):
     [
         ("", "is empty"),
         ("image,mask\n", "no rows below"),
-        ("a,b,a\n1,2,3\n", "more than one column named a"),
+        ("site,b,site\n1,2,3\n", "more than one column named site"),
+        (f"{MEAN},{MEAN}\n1,2\n", "more than one column named original"),
+        (CLEAN[:-6], "cut off: its last row, '8', stops before the column 'weight'"),
+        (CLEAN[:-8] + "\n", "cut off"),
+        (CLEAN + "9,Lyon,50,80,", f"stops before the column '{MEAN}'"),
+        ("id,a,b\n1,2,3\n2,4", "cut off"),
         ("a,b\n1,2\n1,2,5\n3,4\n", "Row 2 .* more cells"),
         ("a,b\n" + "1,2\n" * 60 + "1,2,5\n", "not a regular table"),
         ('a,b\n1,"2\n3,4\n', "quotation mark"),
@@ -118,6 +128,27 @@ def test_codes_and_numbers_that_could_be_read_two_ways_stay_text(read):
 def test_an_unusable_table_is_refused_with_its_cause(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_columns_of_one_name_that_differ_both_lose_it(read):
+    table = read("patient,note,grade,note,grade\np1,a,1,b,2\n")
+    assert table.iloc[0].to_dict() == {
+        "patient": "p1",
+        "note (column 2)": "a",
+        "grade (column 3)": 1,
+        "note (column 4)": "b",
+        "grade (column 5)": 2,
+    }
+
+
+@pytest.mark.parametrize("text", ["image,mask,label\na,b,1\nc,d\n", "image,mask,label\na,b\nc,d", "a,b,c\nx,y,z\nc,d,"])
+def test_a_typed_table_may_leave_out_its_last_cells(read, text):
+    assert read(text).iloc[-1].fillna("").tolist() == ["c", "d", ""]
+
+
+@pytest.mark.parametrize("text", ["name,group\na,case\nb,control\n", "name,group,size\na,case,NA\nb,case,1\n"])
+def test_a_class_called_case_is_not_taken_for_a_column_name(read, text):
+    assert read(text)["name"].tolist() == ["a", "b"]
 
 
 def test_a_table_past_the_limit_is_refused(read, monkeypatch):

@@ -3,9 +3,14 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from robustrad.wording import readable
+
 
 class InputError(ValueError):
     """Unusable input. The message gives the cause and the remedy, and is shown without a traceback."""
+
+    def __str__(self) -> str:
+        return readable(super().__str__())
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

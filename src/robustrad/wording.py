@@ -35,7 +35,7 @@ def readable(text: str) -> str:
 
 
 def listing(items: Iterable[object], most: int = 12) -> str:
-    names = [str(item) for item in items]
+    names = [readable(str(item)) for item in items]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 

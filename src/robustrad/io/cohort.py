@@ -11,13 +11,13 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.io.images.case import is_dicom
-from robustrad.io.pairing import Matches, match_files, sequence_in
+from robustrad.io.pairing import Matches, match_files, region_in, sequence_in
 from robustrad.io.row import CHOICE_COLUMNS, Choice, Row
 from robustrad.io.tables.cells import texts
 from robustrad.io.tables.columns import cases, has_our_status, load_table, patients
-from robustrad.io.tables.roles import is_radiomic
+from robustrad.io.tables.roles import COHORT_ROLES, is_radiomic
 from robustrad.settings.sources import TableSource
-from robustrad.wording import listing, name_key
+from robustrad.wording import listing, name_key, readable
 
 
 @dataclass(frozen=True)
@@ -45,17 +45,21 @@ def read_cohort(source: TableSource, clinical: TableSource | None = None, patien
             "Name the two columns of paths 'image' and 'mask'."
         )
     table = _without_results(table, notes)
-    entries = cache(lambda parent: {entry.name: name_key(entry.name) for entry in parent.iterdir()})
+    entries = cache(lambda parent: {entry.name: name_key(readable(entry.name)) for entry in parent.iterdir()})
     images, masks = ([_locate(path, folder, entries) for path in texts(table[role])] for role in ("image", "mask"))
     if lost := [path for path in dict.fromkeys(images + masks) if not os.path.exists(path)]:  # noqa: PTH110
         notes.append(f"These paths lead to no file, so their rows will fail: {listing(lost, 5)}.")
+    # Only now, so that the paths above keep the bytes of a name that is not UTF-8.
+    table = table.assign(
+        **{role: table[role].map(readable, na_action="ignore") for role in COHORT_ROLES if role in table}
+    )
 
     choices = list(map(Choice, *(_cells(table, name) for name in CHOICE_COLUMNS)))
     table = _with_sequences(table, list(zip(images, masks, strict=True)), choices, notes)
     given = [_cells(table, name) for name in ("patient", "case", "sequence", "region")]
     labels = _labels(table)
     keys = (
-        "/".join(part or "" for part in (*ids, image.name, mask.name, label))
+        readable("/".join(part or "" for part in (*ids, image.name, mask.name, label)))
         for *ids, image, mask, label in zip(*given, images, masks, labels, strict=True)
     )
     modalities = _cells(table, "modality")
@@ -106,15 +110,25 @@ def _pairs_in(folder: Path, notes: list[str]) -> pd.DataFrame:
     paths = [[path.relative_to(folder).as_posix() for path in (pair.image, pair.mask)] for pair in matches.pairs]
     table = pd.DataFrame(paths, columns=["image", "mask"])
     table.insert(0, "patient", [pair.patient for pair in matches.pairs])
-    if not table["patient"].duplicated().any():
-        return table
-    named = table.assign(sequence=table["image"].map(sequence_in))
-    if named["sequence"].all() and not named.duplicated(["patient", "sequence"]).any():
-        notes.append(
-            f"Each patient's scans were taken as sequences of one lesion: {listing(named['sequence'].unique())}."
-        )
+    if table["patient"].duplicated().any():
+        table = _with_parts_of_patients(table, [region_in(pair) for pair in matches.pairs], notes)
+    return table
+
+
+def _with_parts_of_patients(table: pd.DataFrame, regions: list[str], notes: list[str]) -> pd.DataFrame:
+    """Adds the columns that tell one patient's rows apart: ``sequence``, ``region``, or else ``case``."""
+    sequences = table["image"].map(sequence_in)
+    has_several_scans = table.groupby("patient")["image"].nunique().max() > 1
+    parts = {"sequence": sequences} if has_several_scans and sequences.all() else {}
+    named = table.assign(**parts, **{"region": regions} if all(regions) else {})
+    if not named.drop(columns=["image", "mask"]).duplicated().any():
+        if "sequence" in named:
+            notes.append(f"Each patient's scans were taken as sequences of one lesion: {listing(sequences.unique())}.")
+        if "region" in named:
+            notes.append(f"Each patient's masks were taken as regions: {listing(dict.fromkeys(regions))}.")
         return named
     # Names cannot tell a second reader from a second lesion, so nothing is averaged.
+    table = table.assign(sequence=sequences) if table["mask"].duplicated().any() else table
     table.insert(1, "case", table["mask"])
     several = listing(table["patient"][table["patient"].duplicated()].unique(), 3)
     notes.append(
@@ -146,7 +160,7 @@ def _locate(written: str | None, folder: Path, entries: Callable[[Path], dict[st
     path = folder / os.path.expanduser(written.strip('"').replace("\\", "/"))  # noqa: PTH111
     with suppress(OSError, ValueError):
         if not path.exists():
-            parent, wanted = _locate(str(path.parent), folder, entries), name_key(path.name)
+            parent, wanted = _locate(str(path.parent), folder, entries), name_key(readable(path.name))
             fits = [name for name, key in entries(parent).items() if key == wanted]
             (name,) = [path.name] if (parent / path.name).exists() else fits
             return parent / name

@@ -1,9 +1,10 @@
 """Reads text and settings files, and writes files so that they appear whole or not at all."""
 
-import io
 import json
 import math
 import os
+from codecs import BOM_UTF8
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,8 +14,12 @@ import yaml
 
 from robustrad.errors import InputError
 from robustrad.settings.sources import FilePath
+from robustrad.wording import readable
 
 MAX_SETTINGS_BYTES = 2**20
+MAX_JSON_BYTES = 2**28
+MAX_DEPTH = 32
+MAX_YAML_VALUES = 50_000
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030", "cp932"]
 
@@ -45,7 +50,7 @@ def write_bytes(content: bytes, path: FilePath) -> None:
 
 
 def write_text(text: str, path: FilePath) -> None:
-    write_bytes(text.encode(), path)
+    write_bytes(readable(text).encode(), path)
 
 
 def write_json(content: Any, path: FilePath) -> None:
@@ -77,18 +82,41 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}. Check the file.") from None
 
 
-def as_text(content: bytes, path: Path) -> io.TextIOWrapper:
-    """Decodes a file's bytes. Valid UTF-8 is read as UTF-8, even where another encoding looks tidier."""
+def as_utf8(content: bytes, path: Path) -> bytes:
+    """A text file's bytes as UTF-8. Valid UTF-8 is taken as that, even where another encoding looks tidier."""
     from charset_normalizer import from_bytes
 
     matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     if not matches:
         raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8 (in Excel: 'CSV UTF-8').")
-    encoding = max(matches, key=lambda match: match.encoding == "utf_8").encoding
-    return io.TextIOWrapper(io.BytesIO(content), encoding.replace("utf_8", "utf_8_sig"))
+    match = max(matches, key=lambda match: match.encoding == "utf_8")
+    return content.removeprefix(BOM_UTF8) if match.encoding == "utf_8" else str(match).encode()
 
 
-class _UniqueKeyLoader(yaml.SafeLoader):
+class _StrictLoader(yaml.SafeLoader):
+    """Refuses a key that is given twice, and content past the limits. An alias counts as all that it stands for."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._depth, self._values, self._values_in = 0, 0, dict[str | None, int]()
+
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        event, before = self.peek_event(), self._values
+        if is_alias := isinstance(event, yaml.AliasEvent):
+            # An anchor that is not yet counted contains this alias, so it would never end.
+            self._values += self._values_in.get(event.anchor, MAX_YAML_VALUES * (event.anchor in self.anchors))
+        else:
+            self._values += 1 + len(getattr(event, "value", "")) ** 2 // 10_000  # So a text has under 23,000 letters.
+        if self._depth > MAX_DEPTH or self._values > MAX_YAML_VALUES:
+            problem = f"it is over the limit of {MAX_YAML_VALUES:,} values, aliases included, or {MAX_DEPTH} levels"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        if event.anchor and not is_alias:
+            self._values_in[event.anchor] = self._values - before
+        return node
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         # YAML readers let the last of two equal keys win, which would drop a setting without a word.
         seen = set()
@@ -99,16 +127,35 @@ class _UniqueKeyLoader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+def _load_json(text: str) -> Any:
+    def without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(mapping := dict(pairs)) < len(pairs):
+            raise ValueError(f"'{Counter(key for key, _ in pairs).most_common(1)[0][0]}' is given twice")
+        return mapping
+
+    level = [content := json.loads(text, object_pairs_hook=without_twins)]
+    for _ in range(MAX_DEPTH):
+        inner = (one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list))
+        if not (level := [one for values in inner for one in values]):
+            return content
+    raise RecursionError
+
+
 def read_mapping(path: FilePath) -> dict[str, Any]:
     """Reads the settings in a YAML or JSON file."""
     path = Path(path)
+    is_json = path.suffix.lower() == ".json"
     with reading(path):
-        is_json = path.suffix.lower() == ".json"
-        if not is_json and path.stat().st_size > MAX_SETTINGS_BYTES:
-            raise InputError(f"{path} is over 1 MB, too large for a file of settings. Check that it is the right file.")
-        text = as_text(path.read_bytes(), path).read()
+        most = MAX_JSON_BYTES if is_json else MAX_SETTINGS_BYTES
+        if path.stat().st_size > most:
+            raise InputError(
+                f"{path} is over {most >> 20} MB, too large for settings. Check that it is the right file."
+            )
+        text = as_utf8(path.read_bytes(), path).decode()
     try:
-        content = json.loads(text) if is_json else yaml.load(text.replace("\xa0", " "), _UniqueKeyLoader)
+        content = _load_json(text) if is_json else yaml.load(text.replace("\xa0", " "), _StrictLoader)
+    except RecursionError:
+        raise InputError(f"{path} is nested over {MAX_DEPTH} levels deep. Check that it is the right file.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         remedy = "Indent with spaces, not tabs." if "\t" in text else "Correct that line."

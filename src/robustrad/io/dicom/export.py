@@ -22,9 +22,11 @@ def paired_by_reference(by_name: Matches, folder: Path) -> Matches:
         space = series[0].frame_of_reference if series[0].kind == "image" else ""
         for uid in {series[0].series, space, *(entry.instance for entry in series)}:
             with_uid[uid].append(series)
-    pairs = {pair.mask: pair for pair in by_name.pairs}
+    dicom_masks = {entry.path for entry in index.masks}
+    pairs = {pair.mask: pair for pair in by_name.pairs if pair.mask in dicom_masks}
+    others = [pair for pair in by_name.pairs if pair.mask not in dicom_masks]  # One of these may have several images.
     masks = distinct_masks(index.masks)
-    copies = {entry.path for entry in index.masks} - {entry.path for entry in masks}
+    copies = dicom_masks - {entry.path for entry in masks}
     patient_ids, renamed = {}, False
     for mask in masks:
         found = _referred_series(mask, with_uid)
@@ -36,7 +38,9 @@ def paired_by_reference(by_name: Matches, folder: Path) -> Matches:
     # Where a copy is all that pairs by name, it stands in for its original.
     paired = {entry.instance for entry in masks if entry.path in pairs}
     copies &= {entry.path for entry in index.masks if entry.instance in paired}
-    kept = _with_patient_ids([pair for pair in pairs.values() if pair.mask not in copies], patient_ids, renamed)
+    kept = _with_patient_ids(
+        [pair for pair in (*others, *pairs.values()) if pair.mask not in copies], patient_ids, renamed
+    )
 
     used = {path for pair in kept for path in (pair.image, pair.mask)} | copies
     seen = {*by_name.unmatched, *(pair.image for pair in by_name.pairs), *(entry.path for entry in masks)}

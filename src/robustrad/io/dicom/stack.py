@@ -10,6 +10,7 @@ import numpy as np
 from robustrad.errors import InputError
 from robustrad.io.images.alignment import indices
 from robustrad.io.images.layout import check_size
+from robustrad.io.images.shear import straightened
 from robustrad.volume import Volume, bounding_box
 
 _WOBBLE = 0.1  # of a gap: positions are stored rounded
@@ -69,7 +70,7 @@ class Stack:
             mask = align(region, image, notes)
         else:
             image, mask = self._even_at_region(find_region, align, notes)
-        return _straightened(image, mask, notes) if self._is_tilted else (image, mask)
+        return straightened(image, mask, notes)
 
     def even_slices(self) -> Volume:
         """The slices, for a series that is itself a mask."""
@@ -212,22 +213,3 @@ def _tilt(image: Volume) -> float:
     """The angle in degrees between the third axis and the normal of the slices."""
     across, down, through = np.reshape(image.direction, (3, 3)).T
     return float(np.degrees(np.arcsin(np.hypot(across @ through, down @ through))))
-
-
-def _straightened(image: Volume, mask: np.ndarray, notes: list[str]) -> tuple[Volume, np.ndarray]:
-    """Shifts each slice and its mask by whole pixels, so that no value is interpolated and the volume stays."""
-    across, down, _ = np.reshape(image.direction, (3, 3)).T
-    direction = np.column_stack([across, down, np.cross(across, down) / np.linalg.norm(np.cross(across, down))])
-    step = image.axes[:, 2] @ direction
-    shifts = np.rint(np.outer(np.arange(len(mask)), step[:2] / image.spacing[:2])).astype(int)
-    before, after = shifts - shifts.min(axis=0), shifts.max(axis=0) - shifts
-    check_size((*(np.ptp(shifts, axis=0) + mask.shape[:0:-1]), len(mask)), "The straightened series")
-    margins = np.stack([before, after], axis=-1)[:, ::-1]
-    array = np.stack([np.pad(plane, margin, "edge") for plane, margin in zip(image.array, margins, strict=True)])
-    mask = np.stack([np.pad(plane, margin) for plane, margin in zip(mask, margins, strict=True)])
-    origin = image.position(np.append(shifts.min(axis=0), 0))
-    notes.append(
-        f"The gantry was tilted by {_tilt(image):.1f} degrees. Slices were shifted by whole pixels to undo it."
-    )
-    spacing = (*image.spacing[:2], float(step[2]))
-    return Volume(array, spacing, tuple(origin.tolist()), tuple(direction.ravel().tolist())), mask

@@ -69,6 +69,8 @@ def read_case(
 
     def region_on(grid: Volume, notes: list[str], other_placements: tuple[Placement, ...] = ()) -> Volume:
         if dicom_mask:
+            if other_placements:
+                notes.append("The image's header gives two positions. The usual one was taken.")
             return dicom_mask.region(wanted, label is None, scan, grid, notes)
         maps = LabelMaps(mask, choice)
         region = maps.region(wanted, grid, notes)

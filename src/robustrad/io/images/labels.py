@@ -83,7 +83,7 @@ def _matching(segments: Sequence[Segment], wanted: str) -> Segment | None:
 def _parts(union: str) -> list[str]:
     """The text between the plus signs. In '1+2@1', the layer is that of both."""
     numbers, at, layer = union.rpartition("@")
-    if re.fullmatch(r"[\d\s+]+", numbers):
+    if re.fullmatch(r"[\d\s+]+@\d+\s*", union):
         return [number + at + layer for number in numbers.split("+")]
     return union.split("+")
 

@@ -45,8 +45,8 @@ def straightened(image: Volume, mask: np.ndarray, notes: list[str]) -> tuple[Vol
     back = np.argsort(order)
     origin = image.origin + (square * sides) @ (new_columns[0], new_rows[0], 0)
     new_values, new_region = (np.ascontiguousarray(array.T.transpose(back).T) for array in (new_values, new_region))
+    tilt = np.degrees(np.arcsin(min(cosine, 1)))
     notes.append(
-        f"The image is sheared by {np.degrees(np.arcsin(min(cosine, 1))):.1f} degrees, as when the gantry was tilted. "
-        "Slices were shifted by whole pixels to undo it."
+        f"The image is sheared by {tilt:.1f} degrees, as by a tilted gantry. Whole voxels were shifted to undo it."
     )
     return Volume(new_values, *placement(sides[back], origin, square[:, back])), new_region

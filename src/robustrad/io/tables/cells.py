@@ -58,6 +58,10 @@ def decimal_mark(cells: Iterable[str], separator: str) -> str:
     return max(votes, key=votes.__getitem__)
 
 
+def is_number(cell: str) -> bool:
+    return any(number.fullmatch(cell) for number in _NUMBER.values())
+
+
 def _ungrouped(column: np.ndarray) -> list[str]:
     """The cells with a plain minus and no thousands separators. A missing value becomes ''."""
     cells = ("" if cell is None or cell.lower() in MISSING else cell.replace("−", "-") for cell in column)
@@ -91,7 +95,7 @@ def not_a_number(name: str, column: np.ndarray, decimal: str) -> str:
     """A message that names the cell which keeps a column from being numbers."""
     odd = {row: cell for row, cell in enumerate(_ungrouped(column)) if cell and not _NUMBER[decimal].fullmatch(cell)}
     # A number with the other decimal mark is the culprit only if nothing is worse.
-    row = min(odd, key=lambda row: any(number.fullmatch(odd[row]) for number in _NUMBER.values()), default=0)
+    row = min(odd, key=lambda row: is_number(odd[row]), default=0)
     return (
         f"'{column[row]}' in row {row + 1} of column '{name}' is not a plain number. "
         f"Write it like -1234{decimal}5, or leave the cell empty."

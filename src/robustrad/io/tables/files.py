@@ -5,13 +5,10 @@ import gzip
 import io
 import re
 import zlib
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import groupby, islice
-from operator import itemgetter
+from itertools import groupby
 from pathlib import Path
-from shutil import copyfileobj
-from typing import Any, TextIO
+from typing import Any
 from warnings import catch_warnings
 
 import numpy as np
@@ -19,20 +16,20 @@ import orjson
 import pandas as pd
 
 from robustrad.errors import InputError
-from robustrad.io.files import as_text, atomic, reading
+from robustrad.io.files import as_utf8, atomic, reading
 from robustrad.io.tables import cells
+from robustrad.io.tables.layout import check_last_row, distinct_names, find_layout
 from robustrad.io.tables.roles import is_radiomic, role_of
 from robustrad.settings.sources import FilePath
-from robustrad.wording import listing
+from robustrad.wording import listing, readable
 
 MAX_CELLS = 200_000_000
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 100_000
 MAX_BYTES = 4 * 2**30
 
-_SAMPLE_ROWS = 40
 _MISSING_NUMBERS = {"", "NaN", *cells.MISSING, *map(str.upper, cells.MISSING)}
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_WORKBOOK_MAGIC = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(path: FilePath) -> pd.DataFrame:
@@ -43,42 +40,56 @@ def read_table(path: FilePath) -> pd.DataFrame:
     # pandas warns of a column with both numbers and text, which gets a clearer message here.
     with reading(path), catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         try:
-            return _parse(_open(path), path)
-        except (csv.Error, pd.errors.ParserError, zlib.error) as error:
+            return _parse(_content(path), path)
+        except (EOFError, gzip.BadGzipFile, zlib.error):
+            raise InputError(f"{path} is damaged or cut short. Copy it again.") from None
+        except (csv.Error, pd.errors.ParserError) as error:
             raise InputError(
                 f"{path} is not a regular table: {str(error).split('C error: ')[-1].strip()}. "
                 "Look there for a stray separator or quotation mark."
             ) from None
 
 
-def _open(path: Path) -> TextIO:
-    if path.stat().st_size > MAX_BYTES:
+def _content(path: Path) -> bytes:
+    """The table as UTF-8 text whose lines end in a line feed. The first bytes tell the format, as names may lie."""
+    size = path.stat().st_size
+    if size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of 4 GB for a table. Split it, or extract fewer features.")
-    if path.suffix.lower() in _WORKBOOKS:
+    most_unpacked = min(max(40 * size, 2**27), MAX_BYTES)
+    content = path.read_bytes()
+    if content.startswith(_WORKBOOK_MAGIC) or path.suffix.lower() in (".xlsx", ".xlsm", ".ods", ".numbers"):
         from robustrad.io.tables.workbooks import sheet_as_csv
 
-        return sheet_as_csv(path, MAX_CELLS)
-    if path.suffix.lower() != ".gz":
-        return as_text(path.read_bytes(), path)
-    with gzip.open(path) as file:
-        copyfileobj(file, content := io.BytesIO(), 2**18)
-    return as_text(content.getvalue(), path)
+        content = sheet_as_csv(content, path, most_unpacked).encode()
+    else:
+        content = as_utf8(_unzipped(content, path, most_unpacked) if content[:2] == b"\x1f\x8b" else content, path)
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
 
 
-def _parse(file: TextIO, path: Path) -> pd.DataFrame:
-    _, separator, sample, start = max((_layout(file, one) for one in ",;\t"), key=itemgetter(0))
-    if not sample:
+def _unzipped(packed: bytes, path: Path, most: int) -> bytes:
+    content = io.BytesIO()
+    with gzip.open(io.BytesIO(packed)) as file:
+        while content.write(file.read(2**18)):
+            if content.tell() > most:
+                raise InputError(
+                    f"{path} unpacks to over {most >> 20:,} MB, the limit for its size. If it is a table, unpack it."
+                )
+    return content.getvalue()
+
+
+def _parse(content: bytes, path: Path) -> pd.DataFrame:
+    layout = find_layout(content)
+    header, separator = layout.header, layout.separator
+    if not header:
         raise InputError(f"{path} is empty. A table needs a row of column names, and rows below it.")
-    header = [cells.clean(name) for name in sample[start]]
-    width = max(map(len, sample[start:]))
+    width = max(map(len, [header, *layout.sample]))
     if width > MAX_COLUMNS:
         raise InputError(f"{path} has {width:,} columns; the limit is {MAX_COLUMNS:,}. Keep one case in each row.")
-    if twice := [name for name, count in Counter(header).items() if name and count > 1]:
-        raise InputError(f"{path} has more than one column named {listing(twice)}. Keep one row of distinct names.")
 
-    next(islice(_records(file, separator), start, None))
+    file = io.BytesIO(content)
+    file.seek(layout.body_start)
     radiomic = {place for place, name in enumerate(header) if is_radiomic(name)}
-    decimal = cells.decimal_mark((cell for row in sample[start + 1 :] for cell in row[:200]), separator)
+    decimal = cells.decimal_mark((cell for row in layout.sample for cell in row[:200]), separator)
     most_rows = min(MAX_ROWS, MAX_CELLS // width)
     body = pd.read_csv(
         file,
@@ -94,6 +105,7 @@ def _parse(file: TextIO, path: Path) -> pd.DataFrame:
     )
     if len(body) > most_rows:
         raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. Split it.")
+    check_last_row(content, layout, path)
 
     columns = [one.to_numpy(float) if one.dtype.kind in "fiu" else cells.texts(one) for _, one in body.items()]
     filled = np.any([pd.notna(column) for column in columns], axis=0)
@@ -102,9 +114,11 @@ def _parse(file: TextIO, path: Path) -> pd.DataFrame:
         raise InputError(f"{path} has column names ({listing(header)}) but no rows below them.")
 
     table: dict[str, Any] = {}
-    for place, column in enumerate(columns if filled.all() else [column[filled] for column in columns]):
+    columns = columns if filled.all() else [column[filled] for column in columns]
+    names = distinct_names(header, columns, path)
+    for place, column in enumerate(columns):
         if place < len(header) and header[place]:
-            table[header[place]] = _numbers_or_text(header[place], column, decimal, path)
+            table[names[place]] = _numbers_or_text(names[place], column, decimal, path)
         elif place >= len(header) and pd.notna(column).any():
             raise InputError(
                 f"Row {pd.notna(column).argmax() + 1} of {path} has more cells than there are column names. "
@@ -115,26 +129,6 @@ def _parse(file: TextIO, path: Path) -> pd.DataFrame:
             name = "id" if place == 0 and "id" not in map(role_of, header) else f"column {place + 1}"
             table[name] = pd.array(column, dtype="str")
     return pd.DataFrame(table)
-
-
-def _records(file: TextIO, separator: str) -> Iterator[list[str]]:
-    """The rows that are not blank, from the top of the file."""
-    file.seek(0)
-    rows = csv.reader(iter(file.readline, ""), delimiter=separator, skipinitialspace=True)
-    return (row for row in rows if any(map(str.strip, row)))
-
-
-def _layout(file: TextIO, separator: str) -> tuple[tuple[int, int], str, list[list[str]], int]:
-    """How regular the separator makes the first rows; itself; those rows; and which is the header, below any title."""
-    try:
-        rows = list(islice(_records(file, separator), _SAMPLE_ROWS))
-    except csv.Error:  # With the wrong separator, a wide row is one overlong cell.
-        rows = []
-    fullness = [sum(bool(cell.strip()) for cell in row[1:]) for row in rows]
-    usual = np.quantile(fullness[len(rows) // 2 :] or [0], 0.5, method="lower")
-    start = next((place for place, full in enumerate(fullness) if 2 * full > usual > 0), 0)
-    width = len(rows[start]) if rows else 0
-    return (sum(len(row) >= width > 1 for row in rows[start:]), width), separator, rows, start
 
 
 def _numbers_or_text(name: str, column: np.ndarray, decimal: str, path: Path) -> Any:
@@ -195,5 +189,5 @@ def _float_fields(block: np.ndarray, separator: bytes) -> Iterator[bytes]:
 
 
 def _field(value: object) -> bytes:
-    text = cells.escape_formula(cells.text_of(value) or "")
+    text = cells.escape_formula(readable(cells.text_of(value) or ""))
     return ('"' + text.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', text) else text).encode()
