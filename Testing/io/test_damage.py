@@ -5,14 +5,17 @@ import os
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
 import pytest
 import SimpleITK as sitk
 import tifffile
 from PIL import Image
 
 from robustrad.errors import InputError
+from robustrad.io.files import read_mapping
 from robustrad.io.images.case import read_case
 from robustrad.io.images.files import files_of, read_layers
+from robustrad.io.tables.files import read_table
 from support.scans import intensities, lesion, placed
 
 TRIALS = int(os.environ.get("ROBUSTRAD_FUZZ_TRIALS", 60))
@@ -91,6 +94,59 @@ def test_no_flipped_bit_changes_a_compressed_image_unnoticed(tmp_path, name, cap
         refused += found is None
     assert intact and refused > 0.8 * TRIALS
     assert capfd.readouterr() == ("", "")
+
+
+TABLE = pd.DataFrame({"patient": list("abcdef"), "original_glcm_Idn": np.linspace(0.1, 0.7, 6), "status": "ok"})
+
+
+def table_in(path):
+    try:
+        return read_table(path).to_csv()
+    except InputError:
+        return None
+
+
+@pytest.mark.parametrize("name", ["t.csv.gz", "t.xlsx", "t.ods"])
+def test_no_cut_or_flipped_bit_changes_a_compressed_table_unnoticed(tmp_path, name, capfd):
+    path, random = tmp_path / name, np.random.default_rng(0)
+    TABLE.to_csv(path, index=False) if name == "t.csv.gz" else TABLE.to_excel(path, index=False)
+    content, intact = path.read_bytes(), table_in(path)
+    assert intact
+    for place in random.integers(len(content), size=TRIALS):
+        for damaged in (content[:place], flipped(content, place, random)):
+            path.write_bytes(damaged)
+            assert table_in(path) in (intact, None), place
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_table_cut_in_mid_row_is_refused_unless_the_cut_is_in_its_last_cell(tmp_path):
+    content = TABLE.to_csv(index=False, lineterminator="\n").encode()
+    for length in range(content.index(b"\n") + 2, len(content)):
+        (tmp_path / "t.csv").write_bytes(content[:length])
+        last = content[:length].rpartition(b"\n")[2]
+        assert (table_in(tmp_path / "t.csv") is None) == (last != b"" and last.count(b",") < 2), last
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "read"),
+    [
+        ("t.csv", 'Title\n,patient,"a, b",original_glcm_Idn\n0,007,"1,5",NA\n1,p2,x,0.25\n', read_table),
+        ("p.yaml", "a: &a {b: [1, 2.5, 2020-01-02]}\nc:\n  <<: *a\n  d: !!int '3'\n? e\n: |\n  text\n", read_mapping),
+        ("p.json", '{"a": {"b": [1, 2.5e3, null]}, "c": "\\u00e9"}', read_mapping),
+    ],
+)
+def test_garbled_text_is_read_or_refused_and_never_crashes(tmp_path, name, text, read):
+    random, refused = np.random.default_rng(0), 0
+    for _ in range(5 * TRIALS):
+        garbled = bytearray(text.encode())
+        for place in random.integers(len(garbled), size=random.integers(1, 5)):
+            garbled[place] = random.choice([random.integers(256), *b'\0\r\n\t ",;:[{&*!1'])
+        (tmp_path / name).write_bytes(garbled)
+        try:
+            read(tmp_path / name)
+        except InputError:
+            refused += 1
+    assert 0 < refused < 5 * TRIALS
 
 
 def test_a_jpeg_whose_decoder_notices_damage_is_refused(tmp_path, capfd):

@@ -160,7 +160,7 @@ def read_mapping(path: FilePath) -> dict[str, Any]:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         remedy = "Indent with spaces, not tabs." if "\t" in text else "Correct that line."
         raise InputError(f"{path}, line {line}, is not valid YAML: {error.problem}. {remedy}") from None
-    except (yaml.YAMLError, ValueError) as error:
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError) as error:
         raise InputError(f"{path} is not valid {'JSON' if is_json else 'YAML'}: {error}. Correct it.") from None
     if not isinstance(content, dict):
         raise InputError(f"{path} holds no settings. It needs lines of the form 'name: value'.")
