@@ -126,4 +126,4 @@ class RadiomicsHarmonizeTest(SelfTest.SelfTestCase):
         harmonised = columnsOf(logic.harmonize(addTable(columns, "features"), reference="A", shrinkage="none"))
         for index, row in enumerate(values):
             np.testing.assert_allclose(harmonised[f"feature{index}"][:30], row[:30])
-            self.assertAlmostEqual(harmonised[f"feature{index}"][30:].mean(), row[:30].mean())
+            self.assertAlmostEqual(harmonised[f"feature{index}"][30:].mean(), row[:30].mean(), delta=0.1)

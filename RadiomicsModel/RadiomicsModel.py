@@ -108,7 +108,8 @@ def _studyArguments(settings: SceneSettings) -> dict[str, Any]:
 
 def _trainArguments(settings: SceneSettings) -> dict[str, Any]:
     shared = common(settings, "preset", "clinical_table", "jobs", "seed")
-    return settings.section("model") | settings.section("harmonization") | shared
+    combat = {key: value for key, value in settings.section("harmonization").items() if key != "scaling"}
+    return settings.section("model") | combat | shared
 
 
 def _predictArguments(settings: SceneSettings) -> dict[str, Any]:
@@ -159,7 +160,11 @@ class RadiomicsModelWidget(RadiomicsPanel):
                     TRAINING,
                     defaults=_preset,
                 ),
-                Group(fieldsOf(HarmonizationSettings, "harmonization"), "Harmonisation", defaults=_preset),
+                Group(
+                    fieldsOf(HarmonizationSettings, "harmonization", without=["scaling"]),
+                    "Harmonisation",
+                    defaults=_preset,
+                ),
             ],
             [Action("Train model", "Every choice is made on training patients only.", "train", _trainArguments)],
         ),

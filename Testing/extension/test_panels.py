@@ -109,7 +109,7 @@ def test_a_cohort_is_perturbed_as_in_python_and_its_settings_make_a_study_file(o
 
     panel.choose("part", "Plot: Stability against discrimination")
     chart = slicer.mrmlScene.GetNodeByID(slicer.app.applicationLogic().GetSelectionNode().GetActivePlotChartID())
-    unstable = expected[expected["tested"] & ~expected["stable"]]
+    unstable = expected[~expected["feature"].str.contains("_shape_") & ~expected["stable"]]
     assert len(unstable)
     np.testing.assert_array_equal(plotted(chart)["unstable"][0], unstable["icc_translation"])
     assert "glcm" in plotted(panel.result.nodes["How far each feature moves"])

@@ -236,8 +236,9 @@ class AtTwoSites(ComBat):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-def test_it_passes_the_checks_of_a_scikit_learn_estimator():
-    assert all(result["status"] != "failed" for result in check_estimator(AtTwoSites()))
+@pytest.mark.parametrize("scaling", ["none", "rank"])
+def test_it_passes_the_checks_of_a_scikit_learn_estimator(scaling):
+    assert all(result["status"] != "failed" for result in check_estimator(AtTwoSites(scaling=scaling)))
 
 
 def test_a_note_says_by_its_kind_whether_the_row_was_changed_at_all():

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robustrad.model.outcomes.metrics import auc
-from robustrad.model.validation.leaky import best_in_hindsight, run_leaky_split
+from robustrad.model.validation.leaky import as_reported, published_splits, run_leaky_split
 from robustrad.model.validation.loop import Validation, run_split
 from robustrad.model.validation.splits import outer_splits
 from robustrad.settings.harmonization import HarmonizationSettings
@@ -68,13 +68,41 @@ def test_changing_test_rows_changes_nothing_fitted(fold):
     assert not np.array_equal(fold.tested[0].outputs, tested[0].outputs)
 
 
-@pytest.mark.parametrize("fold", ["endometriosis", "perturbation", "rotation"], indirect=True)
-def test_the_same_check_catches_each_published_protocol(fold):
+@pytest.mark.parametrize("fold", ["perturbation", "rotation"], indirect=True)
+def test_the_same_check_catches_the_published_protocols_that_leak(fold):
     experiments = fold.experiment, fold.again(scramble, fold.split.test[2:])
     before, after = (
         [own.outputs[0, :2] for own in run_leaky_split(experiment, fold.split)] for experiment in experiments
     )
     assert not np.allclose(before, after)
+
+
+@pytest.mark.parametrize("fold", ["endometriosis"], indirect=True)
+def test_leguys_protocol_tests_on_five_and_five_patients_who_enter_no_fit(fold):
+    dataset, (split,) = fold.experiment.dataset, published_splits(fold.experiment, [])
+    assert np.bincount(dataset.outcome.strata[split.test]).tolist() == [5, 5]
+    assert len(set(dataset.patients[split.test]) - set(dataset.patients[split.train])) == 10
+    tested = run_leaky_split(fold.experiment, split)
+    for change, cases in (flip_outcome, split.test), (scramble, split.test[2:]):
+        for before, after in zip(tested, run_leaky_split(fold.again(change, cases), split), strict=True):
+            assert np.array_equal(before.outputs[:, :2], after.outputs[:, :2])
+            assert np.array_equal(before.inner_metrics, after.inner_metrics)
+    (reported,) = as_reported(Validation(fold.experiment, [split], [tested]))
+    assert reported.tested[0][0].inner_metrics.mean() == max(each.inner_metrics.mean() for each in tested)
+
+
+def test_leguys_selection_comes_before_the_folds_that_choose():
+    settings = replace(small_preset("endometriosis"), selectors=("anova",), classifiers=("logistic",), inner_folds=5)
+    experiment = experiment_of(feature_table(50, per_image=100), settings)
+    (split,) = published_splits(experiment, [])
+    honest, published = (run(experiment, split)[0].inner_metrics.mean() for run in (run_split, run_leaky_split))
+    assert honest < 0.6 < 0.7 < published
+
+
+@pytest.mark.parametrize("fold", ["rotation"], indirect=True)
+def test_wongs_protocol_reports_every_classifier(fold):
+    reported = as_reported(Validation(fold.experiment, [fold.split], [fold.tested]))
+    assert [each.recipes[0] for each in reported] == fold.experiment.recipes
 
 
 @pytest.mark.parametrize("preset", PRESETS)
@@ -90,10 +118,13 @@ def test_pure_noise_scores_about_a_half(preset):
 def test_telling_combat_the_outcome_and_selecting_first_turns_noise_into_a_result():
     table = feature_table(40, per_image=60).assign(site=[f"site {number % 8}" for number in range(40)])
     experiment = experiment_of(
-        table, replace(small_preset("endometriosis"), selectors=("anova",), classifiers=("logistic",))
+        table,
+        replace(
+            small_preset("endometriosis"), selectors=("anova",), classifiers=("logistic",), leak_through="selection"
+        ),
     )
     assert auc(validated(experiment).predictions())[0] < 0.7
-    assert auc(best_in_hindsight(validated(experiment, run_leaky_split)).predictions())[0] > 0.8
+    assert auc(as_reported(validated(experiment, run_leaky_split))[0].predictions())[0] > 0.8
 
 
 def test_the_robustness_filters_drop_features_by_their_training_cases():

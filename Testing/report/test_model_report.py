@@ -27,7 +27,7 @@ def report(folder, table, **settings):
     [
         (
             "endometriosis",
-            ["original+log, ComBat", "Leaky AUC", "by filter or band", "tells ComBat every patient's outcome"],
+            ["original+log, ComBat", "As published: test", "by filter or band", "No test patient enters a fit"],
         ),
         ("patch-texture", ["conventional: AUC by selector and classifier", "AUC against the number"]),
         ("perturbation", ["Fourfold augmentation", "p (Holm)", "ICC (agreement) was above 0.75"]),

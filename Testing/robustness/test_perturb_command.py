@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,6 +37,17 @@ def test_the_command_writes_the_copies_their_iccs_and_a_report(nodules, tmp_path
     assert verdicts.loc[MEAN, "icc_erosion_low"] < iccs["erosion"] < verdicts.loc[MEAN, "icc_erosion_high"]
     assert len(verdicts) == 107
     assert "Stability against discrimination" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
+
+
+def test_nothing_is_called_robust_after_erosion_and_dilation_alone(nodules, tmp_path):
+    results = perturb(nodules, tmp_path, perturbations=["erosion", "dilation"])
+    verdicts = results.tables["robustness"]
+    lowest = verdicts[["icc_erosion", "icc_dilation"]].min(axis=1)
+    assert verdicts["passes"].tolist() == (lowest > 0.75).tolist()
+    assert verdicts["robust"].isna().all()
+    assert "robust" not in results.metrics["perturbation"]
+    assert "stable under erosion and dilation" in repr(results)
+    assert not re.search(r"\b[Rr]obust\b", re.sub(r'base64,[^"]+', "", (tmp_path / "report.html").read_text("utf-8")))
 
 
 def test_the_order_of_the_rows_changes_no_number(nodules):

@@ -47,12 +47,21 @@ def angles():
     return {0: np.full((60, 4), 100.0)} | turned
 
 
-def test_a_robust_feature_is_both_stable_and_discriminative_and_shape_passes_untested(variants):
-    table = PerturbationTest(variants, KINDS, PerturbationSettings()).table()
+def test_a_robust_feature_is_stable_under_every_change_of_contour_and_discriminative(variants):
+    table = PerturbationTest(variants | {"contour": variants["erosion"]}, KINDS, PerturbationSettings()).table()
     assert table["stable"].tolist() == [True, False, True, False, False]
     assert table["discriminative"].tolist() == [True, True, False, False, False]
-    assert table["robust"].tolist() == [True, False, False, False, True]
-    assert table["tested"].tolist() == [True, True, True, True, False]
+    assert table["robust"].tolist() == table["passes"].tolist() == [True, False, False, False, False]
+    assert "robust" not in PerturbationTest(variants, KINDS, PerturbationSettings()).table()
+
+
+def test_shape_must_be_stable_and_is_never_called_robust(variants):
+    variants, shapes = variants | {"contour": variants["erosion"]}, [f"original_shape_{name}" for name in "ABCDE"]
+    tested, untested = (
+        PerturbationTest(variants, shapes, PerturbationSettings(test_shape=choice)).table() for choice in (True, False)
+    )
+    assert (tested["passes"].tolist(), tested["tested"].all()) == ([True, False, True, False, False], True)
+    assert (untested["passes"].all(), untested["tested"].any(), untested["robust"].any()) == (True, False, False)
 
 
 @pytest.mark.parametrize("how", ["mean", "max"])
@@ -64,7 +73,7 @@ def test_the_four_translations_become_one_icc(variants, how):
 
 def test_without_translations_stability_alone_decides(variants):
     small = {name: values for name, values in variants.items() if name not in TRANSLATIONS}
-    assert PerturbationTest(small, KINDS, PerturbationSettings()).passes().tolist() == [True, False, True, False, True]
+    assert PerturbationTest(small, KINDS, PerturbationSettings()).passes().tolist() == [True, False, True, False, False]
 
 
 def test_judging_by_the_interval_is_stricter(variants):

@@ -10,6 +10,8 @@ import robustrad
 from robustrad import ComBat, InputError
 from robustrad.harmonization import diagnostics
 from robustrad.io.tables.files import read_table
+from robustrad.model.file import from_bytes
+from robustrad.tables.measurements import Measurements
 from support.sites import simulate
 from support.studies import command
 
@@ -39,7 +41,9 @@ def test_a_saved_fit_gives_one_new_patient_the_value_of_the_whole_run(tmp_path):
     assert command("harmonize", tmp_path / "new.csv", "--apply", fit / "combat.json", "-o", applied) == 0
 
     whole, one = read_table(fit / "features.csv"), read_table(applied / "features.csv")
-    expected = ComBat().fit_transform(table[FEATURES], batch=table.Scanner, covariates=table[["age", "outcome"]])
+    expected = ComBat(scaling="rank").fit_transform(
+        table[FEATURES], batch=table.Scanner, covariates=table[["age", "outcome"]]
+    )
     np.testing.assert_allclose(whole[FEATURES], expected, rtol=1e-9)
     assert one.loc[0, FEATURES].tolist() == whole.loc[30, FEATURES].tolist()
     assert whole.patient.tolist() == table.patient.tolist()
@@ -56,6 +60,15 @@ def test_a_fit_saved_by_the_first_release_still_applies():
     assert applied.table.volume.tolist() == pytest.approx([7 + (10 / 6) ** 0.5, 7])
 
 
+def test_a_fit_of_version_2_still_applies():
+    # Fitted without shrinkage to A: 1, 2, 4, 8, 16 and B: a hundred times those. They meet near ten times.
+    saved = Path(__file__).parents[1] / "fixtures" / "combat-2.json"
+    new = pd.DataFrame({"site": ["A", "B", "B", "C"], "volume": [2.0, 800.0, 3200.0, 5.0]})
+    assert robustrad.harmonize(new, apply=saved).table.volume.tolist() == pytest.approx(
+        [21.64058, 79.01375, 316.5402, 5]
+    )
+
+
 def test_the_order_of_the_rows_changes_no_number():
     table = table_of({"A": 15, "B": 15})
     first, second = (robustrad.harmonize(rows, ignore=["age"]) for rows in (table, table[::-1]))
@@ -68,7 +81,7 @@ def test_each_sequence_is_harmonised_by_its_own_sites():
     table = pd.concat([mr.assign(sequence="MR"), pet.assign(sequence="PET")]).drop(columns="age")
     results = robustrad.harmonize(table, reference="X", jobs=1)
     expected = [
-        ComBat(reference=reference).fit_transform(part[FEATURES], batch=part.site)
+        ComBat(scaling="rank", reference=reference).fit_transform(part[FEATURES], batch=part.site)
         for part, reference in ((mr, None), (pet, "X"))
     ]
     np.testing.assert_allclose(results.table[FEATURES], pd.concat(expected), rtol=1e-9)
@@ -83,7 +96,7 @@ def test_copies_second_readers_and_failed_rows_do_not_count_as_cases():
     eroded = table.assign(variant="erosion", **(table[FEATURES] * 2))
     failed = table[-1:].assign(patient="x", **dict.fromkeys(FEATURES, np.nan))
     harmonised = robustrad.harmonize(pd.concat([table, table, eroded, failed])).table
-    combat = ComBat().fit(table[FEATURES], batch=table.site)
+    combat = ComBat(scaling="rank").fit(table[FEATURES], batch=table.site)
     np.testing.assert_allclose(harmonised[FEATURES][84:-1], combat.transform(eroded[FEATURES], batch=table.site))
     assert harmonised.note[41].startswith("Read. ComBat: not harmonised")
     assert harmonised.note.iloc[-1] == "Read."
@@ -101,10 +114,26 @@ def test_it_says_whether_it_helped_and_when_sites_are_small_or_confounded():
     assert "confounded with the outcome" in repr(confounded)
 
 
-def test_it_says_when_outliers_make_the_site_easier_to_recognise():
+def test_invented_sites_stay_unrecognisable_and_positive_features_positive():
     random = np.random.default_rng(0)
-    table = pd.DataFrame(np.exp(random.normal(0, 3, (80, 30))), columns=FEATURES).assign(site=["A", "B"] * 40)
-    assert "made the site easier to recognise" in repr(robustrad.harmonize(table))
+    table = pd.DataFrame(np.exp(random.normal(0, 3, (200, 30))), columns=FEATURES).assign(site=["A", "B"] * 100)
+    table[FEATURES[:5]] = random.poisson(2, (200, 5))
+    ranked, plain = (robustrad.harmonize(table, **given) for given in ({}, {"scaling": "none"}))
+    ours, theirs = (found.metrics["harmonization"]["blocks"][0]["site_auc"]["after"] for found in (ranked, plain))
+    assert ours < 0.62 < 0.95 < theirs
+    assert ranked.table[FEATURES[5:]].min(axis=None) > 0 > plain.table[FEATURES[5:]].min(axis=None)
+    np.testing.assert_array_equal(ranked.table[FEATURES[:5]], table[FEATURES[:5]])
+    assert "5 of 30 features have too many equal values" in repr(ranked)
+    assert "made the site easier to recognise" in repr(plain)
+    np.testing.assert_allclose(plain.table[FEATURES], ComBat().fit_transform(table[FEATURES], batch=table.site))
+
+
+def test_a_tiny_site_does_not_dilute_the_auc_of_the_large_ones():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(230, 30)), columns=FEATURES)
+    table = table.assign(site=["A", "B"] * 100 + list("CDEFGH") * 5)
+    table.loc[table.site == "A", FEATURES] += 2
+    table.loc[200:, FEATURES] += np.resize([[0], [2], [2], [0]], (30, 1))  # These sites have nothing in common.
+    assert robustrad.harmonize(table).metrics["harmonization"]["blocks"][0]["site_auc"]["before"] > 0.85
 
 
 def test_one_site_changes_nothing_and_says_so(tmp_path):
@@ -122,7 +151,7 @@ def test_a_new_site_is_left_refused_or_adapted():
         robustrad.harmonize(new, apply=fit, new_sites="refuse")
 
     adapted = robustrad.harmonize(new, apply=fit, new_sites="adapt")
-    assert (adapted.table[FEATURES].mean() - table[:60][FEATURES].mean()).abs().max() < 0.3
+    assert (adapted.table[FEATURES].mean() - table[:60][FEATURES].mean()).abs().mean() < 0.2
     later = robustrad.harmonize(new[:1], apply=adapted.files["combat.json"])
     np.testing.assert_array_equal(later.table[FEATURES], adapted.table[FEATURES][:1])
 
@@ -143,7 +172,7 @@ def test_unusable_input_is_explained(tmp_path, monkeypatch, capsys, arguments, m
     monkeypatch.chdir(tmp_path)
     table_of({"A": 5, "B": 5}).drop(columns="age").to_csv("table.csv", index=False)
     Path("other.json").write_text(json.dumps({"auc": 0.8}))
-    Path("later.json").write_text(json.dumps({"version": 2}))
+    Path("later.json").write_text(json.dumps({"version": 3}))
     assert command("harmonize", "table.csv", "-o", "out", *arguments) == 2
     assert message in capsys.readouterr().err
 
@@ -168,6 +197,23 @@ def test_clusters_of_disease_survive_combat(tmp_path):
         assert (found["k"], found["controls"], found["ari"]["mean"]) == (3, 30, 1)
         assert (found["against"]["outcome"]["v"], found["against"]["site"]["v"]) == pytest.approx((1, 0))
     assert "where the scans were made" not in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("outliers", [1, 2])
+def test_outliers_make_no_cluster(outliers):
+    table = (
+        pd.DataFrame(np.random.default_rng(0).normal(size=(40, 200)))
+        .add_prefix("f")
+        .assign(outcome=["well", "ill"] * 20)
+    )
+    table.iloc[1 : 1 + outliers, :200] += 50
+    quick = {"controls": "outcome=well", "bootstraps": 2, "permutations": 99}
+    default, papers = (
+        robustrad.cluster(table, **quick, **given).metrics["clustering"][0]["sizes"]
+        for given in ({}, {"clip": None, "smallest_cluster": 1})
+    )
+    assert (sum(default), min(papers)) == (40, outliers)
+    assert min(default) >= 3
 
 
 def test_clusters_made_by_site_are_reported_as_such_and_combat_never_sees_the_outcome():
@@ -211,6 +257,19 @@ def test_a_fit_is_not_applied_to_a_table_twice():
     fitted = robustrad.harmonize(table_of({"A": 12, "B": 12}), ignore="age", jobs=1)
     with pytest.raises(InputError, match="harmonised already"):
         robustrad.harmonize(fitted.table, apply=fitted.files["combat.json"])
+
+
+@pytest.mark.parametrize("scaling", ["rank", "z-score"])
+def test_a_model_leaves_tied_features_alone_under_either_of_its_scalings(scaling, tmp_path):
+    table = table_of({"A": 20, "B": 20}).drop(columns="age").assign(f0=[0, 1, 1, 1, 1] * 4 + [0, 1] * 10)
+    table.to_csv(tmp_path / "table.csv", index=False)
+    quick = "--repeats", 1, "--folds", 2, "--jobs", 1
+    assert command("train", tmp_path / "table.csv", "--scaling", scaling, *quick, "-o", tmp_path) == 0
+    preparation = from_bytes((tmp_path / "model.robustrad").read_bytes()).pipeline.preparation
+    prepared = preparation.apply(Measurements(preparation.names, np.ones((2, 30)), {"": np.array(["A", "B"])}))
+    assert (preparation.scores is None) == (scaling == "z-score")
+    assert prepared[0, 0] == prepared[1, 0]
+    assert prepared[0, 1] != prepared[1, 1]
 
 
 def test_a_model_reads_two_spellings_of_a_covariate_as_one():

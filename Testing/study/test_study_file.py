@@ -112,6 +112,13 @@ def test_a_study_file_of_version_1_still_opens(folder):
     assert study.settings.steps == ("perturbation", "rotation", "patches", "harmonization", "clustering", "model")
     assert (study.settings.seed, study.settings.model.repeats, study.settings.rotation.angles) == (7, 2, (10, 30))
     assert study.extraction.of("T1").setting.binWidth == 5
+    assert (study.settings.harmonization.scaling, study.settings.perturbation.test_shape) == ("none", False)
+    assert (study.settings.clustering.clip, study.settings.clustering.smallest_cluster) == (None, 1)
+
+
+def test_a_study_file_of_version_2_still_opens(folder):
+    settings = load(shutil.copy(FIXTURES / "study-2.yaml", folder)).settings
+    assert (settings.seed, settings.harmonization.scaling, settings.clustering.clip) == (7, "rank", 3)
 
 
 def test_init_keeps_a_study_file_that_was_edited(folder, tmp_path):

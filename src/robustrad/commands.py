@@ -61,7 +61,10 @@ def describe_command(name: str) -> Command:
         parameters[key] = typed(Option(key, key, texts[key], default), given.annotation)
         if given.default is given.empty or "required" in marks(given.annotation):
             required.add(key)
-    return Command(summary, parameters, required, [option for option in settings if option.key not in parameters])
+    named = dict(parameters)  # Of two options with one name, the first is meant.
+    return Command(
+        summary, parameters, required, [each for each in settings if named.setdefault(each.key, each) is each]
+    )
 
 
 def _declaration(name: str) -> Any:

@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from robustrad.errors import InputError, suggestion
 from robustrad.harmonization.covariates import as_labels
 from robustrad.harmonization.site_model import Note, SiteModel
-from robustrad.settings.harmonization import FEWEST_CASES, HarmonizationSettings, Shrinkage, SmallSites
+from robustrad.settings.harmonization import FEWEST_CASES, HarmonizationSettings, Scaling, Shrinkage, SmallSites
 from robustrad.settings.parsing import parse
 
-_FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DEFAULTS = HarmonizationSettings()
 _ALL_FEATURES = ""
 
@@ -33,6 +33,8 @@ class ComBat(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     Gaps, constant features and rows of tiny or unseen sites pass through; ``notes`` says where.
 
     Args:
+        scaling: "rank" works on normal scores and leaves often tied features alone, as the commands do. "none" is
+            ComBat as published, for values that are about normal already.
         shrinkage: How a site's estimates are steadied by its other features': "parametric", "nonparametric" or "none".
         mean_only: Shift each site's values and leave their spread alone.
         reference: A site whose values stay as they are. The others are brought to it.
@@ -41,7 +43,7 @@ class ComBat(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         outcome: The name of the covariate that guides the fit only.
 
     Example:
-        >>> combat = ComBat().fit(train[features], batch=train["site"], covariates=train[["age"]])
+        >>> combat = ComBat(scaling="rank").fit(train[features], batch=train["site"], covariates=train[["age"]])
         >>> combat.transform(new[features], batch=new["site"], covariates=new[["age"]])
     """
 
@@ -51,6 +53,7 @@ class ComBat(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def __init__(
         self,
         *,
+        scaling: Scaling = "none",
         shrinkage: Shrinkage = _DEFAULTS.shrinkage,
         mean_only: bool = _DEFAULTS.mean_only,
         reference: str | None = _DEFAULTS.reference,
@@ -58,6 +61,7 @@ class ComBat(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         small_sites: SmallSites = _DEFAULTS.small_sites,
         outcome: str = "outcome",
     ) -> None:
+        self.scaling = scaling
         self.shrinkage = shrinkage
         self.mean_only = mean_only
         self.reference = reference
@@ -142,7 +146,7 @@ class ComBat(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     @property
     def unchanged_features_(self) -> list[str]:
-        """The features that pass through because they do not vary within sites."""
+        """The features that pass through because they do not vary within sites, or under ranks are often tied."""
         names = self.get_feature_names_out()
         return [
             name
@@ -151,11 +155,12 @@ class ComBat(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        """The fit as plain values that JSON stores exactly. It holds no case's values."""
+        """The fit as plain values that JSON stores exactly. It holds no row of any case."""
         check_is_fitted(self)
+        parameters, ranked = self.get_params() | {"categorical": list(self.categorical)}, self.scaling == "rank"
         return {
-            "version": _FORMAT_VERSION,
-            "parameters": self.get_params() | {"categorical": list(self.categorical)},
+            "version": FORMAT_VERSION if ranked else 1,  # Ranks are all that version 2 adds.
+            "parameters": {name: value for name, value in parameters.items() if ranked or name != "scaling"},
             "feature_count": self.n_features_in_,
             "features": list(getattr(self, "feature_names_in_", [])),
             "fit_only": self.fit_only_,
@@ -164,7 +169,7 @@ class ComBat(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
-        if stored["version"] > _FORMAT_VERSION:
+        if stored["version"] > FORMAT_VERSION:
             raise InputError("This ComBat fit was saved by a later release. Update RobustRadiomics to use it.")
         combat = cls(**stored["parameters"])
         combat.n_features_in_, combat.fit_only_ = stored["feature_count"], stored["fit_only"]

@@ -106,6 +106,7 @@ def _held_out_aucs(
 ) -> tuple[float, float]:
     """How well trees tell each site from the rest in held-out patients, from raw and from harmonised features.
 
+    Every pair of cases counts alike, so that a few tiny sites cannot hide what the large ones show.
     ComBat is refitted in each fold: fitted on all rows, it would push the held-out AUC below chance. Trees are used
     because a linear model cannot see anything once the means are equal, which would flatter ComBat.
     """
@@ -118,8 +119,7 @@ def _held_out_aucs(
         return np.nan, np.nan
     state = int(random.integers(2**31))
     trees = ExtraTreesClassifier(min_samples_leaf=2, class_weight="balanced", random_state=state)
-    before: list[float] = []
-    after: list[float] = []
+    before, after = counts = np.zeros((2, 2))  # The pairs that are in order, and all pairs.
     raw_ranks, codes = centred(_ranks(values)), pd.factorize(sites)[0]
     for test in patient_folds(codes, patients, FOLDS, random):
         train = ~test
@@ -128,10 +128,8 @@ def _held_out_aucs(
         except InputError:  # The fold lacks the reference site, or what separates a covariate from the site.
             continue
         harmonised = fitted.transform(values, batch=sites, covariates=covariates)
-        for ranks, aucs in ((raw_ranks, before), (centred(_ranks(harmonised)), after)):
+        for ranks, pairs in ((raw_ranks, before), (centred(_ranks(harmonised)), after)):
             chances = trees.fit(np.asfortranarray(ranks[train], np.float32), codes[train]).predict_proba(ranks[test])
             for code, chance in zip(trees.classes_, chances.T, strict=True):
-                ordered, pairs = concordance(chance, codes[test] == code, np.ones((1, len(chance))))[:, 0]
-                if pairs:
-                    aucs.append(ordered / pairs)
-    return (float(np.mean(before)), float(np.mean(after))) if before else (np.nan, np.nan)
+                pairs += concordance(chance, codes[test] == code, np.ones((1, len(chance))))[:, 0]
+    return tuple((counts[:, 0] / (counts[0, 1] or np.nan)).tolist())

@@ -84,16 +84,25 @@ def cluster_profiles(
     components = min(int(np.searchsorted(np.cumsum(explained), settings.variance - 1e-12)) + 1, len(explained))
     kept = np.ascontiguousarray(scores[:, :components])
     most = min(settings.most_clusters, len(np.unique(kept, axis=0)), len(kept) - 1)
+    most = min(most, max(len(kept) // settings.smallest_cluster, 2))
 
-    def assign(k: int, rows: np.ndarray | slice) -> np.ndarray:
-        return KMeans(k, n_init=_RESTARTS, random_state=int(random.integers(2**31))).fit(kept[rows]).predict(kept)
+    def assign(k: int, rows: np.ndarray) -> np.ndarray:
+        """Labels every case by the clusters of these rows, found again without the outliers until none is left."""
+        while True:
+            labels = KMeans(k, n_init=_RESTARTS, random_state=int(random.integers(2**31))).fit(kept[rows]).predict(kept)
+            others = rows[np.bincount(labels[np.unique(rows)])[labels[rows]] >= settings.smallest_cluster]
+            if len(others) == len(rows) or len(np.unique(others)) < k * settings.smallest_cluster:
+                return labels
+            rows = others
 
     # One thread: k-means sums in an order that depends on their number.
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # A bootstrap may hold fewer distinct cases than clusters.
-        labellings = {k: assign(k, slice(None)) for k in range(2, most + 1)}
+        labellings = {k: assign(k, np.arange(len(kept))) for k in range(2, most + 1)}
         silhouettes = {k: float(silhouette_score(kept, labels)) for k, labels in labellings.items()}
-        best = max(silhouettes, key=silhouettes.__getitem__)
+        best = max(
+            silhouettes, key=lambda k: (np.bincount(labellings[k]).min() >= settings.smallest_cluster, silhouettes[k])
+        )
         stability = [
             adjusted_rand_score(labellings[best], assign(best, _resample(patients, best, random)))
             for _ in range(settings.bootstraps)

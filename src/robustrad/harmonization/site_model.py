@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 from robustrad.harmonization.covariates import Term, complete_rows, design_matrix, learn_terms, refuse_confounding
+from robustrad.harmonization.ranks import Ranks
 from robustrad.harmonization.shrinkage import shrink
 from robustrad.settings.harmonization import FEWEST_CASES, HarmonizationSettings, Shrinkage
 
+_ROWS_AT_ONCE = 1000  # The way through ranks takes several copies of them.
 _CACHED_VALUES = 1 << 15  # So many stay in the processor's cache from one pass to the next.
 
 
@@ -41,6 +43,7 @@ class SiteModel:
     deviation: np.ndarray  # Zero marks a feature that passes through.
     effects: dict[str, SiteEffect]
     small_sites: list[str]
+    ranks: Ranks | None = None  # With these, the model is one of normal scores.
 
     @classmethod
     def fit(
@@ -61,7 +64,10 @@ class SiteModel:
         if not groups:
             return cls([], np.empty((0, len(nothing))), nothing, nothing, {}, list(small))
 
-        members = list(groups.values())
+        members, ranks = list(groups.values()), None
+        if settings.scaling == "rank":
+            ranks = Ranks.fit(values, {site: rows_of[site] for names in groups for site in names}, settings)
+            values = ranks.scores(ranks.aligned(values, sites))
         terms = learn_terms(covariates.iloc[np.concatenate(members)], (*settings.categorical, *fit_only))
         design = design_matrix(terms, covariates)
         slopes = np.empty((0, len(nothing)))
@@ -75,7 +81,7 @@ class SiteModel:
         centre, deviation = (count * mean).sum(axis=0) / total, np.sqrt(squares.sum(axis=0) / total)
         deviation[deviation <= 1e-12 * (np.abs(mean).max(axis=0) + np.abs(slopes).sum(axis=0))] = 0
 
-        model = cls(terms, slopes, centre, deviation, {}, list(small))
+        model = cls(terms, slopes, centre, deviation, {}, list(small), ranks)
         alone = np.count_nonzero(moments[:, 0], axis=0) < 2
         for (names, rows), site_moments, anchor in zip(groups.items(), moments, anchors, strict=True):
             effect = model._effect(len(rows), site_moments, settings.shrinkage, settings.mean_only, alone | anchor)
@@ -93,12 +99,14 @@ class SiteModel:
     ) -> Self:
         """The same model with an effect for each site that has none and has enough cases here."""
         design = design_matrix(self.terms, covariates)
-        effects = dict(self.effects)
-        for site, rows in _rows_by_site(sites, ~np.isnan(design).any(axis=1)).items():
-            if site not in effects and len(rows) >= FEWEST_CASES:
-                moments = _moments(values, design, self.slopes, rows, FEWEST_CASES)
-                effects[site] = self._effect(len(rows), moments, settings.shrinkage, settings.mean_only)
-        return replace(self, effects=effects)
+        rows_of = _rows_by_site(sites, ~np.isnan(design).any(axis=1))
+        new = {site: rows for site, rows in rows_of.items() if site not in self.effects and len(rows) >= FEWEST_CASES}
+        effects, ranks = dict(self.effects), self.ranks and self.ranks.with_sites(values, new, settings)
+        values = ranks.scores(ranks.aligned(values, sites)) if ranks else values
+        for site, rows in new.items():
+            moments = _moments(values, design, self.slopes, rows, FEWEST_CASES)
+            effects[site] = self._effect(len(rows), moments, settings.shrinkage, settings.mean_only)
+        return replace(self, effects=effects, ranks=ranks)
 
     def _effect(
         self, cases: int, moments: np.ndarray, shrinkage: Shrinkage, mean_only: bool, keep: np.ndarray | bool = False
@@ -114,6 +122,18 @@ class SiteModel:
 
     def transform(self, values: np.ndarray, sites: np.ndarray, covariates: pd.DataFrame) -> np.ndarray:
         """Harmonised values. Each comes from its own row alone, and is exactly unchanged where nothing applies."""
+        if not self.ranks:
+            return self._adjusted(values, sites, covariates)
+        harmonised = np.empty(values.shape)
+        for start in range(0, len(values), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            scores = self.ranks.scores(aligned := self.ranks.aligned(values[rows], sites[rows]))
+            harmonised[rows] = self.ranks.restored(
+                aligned, scores, self._adjusted(scores, sites[rows], covariates.iloc[rows])
+            )
+        return harmonised
+
+    def _adjusted(self, values: np.ndarray, sites: np.ndarray, covariates: pd.DataFrame) -> np.ndarray:
         design = np.nan_to_num(design_matrix(self.terms, covariates))
         harmonised = np.array(values, order="C")
         for site, effect in self.effects.items():
@@ -156,9 +176,10 @@ class SiteModel:
         return notes
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(
+        stored = asdict(
             self, dict_factory=lambda items: {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in items}
         )
+        return {name: value for name, value in stored.items() if value is not None}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
@@ -174,7 +195,8 @@ class SiteModel:
         }
         terms = [Term(**term) for term in stored["terms"]]
         slopes = np.reshape(stored["slopes"], (len(terms), len(centre)))
-        return cls(terms, slopes, centre, np.reshape(stored["deviation"], centre.shape), effects, stored["small_sites"])
+        deviation, ranks = np.reshape(stored["deviation"], centre.shape), stored.get("ranks")
+        return cls(terms, slopes, centre, deviation, effects, stored["small_sites"], ranks and Ranks.from_dict(ranks))
 
 
 def _rows_by_site(sites: np.ndarray, usable: np.ndarray) -> dict[str, np.ndarray]:

@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 from sklearn.base import clone
 
 from robustrad.harmonization.combat import ComBat
 from robustrad.settings.harmonization import FEWEST_CASES
-from robustrad.stats.change import quantiles
+from robustrad.stats.normal_scores import KNOTS, interpolate, knots_of, often_tied, scores_at
 from robustrad.tables.measurements import Measurements, belongs
 
-_KNOTS = 33
 _ROUNDING = 1e-12
 
 
@@ -37,17 +35,18 @@ class Preparation:
         cls, training: Measurements, outcome: np.ndarray | None, combat: ComBat | None, by_rank: bool
     ) -> tuple["Preparation", np.ndarray]:
         """The preparation, and the training cases as it prepares them. ``combat`` is copied for each prefix."""
-        levels = np.linspace(0, 1, _KNOTS if by_rank else 2)
-        knots = np.nan_to_num(quantiles(np.ascontiguousarray(training.values.T), tuple(levels)).T)
-        scores = _normal_scores(knots, levels, len(training.values)) if by_rank else None
+        knots = knots_of(training.values, KNOTS if by_rank else 2)
+        scores = scores_at(knots, len(training.values)) if by_rank else None
         values = _ranked(training.values, knots, scores)
         combats = {}
         for prefix, sites in training.sites.items():
             columns = belongs(training.names, prefix)
             if combat and columns.any() and len(set(sites) - {""}) > 1:
-                combats[prefix] = _suited(combat, sites).fit(
-                    values[:, columns], outcome, batch=sites, covariates=training.covariates
-                )
+                suited, block = _suited(combat, sites), values[:, columns]
+                if by_rank and combat.scaling == "rank":  # They are normal scores already, and need no way back.
+                    block[:, often_tied(training.values[:, columns])] = 0  # A constant passes through.
+                    suited.set_params(scaling="none")
+                combats[prefix] = suited.fit(block, outcome, batch=sites, covariates=training.covariates)
         _harmonise(values, training, combats)
         gaps = np.isnan(values)
         mean = values.sum(axis=0, where=~gaps) / np.maximum(len(values) - gaps.sum(axis=0), 1)
@@ -79,12 +78,5 @@ def _harmonise(values: np.ndarray, cases: Measurements, combats: dict[str, ComBa
         )
 
 
-def _normal_scores(knots: np.ndarray, levels: np.ndarray, cases: int) -> np.ndarray:
-    tied = knots[:, :, None] == knots[:, None, :]
-    return tied @ ndtri((levels * (cases - 1) + 0.5) / cases) / tied.sum(axis=2)
-
-
 def _ranked(values: np.ndarray, knots: np.ndarray, scores: np.ndarray | None) -> np.ndarray:
-    if scores is None:
-        return values.copy()
-    return np.array([np.interp(*column) for column in zip(values.T, knots, scores, strict=True)]).T
+    return values.copy() if scores is None else interpolate(values, knots, scores)

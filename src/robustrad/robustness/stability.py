@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from robustrad.robustness.variants import ORIGINAL, SMALL, TRANSLATIONS
+from robustrad.robustness.variants import ORIGINAL, ROBUSTNESS_TEST, SMALL, TRANSLATIONS
 from robustrad.settings.catalogue import split_name
 from robustrad.settings.robustness import FEWEST_CASES, PerturbationSettings
 from robustrad.stats.change import percent_change, quantiles
@@ -25,12 +25,14 @@ class PerturbationTest:
         self.columns, self.settings = list(columns), settings
         self._variants = [name for name in (ORIGINAL, *SMALL, *TRANSLATIONS) if name in variants]
         self._values = np.ascontiguousarray([variants[name] for name in self._variants], float)
-        # A shape feature measures the contour itself, and a clinical one does not depend on it.
-        self._tested = np.array([bool(name and not name.is_shape) for name in map(split_name, columns)])
+        names = list(map(split_name, columns))
+        self._shape = np.array([bool(name and name.is_shape) for name in names])
+        # A clinical column does not depend on the contour.
+        self._exempt = np.array([name is None for name in names]) | (self._shape & (not settings.test_shape))
 
     def passes(self, cases: np.ndarray | None = None) -> np.ndarray:
-        """For each column, whether it is robust on these cases (row numbers or a Boolean mask)."""
-        return self._verdicts(self._iccs(cases, intervals=self.settings.judge_by == "interval"))["robust"]
+        """For each column, whether it passes the tests that were made, on these cases (row numbers or a mask)."""
+        return self._verdicts(self._iccs(cases, intervals=self.settings.judge_by == "interval"))["passes"]
 
     def table(self, cases: np.ndarray | None = None) -> pd.DataFrame:
         """One row a feature: its ICCs with their 95% intervals, and the verdicts."""
@@ -40,7 +42,7 @@ class PerturbationTest:
                 "feature": self.columns,
                 **{f"icc_{name}": icc[0] for name, icc in iccs.items()},
                 **self._verdicts(iccs),
-                "tested": self._tested,
+                "tested": ~self._exempt,
                 **{
                     f"icc_{name}_{end}": bound
                     for name, icc in iccs.items()
@@ -67,7 +69,12 @@ class PerturbationTest:
             verdicts["stable"] = np.min(small, axis=0) > self.settings.stable_above
         if "translation" in iccs:
             verdicts["discriminative"] = iccs["translation"][high] < self.settings.discriminative_below
-        return verdicts | {"robust": np.all(list(verdicts.values()), axis=0) | ~self._tested}
+        # Translation leaves a shape as it is, so a shape feature is judged by its stability alone.
+        every = np.all(list(verdicts.values()), axis=0)
+        verdicts["passes"] = np.where(self._shape, verdicts.get("stable", False), every) | self._exempt
+        if ROBUSTNESS_TEST.issubset(iccs):
+            verdicts["robust"] = every & ~self._exempt & ~self._shape
+        return verdicts
 
 
 def reader_agreement(

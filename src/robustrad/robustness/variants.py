@@ -7,6 +7,8 @@ if TYPE_CHECKING:
 
 ORIGINAL = "original"
 SMALL = ("erosion", "dilation", "contour", "noise", "shift")
+ROBUSTNESS_TEST = {"erosion", "dilation", "contour", "translation"}
+"""What a feature must pass to be called robust (Lo Iacono et al.)."""
 TRANSLATIONS = ("translation+x", "translation-x", "translation+y", "translation-y")
 AUGMENTATIONS = ("erosion-large", "dilation-large", "contour-large")
 CONTOUR_FACTS = ("dice", "volume_ratio", "mean_superpixel_area")

@@ -6,6 +6,7 @@ from typing import Literal
 from robustrad.settings.fields import Settings, setting
 
 Shrinkage = Literal["parametric", "nonparametric", "none"]
+Scaling = Literal["rank", "none"]
 SmallSites = Literal["leave", "merge", "shift"]
 NewSites = Literal["leave", "adapt", "refuse"]
 
@@ -25,6 +26,12 @@ class HarmonizationSettings(Settings):
     )
     reference: str | None = setting(
         None, "Reference site", "Keep this site's values as they are and bring the others to it.", basic=True
+    )
+    scaling: Scaling = setting(
+        "rank",
+        "ComBat works on",
+        "Rank: normal scores, mapped back to the features' units, leaving alone the features with many equal values. "
+        "None: the values as they are, as neuroCombat does.",
     )
     shrinkage: Shrinkage = setting(
         "parametric",
@@ -58,10 +65,16 @@ class ClusterSettings(Settings):
         basic=True,
     )
     clip: float | None = setting(
-        None,
+        3.0,
         "Limit of z-scores",
-        "Cap the z-scores at this size, such as 3, so that a few extreme values cannot make the clusters.",
+        "Cap the z-scores at this size, so that a few extreme values cannot make the clusters. None: no cap.",
         gt=0,
+    )
+    smallest_cluster: int = setting(
+        FEWEST_CASES,
+        "Smallest cluster",
+        "Fewer cases than this are outliers and no cluster: they join the nearest one, without shaping it.",
+        ge=1,
     )
     variance: float = setting(0.9, "Variance kept", "The share of variance that the components explain.", gt=0, le=1)
     most_clusters: int = setting(6, "Most clusters", "The best number from 2 to this is chosen by silhouette.", ge=2)

@@ -39,7 +39,7 @@ Selector = Literal[
 Classifier = Literal["logistic", "linear-svm", "rbf-svm", "random-forest", "gradient-boosting", "knn"]
 Resampler = Literal["none", "ros", "smote", "adasyn", "perturbation"]
 Amount = Literal["balance", "augment"]
-Stage = Literal["dictionary", "robustness", "screening", "selection"]
+Stage = Literal["dictionary", "robustness", "screening", "selection", "inner-folds"]
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class ModelSettings(ColumnSettings):
     )
     robustness_filters: tuple[Literal["perturbation", "rotation"], ...] = setting(
         ("perturbation",),
-        "Keep features robust to",
+        "Keep features that pass",
         "The tests that a feature must pass on the training cases, where the study has their measurements.",
     )
     harmonization: tuple[Literal["combat", "none"], ...] = setting(
@@ -164,12 +164,15 @@ class ModelSettings(ColumnSettings):
 
     leak_through: Stage | None = setting(
         None,
-        "Published protocol: fit on all patients up to",
-        "Also show the figure obtained when every step up to this one sees the test patients and the best model is "
-        "picked on them, as some papers do. It is labelled as leaky, and never replaces the result.",
+        "Published protocol",
+        "Also show the figure obtained when every step up to this one sees the test patients. With inner-folds, the "
+        "steps see only the folds that choose the classifier, and 5 patients of each class are tested. It never "
+        "replaces the result.",
     )
     leak_outcome: bool = setting(
-        False, "Published protocol: outcome in ComBat", "In that leaky figure, ComBat is told every patient's outcome."
+        False,
+        "Published protocol: outcome in ComBat",
+        "There, ComBat reads the outcome of each patient it is fitted on.",
     )
     leak_scaler: bool = setting(
         False, "Published protocol: rescale rotations", "In that leaky figure, scaling is refitted at each angle."

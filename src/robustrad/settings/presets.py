@@ -65,7 +65,7 @@ PRESETS: dict[str, Preset] = {
                 tune=False,
                 threshold="half",
                 repeats=2,
-                leak_through="selection",
+                leak_through="inner-folds",
                 leak_outcome=True,
             ),
         ),

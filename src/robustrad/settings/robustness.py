@@ -81,6 +81,9 @@ class PerturbationSettings(Settings):
     judge_by: Literal["estimate", "interval"] = setting(
         "estimate", "Judge by", "With interval, the whole 95% interval of an ICC must clear its threshold."
     )
+    test_shape: bool = setting(
+        True, "Test shape features", "They must be stable like the others. Unticked, a model gets them all, untested."
+    )
     reader: str | None = setting(
         None,
         "Reader column",

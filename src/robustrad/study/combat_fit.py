@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from robustrad.errors import InputError
-from robustrad.harmonization.combat import ComBat
+from robustrad.harmonization.combat import FORMAT_VERSION, ComBat
 from robustrad.io.files import read_mapping
 from robustrad.io.tables.classes import spelt_as
 from robustrad.io.tables.columns import amounts_or_classes, find_column, load_table
@@ -23,7 +23,6 @@ from robustrad.tables.sites import block_parts, cases_at_sites, harmonised
 from robustrad.wording import listing, name_key
 
 FIT_FILE = "combat.json"
-_FIT_VERSION = 1
 
 
 def apply_saved_fit(source: TableSource, saved: FilePath | Document, batch: str | None, new_sites: NewSites) -> Results:
@@ -93,7 +92,7 @@ def harmonised_frame(
 
 
 def stored_fits(fits: Mapping[str, ComBat], batch: str) -> Document:
-    return {"version": _FIT_VERSION, "batch": batch, "fits": {name: fit.to_dict() for name, fit in fits.items()}}
+    return {"version": FORMAT_VERSION, "batch": batch, "fits": {name: fit.to_dict() for name, fit in fits.items()}}
 
 
 def _match_blocks(blocks: list[str], fits: Mapping[str, ComBat]) -> dict[str, str]:
@@ -112,7 +111,7 @@ def _match_blocks(blocks: list[str], fits: Mapping[str, ComBat]) -> dict[str, st
 def _read_fits(saved: FilePath | Document) -> tuple[dict[str, ComBat], str]:
     stored = saved if isinstance(saved, Mapping) else read_mapping(saved)
     try:
-        if stored["version"] > _FIT_VERSION:
+        if stored["version"] > FORMAT_VERSION:
             raise InputError("This ComBat fit was saved by a later release. Update RobustRadiomics to use it.")
         fits = {name: ComBat.from_dict(fit) for name, fit in stored["fits"].items()}
         (_features,) = {tuple(fit.feature_names_in_) for fit in fits.values()}

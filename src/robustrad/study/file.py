@@ -25,6 +25,12 @@ from robustrad.study.context import Study
 from robustrad.study.measure import cohort_files, cohort_of
 
 VERSION = 2
+# What a file of version 1 meant by leaving these out.
+_AS_IN_VERSION_1 = {
+    "perturbation": {"test_shape": False},
+    "harmonization": {"scaling": "none"},
+    "clustering": {"clip": None, "smallest_cluster": 1},
+}
 SUFFIXES = (".yaml", ".yml", ".json")
 WIDTH = 110
 _KEYS = ("preset", "extraction", *(option.key for option in describe(StudySettings)))
@@ -44,7 +50,7 @@ def load_study(source: TableSource, preset: str | None, params: Params, override
     if is_path and Path(source).suffix.lower() in SUFFIXES:
         written = _read(Path(source))
         if str(written.pop("version", VERSION)) == "1":  # It was made before PET was converted.
-            suv = "none"
+            suv, written = "none", _merged(_AS_IN_VERSION_1, written)
     else:
         written = {"cohort": os.fspath(source)} if is_path else {}
     written = _merged(written, overrides)

@@ -14,7 +14,7 @@ from robustrad.model.outcomes.metrics import auc, measures, rates_by
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.model.selectors.catalogue import REDUNDANCY
 from robustrad.model.validation.fitting import ROBUST
-from robustrad.model.validation.leaky import best_in_hindsight
+from robustrad.model.validation.leaky import as_reported, leaks
 from robustrad.model.validation.loop import Validation
 from robustrad.settings.catalogue import split_name
 from robustrad.stats.association import holm
@@ -76,7 +76,12 @@ def _configuration_table(evaluation: Evaluation) -> pd.DataFrame:
             **{f"gain{'' if end == 'value' else '_' + end}": gain[end] if rows else np.nan for end in gain},
         }
         if published:
-            row["leaky_auc"] = auc(best_in_hindsight(published[label]).predictions())[0]
+            reported = as_reported(published[label])
+            figure = np.mean([auc(each.predictions())[0] for each in reported])
+            if leaks(evaluation.settings):
+                row["leaky_auc"] = figure
+            else:
+                row |= {"published_inner_auc": reported[0].chosen[0].inner_metrics.mean(), "published_auc": figure}
         rows.append(row)
     return pd.DataFrame(rows)
 
@@ -121,7 +126,7 @@ def _resampling_table(validation: Validation) -> pd.DataFrame:
         for method, arm in methods.items():
             spread = pd.DataFrame(_by_fold(arm))[list(FOLD_METRICS)].std().add_suffix("_sd")
             left = pd.DataFrame([dict(tested.widths) for tested in arm.chosen]).mean()
-            counts = {"robust": left[ROBUST], "non_redundant": left.get(REDUNDANCY.label, np.nan)}
+            counts = {"passing": left[ROBUST], "non_redundant": left.get(REDUNDANCY.label, np.nan)}
             counts["inputs"] = np.mean([tested.widths[-1][1] for tested in arm.chosen])
             about = {"amount": amount, "selector": selector, "method": method}
             rows.append(about | _values(arm.predictions()) | dict(spread) | counts)
@@ -176,8 +181,8 @@ def _rotation_tables(evaluation: Evaluation) -> tuple[pd.DataFrame, pd.DataFrame
     angles = np.array([0.0, *turned])
     rotated = np.all([np.isfinite(values[:, radiomic]).any(axis=1) for values in turned.values()], axis=0)
     repeat_of = np.array([split.repeat for split in evaluation.validation.splits])
-    curves, trends = [], []
-    for protocol, validation in (("leak-free", evaluation.validation), ("published (leaky)", evaluation.published)):
+    curves, trends, leaky = [], [], evaluation.published if leaks(evaluation.settings) else None
+    for protocol, validation in (("leak-free", evaluation.validation), ("published (leaky)", leaky)):
         arms = configurations(validation) if validation and rotated[evaluation.predictions.case].any() else {}
         for label, arm in arms.items():
             for classifier, offered in arm.by("classifier").items():

@@ -17,7 +17,7 @@ from robustrad.model.evaluation.explain import feature_table
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.model.pipeline import Pipeline
 from robustrad.model.validation.fitting import Experiment
-from robustrad.model.validation.leaky import best_in_hindsight, run_leaky_split
+from robustrad.model.validation.leaky import as_reported, leaks, published_splits, run_leaky_split
 from robustrad.model.validation.loop import Validation, fit_final, run_split
 from robustrad.model.validation.recipes import Recipe, feature_groups, list_recipes
 from robustrad.model.validation.splits import Split
@@ -103,9 +103,10 @@ class Evaluation:
             | self.pipeline.decision.link.describe(),
         }
         if self.published:
-            best = best_in_hindsight(self.published)
-            leaky = {outcome.metric: self.leading(best.predictions()), "recipe": str(best.recipes[0])}
-            metrics["leaky_published_protocol"] = leaky
+            reported = as_reported(self.published)
+            mean = pd.DataFrame(self.leading(each.predictions()) for each in reported).mean(skipna=False).to_dict()
+            recipe = str(reported[0].recipes[0]) if len(reported) == 1 else f"the mean of {len(reported)} pipelines"
+            metrics["leaky_" * leaks(self.settings) + "published_protocol"] = {outcome.metric: mean, "recipe": recipe}
         if external := self.external:
             weights = bootstrap_weights(external.patients, self.settings.bootstraps, self.validation.experiment.seed)
             metrics["external"] = self._estimates(external.predictions, weights) | {"cases": len(external.patients)}
@@ -150,6 +151,7 @@ def evaluate(
     if not experiment.settings.leak_through:
         return evaluation
     try:
+        splits = published_splits(experiment, splits)
         leaky = spread(partial(run_leaky_split, experiment), splits, "Repeating it as published")
     except (InputError, RuntimeError) as error:  # It is only a comparison, so its failure must not cost the result.
         reason = str(error).splitlines()[0]

@@ -22,7 +22,7 @@ from robustrad.randomness import generator
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import ModelSettings
 
-ROBUST = "Robust"
+ROBUST = "Pass the filter"
 
 
 @dataclass(frozen=True)
@@ -77,8 +77,8 @@ class Fitter:
         for group in self.experiment.groups.values():
             if not (robust & group).any():
                 raise InputError(
-                    f"None of {group.sum()} features is robust in a training fold. Relax the robustness thresholds, "
-                    "or switch the filter off by leaving 'robustness_filters' empty."
+                    f"None of {group.sum()} features passes the robustness filter in a training fold. Relax its "
+                    "thresholds, or switch the filter off by leaving 'robustness_filters' empty."
                 )
         return robust
 

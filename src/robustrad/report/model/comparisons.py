@@ -23,6 +23,8 @@ _NAMES = {
     "inner_auc": "Inner AUC",
     "f1": "F1",
     "leaky_auc": "Leaky AUC",
+    "published_inner_auc": "As published: training CV",
+    "published_auc": "As published: test",
     "p_holm": "p (Holm)",
     "p_overall": "p (all methods)",
     "p_corrected_t": "p (corrected t)",
@@ -65,7 +67,7 @@ def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) 
         auc=_intervals(table, "auc"),
         auc_gain=_intervals(table, "gain", "+.3f"),
         p_corrected_t=table["gain_p"],
-        **table.filter(["leaky_auc"]).round(2),
+        **table.filter(["leaky_auc", "published_inner_auc", "published_auc"]).round(2),
     )
     yield Table(_titled(aucs), "The AUC on held-out patients, and its gain over the first row's on the same folds.")
     others = table[["configuration", "classifier"]].assign(
@@ -128,7 +130,7 @@ def _resampling(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> I
             f"{what}, by selector and method, with the SD over folds. Under 'any', the inner folds chose the selector.",
             (8.4, 5),
         )
-        columns = ["method", "robust", "non_redundant", "inputs", "auc", *FOLD_METRICS]
+        columns = ["method", "passing", "non_redundant", "inputs", "auc", *FOLD_METRICS]
         yield Table(
             _titled(rows.loc[rows["selector"] == "any", columns].dropna(axis=1)),
             f"{what}: the mean number of features at each stage, and the metrics.",

@@ -87,7 +87,11 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
             rules += [f"below {perturbation.discriminative_below:g} under translation"] * (
                 "translation" in perturbation.perturbations
             )
-            yield f"Features other than shape were kept if their ICC ({perturbation.icc}) was {either(rules, 'and')}."
+            yield f"Features were kept if their ICC ({perturbation.icc}) was {either(rules, 'and')}."
+            if not perturbation.test_shape:
+                yield "Shape features were all kept, untested."
+            elif "translation" in perturbation.perturbations:
+                yield "Shape features, which no translation changes, were judged without it."
         else:
             yield "Features whose change correlated with the angle of rotation were dropped."
     steps = ["mapped to normal scores by rank"] * (settings.scaling == "rank")
@@ -95,6 +99,8 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
         covariates = validation.experiment.combat.covariates
         kept = f", keeping the effects of {either(covariates, 'and')}" if covariates else ""
         steps.append(f"{'optionally ' * (not all(harmonised))}harmonised between sites by ComBat{kept}")
+        if validation.experiment.combat.scaling == "rank":
+            yield "ComBat worked on normal scores, and left alone the features with many equal values."
     yield f"Features were {either([*steps, 'imputed by the mean', 'z-scored'], 'and')}."
     if amounts := [_AMOUNTS[name] for name in validation.choices("amount") if name]:
         methods = either(_RESAMPLERS[name] for name in settings.resamplers)
@@ -136,7 +142,7 @@ def checklist_section(evaluation: Evaluation) -> Section:
     )
     evidence = {
         "settings": "The settings and versions that close this page.",
-        "robustness": dataset.tests and "Tested by simulated changes, on the training cases of each fold.",
+        "robustness": dataset.tests and "Tested in each training fold by the changes that 'Methods' names.",
         "redundancy": "The flow of features, under 'What the model uses'.",
         "size": f"{metrics['model']['features']:,} features in the model; {fewest:,} patients in the smallest class.",
         "partition": f"By patient, in {scheme(evaluation)}.",

@@ -10,10 +10,11 @@ import pandas as pd
 
 from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.model.validation.fitting import ROBUST
-from robustrad.report.blocks import Block, Caution, Figure, Section, Table
+from robustrad.report.blocks import Block, Figure, Section, Table
 from robustrad.report.model import figures
 from robustrad.report.model.comparisons import comparison_sections
 from robustrad.report.model.methods import checklist_section, methods_section
+from robustrad.report.model.published import published_protocol
 from robustrad.report.model.summary import BASELINES, interval, scheme
 from robustrad.settings.catalogue import split_name
 from robustrad.wording import listing
@@ -99,30 +100,7 @@ def _performance(evaluation: Evaluation) -> list[Block]:
                 "Logistic models on the same folds. The p-value is the corrected resampled t-test's.",
             )
         )
-    if leaky := metrics.get("leaky_published_protocol"):
-        blocks.append(
-            Caution(
-                f"Leaky, for comparison only: the published protocol gives an AUC of {interval(leaky['auc'])} "
-                f"({leaky['recipe']}), against the honest {metrics['auc']['value']:.2f}. {_leaks(evaluation)}"
-            )
-        )
-    return blocks
-
-
-def _leaks(evaluation: Evaluation) -> str:
-    settings = evaluation.settings
-    stage = {
-        "dictionary": "the patch dictionary",
-        "robustness": "every step up to the robustness filter",
-        "screening": "every step up to the screening test",
-        "selection": "every step up to feature selection",
-    }[settings.leak_through or "selection"]
-    told = (
-        ", tells ComBat every patient's outcome"
-        if settings.leak_outcome and any(evaluation.validation.choices("harmonised"))
-        else ""
-    )
-    return f"It fits {stage} on all patients{told}, and reports the pipeline that did best on the test cases."
+    return blocks + published_protocol(evaluation)
 
 
 def _sites(evaluation: Evaluation) -> list[Block]:

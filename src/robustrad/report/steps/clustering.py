@@ -62,7 +62,7 @@ def _cautions(clustering: Clustering) -> Iterator[str]:
             "variance, as happens when it hardly varies among the controls."
         )
     if profiles.sizes[-1] < FEWEST_CASES:
-        yield f"The smallest cluster has {profiles.sizes[-1]} case(s): outliers rather than a subtype. Try --clip 3."
+        yield f"The smallest cluster has {profiles.sizes[-1]} case(s): outliers rather than a subtype."
     if profiles.stability.mean() < _STABLE_ARI:
         yield "The clusters are unstable: other patients would give other clusters."
 
@@ -75,8 +75,10 @@ def clustering_section(
         f"Each feature became a robust z-score against the {controls} controls ({settings.controls})"
         + (f", capped at ±{settings.clip:g}" if settings.clip else "")
         + f". The principal components that explain {settings.variance:.0%} of the variance were clustered by "
-        f"k-means, with the k from 2 to {settings.most_clusters} that has the best silhouette. ComBat never sees "
-        "the outcome.",
+        f"k-means, with the k from 2 to {settings.most_clusters} that has the best silhouette. "
+        + f"Outliers in groups of under {settings.smallest_cluster} joined the nearest cluster. "
+        * (settings.smallest_cluster > 1)
+        + "ComBat never sees the outcome.",
         Bullets([_finding(clustering, tests) for clustering in clusterings]),
     ]
     if controls < ADVISED_CASES:

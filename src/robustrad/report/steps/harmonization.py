@@ -32,6 +32,8 @@ def fitted_summary(studies: Mapping[str, SiteStudy]) -> list[str]:
             sentence += " after ComBat."
             if not np.isnan(before.auc):
                 sentence += f" The AUC for telling a new patient's site went from {before.auc:.2f} to {after.auc:.2f}."
+            if unchanged := len(study.unchanged_features):
+                sentence += f" {unchanged} of {len(before.p)} features have too many equal values, and were left alone."
             sentences.append(_about(name, sentence))
     return sentences
 
@@ -63,10 +65,10 @@ def _cautions(study: SiteStudy, settings: HarmonizationSettings) -> Iterator[str
             f"chance, p = {found.p:.2g}). Without ComBat a model can learn the site in place of the disease; with it, "
             "part of the disease's signal is removed. No correction can fully separate the two."
         )
-    if study.after.auc > max(_STILL_RECOGNISED, study.before.auc + _CLEARLY_MORE):
+    if settings.scaling == "none" and study.after.auc > max(_STILL_RECOGNISED, study.before.auc + _CLEARLY_MORE):
         yield (
-            "ComBat made the site easier to recognise. That happens with skewed or discrete features: a few extreme "
-            "values set a site's correction, which then moves all its other cases."
+            "ComBat on unscaled values made the site easier to recognise: a few extreme values set a site's "
+            "correction, which then moves all its other cases. Set the scaling to rank."
         )
     elif study.after.auc > _STILL_RECOGNISED:
         yield f"The site can still be recognised after ComBat (AUC {study.after.auc:.2f}; chance is 0.5)."
@@ -93,6 +95,7 @@ def fitted_section(
     blocks: list[Block] = [
         f"ComBat, with {shrinkage} shrinkage, adjusted the {'mean' if settings.mean_only else 'mean and spread'} of "
         f"each feature for '{batch}'"
+        + (" on normal scores, which were then mapped back to the features' units" * (settings.scaling == "rank"))
         + (f", towards '{settings.reference}'" if settings.reference else "")
         + (f", keeping the effect of {listing(settings.covariates)}." if settings.covariates else ".")
         + f" The {len(features)} features: {listing(features, 8)}.",
@@ -102,7 +105,7 @@ def fitted_section(
             f"Features differ if a Kruskal-Wallis test on one case a patient gives p < {SIGNIFICANCE}. That is "
             "measured on the fitted cases, so it flatters ComBat. The AUC does not: it is that of extra trees telling "
             f"each site of {FOLDS} or more patients from the rest in held-out patients, with ComBat refitted in each "
-            f"of {FOLDS} folds. Chance is 0.5.",
+            f"of {FOLDS} folds. Every pair of cases counts alike. Chance is 0.5.",
         ),
     ]
     notes = list(notes)
@@ -113,7 +116,8 @@ def fitted_section(
             Figure(partial(_draw_feature, study), _about(name, f"{study.shown_feature} at each site."), (8.6, 3.0)),
         ]
         if unchanged := study.unchanged_features:
-            notes.append(_about(name, f"Left as they were, since they do not vary within sites: {listing(unchanged)}."))
+            why = "have many equal values" if settings.scaling == "rank" else "do not vary within sites"
+            notes.append(_about(name, f"Left as they were, since they {why}: {listing(unchanged)}."))
     return Section("Harmonisation", [*blocks, *_flag_table(flags), *([Bullets(notes)] if notes else [])])
 
 

@@ -8,9 +8,10 @@ import pandas as pd
 from robustrad.report.blocks import Axes, Block, Caution, Chart, Section, Series, Table
 from robustrad.report.steps.feature_grid import heat_map
 from robustrad.report.style import GREEN, GREY
-from robustrad.robustness.groups import with_groups
+from robustrad.robustness.groups import SHAPE, with_groups
 from robustrad.robustness.variants import ORIGINAL, SMALL
 from robustrad.settings.robustness import FEWEST_CASES, PerturbationSettings
+from robustrad.wording import either
 
 _ENOUGH_CASES = 20
 _SMALL_CHANGE_DICE = 0.75
@@ -19,7 +20,7 @@ _FORMS = {"agreement": "ICC(A,1)", "consistency": "ICC(C,1)", "one-way": "ICC(1,
 
 
 def perturbation_summary(verdicts: pd.DataFrame, settings: PerturbationSettings) -> str:
-    if verdicts["robust"].isna().all():
+    if verdicts["passes"].isna().all():
         moved = verdicts["change_95"].dropna() if "change_95" in verdicts else np.empty(0)
         return f"An ICC needs {FEWEST_CASES} cases, so there are no verdicts." + (
             f" Over {settings.draws} {'draw' if settings.draws == 1 else 'draws'} of each small perturbation, "
@@ -27,19 +28,27 @@ def perturbation_summary(verdicts: pd.DataFrame, settings: PerturbationSettings)
             if len(moved)
             else ""
         )
-    verdicts = verdicts.dropna(subset="robust")
-    tested, untested = verdicts[verdicts["tested"]], int((~verdicts["tested"]).sum())
-    counts = [f"{tested[name].sum():,} {name}" for name in ("stable", "discriminative") if verdicts[name].notna().any()]
-    return (
-        f"Of {len(tested):,} features tested by perturbation, {tested['robust'].sum():,} are robust "
-        f"({', '.join(counts)})." + (f" The {untested} shape features pass untested." if untested else "")
-    )
+    table = with_groups(verdicts.dropna(subset="passes"))
+    shape, others = table[table["kind"] == SHAPE], table[table["kind"] != SHAPE]
+    small = [name for name in SMALL if name in settings.perturbations]
+    findings = [f"{others['stable'].sum():,} are stable under {either(small, 'and')}"] if small else []
+    if "translation" in settings.perturbations:
+        findings.append(f"{others['discriminative'].sum():,} change under translation, as they should")
+    if others["robust"].notna().any():
+        findings.append(f"{others['robust'].sum():,} pass both tests, and so count as robust")
+    sentences = [f"Of {len(others):,} intensity and texture features, {'; '.join(findings)}."] if len(others) else []
+    if len(shape) and small and settings.test_shape:
+        under = "" if sentences else f" under {either(small, 'and')}"
+        sentences.append(f"Of {len(shape)} shape features, {shape['stable'].sum()} are stable{under}.")
+    elif len(shape):
+        sentences.append(f"The {len(shape)} shape features were not tested.")
+    return " ".join(sentences)
 
 
 def perturbation_section(verdicts: pd.DataFrame, copies: pd.DataFrame, settings: PerturbationSettings) -> Section:
     """The section on the ICCs. ``copies`` has the feature table's columns from ``variant`` to ``status``."""
     table = with_groups(verdicts)
-    judged = table.dropna(subset="robust")
+    judged = table.dropna(subset="passes")
     blocks: list[Block] = [perturbation_summary(verdicts, settings)]
     if len(judged):
         blocks += _verdicts(judged[judged["tested"]], int(judged["cases"].min()), settings)
@@ -86,6 +95,8 @@ def _verdicts(table: pd.DataFrame, cases: int, settings: PerturbationSettings) -
     )
     if translated := "translation" in settings.perturbations:
         rules.append(f"A discriminative one has an ICC below {settings.discriminative_below:g} under translation.")
+        rules.append("Translation changes no shape, so shape features are judged by stability alone.")
+    word = "robust" if table["robust"].notna().any() else "passing" if translated else "stable"
     blocks: list[Block] = [
         f"Each copy is compared with the original by {_FORMS[settings.icc]}. {' '.join(rules)} These verdicts describe "
         "the whole cohort; a model decides them afresh on the training patients of every fold."
@@ -97,24 +108,26 @@ def _verdicts(table: pd.DataFrame, cases: int, settings: PerturbationSettings) -
     iccs = table[[f"icc_{name}" for name in small + ["translation"] * translated]]
     table = table.assign(stability=table[[f"icc_{name}" for name in small]].min(axis=1, skipna=False))
     if small and translated:
-        blocks.append(_verdict_chart(table, settings))
+        blocks.append(_verdict_chart(table[table["kind"] != SHAPE], word, settings))
     blocks.append(_icc_chart(iccs))
-    blocks += heat_map(table, 100 * table["robust"], "mean", "Robust features (%) by filter and family.", "YlGnBu")
-    best = table[table["robust"]].nlargest(_SHOWN, "stability")[["feature", *iccs]]
+    blocks += heat_map(
+        table, 100 * table["passes"], "mean", f"{word.capitalize()} features (%) by filter and family.", "YlGnBu"
+    )
+    best = table[table["passes"] & (table["kind"] != SHAPE)].nlargest(_SHOWN, "stability")[["feature", *iccs]]
     if len(best):
         best = best.rename(columns=lambda name: name.removeprefix("icc_"))
-        blocks.insert(1, Table(best, "ICCs of the most stable robust features. All are in robustness.csv."))
+        blocks.insert(1, Table(best, f"ICCs of the steadiest {word} features. All are in robustness.csv."))
     return blocks
 
 
-def _verdict_chart(table: pd.DataFrame, settings: PerturbationSettings) -> Chart:
-    stable, robust = (table[name].astype(bool) for name in ("stable", "robust"))
-    groups = {"stable only": table[stable & ~robust], "unstable": table[~stable], "robust": table[robust]}
+def _verdict_chart(table: pd.DataFrame, word: str, settings: PerturbationSettings) -> Chart:
+    stable, passes = (table[name].astype(bool) for name in ("stable", "passes"))
+    groups = {"stable only": table[stable & ~passes], "unstable": table[~stable], word: table[passes]}
     series = [
         Series.of(name, rows["icc_translation"], rows["stability"], rows["feature"]) for name, rows in groups.items()
     ]
     x, y = "ICC under translation", "Lowest ICC under small perturbations"
-    about, guides = "One dot a feature. The shaded corner is robust.", partial(_draw_thresholds, settings)
+    about, guides = f"One dot a feature. Those in the shaded corner are {word}.", partial(_draw_thresholds, settings)
     return Chart("Stability against discrimination", x, y, series, about=about, guides=guides)
 
 

@@ -60,12 +60,14 @@ def train(
         params: How the table was extracted, for predicting from scans. Default: the settings file beside it.
         jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and the random seed.
         **settings: Those of ``ModelSettings`` and ``HarmonizationSettings``. They win over the preset's.
+            ``scaling`` is the model's.
 
     Example:
         >>> robustrad.train("features.csv", "results", outcome="grade").metrics["auc"]
     """
+    scaling = {"scaling": settings.pop("scaling")} if "scaling" in settings else {}  # The model's, not ComBat's.
     combat = parse(HarmonizationSettings, take(HarmonizationSettings, settings))
-    model = parse(ModelSettings, asdict(preset_named(preset).study.model) | settings)
+    model = parse(ModelSettings, asdict(preset_named(preset).study.model) | settings | scaling)
     study = Study.of_table(
         table, StudySettings(steps=(), seed=seed, model=model, harmonization=combat), clinical_table, predicts=True
     )

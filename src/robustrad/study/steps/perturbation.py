@@ -34,7 +34,7 @@ from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
 from robustrad.tables.feature_table import FeatureTable
 
-_VERDICTS = ["stable", "discriminative", "robust"]
+_VERDICTS = ["stable", "discriminative", "robust", "passes"]
 _ALWAYS = ["feature", "icc_erosion", "icc_dilation", "icc_contour", "icc_translation", *_VERDICTS]
 
 

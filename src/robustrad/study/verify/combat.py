@@ -33,7 +33,7 @@ def verify_table(source: TableSource, columns: ColumnSettings, settings: Harmoni
     if not find_spec("neuroCombat"):
         raise InputError("neuroCombat is not installed. Install it with: pip install 'robustrad[verify]'")
     table = FeatureTable.read(source, columns, [str(columns.batch), *settings.covariates, *settings.categorical])
-    loaded = SiteTable.of(table, columns, settings)
+    loaded = SiteTable.of(table, columns, replace(settings, scaling="none"))
     batch = loaded.require_batch()
     comparison = pd.DataFrame(
         {"block": name, **form}
