@@ -90,6 +90,20 @@ def test_folders_name_the_patients_unless_the_ids_know_better(tmp_path, ids, pat
     assert [row.patient for row in read_cohort(tmp_path).rows] == patients
 
 
+def test_a_mask_that_was_put_beside_another_series_of_the_same_scan_measures_that_one(tmp_path):
+    saved_series(ct := scan(0), tmp_path / "p1" / "CT")
+    saved_series(scan(1, Modality="MR"), tmp_path / "p1" / "MR")
+    shutil.copy(referring(saved_structures(OUTLINES, tmp_path / "p1/CT/RS.dcm"), ct), tmp_path / "p1/MR")
+    assert [(row.image.name, row.sequence) for row in read_cohort(tmp_path).rows] == [("CT", "CT"), ("MR", "MR")]
+
+
+def test_a_name_that_leads_to_another_scan_gives_way_to_the_reference(tmp_path):
+    saved_series(ct := scan(0), tmp_path / "p1" / "CT")
+    saved_series(scan(1, FrameOfReferenceUID="1.2.77"), tmp_path / "p1" / "MR")
+    referring(saved_structures(OUTLINES, tmp_path / "p1/MR/RS.dcm"), ct)
+    assert [row.image.name for row in read_cohort(tmp_path).rows] == ["CT"]
+
+
 def test_the_column_overrules_the_series_that_the_mask_names(tmp_path):
     saved_series(ct := scan(0), tmp_path)
     saved_series(scan(1, Modality="MR"), tmp_path)

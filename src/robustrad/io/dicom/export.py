@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,55 +13,73 @@ from robustrad.io.pairing import Matches, Pair
 
 
 def paired_by_reference(by_name: Matches, folder: Path) -> Matches:
-    """Pairs each RTSTRUCT and SEG with the folder of the series that it was drawn on.
-
-    A pair made by name stays if the mask's references agree with it, or if they lead nowhere.
-    """
+    """Pairs each RTSTRUCT and SEG with the folder of the series that it was drawn on, unless its name pairs it."""
     index = index_of(folder)
-    with_uid = defaultdict(list)
-    for series in index.series:
+    with_uid, in_folder = _series_by_uid(index.series), _series_by_folder(index.series)
+    named = {pair.mask: pair for pair in by_name.pairs}
+    pairs, patient_ids, masks_of = {}, {}, defaultdict[Path, list[Entry]](list)
+    for mask in index.masks:
+        found, pair = _referred_series(mask, with_uid), named.get(mask.path)
+        if found and not (pair and _fits(pair.image, in_folder[pair.image], found)):
+            image = Path(os.path.commonpath([entry.path.parent for series in found for entry in series]))
+            pair = Pair(next(iter(image.relative_to(folder).parts), folder.name), image, mask.path)
+        if pair:
+            pairs[mask.path], patient_ids[mask.path] = pair, found[0][0].patient if found else mask.patient
+            masks_of[pair.image].append(mask)
+    # Of copies, the one that pairs by name is kept.
+    by_preference = (sorted(masks, key=lambda mask: mask.path not in named) for masks in masks_of.values())
+    kept = [pairs[mask.path] for masks in by_preference for mask in distinct_masks(masks)]
+    renamed = any(pair != named.get(pair.mask) for pair in kept)
+    kept += [pair for pair in by_name.pairs if pair.mask not in pairs]
+
+    seen = {*by_name.unmatched, *(pair.image for pair in by_name.pairs), *(mask.path for mask in index.masks)}
+    unmatched = seen - pairs.keys() - {path for pair in kept for path in (pair.image, pair.mask)}
+    ordered = sorted(_with_patient_ids(kept, patient_ids, renamed), key=lambda pair: pair.mask)
+    return Matches(tuple(ordered), tuple(sorted(unmatched)))
+
+
+def _series_by_uid(every: list[Series]) -> dict[str, list[Series]]:
+    """Each series under its own UID, those of its files, and that of its frame of reference."""
+    found = defaultdict(list)
+    for series in every:
         space = series[0].frame_of_reference if series[0].kind == "image" else ""
         for uid in {series[0].series, space, *(entry.instance for entry in series)}:
-            with_uid[uid].append(series)
-    dicom_masks = {entry.path for entry in index.masks}
-    pairs = {pair.mask: pair for pair in by_name.pairs if pair.mask in dicom_masks}
-    others = [pair for pair in by_name.pairs if pair.mask not in dicom_masks]  # One of these may have several images.
-    masks = distinct_masks(index.masks)
-    copies = dicom_masks - {entry.path for entry in masks}
-    patient_ids, renamed = {}, False
-    for mask in masks:
-        found = _referred_series(mask, with_uid)
-        files, named = [entry.path for series in found for entry in series], pairs.get(mask.path)
-        if found and not (named and any(file.is_relative_to(named.image) for file in files)):
-            image = Path(os.path.commonpath([file.parent for file in files]))
-            pairs[mask.path], renamed = Pair(_top_folder(image, folder), image, mask.path), True
-        patient_ids[mask.path] = found[0][0].patient if found else mask.patient
-    # Where a copy is all that pairs by name, it stands in for its original.
-    paired = {entry.instance for entry in masks if entry.path in pairs}
-    copies &= {entry.path for entry in index.masks if entry.instance in paired}
-    kept = _with_patient_ids(
-        [pair for pair in (*others, *pairs.values()) if pair.mask not in copies], patient_ids, renamed
-    )
+            found[uid].append(series)
+    return found
 
-    used = {path for pair in kept for path in (pair.image, pair.mask)} | copies
-    seen = {*by_name.unmatched, *(pair.image for pair in by_name.pairs), *(entry.path for entry in masks)}
-    return Matches(tuple(sorted(kept, key=lambda pair: pair.mask)), tuple(sorted(seen - used)))
+
+def _series_by_folder(every: list[Series]) -> dict[Path, list[Series]]:
+    """Each series under the folders that hold any of its files, at any depth."""
+    found = defaultdict(list)
+    for series in every:
+        for folder in {
+            above for parent in {entry.path.parent for entry in series} for above in (parent, *parent.parents)
+        }:
+            found[folder].append(series)
+    return found
 
 
 def _referred_series(mask: Entry, with_uid: dict[str, list[Series]]) -> list[Series]:
-    try:
-        references = References(mask.path)
+    references = References(mask.path)
+    with suppress(InputError):  # A damaged mask is listed as unpaired, or its row fails with the cause.
         for kind in ("series", "instances", "frames_of_reference"):
             found = {id(series): series for uid in sorted(getattr(references, kind)) for series in with_uid[uid]}
             if found:
                 return best_fitting(list(found.values()), references)
-    except InputError:  # The mask is listed as unpaired, or its row fails with the cause.
-        pass
     return []
 
 
-def _top_folder(image: Path, folder: Path) -> str:
-    return next(iter(image.relative_to(folder).parts), folder.name)
+def _fits(image: Path, held: list[Series], referred: list[Series]) -> bool:
+    """Whether an image that pairs by name is the mask's series, a file of another format, or in the same space.
+
+    The last is how a user asks for the PET within contours that were drawn on its CT.
+    """
+    spaces = [series[0].frame_of_reference for series in held if series[0].kind == "image"]
+    return (
+        not image.is_dir()
+        or any(series in held for series in referred)
+        or spaces == [referred[0][0].frame_of_reference]
+    )
 
 
 def _with_patient_ids(pairs: list[Pair], patient_ids: dict[Path, str], renamed: bool) -> list[Pair]:
@@ -71,7 +90,7 @@ def _with_patient_ids(pairs: list[Pair], patient_ids: dict[Path, str], renamed: 
     ids_say_nothing = "" in ids or (len(ids) == 1 and len(names) > 1 and not renamed)
     if ids_say_nothing or (len(both) == len(names) == len(ids) and not renamed):
         return pairs
-    id_of_name = dict(both)
+    id_of_name = dict(sorted(both))
     return [
         replace(pair, patient=patient_ids.get(pair.mask) or id_of_name.get(pair.patient, pair.patient))
         for pair in pairs
