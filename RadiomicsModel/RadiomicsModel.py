@@ -22,7 +22,7 @@ from RobustRadiomicsLib import About, SelfTest
 from RobustRadiomicsLib.Columns import texts
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Segments, Source, sourceOf
 from RobustRadiomicsLib.Nodes import Node
-from RobustRadiomicsLib.panel.Extraction import FEATURE_GROUP, extractionArguments
+from RobustRadiomicsLib.panel.Extraction import FEATURE_GROUP, REGIONS, extractionArguments
 from RobustRadiomicsLib.panel.Forms import Group, fieldsOf, parameterOf, showing
 from RobustRadiomicsLib.panel.Panel import Action, RadiomicsPanel, Tab, common, saveStudyAction, unless
 from RobustRadiomicsLib.panel.Sources import COHORT, FEATURE_TABLE, Input
@@ -103,7 +103,9 @@ def _stepGroup(name: str, title: str) -> Group:
 def _studyArguments(settings: SceneSettings) -> dict[str, Any]:
     sections = {step.key: settings.section(step.key) for step in STEPS}
     features = extractionArguments(settings) if settings.get(OWN_FEATURES.key) else {}
-    return sections | features | common(settings, "preset", "steps", "title", "clinical_table", "seed")
+    return (
+        sections | features | common(settings, "preset", "steps", "title", "clinical_table", "label", "labels", "seed")
+    )
 
 
 def _trainArguments(settings: SceneSettings) -> dict[str, Any]:
@@ -116,7 +118,7 @@ def _predictArguments(settings: SceneSettings) -> dict[str, Any]:
     return (
         settings.section("predict")
         | {"known": pairs_of(settings.get(KNOWN.key, ()))}
-        | common(settings, "jobs", "seed")
+        | common(settings, "label", "labels", "jobs", "seed")
     )
 
 
@@ -172,7 +174,7 @@ class RadiomicsModelWidget(RadiomicsPanel):
             "Predict",
             "Apply a model to a new lesion, and see how far the answer can be relied on.",
             NEW_CASES,
-            [Group([MODEL, KNOWN, RANGES])],
+            [Group([MODEL, KNOWN, RANGES, *REGIONS])],
             [
                 Action(
                     "Predict",

@@ -17,7 +17,7 @@ from robustrad.settings.schema import Option
 from RobustRadiomicsLib import About, SelfTest
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Segments, Source, sourceOf
 from RobustRadiomicsLib.Nodes import Node, maskOf, segmentNames
-from RobustRadiomicsLib.panel.Extraction import FEATURE_GROUP, extractionArguments
+from RobustRadiomicsLib.panel.Extraction import FEATURE_GROUP, REGIONS, extractionArguments
 from RobustRadiomicsLib.panel.Forms import Group, fieldsOf, parameterOf
 from RobustRadiomicsLib.panel.Panel import Action, Arguments, RadiomicsPanel, Tab, common, saveStudyAction
 from RobustRadiomicsLib.panel.Sources import COHORT
@@ -98,6 +98,7 @@ ANGLE = Option("preview.angle", "Angle to show", "The angle in degrees for 'Show
 
 
 def _arguments(section: str = "", *keys: str) -> Arguments:
+    keys += ("label", "labels")
     return lambda settings: extractionArguments(settings) | settings.section(section) | common(settings, *keys)
 
 
@@ -130,6 +131,7 @@ def _saveStudy(step: str = "", defaults: Any = None) -> Action:
     return saveStudyAction(arguments)
 
 
+REGION_GROUP = Group(REGIONS)
 CHECK = Action("Check", "Reads every case, and says what would fail or mislead.", "check", _arguments("", "jobs"))
 
 
@@ -140,7 +142,7 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
             "Extract",
             "Measure shape, intensity and texture.",
             COHORT,
-            [FEATURE_GROUP],
+            [REGION_GROUP, FEATURE_GROUP],
             [
                 Action(
                     "Extract features", "Makes a table with a row for each lesion.", "extract", _arguments("", "jobs")
@@ -154,7 +156,11 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
             "Perturb",
             "Find the features that survive a redrawn contour. One lesion alone shows how far each one moves.",
             COHORT,
-            [Group([*fieldsOf(PerturbationSettings, "perturbation"), _dictionary("perturbation")]), FEATURE_GROUP],
+            [
+                Group([*fieldsOf(PerturbationSettings, "perturbation"), _dictionary("perturbation")]),
+                REGION_GROUP,
+                FEATURE_GROUP,
+            ],
             [
                 Action(
                     "Test perturbations",
@@ -177,7 +183,11 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
             "Rotate",
             "Find the features that depend on how the lesion lies in the scanner. Wavelet features often do.",
             COHORT,
-            [Group([*fieldsOf(RotationSettings, "rotation"), ANGLE, _dictionary("rotation")]), FEATURE_GROUP],
+            [
+                Group([*fieldsOf(RotationSettings, "rotation"), ANGLE, _dictionary("rotation")]),
+                REGION_GROUP,
+                FEATURE_GROUP,
+            ],
             [
                 Action(
                     "Test rotations",
@@ -196,7 +206,7 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
             "Patches",
             "Measure texture on small 3D patterns that are learnt from the cohort, in place of single grey levels.",
             COHORT,
-            [Group([*fieldsOf(PatchSettings, "patches"), _dictionary("patches")]), FEATURE_GROUP],
+            [Group([*fieldsOf(PatchSettings, "patches"), _dictionary("patches")]), REGION_GROUP, FEATURE_GROUP],
             [
                 Action(
                     "Extract patch textures",

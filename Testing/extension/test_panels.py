@@ -18,6 +18,7 @@ from RobustRadiomicsLib.SceneSettings import SceneSettings
 from RobustRadiomicsLib.SelfTest import addLesion
 from RobustRadiomicsLib.TableNodes import columnsOf
 from support.pet import activity, pet_cohort
+from support.scans import placed, saved
 from support.slicer_host import scene
 
 MEAN = "original_firstorder_Mean"
@@ -326,3 +327,26 @@ def test_a_folder_of_two_sequences_goes_to_a_report_and_a_prediction_for_a_new_p
     found = columnsOf(panel.result.main)
     assert list(found["patient"]) == [newcomer]
     assert 0 < found["probability_lung_mets"][0] < 1
+
+
+def test_a_panel_measures_each_label_or_a_union_and_shows_the_row_that_is_clicked(open_panel, tmp_path):
+    array = np.zeros((6, 12, 12), np.uint8)
+    array[1:5, 1:5, 1:5], array[1:5, 6:11, 6:11] = 1, 4
+    files = {"image": placed(array * np.int16(10)), "mask": placed(array)}
+    paths = {role: [saved(image, tmp_path / f"{role}.nrrd")] for role, image in files.items()}
+    write_table(pd.DataFrame(paths), tmp_path / "cohort.csv")
+    panel = open_panel("RadiomicsRobustness")
+    give_file(panel, "cohort", tmp_path / "cohort.csv")
+    panel.type("labels", "all")
+    panel.run("Extract features")
+    features = columnsOf(panel.result.main)
+    assert (list(features["region"]), list(features[MEAN])) == (["1", "4"], [10, 40])
+    panel.click_cell(0, 2)  # So few rows are shown on their side.
+    (contours,) = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    assert [maskOf(contours, key, scene.background()).array.sum() for key in segmentNames(contours)] == [100]
+
+    panel.type("labels", "")
+    panel.type("label", "1+4")
+    panel.run("Show filters")
+    panel.run("Extract features")
+    assert list(columnsOf(panel.result.main)[MEAN]) == pytest.approx([(64 * 10 + 100 * 40) / 164])

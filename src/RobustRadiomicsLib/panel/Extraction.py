@@ -7,7 +7,8 @@ from robustrad.errors import InputError
 from robustrad.settings.catalogue import FEATURES, IMAGE_TYPES
 from robustrad.settings.extraction import ImageSettings
 from robustrad.settings.schema import Option
-from RobustRadiomicsLib.panel.Forms import Group, fieldsOf
+from robustrad.settings.study import StudySettings
+from RobustRadiomicsLib.panel.Forms import Group, fieldsOf, showing
 from RobustRadiomicsLib.SceneSettings import SceneSettings
 
 LOG_WIDTHS = [1.0, 2.0, 3.0]
@@ -47,6 +48,7 @@ _SETTINGS = [
     replace(field, default=tuple(LOG_WIDTHS)) if field.key.endswith(".sigma") else field
     for field in fieldsOf(ImageSettings, "extraction.setting")
 ]
+REGIONS = showing(fieldsOf(StudySettings, only=["label", "labels"]), "label", "labels")
 FEATURE_GROUP = Group([FILTERS, SUIT, FAMILIES, *_SETTINGS, FILE], "Features")
 
 

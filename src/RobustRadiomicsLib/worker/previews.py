@@ -1,7 +1,7 @@
 """Tasks that show one case in the slice views, read and prepared exactly as it is for measuring."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from robustrad.errors import InputError
-from robustrad.io.cohort import Cohort, read_cohort
+from robustrad.io.cohort import Cohort
 from robustrad.io.images.case import Case
 from robustrad.io.parameters import read_extraction
 from robustrad.io.row import Row
@@ -44,7 +44,7 @@ class Lesion:
     @classmethod
     def of(cls, work: Work, cells: Cells | None, params: Params = None) -> "Lesion":
         """The case with these cells, or the first."""
-        cohort = read_cohort(work.input)
+        cohort = work.cohort
         row = _find(cohort, cells or {}) or cohort.rows[0]
         return cls(work, row, read_row(row, read_extraction(params)), params)
 
@@ -84,7 +84,7 @@ class Lesion:
 
 
 def case(work: Work, case: Cells) -> Answer:
-    if not _find(read_cohort(work.input), case):
+    if not _find(work.cohort, case):
         raise InputError(f"This row is not in the cohort {work.input}, so its scan cannot be found.")
     lesion = Lesion.of(work, case)
     return lesion.answer("Case", "", lesion.outline, {})
@@ -133,7 +133,7 @@ def patterns(
     from robustrad.study.context import Study
     from robustrad.study.dictionaries import learn_dictionaries, read_dictionaries
 
-    lesion, cohort = Lesion.of(work, case, params), read_cohort(work.input)
+    lesion, cohort = Lesion.of(work, case, params), work.cohort
     if dictionary:
         extractors = read_dictionaries(dictionary, cohort)
     else:
@@ -151,6 +151,9 @@ def _find(cohort: Cohort, cells: Cells) -> Row | None:
     for index, row in enumerate(cohort.rows):
         known = {"patient": row.patient, "case": row.case, "label": row.label}
         known |= {role: values[index] for role, values in columns.items()}
+        if not row.label and cells.get("label"):  # The result was made with a label that the cohort does not state.
+            row = replace(row, label=cells["label"])
+            known |= {role: cells.get(role) for role in ("label", "region")}
         paths = {"image": row.image, "mask": row.mask}
         if all(name_key(known[role] or "") == name_key(cells[role]) for role in known if cells.get(role)) and all(
             name_key(path.as_posix()).endswith(name_key(Path(cells[role].strip('" ').replace("\\", "/")).as_posix()))

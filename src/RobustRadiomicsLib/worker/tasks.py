@@ -36,6 +36,8 @@ _SHOWN = {
 
 
 def perform(folder: Path, name: str, arguments: dict[str, Any], output: str, **context: Any) -> Answer:
+    regions = arguments.pop if name in _PREVIEWS else arguments.get
+    context |= {key: regions(key, None) for key in ("label", "labels")}
     work = Work(folder, folder if name in (*_PREVIEWS, "export") else Path(output), **context)
     with reporting_to(partial(tell, folder)):
         if "suv" in arguments:

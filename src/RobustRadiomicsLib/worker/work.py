@@ -6,7 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from robustrad.io.cohort import read_cohort
+from robustrad.io.cohort import Cohort, read_cohort
+from robustrad.io.regions import with_labels
+from robustrad.settings.sources import Labels
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import Results
 from RobustRadiomicsLib.worker.inputs import table_file
@@ -23,10 +25,16 @@ class Work:
     source: Mapping[str, Any]
     loaded: list[str]
     """The scans that the scene already holds."""
+    label: int | str | None = None
+    labels: Labels = None
 
     @cached_property
     def input(self) -> Path:
         return table_file(self.source, self.output / "input")
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        return with_labels(read_cohort(self.input), self.label, self.labels)
 
     def suited(self, params: Any, suit: bool) -> Any:
         """The extraction settings. With ``suit``, those that ``params`` leaves open are chosen for this cohort."""
@@ -37,7 +45,7 @@ class Work:
         from robustrad.study.advice import advise
 
         given = read_extraction(params).as_mapping()
-        advice = advise(read_cohort(self.input), given["imageType"], given["setting"]["suv"])
+        advice = advise(self.cohort, given["imageType"], given["setting"]["suv"])
         for reason in advice.reasons:
             announce(reason)
         chosen = (params.get("setting") or {}) if isinstance(params, Mapping) else given["setting"]

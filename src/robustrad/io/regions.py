@@ -1,6 +1,5 @@
 """Gives the rows of a cohort their labels: one for all, or a row for each."""
 
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from robustrad.io.images.labels import label_for
 from robustrad.io.row import Choice, Row
 from robustrad.io.tables.cells import texts
 from robustrad.io.tables.columns import classes
+from robustrad.settings.sources import Labels
 from robustrad.wording import name_key
 
 # A region's label and its name. Both are None where the mask cannot be read.
@@ -20,9 +20,7 @@ Region = tuple[str | None, str | None]
 _READERS = 2  # Each holds a whole mask in memory.
 
 
-def with_labels(
-    cohort: Cohort, label: int | str | None = None, labels: str | Sequence[int | str] | None = None
-) -> Cohort:
+def with_labels(cohort: Cohort, label: int | str | None = None, labels: Labels = None) -> Cohort:
     """The cohort with labels for the rows that name none.
 
     Args:
@@ -36,6 +34,8 @@ def with_labels(
     wanted = list(dict.fromkeys(filter(None, (str(one).strip() for one in written))))
     if wanted and label is not None:
         raise InputError("--label chooses one region, and --labels a row for each of several. Give only one of them.")
+    if wanted and all(row.label for row in cohort.rows):
+        return replace(cohort, notes=(*cohort.notes, "Every row names its own label, so --labels split none."))
     if wanted:
         return _row_for_each(cohort, wanted)
     if label is None:

@@ -1,6 +1,6 @@
 """The forms in which callers give files, tables and images."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, Union
 
@@ -15,5 +15,7 @@ TableSource: TypeAlias = Union[FilePath, "pd.DataFrame"]
 ImageSource: TypeAlias = Union[FilePath, "sitk.Image"]
 Params: TypeAlias = FilePath | Mapping[str, Any] | None
 """A parameter file, its content, or None for the defaults."""
+Labels: TypeAlias = Sequence[int | str] | str | None
+"""The regions of a mask that each get a row, or "all"."""
 OutputPath: TypeAlias = Annotated[FilePath | None, "required"]
 """Where results go. In Python they are returned too, so only the command line requires it."""

@@ -48,6 +48,14 @@ class StudySettings(StepSettings):
         "A table of further columns, such as the outcome, joined to the cohort by patient.",
         kind="table",
     )
+    label: int | str | None = setting(
+        None,
+        "Region to measure",
+        "For rows that name none: a mask's value, a segment's name, or a union such as 1+2+4. Empty: the only one.",
+    )
+    labels: tuple[int | str, ...] = setting(
+        (), "A row for each region", "Regions that each get a row, such as 1, 2+4; or 'all' that a mask has."
+    )
     steps: tuple[str, ...] = setting(
         ("perturbation", "harmonization", "model"),
         "Steps",

@@ -53,6 +53,8 @@ def load_study(source: TableSource, preset: str | None, params: Params, override
             suv, written = "none", _merged(_AS_IN_VERSION_1, written)
     else:
         written = {"cohort": os.fspath(source)} if is_path else {}
+    if overrides.get("label") is not None or overrides.get("labels"):  # Either takes the place of both in the file.
+        written |= {"label": None, "labels": ()}
     written = _merged(written, overrides)
     if unknown := [str(key) for key in written if key not in _KEYS]:
         raise InputError(f"Unknown setting '{unknown[0]}' in the study. {suggestion(unknown[0], _KEYS)}")
@@ -70,6 +72,8 @@ def load_study(source: TableSource, preset: str | None, params: Params, override
         settings.cohort or source,
         clinical=settings.clinical_table if frame is None else frame,
         patient_column=settings.model.patient_column,
+        label=settings.label,
+        labels=settings.labels,
     )
     content, reasons = _extraction(params, preset, cohort, suv)
     content = with_default_suv(content, suv)

@@ -1,6 +1,5 @@
 """From a cohort to a feature table: read each case, measure it unless it is cached, and keep a row for a failure."""
 
-from dataclasses import replace
 from os import PathLike, fspath
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pandas as pd
 from robustrad.errors import InputError
 from robustrad.io.cohort import Cohort, read_cohort
 from robustrad.io.images.case import dimensions_of
+from robustrad.io.regions import with_labels
 from robustrad.io.tables.roles import SHARED_SCAN
 from robustrad.jobs.measuring import CaseJob, Measurement, compile_engine
 from robustrad.runtime.cache import Cache
@@ -17,7 +17,7 @@ from robustrad.runtime.progress import announce
 from robustrad.runtime.tasks import Failure
 from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction
-from robustrad.settings.sources import ImageSource, TableSource
+from robustrad.settings.sources import ImageSource, Labels, TableSource
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.pet_units import unconverted_among_suv
 
@@ -33,19 +33,16 @@ def cohort_of(
     label: int | str | None = None,
     clinical: TableSource | None = None,
     patient_column: str | None = None,
+    labels: Labels = None,
 ) -> Cohort:
-    """The cohort of a table, or of one image and its mask. ``label`` serves the rows that name none."""
+    """The cohort of a table, or of one image and its mask. ``label`` or ``labels`` serves the rows that name none."""
     if mask is not None:
         if not isinstance(source, str | PathLike) or not isinstance(mask, str | PathLike):
             raise InputError("To make a table, give the image and the mask as paths.")
         source = pd.DataFrame({"image": [fspath(source)], "mask": [fspath(mask)]})
     elif isinstance(source, str | PathLike) and Path(source).is_file() and dimensions_of(Path(source)):
         raise InputError(f"'{source}' is an image. Give its mask after it, or give a cohort table.")
-    cohort = read_cohort(source, clinical, patient_column)
-    if label is None:
-        return cohort
-    rows = tuple(replace(row, label=row.label or str(label)) for row in cohort.rows)
-    return replace(cohort, rows=rows, table=cohort.table.assign(label=[row.label for row in rows]))
+    return with_labels(read_cohort(source, clinical, patient_column), label, labels)
 
 
 def cohort_files(cohort: Cohort) -> list[Path]:

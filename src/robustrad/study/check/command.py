@@ -22,7 +22,7 @@ from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction
 from robustrad.settings.model import ColumnSettings
 from robustrad.settings.parsing import parse, take
-from robustrad.settings.sources import FilePath, Params, TableSource
+from robustrad.settings.sources import FilePath, Labels, Params, TableSource
 from robustrad.study.check import cautions
 from robustrad.study.file import SUFFIXES, load_study
 from robustrad.study.measure import cohort_of
@@ -41,6 +41,7 @@ def check(
     *,
     params: Params = None,
     label: int | str | None = None,
+    labels: Labels = None,
     clinical_table: TableSource | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -54,7 +55,8 @@ def check(
     Args:
         cohort: A cohort table, a folder of images and masks, or a study file.
         output: A folder for a report and a table of all rows.
-        params, label, clinical_table: A parameter file, the mask's value or segment, and a table of columns to join.
+        params, clinical_table: A parameter file, and a table of columns to join.
+        label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
         jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and an unused seed.
         **settings: ``outcome`` and ``batch``, if those columns have other names than ``outcome`` and ``site``.
 
@@ -66,12 +68,15 @@ def check(
     columns: ColumnSettings = parse(ColumnSettings, named | settings)
     inputs: list[object] = [cohort, params, clinical_table]
     if not isinstance(cohort, pd.DataFrame) and Path(cohort).suffix.lower() in SUFFIXES:
-        study = load_study(cohort, None, params, {"clinical_table": clinical_table} if clinical_table else {})
+        given = {"clinical_table": clinical_table, "label": label, "labels": labels}
+        study = load_study(cohort, None, params, {key: value for key, value in given.items() if value is not None})
+        label, labels = study.settings.label, study.settings.labels
         cohort, clinical_table, params = study.settings.cohort, study.settings.clinical_table, dict(study.params)
         inputs += study.inputs
         columns = replace(study.settings.model, **{name: getattr(columns, name) for name in named})
     out = FolderOutput(output, inputs, "Cohort check", writes=["check.csv", "levels.csv"])
-    read, extraction = cohort_of(cohort, None, label, clinical_table, columns.patient_column), read_extraction(params)
+    read = cohort_of(cohort, None, label, clinical_table, columns.patient_column, labels)
+    extraction = read_extraction(params)
     return out.write(
         _check(read, extraction, {"outcome": columns.outcome, "site": columns.batch}, Workers(jobs, scheduler))
     )

@@ -19,7 +19,7 @@ from robustrad.model.evaluation.explain import contributions
 from robustrad.model.file import LARGEST_FILE, Model, from_bytes
 from robustrad.model.pipeline import Pipeline
 from robustrad.runtime.workers import Workers
-from robustrad.settings.sources import FilePath, ImageSource, OutputPath, TableSource
+from robustrad.settings.sources import FilePath, ImageSource, Labels, OutputPath, TableSource
 from robustrad.study.measure import cohort_files, cohort_of
 from robustrad.study.output import TableOutput
 from robustrad.study.predict.new_cases import NewCases, from_table, holds_scans, load_new, prediction_table
@@ -41,6 +41,7 @@ def predict(
     *,
     output: OutputPath = None,
     label: int | str | None = None,
+    labels: Labels = None,
     known: Mapping[str, object] | None = None,
     clinical_table: TableSource | None = None,
     ranges: bool = True,
@@ -57,7 +58,8 @@ def predict(
         output: The table to write.
         known: What the model needs besides the scan, the same for every case, such as site=GE or age=61.
         ranges: Measure scans again under perturbed contours and rotations, to show how far the probability can move.
-        label, clinical_table: The mask's value or segment to measure, and a table of columns to join.
+        clinical_table: A table of further columns, joined by patient.
+        label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
         jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and the random seed.
 
     Example:
@@ -79,7 +81,12 @@ def predict(
                     in_memory[role] = Path(folder, f"{role}.nrrd")
                     write_image(image, in_memory[role])
             cohort = cohort_of(
-                in_memory.get("image", source), in_memory.get("mask", mask), label, clinical_table, patient_column
+                in_memory.get("image", source),
+                in_memory.get("mask", mask),
+                label,
+                clinical_table,
+                patient_column,
+                labels,
             )
             out = TableOutput(output, [*inputs, *cohort_files(cohort)])
             described = _with_known(cohort.table, known).assign(**dict.fromkeys(in_memory, "(in memory)"))

@@ -5,6 +5,7 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.io.cohort import Cohort, read_cohort
+from robustrad.io.regions import with_labels
 from robustrad.io.tables.classes import spelt_as
 from robustrad.io.tables.columns import find_column, patient_source
 from robustrad.model.evaluation.evaluation import External
@@ -12,6 +13,7 @@ from robustrad.model.file import Model
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.runtime.workers import Workers
 from robustrad.settings.model import ModelSettings
+from robustrad.settings.study import StudySettings
 from robustrad.study.predict.new_cases import NewCases, from_table, holds_scans, load_new
 from robustrad.study.predict.requirements import Requirements
 from robustrad.study.predict.scans import from_scans, plan_scans
@@ -22,10 +24,11 @@ from robustrad.tables.patients import assumption_about_patients
 from robustrad.wording import listing, name_key
 
 
-def check_external(wanted: Requirements, training: TrainingSet, settings: ModelSettings, learns_patches: bool) -> None:
+def check_external(wanted: Requirements, training: TrainingSet, study: StudySettings, learns_patches: bool) -> None:
     """Refuse before the long validation whatever a model that needs every column would refuse after it."""
+    settings = study.model
     try:
-        given = _load(str(settings.external), wanted)
+        given = _load(study, wanted)
         if isinstance(given, Cohort):
             table = plan_scans(wanted, given)[0]
         elif learns_patches:
@@ -48,11 +51,11 @@ def check_external(wanted: Requirements, training: TrainingSet, settings: ModelS
 
 
 def external_test(
-    model: Model, training: TrainingSet, settings: ModelSettings, workers: Workers, seed: int
+    model: Model, training: TrainingSet, study: StudySettings, workers: Workers, seed: int
 ) -> tuple[External, dict[str, int], list[str]]:
     """The test, how many cases it left out for each reason, and sentences on those and on what was imputed."""
-    wanted, pipeline = Requirements.of(model), model.pipeline
-    if isinstance(given := _load(str(settings.external), wanted), Cohort):
+    wanted, pipeline, settings = Requirements.of(model), model.pipeline, study.model
+    if isinstance(given := _load(study, wanted), Cohort):
         new: NewCases = from_scans(wanted, given, workers, seed, with_copies=False)
     else:
         new = from_table(wanted, given, str(settings.external))
@@ -82,9 +85,12 @@ def external_test(
     return External(predictions, patients, sum(map(bool, pipeline.warnings(measured)))), left_out, notes + new.notes
 
 
-def _load(source: str, wanted: Requirements) -> Cohort | pd.DataFrame:
-    frame, patient_column = load_new(source, None, wanted)
-    return read_cohort(source, None, patient_column) if frame is None or holds_scans(frame, wanted) else frame
+def _load(study: StudySettings, wanted: Requirements) -> Cohort | pd.DataFrame:
+    """The external table. Its scans are measured in the regions that the study names."""
+    frame, patient_column = load_new(source := str(study.model.external), None, wanted)
+    if frame is None or holds_scans(frame, wanted):
+        return with_labels(read_cohort(source, None, patient_column), study.label, study.labels)
+    return frame
 
 
 def _outcomes(table: FeatureTable, training: TrainingSet, settings: ModelSettings) -> pd.Series:

@@ -14,7 +14,7 @@ from robustrad.jobs.measuring import compile_engine, measure_plainly
 from robustrad.jobs.reference import PyRadiomicsExtractor, reference_version
 from robustrad.report.blocks import Bullets, Section
 from robustrad.runtime.workers import Workers
-from robustrad.settings.sources import ImageSource, OutputPath, Params, TableSource
+from robustrad.settings.sources import ImageSource, Labels, OutputPath, Params, TableSource
 from robustrad.settings.study import StudySettings
 from robustrad.study.context import Context, Step, Study
 from robustrad.study.measure import cohort_of
@@ -35,6 +35,10 @@ class LesionFeatures(dict[str, float]):
 @overload
 def extract(image: TableSource, mask: None = None, params: Params = None, label: int | str | None = None, *,
             output: OutputPath = None, clinical_table: TableSource | None = None, engine: str = ...,
+            labels: Labels = None, jobs: int | None = None, scheduler: str | None = None, seed: int = 0) -> Results: ...
+@overload
+def extract(image: ImageSource, mask: ImageSource, params: Params = None, *, labels: Labels,
+            output: OutputPath = None, clinical_table: TableSource | None = None, engine: str = ...,
             jobs: int | None = None, scheduler: str | None = None, seed: int = 0) -> Results: ...
 @overload
 def extract(image: ImageSource, mask: ImageSource, params: Params = None, label: int | str | None = None, *,
@@ -47,6 +51,7 @@ def extract(
     params: Params = None,
     label: int | str | None = None,
     *,
+    labels: Labels = None,
     output: OutputPath = None,
     clinical_table: TableSource | None = None,
     engine: Literal["robustrad", "pyradiomics"] | str = "robustrad",
@@ -60,6 +65,7 @@ def extract(
         image: A cohort, or one image.
         mask: The mask of the one image.
         params, label: A PyRadiomics parameter file or its content, and the mask's value or segment to measure.
+        labels: Regions that each get a row, such as 1,2+4; or ``all`` that a mask has. The result is then a table.
         output: The table to write.
         engine: Compute with PyRadiomics itself, where it is installed.
         clinical_table, jobs, scheduler, seed: Columns to join, the processes, a Dask address, and an unused seed.
@@ -74,7 +80,7 @@ def extract(
     """
     if engine not in _ENGINES:
         raise InputError(f"There is no engine '{engine}'. {suggestion(engine, _ENGINES)}")
-    if mask is not None and output is None:
+    if mask is not None and output is None and not labels:
         extraction = read_extraction(params)
         case = read_case(image, mask, label, extraction.default_label, suv=extraction.common.setting.suv)
         extractor = _ENGINES[engine](extraction.common, dimensions=case.mask.ndim)
@@ -85,10 +91,10 @@ def extract(
         return LesionFeatures(zip(extractor.columns, features.values.tolist(), strict=True))
 
     study = Study.of_scans(
-        cohort_of(image, mask, label, clinical_table), params, StudySettings(), image, clinical_table
+        cohort_of(image, mask, label, clinical_table, labels=labels), params, StudySettings(), image, clinical_table
     )
     out, workers = TableOutput(output, study.inputs), Workers(jobs, scheduler)
-    if mask is None:
+    if mask is None or labels:
         return run_steps([Features(engine)], study, out, workers)
     results = Features(engine).run(context := Context(study, workers, cache=None))
     table = context.tables["features"]

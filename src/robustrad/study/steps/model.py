@@ -110,7 +110,7 @@ class Training(Step[ModelSettings]):
         if settings.external:
             optional = [name for name, count in _gaps(wanted, training)[0].items() if count >= FEWEST_TO_VALIDATE]
             offered = replace(wanted, optional_parts=optional, patient_column=patient_column)
-            check_external(offered, training, settings, learns_patches)
+            check_external(offered, training, replace(context.settings, model=settings), learns_patches)
         splits, per_split = outer_splits(training.dataset, settings, seed), []
         if learns_patches:
             from robustrad.study.patch_folds import with_patches
@@ -135,7 +135,9 @@ class Training(Step[ModelSettings]):
         )
         notes = training.notes + _notes_on_the_table(training, learns_patches)
         if settings.external:
-            external, left_out, remarks = external_test(model, training, settings, context.workers, seed)
+            external, left_out, remarks = external_test(
+                model, training, replace(context.settings, model=settings), context.workers, seed
+            )
             evaluation, notes = replace(evaluation, external=external), notes + remarks
             evaluation.metrics["external"]["left_out"] = left_out
 

@@ -16,7 +16,7 @@ from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction
 from robustrad.settings.parsing import parse
 from robustrad.settings.patches import PatchSettings
-from robustrad.settings.sources import FilePath, OutputPath, Params, TableSource
+from robustrad.settings.sources import FilePath, Labels, OutputPath, Params, TableSource
 from robustrad.settings.study import StudySettings
 from robustrad.study.context import Context, Step, Study
 from robustrad.study.dictionaries import DICTIONARY_FILE, learn_dictionaries, read_dictionaries
@@ -33,6 +33,8 @@ def patches(
     output: OutputPath = None,
     *,
     params: Params = None,
+    label: int | str | None = None,
+    labels: Labels = None,
     dictionary: FilePath | bytes | None = None,
     label_images: bool = False,
     jobs: int | None = None,
@@ -46,6 +48,7 @@ def patches(
         cohort, output, params: The table of scans, the folder to write to, and a PyRadiomics parameter file.
         dictionary: Use this dictionary.npz, with its settings, and learn none.
         label_images: Also write each row's first image of patch labels.
+        label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
         jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and the random seed.
         **settings: Those of ``PatchSettings``.
 
@@ -53,7 +56,8 @@ def patches(
         >>> robustrad.patches("cohort.csv", "results", grid="full").table
     """
     chosen = StudySettings(seed=seed, patches=parse(PatchSettings, settings))
-    study = Study.of_scans(cohort_of(cohort), params, chosen, cohort, dictionary)
+    rows = cohort_of(cohort, label=label, labels=labels)
+    study = Study.of_scans(rows, params, chosen, cohort, dictionary)
     saved = None if dictionary is None else read_dictionaries(dictionary, study.cohort)
     learnt = saved.settings if saved else chosen.patches.filled()
     if other := [name for name in settings if getattr(chosen.patches.filled(), name) != getattr(learnt, name)]:

@@ -17,7 +17,7 @@ from robustrad.robustness.variants import CONTOUR_FACTS
 from robustrad.runtime.workers import Workers
 from robustrad.settings.parsing import parse
 from robustrad.settings.robustness import FEWEST_CASES, PerturbationSettings
-from robustrad.settings.sources import FilePath, OutputPath, Params, TableSource
+from robustrad.settings.sources import FilePath, Labels, OutputPath, Params, TableSource
 from robustrad.settings.study import StudySettings
 from robustrad.study.context import Context, Step, Study
 from robustrad.study.copies import (
@@ -43,6 +43,8 @@ def perturb(
     output: OutputPath = None,
     *,
     params: Params = None,
+    label: int | str | None = None,
+    labels: Labels = None,
     preset: Literal["paper"] | None = None,
     dictionary: FilePath | bytes | None = None,
     jobs: int | None = None,
@@ -56,6 +58,7 @@ def perturb(
         cohort, output, params: The table of scans, the folder to write to, and a PyRadiomics parameter file.
         preset: Extract as Lo Iacono et al. did, in place of a parameter file.
         dictionary: Study the patch features of this dictionary.npz instead.
+        label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
         jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and the random seed.
         **settings: Those of ``PerturbationSettings``.
 
@@ -63,7 +66,8 @@ def perturb(
         >>> robustrad.perturb("cohort.csv", "results", area_change=0.2).tables["robustness"]
     """
     chosen = StudySettings(seed=seed, perturbation=parse(PerturbationSettings, settings))
-    study = Study.of_scans(cohort_of(cohort), paper_or_params(STEP.name, preset, params), chosen, cohort, dictionary)
+    rows = cohort_of(cohort, label=label, labels=labels)
+    study = Study.of_scans(rows, paper_or_params(STEP.name, preset, params), chosen, cohort, dictionary)
     return run_alone(Perturbation(dictionary), study, output, Workers(jobs, scheduler))
 
 

@@ -17,7 +17,7 @@ from robustrad.runtime.workers import Workers
 from robustrad.settings.catalogue import split_name
 from robustrad.settings.parsing import parse
 from robustrad.settings.robustness import RotationSettings
-from robustrad.settings.sources import FilePath, OutputPath, Params, TableSource
+from robustrad.settings.sources import FilePath, Labels, OutputPath, Params, TableSource
 from robustrad.settings.study import StudySettings
 from robustrad.study.context import Context, Step, Study
 from robustrad.study.copies import (
@@ -40,6 +40,8 @@ def rotate(
     output: OutputPath = None,
     *,
     params: Params = None,
+    label: int | str | None = None,
+    labels: Labels = None,
     preset: Literal["paper"] | None = None,
     dictionary: FilePath | bytes | None = None,
     jobs: int | None = None,
@@ -53,6 +55,7 @@ def rotate(
         cohort, output, params: The table of scans, the folder to write to, and a PyRadiomics parameter file.
         preset: Extract as Wong et al. did, in place of a parameter file.
         dictionary: Study the patch features of this dictionary.npz instead.
+        label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
         jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and the random seed.
         **settings: Those of ``RotationSettings``.
 
@@ -60,7 +63,8 @@ def rotate(
         >>> robustrad.rotate("cohort.csv", "results", preset="paper", angles=[10, 30]).tables["rotation"]
     """
     chosen = StudySettings(seed=seed, rotation=parse(RotationSettings, settings))
-    study = Study.of_scans(cohort_of(cohort), paper_or_params(STEP.name, preset, params), chosen, cohort, dictionary)
+    rows = cohort_of(cohort, label=label, labels=labels)
+    study = Study.of_scans(rows, paper_or_params(STEP.name, preset, params), chosen, cohort, dictionary)
     return run_alone(Rotation(dictionary), study, output, Workers(jobs, scheduler))
 
 

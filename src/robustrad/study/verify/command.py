@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from robustrad.errors import InputError
 from robustrad.features.extractor import Extractor
+from robustrad.io.cohort import Cohort
 from robustrad.io.parameters import read_extraction
 from robustrad.jobs.agreement import MEASURES, TOLERANCE, compare
 from robustrad.jobs.extractors import EngineExtractors
@@ -16,7 +17,7 @@ from robustrad.runtime.workers import Workers
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import ColumnSettings
 from robustrad.settings.parsing import parse
-from robustrad.settings.sources import FilePath, Params, TableSource
+from robustrad.settings.sources import FilePath, Labels, Params, TableSource
 from robustrad.study.measure import cohort_of, measure_cohort
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import Results
@@ -29,6 +30,8 @@ def verify(
     output: FilePath | None = None,
     *,
     params: Params = None,
+    label: int | str | None = None,
+    labels: Labels = None,
     covariates: Sequence[str] = (),
     categorical: Sequence[str] = (),
     reference: str | None = None,
@@ -48,6 +51,7 @@ def verify(
         categorical: ComBat's covariates whose numbers name categories.
         reference: ComBat's reference site.
         params, jobs, scheduler, seed: A parameter file, the processes, a Dask address, and an unused seed.
+        label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
         **settings: ``batch``, which asks for the comparison of ComBat, and ``ignore``.
 
     Example:
@@ -64,11 +68,11 @@ def verify(
         return out.write(verify_table(source, columns, combat))
     if combat != HarmonizationSettings():
         raise InputError("Covariates and a reference belong to the comparison of ComBat. Name the batch column too.")
-    return out.write(_verify_cohort(source, params, Workers(jobs, scheduler)))
+    return out.write(_verify_cohort(cohort_of(source, label=label, labels=labels), params, Workers(jobs, scheduler)))
 
 
-def _verify_cohort(source: TableSource, params: Params, workers: Workers) -> Results:
-    extraction, cohort = read_extraction(params), cohort_of(source)
+def _verify_cohort(cohort: Cohort, params: Params, workers: Workers) -> Results:
+    extraction = read_extraction(params)
     ours, theirs = (EngineExtractors(extraction, cohort.rows, engine) for engine in (Extractor, PyRadiomicsExtractor))
     measurement = Measurement("Comparing with PyRadiomics", partial(compare, ours, theirs), MEASURES)
     table = measure_cohort(cohort, measurement, workers, extraction).frame()
