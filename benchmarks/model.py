@@ -1,6 +1,6 @@
 """The default model on public tables, Boruta beside BorutaPy, and the presets from scans to report.
 
-Name the parts to run: tables, noise, boruta, growth (a minute or less each) and presets (several minutes).
+Name the parts to run: tables, boruta, growth (a minute or less each) and presets (several minutes).
 """
 
 import json
@@ -23,7 +23,7 @@ from robustrad.model.selectors.boruta import DEPTH, ROUNDS, TREES, boruta
 # The median AUC of radMLBench's 616 pipelines.
 TABLES = {"Arita2018": 0.707, "Granata2024": 0.581, "Head-Neck-Radiomics-HN1": 0.724, "WORC-Lipo": 0.812}
 PRESETS = {"endometriosis": [], "patch-texture": [], "perturbation": [], "rotation": ["--model-repeats", 5]}
-SEEDS, NOISE_TABLES = 3, 40
+SEEDS = 3
 
 
 def lidc(nodules: int) -> pd.DataFrame:
@@ -49,21 +49,6 @@ def tables() -> None:
         yield "Mean", f"{np.mean(aucs):.3f}", f"{np.mean(list(TABLES.values())):.3f}", "", "AUC at least 0.75"
 
     print_table("train with its defaults", ["Table", "AUC", "Median pipeline", "Seconds", "Target"], rows())
-
-
-def noise() -> None:
-    found = []
-    for seed in range(NOISE_TABLES):
-        table = pd.DataFrame(np.random.default_rng(seed).normal(size=(60, 30))).add_prefix("f")
-        results = robustrad.train(table.assign(patient=range(60), outcome=np.arange(60) % 2), jobs=1)
-        auc, doubted = results.metrics["auc"], any("no better than chance" in said for said in results.summary)
-        found.append((auc["value"], auc["low"] <= 0.5 <= auc["high"], not doubted))
-    aucs, covered, believed = np.transpose(found)
-    print_table(
-        f"train on {NOISE_TABLES} tables of pure noise, 60 patients by 30 features",
-        ["Mean AUC", "SD", "Intervals that hold 0.5", "Summaries that take it for signal"],
-        [(f"{aucs.mean():.2f}", f"{aucs.std():.2f}", int(covered.sum()), int(believed.sum()))],
-    )
 
 
 def boruta_beside_its_peer() -> None:
@@ -137,6 +122,6 @@ def presets() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"tables": tables, "noise": noise, "boruta": boruta_beside_its_peer, "growth": growth, "presets": presets}
+    parts = {"tables": tables, "boruta": boruta_beside_its_peer, "growth": growth, "presets": presets}
     for part in sys.argv[1:] or parts:
         parts[part]()

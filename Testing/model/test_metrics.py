@@ -1,16 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 from sklearn import metrics as reference
 
-from robustrad.model.evaluation.comparisons import compare_methods
-from robustrad.model.evaluation.evaluation import corrected_t_test
-from robustrad.model.outcomes.classes import _calibrating_slope, _youden
+from robustrad.model.evaluation.comparisons import compare_methods, corrected_t_test
+from robustrad.model.outcomes.class_intervals import ClassEstimates
+from robustrad.model.outcomes.classes import _calibration, _youden
 from robustrad.model.outcomes.metrics import auc, measures, roc
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.model.validation.splits import Split
 from robustrad.report.model.figures import net_benefit
-from robustrad.stats.intervals import bootstrap_weights, estimate
+from robustrad.stats.intervals import Bootstrap
+from support.feature_tables import classes_of
 
 
 def predictions(classes=2, cases=90, folds=1):
@@ -23,13 +26,14 @@ def predictions(classes=2, cases=90, folds=1):
         truth,
         votes / votes.sum(axis=1, keepdims=True),
         votes.argmax(axis=1),
+        np.zeros(cases, int),
     )
 
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_weighted_metrics_are_scikit_learns(classes):
     own = predictions(classes)
-    weights = bootstrap_weights(own.case // 2, 1, seed=0)[1]
+    weights = Bootstrap.of(own.case // 2, 1, seed=0).weights[1]
     truth, called, given = own.truth, own.predicted, {"sample_weight": weights}
     averaged = given | {"average": "binary" if classes == 2 else "macro"}
     members = [1] if classes == 2 else range(classes)
@@ -58,9 +62,10 @@ def test_the_auc_compares_only_cases_of_one_fold_and_is_the_area_under_the_drawn
 def test_ten_copies_of_each_patients_lesion_do_not_narrow_the_interval():
     once = predictions()
     tenfold = once.take(np.repeat(once.case, 10))
-    tenfold = Predictions(np.arange(900), tenfold.split, tenfold.truth, tenfold.outputs, tenfold.predicted)
-    interval = estimate(auc(once, bootstrap_weights(once.case, 500, 0)))
-    assert estimate(auc(tenfold, bootstrap_weights(np.repeat(once.case, 10), 500, 0))) == pytest.approx(interval)
+    tenfold = replace(tenfold, case=np.arange(900))
+    interval = ClassEstimates(once, Bootstrap.of(once.case, 500, 0)).auc().as_dict()
+    copied = ClassEstimates(tenfold, Bootstrap.of(np.repeat(once.case, 10), 500, 0)).auc().as_dict()
+    assert copied == pytest.approx(interval)
     # Hanley and McNeil's standard error
     area, (negatives, positives) = interval["value"], np.bincount(once.truth)
     variance = (
@@ -107,11 +112,12 @@ def test_youdens_cutoff_has_the_best_sensitivity_plus_specificity():
     assert called[positive].mean() - called[~positive].mean() == pytest.approx((true - false).max())
 
 
-def test_calibration_undoes_overconfident_scores():
+def test_calibration_undoes_overconfident_and_shifted_scores():
     random = np.random.default_rng(0)
     log_odds = random.normal(0, 2, 5000)
     truth = (random.logistic(size=5000) < log_odds).astype(int)
-    assert _calibrating_slope(4 * log_odds[:, None], truth) == pytest.approx(0.25, rel=0.12)
+    slope, offsets = _calibration(4 * (log_odds[:, None] + 1.5), classes_of(truth))
+    assert (slope, offsets[0]) == pytest.approx((0.25, -1.5), rel=0.12)
 
 
 def test_net_benefit_matches_a_worked_value():

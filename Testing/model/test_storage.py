@@ -22,8 +22,8 @@ from support.feature_tables import experiment_of, feature_table
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-def fitted(classifier="logistic", selector="none", classes=("a", "b")):
-    settings = ModelSettings(classifiers=(classifier,), selectors=(selector,), inner_folds=2)
+def fitted(classifier="logistic", selector="none", classes=("a", "b"), clinical=()):
+    settings = ModelSettings(clinical=clinical, classifiers=(classifier,), selectors=(selector,), inner_folds=2)
     experiment = experiment_of(feature_table(30, signal=2, classes=classes), settings)
     return storage.Model(
         fit_final(experiment)[1], CaseLayout({"": {}}, {}, "site", []), None, False, None, {}
@@ -54,11 +54,13 @@ def test_a_saved_model_predicts_exactly_as_before(classifier, selector, classes)
     assert probabilities.sum(axis=1) == pytest.approx(1)
 
 
-@pytest.mark.parametrize("classifier", get_args(Classifier))
-def test_a_model_of_the_first_format_still_opens_and_predicts(classifier):
-    expected = pd.read_csv(FIXTURES / "model-1" / "cases.csv")
-    predicted = robustrad.predict(FIXTURES / "model-1" / f"{classifier}.robustrad", expected).table
-    assert predicted["probability_malignant"].tolist() == pytest.approx(expected[classifier].tolist())
+@pytest.mark.parametrize(
+    "path", sorted(FIXTURES.glob("model-*/*.robustrad")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_a_model_of_each_format_still_opens_and_predicts(path):
+    expected = pd.read_csv(path.with_name("cases.csv"))
+    predicted = robustrad.predict(path, expected).table
+    assert predicted["probability_malignant"].tolist() == pytest.approx(expected[path.stem].tolist())
 
 
 def test_damage_anywhere_is_refused_or_harmless(saved):
@@ -130,8 +132,9 @@ def test_a_later_format_asks_for_an_update(saved):
 
 @pytest.mark.parametrize("classifier", get_args(Classifier))
 @pytest.mark.parametrize("selector", ["none", "pca"])
-def test_only_needed_features_count_and_each_contributes_what_imputing_it_would_change(classifier, selector):
-    model, cases = fitted(classifier, selector)
+@pytest.mark.parametrize("clinical", [(), ("age",)])
+def test_only_needed_features_count_and_each_contributes_what_imputing_it_would_change(classifier, selector, clinical):
+    model, cases = fitted(classifier, selector, clinical=clinical)
     pipeline, cases = model.pipeline, cases.take(np.arange(3))
     whole, effects = pipeline.outputs(cases), contributions(pipeline, cases)
     for name in cases.names:
@@ -141,9 +144,8 @@ def test_only_needed_features_count_and_each_contributes_what_imputing_it_would_
 
 
 @pytest.mark.parametrize("classifier", get_args(Classifier))
-def test_tags_and_fields_are_written_as_the_release_wrote_them_though_classes_have_been_renamed(classifier):
-    def stored(data):
-        return json.loads(zipfile.ZipFile(BytesIO(data)).read("model.json"))["map"]["model"]
-
-    released = (FIXTURES / "model-1" / f"{classifier}.robustrad").read_bytes()
-    assert stored(storage.to_bytes(storage.from_bytes(released))) == stored(released)
+def test_a_model_of_the_first_format_keeps_its_numbers_when_it_is_saved_again(classifier):
+    expected = pd.read_csv(FIXTURES / "model-1" / "cases.csv")
+    again = storage.to_bytes(storage.from_bytes((FIXTURES / "model-1" / f"{classifier}.robustrad").read_bytes()))
+    predicted = robustrad.predict(again, expected).table
+    assert predicted["probability_malignant"].tolist() == pytest.approx(expected[classifier].tolist())

@@ -64,7 +64,7 @@ def test_the_methods_paragraph_states_the_cohort_and_each_step_that_was_taken():
         "Spearman correlation above 0.9",
         "the Fisher score, with rankers keeping 2 or 4",
         "k nearest neighbours (k = 3, 5, 7 or 10)",
-        "up to 2 inner folds",
+        "Up to 2 inner folds",
     ]
     assert [words for words in expected if words not in text] == []
 
@@ -72,3 +72,16 @@ def test_the_methods_paragraph_states_the_cohort_and_each_step_that_was_taken():
 def test_the_methods_paragraph_leaves_out_the_steps_that_were_not_taken():
     text = section("Methods", feature_table(24).drop(columns="site"), scaling="z-score")
     assert [word for word in ("ComBat", "by rank", "SMOTE", "Spearman", "Selection", "ICC") if word in text] == []
+
+
+def test_the_methods_and_checklists_cite_only_what_was_done():
+    def cited(table, **settings):
+        sections = {section.title: section.blocks for section in robustrad.train(table, **QUICK | settings).sections}
+        evidence = sections["Reporting checklists"][0].frame.set_index("Topic")["Evidence here"].notna()
+        topics = evidence[["Removal of redundant features", "Tuning and choice of model"]].tolist()
+        return topics + [word in sections["Methods"][0] for word in ("calibrat", "tune", "imputed", "same site")]
+
+    table = feature_table(24)
+    assert not any(cited(table.drop(columns="site"), tune=False))
+    table.loc[0, "original_glcm_F0"] = None
+    assert all(cited(table, redundancy=[0.9], classifiers=["knn"]))

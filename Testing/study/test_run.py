@@ -5,6 +5,7 @@ import json
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from sklearn.metrics import roc_auc_score
 
 import robustrad
 from robustrad.io.tables.files import read_table, write_table
@@ -47,7 +48,10 @@ def test_lidc_gives_the_auc_that_other_tools_reach(data):
     results = robustrad.run(data / "lidc/cohort.csv", model={"repeats": 1})
     assert results.failed == 0
     assert 0.91 < results.metrics["auc"]["value"] < 0.96
-    assert results.metrics["baselines"]["volume"]["value"] == pytest.approx(0.92, abs=0.01)
+    # Volume alone reaches 0.92 over all the nodules, and a little more within the largest site.
+    largest = results.tables["features"].query("site == site.mode()[0]")
+    expected = roc_auc_score(largest["outcome"], largest["original_shape_MeshVolume"])
+    assert results.metrics["baselines"]["volume"]["value"] == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def test_the_command_writes_predictions_from_which_the_auc_follows(tmp_path):
     by_fold = [
         roc_auc_score(own["Grade"], own["probability_malignant"]) for _, own in predictions.groupby(["repeat", "fold"])
     ]
-    assert 0.8 < metrics["auc"]["low"] < metrics["auc"]["value"] == pytest.approx(np.mean(by_fold))
+    assert 0.8 < metrics["pooled_auc"]["low"] < metrics["pooled_auc"]["value"] == pytest.approx(np.mean(by_fold))
     with zipfile.ZipFile(BytesIO((tmp_path / "out/model.robustrad").read_bytes())) as archive:
         content = b"".join(map(archive.read, archive.namelist())).replace(b"\0", b"")
     assert b"original_glcm_F0" in content
@@ -109,7 +109,9 @@ def test_a_model_that_only_knows_size_or_site_is_shown_up_by_the_baselines():
 def test_combat_in_the_fold_recovers_a_signal_that_site_offsets_hide():
     table = feature_table(90, signal=2, per_image=1)[["patient", "outcome", "site", "original_glcm_F0"]]
     table["original_glcm_F0"] += table["site"].map({"North": 0, "South": 30, "West": -30})
-    raw, harmonised = (train(table, harmonization=[choice]).metrics["auc"]["value"] for choice in ("none", "combat"))
+    raw, harmonised = (
+        train(table, harmonization=[choice]).metrics["pooled_auc"]["value"] for choice in ("none", "combat")
+    )
     assert raw < 0.75 < 0.85 < harmonised
 
 
@@ -141,7 +143,7 @@ def test_an_external_table_is_scored_by_the_saved_model_and_must_hold_other_pati
         own.to_csv(tmp_path / f"{name}.csv", index=False)
     results = train(table, external=tmp_path / "fair.csv")
     predicted = robustrad.predict(results.files["model.robustrad"], others).table
-    assert results.metrics["external"]["auc"]["value"] == pytest.approx(
+    assert results.metrics["external"]["pooled_auc"]["value"] == pytest.approx(
         roc_auc_score(others["outcome"], predicted["probability_malignant"])
     )
     with pytest.raises(InputError, match="patients of the training table: person-000"):

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from robustrad.model.outcomes.protocol import Outcome
 from robustrad.robustness.rotation_effect import RotationTest
 from robustrad.robustness.stability import PerturbationTest
+from robustrad.stats.folds import patients_by_stratum
 from robustrad.tables.measurements import Measurements, belongs
 
 
@@ -38,10 +40,24 @@ class Dataset:
     def radiomic(self) -> np.ndarray:
         return belongs(self.measured.names, "")
 
-    @property
+    @cached_property
     def sites(self) -> np.ndarray:
-        """One label a case, which joins the sites of its sequences. It is "" where none is known."""
-        if not self.measured.sites:
-            return np.full(len(self), "")
-        by_case = zip(*self.measured.sites.values(), strict=True)
-        return np.array([" / ".join(dict.fromkeys(filter(None, sites))) for sites in by_case])
+        return site_labels(self.measured)
+
+    @cached_property
+    def site_numbers(self) -> np.ndarray:
+        """Cases are compared only with others of the same number.
+
+        Where most patients are their site's only one, those share a number: no model that tests them has seen it.
+        """
+        numbers = np.unique(self.sites, return_inverse=True)[1] + 1
+        alone = patients_by_stratum(numbers, self.patients)[numbers] == 1
+        return np.where(alone & (alone.mean() > 0.5), 0, numbers)
+
+
+def site_labels(measured: Measurements) -> np.ndarray:
+    """One label a case, which joins the sites of its sequences. It is "" where none is known."""
+    if not measured.sites:
+        return np.full(len(measured.values), "")
+    by_case = zip(*measured.sites.values(), strict=True)
+    return np.array([" / ".join(dict.fromkeys(filter(None, sites))) for sites in by_case])

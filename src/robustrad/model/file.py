@@ -16,7 +16,7 @@ import pandas as pd
 import robustrad
 from robustrad.errors import InputError
 from robustrad.harmonization.combat import ComBat
-from robustrad.model.learners.predictors import Boosted, Forest, Linear, Neighbours, Radial
+from robustrad.model.learners.predictors import Blend, Boosted, Forest, Linear, Neighbours, Radial
 from robustrad.model.learners.trees import Trees
 from robustrad.model.outcomes.classes import ClassLink
 from robustrad.model.pipeline import Decision, Pipeline
@@ -25,7 +25,7 @@ from robustrad.model.selectors.projection import Projection
 from robustrad.randomness import generator
 from robustrad.tables.measurements import CaseLayout, Measurements
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LARGEST_FILE = 2 << 30
 _PROBES = 12
 _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, TypeError, ValueError, AttributeError
@@ -48,8 +48,9 @@ class Model:
     """Facts of the training, such as the recipe, the number of cases and the validated AUC."""
 
 
-def _pipeline(classes: list[str], preparation: Preparation, decision: dict, usual_distance: float) -> Pipeline:
-    link = ClassLink(classes, decision["slope"], decision["cutoffs"])
+def _first_pipeline(classes: list[str], preparation: Preparation, decision: dict, usual_distance: float) -> Pipeline:
+    """Format 1 had no link of its own, and no offsets."""
+    link = ClassLink(classes, decision["slope"], np.zeros(1), decision["cutoffs"])
     return Pipeline(preparation, Decision(decision["projection"], decision["scorer"], link), usual_distance)
 
 
@@ -58,9 +59,11 @@ def _pipeline(classes: list[str], preparation: Preparation, decision: dict, usua
 _RECORDS: dict[str, tuple[type, str]] = {
     "Model": (Model, "pipeline layout extraction from_rotation dictionary description"),
     "Layout": (CaseLayout, "parts clinical batch covariates"),
-    "Pipeline": (Pipeline, "classes:decision.link.names preparation decision usual_distance"),
+    "Pipeline2": (Pipeline, "preparation decision usual_distance"),
     "Preparation": (Preparation, "names knots scores combats mean gain"),
-    "Decision": (Decision, "projection scorer:predictor slope:link.slope cutoffs:link.cutoffs"),
+    "Decision2": (Decision, "projection predictor link"),
+    "ClassLink": (ClassLink, "classes:names slope offsets cutoffs"),
+    "Blend": (Blend, "features weight clinical"),
     "Projection": (Projection, "columns matrix offset"),
     "Linear": (Linear, "coefficients intercepts"),
     "Radial": (Radial, "points coefficients intercepts gamma"),
@@ -70,7 +73,7 @@ _RECORDS: dict[str, tuple[type, str]] = {
     "Trees": (Trees, "roots feature threshold left value depth"),
 }
 _TAGS = {kind: tag for tag, (kind, _) in _RECORDS.items()}
-_BUILDERS: dict[str, Callable[..., Any]] = {"map": dict, "Decision": dict, "Pipeline": _pipeline}
+_BUILDERS: dict[str, Callable[..., Any]] = {"map": dict, "Decision": dict, "Pipeline": _first_pipeline}
 
 
 def _attributes(tag: str) -> dict[str, str]:

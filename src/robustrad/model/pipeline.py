@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from robustrad.model.learners.predictors import Predictor, trimmed
+from robustrad.model.learners.predictors import Predictor
 from robustrad.model.outcomes.protocol import Link
 from robustrad.model.preparation import Preparation
 from robustrad.model.selectors.projection import Projection
@@ -24,13 +24,6 @@ class Decision:
 
     def outputs(self, prepared: np.ndarray) -> np.ndarray:
         return self.link(self.predictor(self.projection(prepared)))
-
-    def pruned(self) -> "Decision":
-        """Without the inputs that the predictor ignores, so that nobody has to compute them."""
-        used, predictor = trimmed(self.predictor, self.projection.width)
-        if len(used) == self.projection.width:
-            return self
-        return Decision(self.projection.then(Projection(used)), predictor, self.link)
 
 
 @dataclass(frozen=True)

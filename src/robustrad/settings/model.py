@@ -75,8 +75,8 @@ class ModelSettings(ColumnSettings):
     positive: str | None = setting(
         None,
         "Positive class",
-        "Which of two classes sensitivity refers to. Left empty: the one that does not read as a negative "
-        "(0, no, benign, control), else the last in alphabetical order.",
+        "Which of two classes sensitivity refers to. Left empty: the one that plainly is (1, yes, malignant, HPV+). "
+        "If neither is, each class's rate is given under its own name.",
     )
     clinical: tuple[str, ...] = setting(
         (),

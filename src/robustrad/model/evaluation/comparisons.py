@@ -9,16 +9,19 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from robustrad.model.evaluation.evaluation import Evaluation, corrected_t_test
+from robustrad.model.evaluation.evaluation import Evaluation
+from robustrad.model.outcomes.class_intervals import ClassEstimates
+from robustrad.model.outcomes.classes import Classes
 from robustrad.model.outcomes.metrics import auc, measures, rates_by
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.model.selectors.catalogue import REDUNDANCY
 from robustrad.model.validation.fitting import ROBUST
 from robustrad.model.validation.leaky import as_reported, leaks
 from robustrad.model.validation.loop import Validation
+from robustrad.model.validation.splits import Split
 from robustrad.settings.catalogue import split_name
 from robustrad.stats.association import holm
-from robustrad.stats.intervals import estimate
+from robustrad.stats.intervals import MOST_INFLATION, Bootstrap, Estimate, share_estimate
 
 FOLD_METRICS = ("sensitivity", "specificity", "balanced_accuracy", "f1")
 ANGLE_METRICS = ("accuracy", "f1", "sensitivity", "specificity")
@@ -47,33 +50,45 @@ def comparison_tables(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
     if len(validation.choices("resampler")) > 1:
         tables["resampling"] = _resampling_table(validation)
         if len(validation.splits) > 2:
-            tables["resampling_tests"] = pd.DataFrame(_resampling_tests(validation))
+            tables["resampling_tests"] = pd.DataFrame(_resampling_tests(validation, evaluation.bootstrap))
     if validation.experiment.dataset.turned:
         tables["angles"], tables["angle_trends"] = _rotation_tables(evaluation)
-    return tables
+    renamed = classes_of(evaluation).renamed_metrics
+    columns = renamed | {f"{old}_sd": f"{new}_sd" for old, new in renamed.items()}
+    return {name: table.replace({"metric": renamed}).rename(columns=columns) for name, table in tables.items()}
+
+
+def classes_of(evaluation: Evaluation) -> Classes:
+    assert isinstance(evaluation.dataset.outcome, Classes)
+    return evaluation.dataset.outcome
 
 
 def _values(predictions: Predictions) -> dict[str, float]:
     return {name: float(values[0]) for name, values in measures(predictions).items()}
 
 
+def _named(name: str, estimate: Estimate) -> dict[str, float]:
+    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+
+
 def _configuration_table(evaluation: Evaluation) -> pd.DataFrame:
     published = configurations(evaluation.published) if evaluation.published else {}
     rows: list[dict[str, Any]] = []
     arms = configurations(evaluation.validation)
-    first = next(iter(arms.values())).predictions()
+    first = evaluation.leading(next(iter(arms.values())).predictions())
     for label, arm in arms.items():
         predictions, inner = arm.predictions(), np.concatenate([tested.inner_metrics for tested in arm.chosen])
-        interval, gain = evaluation.leading(predictions), evaluation.difference(predictions, first)
+        found = evaluation.leading(predictions)
+        gain = _named("gain", found.minus(first)) | {"gain_p": found.minus(first).p}
         row = {
             "configuration": label,
             "classifier": mode(arm.recipes[winner].classifier for winner in arm.winners),
             "inner_auc": inner.mean(),
             "inner_auc_sd": inner.std(),
             **_values(predictions),
-            "auc_low": interval["low"],
-            "auc_high": interval["high"],
-            **{f"gain{'' if end == 'value' else '_' + end}": gain[end] if rows else np.nan for end in gain},
+            "auc_low": found.low,
+            "auc_high": found.high,
+            **(gain if rows else dict.fromkeys(gain, np.nan)),
         }
         if published:
             reported = as_reported(published[label])
@@ -133,9 +148,10 @@ def _resampling_table(validation: Validation) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _resampling_tests(validation: Validation) -> Iterator[dict[str, Any]]:
+def _resampling_tests(validation: Validation, bootstrap: Bootstrap) -> Iterator[dict[str, Any]]:
     for amount, selector, methods in resampling_arms(validation):
         folds = {method: _by_fold(arm) for method, arm in methods.items()}
+        overall_of = {method: ClassEstimates(arm.predictions(), bootstrap).overall() for method, arm in methods.items()}
         for metric in FOLD_METRICS:
             scores = np.column_stack([rates[metric] for rates in folds.values()])
             scores = scores[~np.isnan(scores).any(axis=1)]
@@ -144,9 +160,18 @@ def _resampling_tests(validation: Validation) -> Iterator[dict[str, Any]]:
             test, overall, pairwise = compare_methods(scores, validation.experiment.settings.paired_test == "paired")
             about = {"amount": amount, "selector": selector, "metric": metric, "test": test, "p_overall": overall}
             for ((a, first), (b, second)), p in zip(combinations(enumerate(methods), 2), pairwise, strict=True):
-                gains = scores[:, b] - scores[:, a]
-                pair = {"method": second, "against": first, "gain": gains.mean(), "p_holm": p}
-                yield about | pair | {"p_corrected_t": corrected_t_test(gains, validation.splits)}
+                gain = _named("gain", overall_of[second][metric].minus(overall_of[first][metric]))
+                pair = {"method": second, "against": first, **gain, "p_holm": p}
+                yield about | pair | {"p_corrected_t": corrected_t_test(scores[:, b] - scores[:, a], validation.splits)}
+
+
+def corrected_t_test(differences: np.ndarray, splits: list[Split]) -> float:
+    """The p-value of paired differences between folds, allowing for their shared training cases (Nadeau and Bengio)."""
+    if len(differences) < 2 or not differences.any():
+        return np.nan if len(differences) < 2 else 1.0
+    overlap = np.mean([len(split.test) / len(split.train) for split in splits])
+    error = np.sqrt((1 / len(differences) + overlap) * differences.var(ddof=1))
+    return float(2 * stats.t.sf(abs(differences.mean()) / max(error, 1e-300), len(differences) - 1))
 
 
 def compare_methods(scores: np.ndarray, paired: bool) -> tuple[str, float, np.ndarray]:
@@ -195,25 +220,28 @@ def _rotation_tables(evaluation: Evaluation) -> tuple[pd.DataFrame, pd.DataFrame
                     means["accuracy_sd"] = found["accuracy"].std()
                     means["changed"] = np.mean(level.predicted != levels[0].predicted)
                     curves.append(about | {"angle": angle} | means)
-                trend = _trend(angles, np.array([found["accuracy"] for found in repeats]))
-                trends.append(about | trend | _accuracy_change(levels, evaluation.weights))
+                trends.append(about | _trend(angles, levels, repeat_of[levels[0].split], evaluation.bootstrap))
     return pd.DataFrame(curves), pd.DataFrame(trends)
 
 
-def _trend(angles: np.ndarray, accuracy: np.ndarray) -> dict[str, float]:
-    """Spearman's correlation over all angles and repeats. It treats them as independent, as the paper does."""
-    rho, p = stats.spearmanr(np.repeat(angles, accuracy.shape[1]), accuracy.ravel()) if np.ptp(accuracy) else (0.0, 1.0)
-    reach = 1.96 / np.sqrt(accuracy.size - 3) if accuracy.size > 3 else np.inf
-    low, high = np.tanh(np.arctanh(np.clip(rho, -0.999999, 0.999999)) + np.array([-reach, reach]))
-    return {"accuracy_unrotated": accuracy[0].mean(), "rho": rho, "rho_low": low, "rho_high": high, "rho_p": p}
+def _trend(angles: np.ndarray, levels: list[Predictions], repeat: np.ndarray, bootstrap: Bootstrap) -> dict[str, float]:
+    """Spearman's correlation of the accuracy with the angle over all repeats, and the mean change when rotated.
 
-
-def _accuracy_change(levels: list[Predictions], weights: np.ndarray) -> dict[str, float]:
-    """The mean accuracy when rotated less that when not, with an interval from resampling patients."""
-    right = np.array([level.predicted == level.truth for level in levels], float)
-    change, tests = (
-        np.bincount(levels[0].case, each, weights.shape[1]) for each in (right[1:].mean(axis=0) - right[0], None)
-    )
-    found = estimate(weights @ change / np.maximum(weights @ tests, 1))
+    The intervals resample patients. The p-value is the paper's, which takes angles and repeats for independent.
+    """
+    right, weights = np.array([level.predicted == level.truth for level in levels], float), bootstrap.weights
+    by_repeat = [(weights[:, levels[0].case[rows]], right[:, rows]) for rows in repeat == np.unique(repeat)[:, None]]
+    accuracy = np.stack([drawn @ hits.T / np.maximum(drawn.sum(axis=1), 1)[:, None] for drawn, hits in by_repeat], 2)
+    flat, angle = accuracy.reshape(len(weights), -1).round(12), np.repeat(angles, len(by_repeat))
+    ranks = stats.rankdata(flat, axis=1) - (len(angle) + 1) / 2
+    rho = ranks @ stats.zscore(stats.rankdata(angle)) / len(angle) / np.maximum(ranks.std(axis=1), 1e-12)
+    low, high = np.percentile(rho, [2.5, 97.5])
+    p = stats.spearmanr(angle, flat[0]).pvalue if np.ptp(flat[0]) else 1.0
+    # A change lies between -1 and 1, so half of it plus a half is a share. The limit leaves room for a few patients.
+    change = accuracy[:, 1:].mean(axis=(1, 2)) - accuracy[:, 0].mean(axis=1)
+    patients = len(np.unique(bootstrap.patients[levels[0].case]))
+    half = share_estimate((1 + change) / 2, patients**2, MOST_INFLATION if bootstrap.cross_validated else 1)
+    changes = {key: 2 * share - 1 for key, share in _named("change", half).items()}
     changed = np.mean([level.predicted != levels[0].predicted for level in levels[1:]])
-    return {"change": found["value"], "change_low": found["low"], "change_high": found["high"], "changed": changed}
+    trend = {"accuracy_unrotated": accuracy[0, 0].mean(), "rho": rho[0], "rho_low": low, "rho_high": high, "rho_p": p}
+    return trend | changes | {"changed": changed}

@@ -5,16 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import zip_longest
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr
 
 from robustrad.errors import InputError
-from robustrad.model.dataset import Dataset
+from robustrad.model.dataset import Dataset, site_labels
 from robustrad.model.evaluation.explain import feature_table
-from robustrad.model.outcomes.protocol import Predictions
+from robustrad.model.outcomes.protocol import Outcome, Predictions
 from robustrad.model.pipeline import Pipeline
 from robustrad.model.validation.fitting import Experiment
 from robustrad.model.validation.leaky import as_reported, leaks, published_splits, run_leaky_split
@@ -22,7 +21,7 @@ from robustrad.model.validation.loop import Validation, fit_final, run_split
 from robustrad.model.validation.recipes import Recipe, feature_groups, list_recipes
 from robustrad.model.validation.splits import Split
 from robustrad.settings.model import ModelSettings
-from robustrad.stats.intervals import bootstrap_weights, estimate
+from robustrad.stats.intervals import Bootstrap, Estimate
 from robustrad.tables.measurements import CLINICAL, Measurements
 
 _SIZES = ("shape_MeshVolume", "shape_VoxelVolume", "shape2D_MeshSurface", "shape2D_PixelSurface")
@@ -34,6 +33,17 @@ class External:
     patients: np.ndarray
     warned: int
     """The cases that are unlike the training cases, or could not be harmonised."""
+
+    @classmethod
+    def of(
+        cls, pipeline: Pipeline, training: Dataset, measured: Measurements, outcome: Outcome, patients: np.ndarray
+    ) -> Self:
+        """A model cannot have learnt the outcomes of new sites, so their cases are all compared with each other."""
+        outputs, cases = pipeline.outputs(measured), np.arange(len(patients))
+        site = pd.Index(np.unique(training.sites)).get_indexer(site_labels(measured)) + 1
+        predicted = pipeline.decision.link.predict(outputs)
+        predictions = Predictions(cases, np.zeros_like(cases), outcome.truth, outputs, predicted, site)
+        return cls(predictions, patients, sum(map(bool, pipeline.warnings(measured))))
 
 
 @dataclass(frozen=True)
@@ -59,8 +69,13 @@ class Evaluation:
         return self.validation.predictions()
 
     @cached_property
-    def weights(self) -> np.ndarray:
-        return bootstrap_weights(self.dataset.patients, self.settings.bootstraps, self.validation.experiment.seed)
+    def bootstrap(self) -> Bootstrap:
+        samples, seed = self.settings.bootstraps, self.validation.experiment.seed
+        return Bootstrap.of(self.dataset.patients, samples, seed, cross_validated=len(self.validation.splits) > 1)
+
+    @property
+    def has_sites(self) -> bool:
+        return bool(np.ptp(self.dataset.site_numbers))
 
     @cached_property
     def baselines(self) -> dict[str, Predictions]:
@@ -73,29 +88,22 @@ class Evaluation:
             plain = replace(experiment, dataset=dataset, recipes=list_recipes(dataset, settings), settings=settings)
             with suppress(InputError):  # Its columns do not vary in some training fold.
                 tested = [run_split(plain, split, nested=False) for split in self.validation.splits]
-                baselines[name] = Validation(plain, self.validation.splits, tested).predictions()
+                found = Validation(plain, self.validation.splits, tested).predictions()
+                # Within a site, the site tells nothing.
+                baselines[name] = found if name == "site" else replace(found, site=self.predictions.site)
         return baselines
 
-    def leading(self, predictions: Predictions) -> dict[str, float]:
+    def leading(self, predictions: Predictions) -> Estimate:
         """The leading metric, such as the AUC, with its interval."""
-        return estimate(self.dataset.outcome.leading_metric(predictions, self.weights))
-
-    def difference(self, ours: Predictions, theirs: Predictions) -> dict[str, float]:
-        """In the leading metric on the same splits, with its interval and the corrected t-test."""
-        metric = self.dataset.outcome.leading_metric
-        p = corrected_t_test(self._by_fold(ours) - self._by_fold(theirs), self.validation.splits)
-        return estimate(metric(ours, self.weights) - metric(theirs, self.weights)) | {"p": p}
+        return self.dataset.outcome.leading_estimate(predictions, self.bootstrap)
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
         dataset, outcome, predictions = self.dataset, self.dataset.outcome, self.predictions
-        metrics = self._estimates(predictions, self.weights) | {
-            "baselines": {
-                name: self.leading(baseline) | {"model_gain": self.difference(predictions, baseline)}
-                for name, baseline in self.baselines.items()
-            },
-            "p_against_chance": corrected_t_test(self._by_fold(predictions) - outcome.chance, self.validation.splits),
-            **outcome.describe(predictions),
+        metrics = self._estimates(predictions, self.bootstrap) | {
+            "baselines": {name: self._against(name, baseline) for name, baseline in self.baselines.items()},
+            "p_against_chance": self.leading(predictions).minus(outcome.chance).p,
+            **outcome.describe(predictions, self.bootstrap),
             "cases": len(dataset),
             "patients": len(np.unique(dataset.patients)),
             "sites": self._by_site(),
@@ -108,24 +116,32 @@ class Evaluation:
             recipe = str(reported[0].recipes[0]) if len(reported) == 1 else f"the mean of {len(reported)} pipelines"
             metrics["leaky_" * leaks(self.settings) + "published_protocol"] = {outcome.metric: mean, "recipe": recipe}
         if external := self.external:
-            weights = bootstrap_weights(external.patients, self.settings.bootstraps, self.validation.experiment.seed)
-            metrics["external"] = self._estimates(external.predictions, weights) | {"cases": len(external.patients)}
+            bootstrap = Bootstrap.of(external.patients, self.settings.bootstraps, self.validation.experiment.seed)
+            metrics["external"] = self._estimates(external.predictions, bootstrap) | {"cases": len(external.patients)}
         return metrics
 
-    def _estimates(self, predictions: Predictions, weights: np.ndarray) -> dict[str, Any]:
-        return {name: estimate(samples) for name, samples in self.dataset.outcome.metrics(predictions, weights).items()}
+    def _estimates(self, predictions: Predictions, bootstrap: Bootstrap) -> dict[str, Any]:
+        outcome = self.dataset.outcome
+        found = outcome.estimates(predictions, bootstrap)
+        if predictions.blocks.max() > predictions.pooled().blocks.max():
+            found[f"pooled_{outcome.metric}"] = outcome.leading_estimate(predictions.pooled(), bootstrap).as_dict()
+        return found
 
-    def _by_fold(self, predictions: Predictions) -> np.ndarray:
-        return self.dataset.outcome.take(predictions.case).fold_metrics(predictions.outputs, predictions.folds)
+    def _against(self, name: str, baseline: Predictions) -> dict[str, Any]:
+        """A baseline, and the model's gain over it. A baseline that fell below chance counts as chance."""
+        ours = self.leading(self.predictions.pooled() if name == "site" else self.predictions)
+        theirs, chance = self.leading(baseline), self.dataset.outcome.chance
+        gain = ours.minus(chance if theirs.value < chance else theirs)
+        return theirs.as_dict() | {"model_gain": gain.as_dict() | {"p": gain.p}}
 
     def _by_site(self) -> dict[str, dict[str, Any]]:
         sites, outcome, by_site = self.dataset.sites, self.dataset.outcome, {}
         tested = sites[self.predictions.case]
-        for site in np.unique(tested).tolist() if len(set(sites)) > 1 else ():
+        for site in np.unique(tested).tolist() if self.has_sites else ():
             local = self.predictions.take(tested == site)
             sizes = np.bincount(outcome.strata[np.unique(local.case)], minlength=len(outcome.names)).tolist()
             counts = dict(zip(outcome.names, sizes, strict=True))
-            by_site[site or "(none)"] = {"classes": counts} | self._estimates(local, self.weights)
+            by_site[site or "(none)"] = {"classes": counts} | outcome.estimates(local, self.bootstrap)
         return by_site
 
     @cached_property
@@ -167,21 +183,12 @@ def _fit(experiment: Experiment, work: tuple[Dataset | None, Split | None]) -> A
     )
 
 
-def corrected_t_test(differences: np.ndarray, splits: list[Split]) -> float:
-    """The p-value of paired differences between folds, allowing for their shared training cases (Nadeau and Bengio)."""
-    if len(differences) < 2 or not differences.any():
-        return np.nan if len(differences) < 2 else 1.0
-    overlap = np.mean([len(split.test) / len(split.train) for split in splits])
-    error = np.sqrt((1 / len(differences) + overlap) * differences.var(ddof=1))
-    return float(2 * stdtr(len(differences) - 1, -abs(differences.mean()) / max(error, 1e-300)))
-
-
 def _baseline_columns(dataset: Dataset, settings: ModelSettings) -> Iterator[tuple[str, np.ndarray]]:
     names, values = dataset.measured.names, dataset.measured.values
     sizes = [np.strings.endswith(names, size) for size in _SIZES]
     if size := [found for found in sizes if found.any()]:
         yield "volume", values[:, size[0]]
-    if len(set(dataset.sites)) > 1 and settings.validation != "leave-one-site-out":
+    if np.ptp(dataset.site_numbers) and settings.validation != "leave-one-site-out":
         yield "site", np.hstack([sites[:, None] == np.unique(sites) for sites in dataset.measured.sites.values()]) * 1.0
     if (clinical := np.strings.startswith(names, CLINICAL)).any():
         yield "clinical", values[:, clinical]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from robustrad.model.learners.predictors import Linear, Neighbours, Predictor, Radial
+from robustrad.model.learners.predictors import Blend, Linear, Neighbours, Predictor, Radial
 from robustrad.model.pipeline import Pipeline
 from robustrad.tables.measurements import Measurements
 
@@ -42,6 +42,18 @@ def _without_each(
     def along(directions: np.ndarray) -> np.ndarray:
         return values[:, None] * (directions if matrix is None else matrix @ directions)
 
+    if isinstance(predictor, Blend):
+        rest, clinical = (
+            slice(-len(predictor.clinical.coefficients)),
+            slice(-len(predictor.clinical.coefficients), None),
+        )
+        without = _without_each(
+            predictor.features, inputs[rest], values[rest], None if matrix is None else matrix[rest, rest]
+        )
+        by_feature = predictor.weight * (predictor.features(inputs[None, rest]) - without)
+        return predictor(inputs[None]) - np.vstack(
+            [by_feature, values[clinical, None] * predictor.clinical.coefficients]
+        )
     if isinstance(predictor, Linear):
         return predictor(inputs) - along(predictor.coefficients)
     if isinstance(predictor, Radial | Neighbours):

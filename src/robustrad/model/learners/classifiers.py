@@ -22,7 +22,7 @@ from robustrad.model.learners.predictors import (
     squared_distances,
 )
 from robustrad.model.learners.trees import UNLIMITED, Sorted, Trees, grow, grow_forest
-from robustrad.model.outcomes.protocol import Trial
+from robustrad.model.outcomes.protocol import Outcome, Trial
 from robustrad.settings.model import Classifier
 from robustrad.wording import either
 
@@ -36,15 +36,21 @@ _NEGLIGIBLE = 0.02
 STAGES, _STAGE_DEPTH, _RATE = (25, 50, 100), 3, 0.1
 
 
+def ridge(x: np.ndarray, outcome: Outcome, weights: np.ndarray) -> Linear:
+    return _path(x, outcome, weights, [(0.0, 1 / weights.sum())])[0]
+
+
 def _logistic(problem: Problem) -> list[Predictor]:
-    if problem.tune:
-        strengths = 0.5 / np.sqrt(problem.cases) * 2**PENALTY_OCTAVES
-        paths = [[(l1, l1 * (1 - share) / share) for l1 in strengths] for share in L1_SHARES]
-    else:
-        paths = [[(0.0, 1 / problem.weights.sum())]]
-    x, targets, weights = problem.x, problem.outcome.targets.T, problem.weights
-    by_path = (zip(*(elastic_net_path(x, y, weights, penalties) for y in targets), strict=True) for penalties in paths)
-    return [_linear(fits) for path in by_path for fits in path]
+    if not problem.tune:
+        return [ridge(problem.x, problem.outcome, problem.weights)]
+    strengths = 0.5 / np.sqrt(problem.cases) * 2**PENALTY_OCTAVES
+    paths = [[(l1, l1 * (1 - share) / share) for l1 in strengths] for share in L1_SHARES]
+    return [fit for penalties in paths for fit in _path(problem.x, problem.outcome, problem.weights, penalties)]
+
+
+def _path(x: np.ndarray, outcome: Outcome, weights: np.ndarray, penalties: list[tuple[float, float]]) -> list[Linear]:
+    by_penalty = zip(*(elastic_net_path(x, y, weights, penalties) for y in outcome.targets.T), strict=True)
+    return [_linear(fits) for fits in by_penalty]
 
 
 def _averaged(path: list, trial: Trial) -> tuple[Predictor, np.ndarray]:

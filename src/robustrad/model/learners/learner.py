@@ -21,7 +21,7 @@ class Problem:
 
 
 def _best(predictors: list[Predictor], trial: Trial) -> tuple[Predictor, np.ndarray]:
-    best = int(np.argmax([trial.outcome.fold_metrics_of_scores(scores, trial.folds).mean() for scores in trial.scores]))
+    best = int(np.argmax([trial.outcome.fold_metrics_of_scores(scores, trial).mean() for scores in trial.scores]))
     return predictors[best], trial.scores[best]
 
 

@@ -69,7 +69,20 @@ class Boosted:
         return np.hstack([trees.total(x) for trees in self.trees]) + self.intercepts
 
 
-Predictor = Linear | Radial | Neighbours | Forest | Boosted
+@dataclass(frozen=True)
+class Blend:
+    """A model of the features plus one of the clinical columns, which are the last inputs."""
+
+    features: "Predictor"
+    weight: float
+    clinical: Linear
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        count = len(self.clinical.coefficients)
+        return self.weight * self.features(x[:, :-count]) + self.clinical(x[:, -count:])
+
+
+Predictor = Linear | Radial | Neighbours | Forest | Boosted | Blend
 
 
 def trimmed(predictor: Predictor, inputs: int) -> tuple[np.ndarray, Predictor]:

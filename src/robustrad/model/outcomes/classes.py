@@ -1,25 +1,25 @@
 """An outcome of two or more classes."""
 
-import re
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import log_expit, softmax
+from scipy.special import expit, log_expit, logit, softmax
 
 from robustrad.errors import InputError, suggestion
-from robustrad.model.outcomes.metrics import auc, fold_aucs, measures
-from robustrad.model.outcomes.protocol import Predictions, Trial
+from robustrad.model.outcomes.class_intervals import ClassEstimates
+from robustrad.model.outcomes.metrics import auc, fold_aucs
+from robustrad.model.outcomes.positive import plainly_positive
+from robustrad.model.outcomes.protocol import Outcome, Predictions, Trial
 from robustrad.settings.model import ModelSettings
 from robustrad.stats.folds import patients_by_stratum
+from robustrad.stats.intervals import Bootstrap, Estimate
 from robustrad.wording import listing, name_key
 
 FEWEST_PATIENTS, MOST_CLASSES = 3, 20
-_NEGATIVE = re.compile(
-    r"0|-1?|false|n|no|neg|negative|absent|benign|controls?|normal|healthy|low|alive|(no|not)[ _-].*|non.+"
-)
-_SLOPES = np.geomspace(0.05, 20, 53)
+_SLOPES, _NEWTON_STEPS = np.geomspace(0.05, 20, 53), 12
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,27 @@ class ClassLink:
 
     names: list[str]
     slope: float
+    offsets: np.ndarray
     cutoffs: np.ndarray
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        return np.exp(log_probabilities(self.slope * scores))
+        return np.exp(log_probabilities(self.slope * scores + self.offsets))
 
     def predict(self, outputs: np.ndarray) -> np.ndarray:
         return (outputs / self.cutoffs).argmax(axis=-1)
 
     def columns(self, outputs: np.ndarray, predicted: np.ndarray) -> dict[str, np.ndarray]:
         probabilities = {f"probability_{name}": column for name, column in zip(self.names, outputs.T, strict=True)}
-        return {"prediction": np.array(self.names)[predicted]} | probabilities
+        columns = {"prediction": np.array(self.names)[predicted]} | probabilities
+        if len(self.names) > 2:
+            reasons = [
+                f"'{self.names[likeliest]}' is more probable, but '{self.names[chosen]}' is further above its "
+                "class's threshold, which is lower so that rare classes are not overlooked."
+                * bool(row[likeliest] > row[chosen])
+                for row, likeliest, chosen in zip(outputs, outputs.argmax(axis=1), predicted, strict=True)
+            ]
+            columns["reason"] = np.array(reasons, object)
+        return columns
 
     def subject(self, predicted: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         # Of two classes it is always the positive one, so that one case can be compared with the next.
@@ -55,11 +65,13 @@ class Classes:
 
     names: tuple[str, ...]
     truth: np.ndarray
+    has_positive: bool = True
+    """False for two classes of which neither is known to be the positive one."""
 
     kind: ClassVar[str] = "classes"
     metric: ClassVar[str] = "auc"
     chance: ClassVar[float] = 0.5
-    leading_metric, metrics = staticmethod(auc), staticmethod(measures)
+    leading_metric = staticmethod(auc)
 
     @classmethod
     def of(cls, labels: pd.Series, patients: np.ndarray, settings: ModelSettings) -> Self:
@@ -77,7 +89,14 @@ class Classes:
                 f"Only {sizes.min()} patient(s) have the outcome '{names[sizes.argmin()]}', and validation needs "
                 f"{FEWEST_PATIENTS}. Correct its spelling, merge it into another class, or empty those cells."
             )
-        return cls(names, truth)
+        return cls(names, truth, len(names) > 2 or bool(settings.positive or plainly_positive(names)))
+
+    @property
+    def renamed_metrics(self) -> dict[str, str]:
+        """Without a positive class, the metrics that would depend on one go by the class that they speak of."""
+        first, second = self.names[:2]
+        renamed = {"sensitivity": f"rate_{second}", "specificity": f"rate_{first}"}
+        return {} if self.has_positive else renamed | {name: f"{name}_{second}" for name in ("precision", "f1")}
 
     @property
     def strata(self) -> np.ndarray:
@@ -103,27 +122,47 @@ class Classes:
     def log_likelihood(self, scores: np.ndarray) -> np.ndarray:
         return log_probabilities(scores)[:, np.arange(len(self.truth)), self.truth].sum(axis=1)
 
-    def fit_link(self, weights: np.ndarray, threshold: str, trial: Trial | None, calibrate: bool) -> ClassLink:
-        shares = np.bincount(self.truth, weights) / weights.sum()
-        cutoffs = np.full(len(shares), 1 / len(shares)) if threshold == "half" else shares
-        slope = _calibrating_slope(trial.scores[0], trial.outcome.truth) if trial and calibrate else 1.0
-        link = ClassLink(list(self.names), slope, cutoffs)
+    def fit_link(self, seen: np.ndarray, threshold: str, trial: Trial | None, calibrate: bool) -> ClassLink:
+        shares, seen = np.bincount(self.truth) / len(self.truth), seen / seen.sum()
+        # Balancing is meant to move the boundary, so one half is taken among the classes as the learner saw them.
+        cutoffs = shares / seen / np.sum(shares / seen) if threshold == "half" else shares
+        slope, offsets = 1.0, (logit(shares) - logit(seen))[int(len(shares) == 2) :]
+        if trial and calibrate:
+            slope, offsets = _calibration(trial.scores[0], trial.outcome)
+        link = ClassLink(list(self.names), slope, offsets, cutoffs)
         if trial and threshold == "youden" and len(cutoffs) == 2:
             return replace(link, cutoffs=_youden(link(trial.scores[0])[:, 1], trial.outcome.truth == 1))
         return link
 
-    def fold_metrics(self, outputs: np.ndarray, folds: list[np.ndarray]) -> np.ndarray:
-        return fold_aucs(outputs, self.truth, folds)
+    def fold_metrics(self, outputs: np.ndarray, trial: Trial) -> np.ndarray:
+        return fold_aucs(outputs, self.truth, trial.folds, trial.site)
 
-    def fold_metrics_of_scores(self, scores: np.ndarray, folds: list[np.ndarray]) -> np.ndarray:
-        return self.fold_metrics(log_probabilities(scores), folds)
+    def fold_metrics_of_scores(self, scores: np.ndarray, trial: Trial) -> np.ndarray:
+        return self.fold_metrics(log_probabilities(scores), trial)
 
-    def describe(self, predictions: Predictions) -> dict[str, Any]:
+    def leading_estimate(self, predictions: Predictions, bootstrap: Bootstrap) -> Estimate:
+        return ClassEstimates(predictions, bootstrap).auc()
+
+    def estimates(self, predictions: Predictions, bootstrap: Bootstrap) -> dict[str, Any]:
+        found = ClassEstimates(predictions, bootstrap)
+        overall = {name: each.as_dict() for name, each in found.overall().items() if name not in self.renamed_metrics}
+        by_class = {
+            name: {metric: each.as_dict() for metric, each in found.of_class(member).items()}
+            for member, name in enumerate(self.names)
+        }
+        return overall | {"by_class": by_class}
+
+    def describe(self, predictions: Predictions, bootstrap: Bootstrap) -> dict[str, Any]:
+        found, names = ClassEstimates(predictions, bootstrap), self.names
+        pairs = [
+            {"classes": [names[first], names[second]], "auc": found.between(first, second).as_dict()}
+            for first, second in (combinations(range(len(names)), 2) if len(names) > 2 else ())
+        ]
         return {
             "majority_accuracy": np.bincount(predictions.truth).max() / len(predictions.truth),
-            "classes": dict(zip(self.names, np.bincount(self.truth).tolist(), strict=True)),
-            "positive": self.names[1] if len(self.names) == 2 else None,
-        }
+            "classes": dict(zip(names, np.bincount(self.truth).tolist(), strict=True)),
+            "positive": names[1] if len(names) == 2 and self.has_positive else None,
+        } | ({"class_pairs": pairs} if pairs else {})
 
 
 def ordered_classes(labels: pd.Series, positive: str | None = None) -> tuple[str, ...]:
@@ -131,10 +170,8 @@ def ordered_classes(labels: pd.Series, positive: str | None = None) -> tuple[str
     names = sorted(labels.dropna().unique(), key=lambda name: (name_key(name), name))
     if positive is not None and name_key(positive) not in map(name_key, names):
         raise InputError(f"No case has the outcome '{positive}'. {suggestion(positive, names)}")
-    if len(names) == 2 and positive:
-        names.sort(key=lambda name: name_key(name) == name_key(positive))
-    elif len(names) == 2:
-        names.sort(key=lambda name: not _NEGATIVE.fullmatch(name_key(name)))
+    if len(names) == 2 and (last := positive or plainly_positive(names)):
+        names.sort(key=lambda name: name_key(name) == name_key(last))
     return tuple(names)
 
 
@@ -145,13 +182,28 @@ def log_probabilities(scores: np.ndarray) -> np.ndarray:
     return np.log(softmax(log_expit(scores), axis=-1) + 1e-300)
 
 
-def _calibrating_slope(scores: np.ndarray, truth: np.ndarray) -> float:
-    """Platt's scaling without its offset. His softened targets keep a few separable cases from giving certainty."""
+def _calibration(scores: np.ndarray, outcome: Outcome) -> tuple[float, np.ndarray]:
+    """Platt's scaling, with one positive slope so that no case changes its rank, and an offset for each column.
+
+    His softened targets keep a few separable cases from giving certainty.
+    """
+    members = np.eye(len(outcome.names))[outcome.truth]
+    doubt = 1 / (members @ members.sum(axis=0) + 2)[:, None]
+    targets = members * (1 - doubt) + (1 - members) * doubt / (members.shape[1] - 1)
+    shares, scaled = targets.mean(axis=0)[-scores.shape[1] :], _SLOPES[:, None, None] * scores
+    # Newton's method finds the offsets that make the mean probabilities right, from where their counts would be.
+    cuts = [np.quantile(column, 1 - share) for column, share in zip(scores.T, shares, strict=True)]
+    offsets = -_SLOPES[:, None, None] * np.array(cuts)
+    for _ in range(_NEWTON_STEPS):
+        fitted = expit(scaled + offsets)
+        step = (shares - fitted.mean(axis=1)) / ((fitted * (1 - fitted)).mean(axis=1) + 1e-9)
+        offsets = offsets + np.clip(step, -1.5, 1.5)[:, None]
+        if np.abs(step).max() < 1e-3:
+            break
     # The floor keeps one wild score on the wrong side from flattening all the others.
-    logs = np.maximum(log_probabilities(_SLOPES[:, None, None] * scores), np.log(1e-3))
-    doubt = 1 / (np.bincount(truth)[truth] + 2)
-    right = logs[:, np.arange(len(truth)), truth]
-    return float(_SLOPES[np.argmax(right @ (1 - doubt) + (logs.sum(axis=2) - right) @ doubt / (logs.shape[2] - 1))])
+    logs = np.maximum(log_probabilities(scaled + offsets), np.log(1e-3))
+    best = np.argmax(np.tensordot(logs, targets, 2))
+    return float(_SLOPES[best]), offsets[best, 0]
 
 
 def _youden(probability: np.ndarray, positive: np.ndarray) -> np.ndarray:

@@ -11,28 +11,25 @@ def judged(probabilities: np.ndarray) -> range:
     return range(int(probabilities.shape[-1] == 2), probabilities.shape[-1])
 
 
-def fold_aucs(probabilities: np.ndarray, truth: np.ndarray, folds: list[np.ndarray]) -> np.ndarray:
-    """Each fold's AUC, or one half where it has a single class."""
-    aucs = []
+def fold_aucs(probabilities: np.ndarray, truth: np.ndarray, folds: list[np.ndarray], site: np.ndarray) -> np.ndarray:
+    """Each fold's AUC from pairs of one site, or one half where it has none."""
+    aucs, members = [], judged(probabilities)
     for fold in folds:
         weights = np.ones((1, len(fold)))
-        counts = [concordance(probabilities[fold, c], truth[fold] == c, weights)[:, 0] for c in judged(probabilities)]
+        counts = [concordance(probabilities[fold, c], truth[fold] == c, weights, site[fold])[:, 0] for c in members]
         aucs.append(np.mean([ordered / pairs for ordered, pairs in counts if pairs] or [0.5]))
     return np.array(aucs)
 
 
-def auc(predictions: Predictions, weights: np.ndarray | None = None) -> np.ndarray:
-    """The AUC for each row of ``weights[sample, case]``, from pairs that one and the same model ranked.
+def auc(predictions: Predictions, weights: np.ndarray | None = None, members: range | None = None) -> np.ndarray:
+    """The AUC for each row of ``weights[sample, case]``, from pairs of one site that one and the same model ranked.
 
     Pooling the folds would compare scores of different models, which biases the AUC downwards in small cohorts.
     """
     weights = _unweighted(predictions) if weights is None else weights
-    outputs, truth, by_class = predictions.outputs, predictions.truth, []
-    for member in judged(outputs):
-        counts = [
-            concordance(outputs[fold, member], truth[fold] == member, weights[:, predictions.case[fold]])
-            for fold in predictions.folds
-        ]
+    folds, by_class = [predictions.take(fold) for fold in predictions.folds], []
+    for c in members or judged(predictions.outputs):
+        counts = [concordance(fold.outputs[:, c], fold.truth == c, weights[:, fold.case], fold.site) for fold in folds]
         by_class.append(_share(*np.sum(counts, axis=0)))
     return _mean_of_defined(np.transpose(by_class))
 
@@ -44,26 +41,35 @@ def confusion(predictions: Predictions, weights: np.ndarray | None = None) -> np
     return _summed(predictions, cells, weights).reshape(-1, classes, classes)
 
 
+def brier(predictions: Predictions, weights: np.ndarray | None = None) -> np.ndarray:
+    errors = (predictions.outputs - np.eye(predictions.outputs.shape[1])[predictions.truth]) ** 2
+    mean = errors[:, judged(errors)].mean(axis=1)
+    return _share(*_summed(predictions, np.column_stack([mean, np.ones(len(mean))]), weights).T)
+
+
 def measures(predictions: Predictions, weights: np.ndarray | None = None) -> dict[str, np.ndarray]:
     """Every metric, for each row of weights."""
     counts = confusion(predictions, weights)
-    errors = (predictions.outputs - np.eye(counts.shape[1])[predictions.truth]) ** 2
-    brier = _summed(predictions, errors, weights)[:, judged(predictions.outputs)].mean(axis=1)
-    return {"auc": auc(predictions, weights), **rates(counts), "brier": _share(brier, counts.sum(axis=(1, 2)))}
+    return {"auc": auc(predictions, weights), **rates(counts), "brier": brier(predictions, weights)}
 
 
-def rates(counts: np.ndarray) -> dict[str, np.ndarray]:
-    """The metrics of each confusion matrix. With more than two classes, each is the mean of one against the rest."""
+def class_rates(counts: np.ndarray) -> dict[str, np.ndarray]:
+    """The metrics of each class against the rest, as ``[confusion matrix, class]``."""
     hits, actual, called = np.diagonal(counts, axis1=1, axis2=2), counts.sum(axis=2), counts.sum(axis=1)
     total = actual.sum(axis=1, keepdims=True)
-    by_class = {
+    return {
         "sensitivity": _share(hits, actual),
         "specificity": _share(total - actual - called + hits, total - actual),
         "precision": _share(hits, called),
         "f1": _share(2 * hits, actual + called),
     }
+
+
+def rates(counts: np.ndarray) -> dict[str, np.ndarray]:
+    """The metrics of each confusion matrix. With more than two classes, each is the mean of one against the rest."""
+    by_class = class_rates(counts)
     return {
-        "accuracy": _share(hits.sum(axis=1), total[:, 0]),
+        "accuracy": _share(np.trace(counts, axis1=1, axis2=2), counts.sum(axis=(1, 2))),
         "balanced_accuracy": _mean_of_defined(by_class["sensitivity"]),
         **{name: _mean_of_defined(values[:, judged(counts)]) for name, values in by_class.items()},
     }
@@ -77,9 +83,10 @@ def rates_by(predictions: Predictions, groups: np.ndarray) -> dict[str, np.ndarr
 
 
 def roc(predictions: Predictions, member: int, false_positive_rates: np.ndarray) -> np.ndarray:
-    """A class's sensitivity at those rates: the mean of the folds' curves, weighted as in ``auc``."""
+    """A class's sensitivity at those rates: the mean of the curves of each site and fold, weighted as in ``auc``."""
     total, weight = np.zeros(len(false_positive_rates)), 0
-    for fold in predictions.folds:
+    blocks = predictions.blocks
+    for fold in np.split(np.argsort(blocks), np.cumsum(np.bincount(blocks))[:-1]):
         positive = predictions.truth[fold] == member
         if pairs := positive.sum() * (~positive).sum():
             level = np.unique(-predictions.outputs[fold, member], return_inverse=True)[1]

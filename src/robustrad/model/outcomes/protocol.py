@@ -1,10 +1,12 @@
 """What the validation loop, the model file and the commands ask of a kind of outcome."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 import pandas as pd
+
+from robustrad.stats.intervals import Bootstrap, Estimate
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,8 @@ class Predictions:
     outputs: np.ndarray
     """What the link gave, as ``[entry, column]``. For classes these are the probabilities."""
     predicted: np.ndarray
+    site: np.ndarray
+    """Cases are compared only with those that have the same number here, so that knowing the site cannot help."""
 
     def take(self, entries: np.ndarray) -> Self:
         return type(self)(*(getattr(self, field.name)[entries] for field in fields(self)))
@@ -24,6 +28,15 @@ class Predictions:
     @property
     def folds(self) -> list[np.ndarray]:
         return [np.flatnonzero(self.split == split) for split in np.unique(self.split)]
+
+    @property
+    def blocks(self) -> np.ndarray:
+        """A number for each site in each split."""
+        return np.unique(self.split * (self.site.max() + 1) + self.site, return_inverse=True)[1]
+
+    def pooled(self) -> Self:
+        """The same predictions, with cases of different sites compared too."""
+        return replace(self, site=np.zeros_like(self.site))
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,8 @@ class Trial:
     scores: np.ndarray
     outcome: "Outcome"
     folds: list[np.ndarray]
+    site: np.ndarray
+    clinical_scores: np.ndarray | None = None
 
 
 class Link(Protocol):
@@ -83,19 +98,25 @@ class Outcome(Protocol):
     def log_likelihood(self, scores: np.ndarray) -> np.ndarray:
         """For each setting of ``scores[setting, case, column]``."""
 
-    def fit_link(self, weights: np.ndarray, threshold: str, trial: Trial | None, calibrate: bool) -> Link:
-        """The link for a predictor that was fitted to these cases and weights. ``trial`` holds its one setting."""
+    def fit_link(self, seen: np.ndarray, threshold: str, trial: Trial | None, calibrate: bool) -> Link:
+        """The link for a predictor of these training cases. ``trial`` holds its one setting.
 
-    def fold_metrics(self, outputs: np.ndarray, folds: list[np.ndarray]) -> np.ndarray:
-        """The leading metric in each fold."""
+        ``seen`` is the weight that each stratum had in the fit, after any resampling.
+        """
 
-    def fold_metrics_of_scores(self, scores: np.ndarray, folds: list[np.ndarray]) -> np.ndarray:
+    def fold_metrics(self, outputs: np.ndarray, trial: Trial) -> np.ndarray:
+        """The leading metric in each fold of a trial of these cases."""
+
+    def fold_metrics_of_scores(self, scores: np.ndarray, trial: Trial) -> np.ndarray:
         """The same, before there is a link."""
 
-    def leading_metric(self, predictions: Predictions, weights: np.ndarray | None = None) -> np.ndarray:
-        """For each row of ``weights[sample, case]``."""
+    def leading_metric(self, predictions: Predictions) -> np.ndarray:
+        """Its value alone, in an array of one."""
 
-    def metrics(self, predictions: Predictions, weights: np.ndarray | None = None) -> dict[str, np.ndarray]: ...
+    def leading_estimate(self, predictions: Predictions, bootstrap: Bootstrap) -> Estimate: ...
 
-    def describe(self, predictions: Predictions) -> dict[str, Any]:
+    def estimates(self, predictions: Predictions, bootstrap: Bootstrap) -> dict[str, Any]:
+        """Every metric with its interval, as in metrics.json."""
+
+    def describe(self, predictions: Predictions, bootstrap: Bootstrap) -> dict[str, Any]:
         """Its other entries in metrics.json."""

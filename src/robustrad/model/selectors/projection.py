@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import block_diag
 
 
 @dataclass(frozen=True)
@@ -25,3 +26,10 @@ class Projection:
         return Projection(
             self.columns, matrix if step.matrix is None else matrix @ step.matrix, step(np.atleast_2d(self.offset))[0]
         )
+
+    def beside(self, columns: np.ndarray) -> "Projection":
+        """This projection's results, and then these columns as they are."""
+        if self.matrix is None:
+            return Projection(np.r_[self.columns, columns])
+        offset = np.r_[np.broadcast_to(self.offset, self.width), np.zeros(len(columns))]
+        return Projection(np.r_[self.columns, columns], block_diag(self.matrix, np.eye(len(columns))), offset)

@@ -1,16 +1,18 @@
 """Everything that is learnt from one set of training cases. What recipes have in common is learnt once."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.harmonization.combat import ComBat
 from robustrad.model.dataset import Dataset
-from robustrad.model.learners.classifiers import LEARNERS
+from robustrad.model.learners.classifiers import LEARNERS, ridge
+from robustrad.model.learners.clinical import blended
 from robustrad.model.learners.learner import Learner, Problem
-from robustrad.model.learners.predictors import Predictor
+from robustrad.model.learners.predictors import Linear, Predictor, trimmed
 from robustrad.model.outcomes.protocol import Outcome, Trial
 from robustrad.model.pipeline import Decision
 from robustrad.model.preparation import Preparation
@@ -21,6 +23,7 @@ from robustrad.model.validation.resampling import Training, balanced_weights, re
 from robustrad.randomness import generator
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import ModelSettings
+from robustrad.tables.measurements import Measurements
 
 ROBUST = "Pass the filter"
 
@@ -39,26 +42,40 @@ class Experiment:
     def groups(self) -> dict[tuple, np.ndarray]:
         return feature_groups(self.dataset.measured.names, self.recipes)
 
+    @cached_property
+    def blends(self) -> bool:
+        """Whether there are clinical columns beside the features."""
+        return bool(self.dataset.radiomic.any() and not self.dataset.radiomic.all())
+
 
 @dataclass(frozen=True)
 class Fit:
-    """A recipe fitted with every setting of its learner, and the outcomes and weights that the learner saw."""
+    """A recipe fitted with every setting of its learner."""
 
     selected: Selected
     learner: Learner
     predictors: list[Predictor]
     outcome: Outcome
-    weights: np.ndarray
+    seen: np.ndarray
+    """The weight of each stratum in the fit. Without resampling or weights, that is its count in ``outcome``."""
+    clinical: tuple[np.ndarray, Linear] | None
 
     def decide(self, trial: Trial | None, threshold: str) -> tuple[Decision, np.ndarray]:
         """The tuned model, and its leading metric in each inner fold. Without a trial there is nothing to tune."""
-        predictor = self.predictors[0]
+        predictor, projection = self.predictors[0], self.selected.projection
         if trial and len(self.predictors) > 1:
             predictor, scores = self.learner.combine(self.predictors, trial)
             trial = replace(trial, scores=scores[None])
-        link = self.outcome.fit_link(self.weights, threshold, trial, self.learner.needs_calibration)
-        inner = trial.outcome.fold_metrics(link(trial.scores[0]), trial.folds) if trial else np.array([np.nan])
-        return Decision(self.selected.projection, predictor, link).pruned(), inner
+        # Inputs that the predictor ignores are dropped, so that nobody has to compute them.
+        used, predictor = trimmed(predictor, projection.width)
+        projection = projection if len(used) == projection.width else projection.then(Projection(used))
+        calibrate = self.learner.needs_calibration or not np.allclose(self.seen, np.bincount(self.outcome.strata))
+        if self.clinical:
+            predictor, trial = blended(predictor, self.clinical[1], trial)
+            projection, calibrate = projection.beside(self.clinical[0]), True
+        link = self.outcome.fit_link(self.seen, threshold, trial, calibrate)
+        inner = trial.outcome.fold_metrics(link(trial.scores[0]), trial) if trial else np.array([np.nan])
+        return Decision(projection, predictor, link), inner
 
 
 class Fitter:
@@ -103,10 +120,19 @@ class Fitter:
         weights = balanced_weights(training.outcome.strata) if settings.balance_weights else np.ones(len(training.x))
         random = generator(*self._seed_key, recipe.seed_key)
         problem = Problem(training.x, training.outcome, weights, training.measured, settings.tune, random)
-        return Fit(selected, learner, learner.fit(problem), training.outcome, weights)
+        outcome, seen = self.experiment.dataset.outcome.take(self.rows), np.bincount(training.outcome.strata, weights)
+        clinical = self.clinical if self.experiment.blends else None
+        return Fit(selected, learner, learner.fit(problem), outcome, seen, clinical)
+
+    @cached_property
+    def clinical(self) -> tuple[np.ndarray, Linear]:
+        """The places of the clinical columns among the prepared ones, and their model. No selector sees them."""
+        dataset, prepared = self.experiment.dataset, self.training(self.experiment.recipes[0].harmonised)[1]
+        columns = np.flatnonzero(~dataset.radiomic[self.columns])
+        return columns, ridge(prepared[:, columns], dataset.outcome.take(self.rows), np.ones(len(self.rows)))
 
     def protected(self) -> np.ndarray | None:
-        """The training outcomes. Given them, ComBat finds them among the covariates and never reads a test case's."""
+        """The training outcomes. They guide ComBat's fit, lest it take the disease for the site, and adjust no case."""
         return self.experiment.dataset.outcome.strata[self.rows]
 
     def training(self, harmonised: bool) -> tuple[Preparation, np.ndarray]:
@@ -115,7 +141,12 @@ class Fitter:
             experiment, settings = self.experiment, self.experiment.settings
             measured = experiment.dataset.measured.take(self.rows).keep(self.columns)
             combat = ComBat.from_settings(experiment.combat, settings.outcome) if harmonised else None
-            self._prepared[harmonised] = Preparation.fit(measured, self.protected(), combat, settings.scaling == "rank")
+            outcome, by_rank = self.protected(), settings.scaling == "rank"
+            fit = partial(Preparation.fit, outcome=outcome, combat=combat, by_rank=by_rank)
+            try:
+                self._prepared[harmonised] = fit(_with_covariate(measured, settings.outcome, outcome))
+            except InputError:  # The site, with any other covariates, determines the outcome: none is left to protect.
+                self._prepared[harmonised] = fit(measured)
         return self._prepared[harmonised]
 
     def selections(self, recipe: Recipe) -> Selections:
@@ -129,6 +160,7 @@ class Fitter:
 
     def _start(self, recipe: Recipe) -> Selected:
         dataset, group = self.experiment.dataset, self.experiment.groups[recipe.features, recipe.sequence]
+        group = group & dataset.radiomic if self.experiment.blends else group
         preparation, prepared = self.training(recipe.harmonised)
         columns = np.flatnonzero(group[self.columns] & (preparation.gain > 0))
         if not len(columns):
@@ -148,3 +180,10 @@ class Fitter:
             copies = [self.prepare(harmonised, self.rows, values) for values in self.experiment.dataset.augmented]
             self._augmented[harmonised] = np.array(copies)
         return self._augmented[harmonised]
+
+
+def _with_covariate(measured: Measurements, name: str, values: np.ndarray | None) -> Measurements:
+    covariates = pd.DataFrame(index=range(len(measured.values))) if measured.covariates is None else measured.covariates
+    if values is None or name.casefold() in map(str.casefold, covariates):
+        return measured
+    return replace(measured, covariates=covariates.assign(**{name: values}))

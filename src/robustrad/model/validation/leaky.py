@@ -57,7 +57,7 @@ def run_leaky_split(experiment: Experiment, split: Split) -> list[Tested]:
         experiment = replace(experiment, combat=replace(experiment.combat, scaling="none"))
     experiment = _with_outcome_as_covariate(experiment, seen) if settings.leak_outcome else experiment
     cohort = _OutcomeFitter(experiment, seen, ("everyone",))
-    nested = settings.tune or settings.threshold == "youden" or not leaks(settings)
+    nested = settings.tune or settings.threshold == "youden" or experiment.blends or not leaks(settings)
     return run_split(experiment, split, nested, partial(_LeakyFitter, cohort=cohort))
 
 

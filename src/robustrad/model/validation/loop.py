@@ -17,7 +17,7 @@ from robustrad.model.pipeline import Pipeline
 from robustrad.model.selectors.selection import SeedKey
 from robustrad.model.validation.fitting import Experiment, Fitter
 from robustrad.model.validation.recipes import Recipe
-from robustrad.model.validation.splits import Split
+from robustrad.model.validation.splits import Split, kept_together
 from robustrad.randomness import generator
 from robustrad.stats.folds import inner_folds
 
@@ -78,10 +78,12 @@ def fit_final(experiment: Experiment) -> tuple[Recipe, Pipeline]:
 def _try_recipes(experiment: Experiment, rows: np.ndarray, seed_key: SeedKey, new_fitter: NewFitter) -> list[Trial]:
     dataset, recipes = experiment.dataset, experiment.recipes
     random = generator(experiment.seed, "inner folds", *seed_key)
-    tests = inner_folds(dataset.outcome.strata[rows], dataset.patients[rows], experiment.settings.inner_folds, random)
+    count = experiment.settings.inner_folds
+    tests = inner_folds(dataset.outcome.strata[rows], kept_together(dataset, rows, count), count, random)
     if not tests:
         raise InputError("A training fold has too few patients of each class to split again. Add patients.")
     scores: list[list[np.ndarray]] = [[] for _ in recipes]
+    clinical = []
     for number, test in enumerate(tests):
         fitter = new_fitter(experiment, rows[~test], (*seed_key, number))
         prepared = {choice: fitter.prepare(choice, rows[test]) for choice in {recipe.harmonised for recipe in recipes}}
@@ -89,10 +91,14 @@ def _try_recipes(experiment: Experiment, rows: np.ndarray, seed_key: SeedKey, ne
             fit = fitter.fit(recipe)
             inputs = fit.selected.projection(prepared[recipe.harmonised])
             by_fold.append(np.array([predictor(inputs) for predictor in fit.predictors]))
+        if experiment.blends:
+            columns, model = fitter.clinical
+            clinical.append(model(prepared[recipes[0].harmonised][:, columns]))
     tested = np.concatenate([rows[test] for test in tests])
     outcome = dataset.outcome.take(tested)
     folds = np.split(np.arange(len(tested)), np.cumsum([test.sum() for test in tests])[:-1])
-    return [Trial(np.concatenate(by_fold, axis=1), outcome, folds) for by_fold in scores]
+    shared = outcome, folds, dataset.site_numbers[tested], np.concatenate(clinical) if clinical else None
+    return [Trial(np.concatenate(by_fold, axis=1), *shared) for by_fold in scores]
 
 
 @dataclass(frozen=True)
@@ -143,6 +149,7 @@ class Validation:
             self.experiment.dataset.outcome.truth[case],
             np.concatenate([tested.outputs[level] for tested in chosen]),
             np.concatenate([tested.predicted[level] for tested in chosen]),
+            self.experiment.dataset.site_numbers[case],
         )
 
     def selection_frequency(self) -> np.ndarray:

@@ -93,14 +93,15 @@ def _pairs(
         chosen = random.integers(len(rows), size=count)
     else:
         strangers = ~np.isin(np.argsort(distance, kind="stable")[:, :neighbours], rows)
-        chosen = np.repeat(np.arange(len(rows)), _apportion(strangers.sum(axis=1), count))
+        chosen = np.repeat(np.arange(len(rows)), apportion(strangers.sum(axis=1), count))
     kin = rows[np.argsort(distance[:, rows], kind="stable")[:, :neighbours]]
     return rows[chosen], kin[chosen, random.integers(neighbours, size=count)]
 
 
-def _apportion(claims: np.ndarray, count: int) -> np.ndarray:
+def apportion(claims: np.ndarray, count: int) -> np.ndarray:
     """Whole shares that sum to ``count``, by largest remainder."""
     claims = claims if claims.any() else np.ones_like(claims)
     shares, remainders = np.divmod(claims * count, claims.sum())
+    shares = shares.astype(int)
     shares[np.argsort(-remainders, kind="stable")[: count - shares.sum()]] += 1
     return shares

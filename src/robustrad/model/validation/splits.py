@@ -26,10 +26,12 @@ def outer_splits(dataset: Dataset, settings: ModelSettings, seed: int) -> list[S
         tests = [[dataset.sites == site for site in _sites_to_leave_out(dataset)]]
     elif settings.validation == "held-out":
         shares = np.array([settings.test_share, 1 - settings.test_share])
-        tests = [[deal(strata, patients, shares, generator(seed, "held-out")) == 0]]
+        groups = kept_together(dataset, rows, round(1 / settings.test_share))
+        tests = [[deal(strata, groups, shares, generator(seed, "held-out")) == 0]]
     else:
+        groups = kept_together(dataset, rows, settings.folds)
         tests = [
-            patient_folds(strata, patients, settings.folds, generator(seed, "folds", repeat))
+            patient_folds(strata, groups, settings.folds, generator(seed, "folds", repeat))
             for repeat in range(settings.repeats)
         ]
     splits = [
@@ -48,6 +50,20 @@ def outer_splits(dataset: Dataset, settings: ModelSettings, seed: int) -> list[S
                 "merge that class into another, or use cross-validation with more folds."
             )
     return splits
+
+
+def kept_together(dataset: Dataset, rows: np.ndarray, folds: int) -> np.ndarray:
+    """A number for each of these rows, shared by those that must be in one fold: a patient's, or a tiny site's.
+
+    Spread over the folds, a tiny site would leave hardly a pair of its cases for one model to rank.
+    """
+    patients = dataset.patients[rows]
+    _, first, patient = np.unique(patients, return_index=True, return_inverse=True)
+    site = dataset.site_numbers[rows][first]
+    size = np.bincount(site)[site]
+    tiny = (size > 1) & (size < 2 * folds) & (size <= len(first) / (2 * folds))
+    groups = np.where(tiny[patient], -1 - site[patient], patients)
+    return groups if patients_by_stratum(dataset.outcome.strata[rows], groups).min() >= max(folds, 3) else patients
 
 
 def _sites_to_leave_out(dataset: Dataset) -> list[str]:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from robustrad.model.evaluation.comparisons import FOLD_METRICS, configurations, resampling_arms
+from robustrad.model.evaluation.comparisons import FOLD_METRICS, classes_of, configurations, resampling_arms
 from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.report.blocks import Block, Figure, Section, Table
 from robustrad.report.model.figures import SQUARE, draw_grid, legend, roc_chart
-from robustrad.report.model.summary import interval
+from robustrad.report.model.summary import interval, metric_titles
 from robustrad.report.style import GREY
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ _NAMES = {
     "auc": "AUC",
     "auc_gain": "Gain",
     "inner_auc": "Inner AUC",
-    "f1": "F1",
     "leaky_auc": "Leaky AUC",
     "published_inner_auc": "As published: training CV",
     "published_auc": "As published: test",
@@ -34,6 +33,9 @@ _MOST_CURVES = 8
 
 
 def comparison_sections(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> Iterator[Section]:
+    usual = {new: old for old, new in classes_of(evaluation).renamed_metrics.items()}
+    usual |= {f"{new}_sd": f"{old}_sd" for new, old in usual.items()}
+    tables = {name: table.rename(columns=usual) for name, table in tables.items()}
     if "configurations" in tables:
         yield Section("Comparison of pipelines", [*_configurations(evaluation, tables), *_grids(tables)])
     if "resampling" in tables:
@@ -42,8 +44,8 @@ def comparison_sections(evaluation: Evaluation, tables: Mapping[str, pd.DataFram
         yield Section("The model under rotation", list(_rotation(evaluation, tables)))
 
 
-def _titled(table: pd.DataFrame) -> pd.DataFrame:
-    return table.rename(columns=lambda name: _NAMES.get(name, name.replace("_", " ").capitalize()))
+def _titled(table: pd.DataFrame, titles: dict[str, str] | None = None) -> pd.DataFrame:
+    return table.rename(columns=lambda name: (_NAMES | (titles or {})).get(name, name.replace("_", " ").capitalize()))
 
 
 def _intervals(table: pd.DataFrame, name: str, form: str = ".2f") -> list[str]:
@@ -66,7 +68,6 @@ def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) 
     aucs = table[["configuration"]].assign(
         auc=_intervals(table, "auc"),
         auc_gain=_intervals(table, "gain", "+.3f"),
-        p_corrected_t=table["gain_p"],
         **table.filter(["leaky_auc", "published_inner_auc", "published_auc"]).round(2),
     )
     yield Table(_titled(aucs), "The AUC on held-out patients, and its gain over the first row's on the same folds.")
@@ -75,14 +76,16 @@ def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) 
         **table[["accuracy", "sensitivity", "specificity", "precision", "f1"]].round(2),
     )
     caption = "The classifier most often chosen, the winner's optimistic inner AUC (± SD), and the held-out metrics."
-    yield Table(_titled(others), caption)
+    yield Table(_titled(others, metric_titles(classes_of(evaluation))), caption)
     if not evaluation.settings.components:
         yield Table(
             tables["selected_images"].round(1).rename(columns={"image": "Filter or band"}),
             "Features that a split's model uses, on average, by filter or band.",
         )
     arms = list(configurations(evaluation.validation).items())[:_MOST_CURVES]
-    yield roc_chart("ROC curves of the configurations", {label: arm.predictions() for label, arm in arms})
+    yield roc_chart(
+        "ROC curves of the configurations", {label: arm.predictions() for label, arm in arms}, classes_of(evaluation)
+    )
 
 
 def _grids(tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
@@ -119,6 +122,7 @@ def _draw_counts(table: pd.DataFrame, figure: "matplotlib.figure.Figure") -> Non
 
 def _resampling(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
     table, tests = tables["resampling"], tables.get("resampling_tests", pd.DataFrame())
+    titles = metric_titles(classes_of(evaluation))
     yield (
         "All methods ran on the same folds. Added rows stay with their patient in the training fold, "
         "and are never scored."
@@ -126,28 +130,33 @@ def _resampling(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> I
     for amount, rows in table.groupby("amount", sort=False):
         what = "Balancing" if amount == "balance" else "Fourfold augmentation"
         yield Figure(
-            partial(_draw_bars, rows),
+            partial(_draw_bars, rows, titles),
             f"{what}, by selector and method, with the SD over folds. Under 'any', the inner folds chose the selector.",
             (8.4, 5),
         )
         columns = ["method", "passing", "non_redundant", "inputs", "auc", *FOLD_METRICS]
         yield Table(
-            _titled(rows.loc[rows["selector"] == "any", columns].dropna(axis=1)),
+            _titled(rows.loc[rows["selector"] == "any", columns].dropna(axis=1), titles),
             f"{what}: the mean number of features at each stage, and the metrics.",
         )
     for amount, selector, methods in resampling_arms(evaluation.validation):
         if selector == "any":
-            yield roc_chart(f"ROC curves: {amount}", {name: arm.predictions() for name, arm in methods.items()})
+            yield roc_chart(
+                f"ROC curves: {amount}",
+                {name: arm.predictions() for name, arm in methods.items()},
+                classes_of(evaluation),
+            )
     if len(tests):
         shown = tests[(tests["selector"] == "any") & (tests["metric"] == "balanced_accuracy")]
         caption = (
-            "Tests of balanced accuracy; model_resampling_tests.csv has every selector and metric. Folds share "
-            "training cases, which makes the ordinary tests too liberal. The corrected t-test allows for that."
+            "Gains in balanced accuracy; model_resampling_tests.csv has every selector and metric. Judge by the "
+            "interval. Holm's p-values are the paper's, which take the folds for independent."
         )
-        yield Table(_titled(shown.drop(columns=["selector", "metric"]).round(3)), caption)
+        shown = shown.assign(gain=_intervals(shown, "gain", "+.3f"))
+        yield Table(_titled(shown.drop(columns=["selector", "metric", "gain_low", "gain_high"]).round(3)), caption)
 
 
-def _draw_bars(table: pd.DataFrame, figure: "matplotlib.figure.Figure") -> None:
+def _draw_bars(table: pd.DataFrame, titles: dict[str, str], figure: "matplotlib.figure.Figure") -> None:
     selectors, methods = table["selector"].unique(), table["method"].unique()
     panels, bars = figure.subplots(2, 2, sharex=True, sharey=True).ravel(), {}
     for axes, metric in zip(panels, FOLD_METRICS, strict=True):
@@ -155,7 +164,7 @@ def _draw_bars(table: pd.DataFrame, figure: "matplotlib.figure.Figure") -> None:
             rows, width = table[table["method"] == method], 0.8 / len(methods)
             places = np.arange(len(selectors)) - 0.4 + width * (number + 0.5)
             bars[method] = axes.bar(places, rows[metric], width, yerr=rows[f"{metric}_sd"], error_kw={"linewidth": 0.6})
-        axes.set(ylim=(0, 1.05), title=_NAMES.get(metric, metric.replace("_", " ").capitalize()))
+        axes.set(ylim=(0, 1.05), title=titles[metric])
         axes.set_xticks(range(len(selectors)), selectors, rotation=20, ha="right")
     figure.legend(list(bars.values()), list(bars), loc="outside upper center", ncols=len(bars))
 
@@ -181,10 +190,7 @@ def _rotation(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> Ite
         predictions_changed=trends["changed"].map("{:.1%}".format),
         rho=_intervals(trends, "rho", "+.2f"),
     )
-    caption = (
-        "Accuracy under rotation, with the classifier chosen in the inner folds. The interval of the change resamples "
-        "patients. That of ρ treats repeats and angles as independent, as the paper does, and is too narrow."
-    )
+    caption = "Accuracy under rotation, with the classifier chosen in the inner folds. Intervals resample patients."
     overall = shown["classifier"] == "any"
     yield Table(_titled(shown[overall].drop(columns="classifier")), caption)
     if len(each := shown[~overall & (shown["protocol"] == "leak-free")]):

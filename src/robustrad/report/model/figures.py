@@ -1,13 +1,16 @@
 """The figures of a model's performance."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from robustrad.model.outcomes.classes import Classes
 from robustrad.model.outcomes.metrics import auc, confusion, judged, roc
 from robustrad.model.outcomes.protocol import Predictions
+from robustrad.model.validation.resampling import apportion
 from robustrad.report.blocks import Chart, Series
 from robustrad.report.style import BLUE, GREY
 
@@ -29,10 +32,12 @@ def legend(axes: "Axes", lines: Mapping[str, object], **where: object) -> None:
     axes.legend(list(lines.values()), list(lines), **{"fontsize": 8, **where})  # type: ignore[call-overload]
 
 
-def roc_chart(title: str, curves: Mapping[str, Predictions]) -> Chart:
+def roc_chart(title: str, curves: Mapping[str, Predictions], outcome: Classes) -> Chart:
     """A curve for each model: the mean over its judged classes."""
     series = [_roc_series(f"{name} ({auc(each)[0]:.2f})", each, judged(each.outputs)) for name, each in curves.items()]
-    return _roc_chart(title, series, "Averaged over the folds, with their AUCs.")
+    chart = _roc_chart(title, series, "Averaged over the folds and sites, with their AUCs.")
+    first, second = (shortened(name, 16) for name in outcome.names[:2])
+    return chart if outcome.has_positive else replace(chart, x=f"Share of {first} missed", y=f"Share of {second} found")
 
 
 def class_roc_chart(predictions: Predictions, classes: Sequence[str]) -> Chart:
@@ -82,13 +87,19 @@ def draw_decision_curve(curves: Mapping[str, Predictions], figure: "Figure") -> 
     legend(axes, lines, loc="upper right", ncols=2)
 
 
+def confusion_texts(counts: np.ndarray) -> list[list[str]]:
+    """Mean counts to a tenth, and percentages, rounded so that each row adds up to its class and to 100."""
+    tenths = [apportion(row, round(10 * row.sum())) / 10 for row in counts]
+    percents = [apportion(row, 100 * bool(row.any())) for row in counts]
+    return [
+        [f"{count:.10g}" + f"\n{percent}%" * (len(counts) < 7) for count, percent in zip(*row, strict=True)]
+        for row in zip(tenths, percents, strict=True)
+    ]
+
+
 def draw_confusion(predictions: Predictions, classes: Sequence[str], figure: "Figure") -> None:
     counts = confusion(predictions)[0]
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9)
-    texts = [
-        [f"{count:.0f}" + (f"\n{share:.0%}" if len(classes) < 7 else "") for count, share in zip(*row, strict=True)]
-        for row in zip(counts, shares, strict=True)
-    ]
+    shares, texts = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-9), confusion_texts(counts)
     axes = draw_grid(pd.DataFrame(shares, classes, classes), texts, (0, 1), figure)
     axes.set(xlabel="Predicted", ylabel="True")
 

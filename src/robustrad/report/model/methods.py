@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 import robustrad
@@ -46,8 +47,31 @@ _CHECKLISTS = {
 }
 
 
+def _rebalanced(evaluation: Evaluation) -> bool:
+    settings = evaluation.settings
+    resampled = any(evaluation.validation.choices("amount")) and not settings.resample_for_selection_only
+    return resampled or settings.balance_weights
+
+
+def _in_inner_folds(evaluation: Evaluation) -> list[str]:
+    """What the inner folds were used for."""
+    settings, blends = evaluation.settings, evaluation.validation.experiment.blends
+    calibrated = (
+        blends or _rebalanced(evaluation) or any(LEARNERS[name].needs_calibration for name in settings.classifiers)
+    )
+    uses = {
+        "choose the pipeline with the best AUC": len(evaluation.validation.recipes) > 1,
+        "tune the classifier": settings.tune,
+        "weigh the features against the clinical columns": blends,
+        "calibrate the probabilities by Platt's scaling": calibrated,
+    }
+    return [use for use, done in uses.items() if done]
+
+
 def _threshold(evaluation: Evaluation) -> str:
     rule, binary = evaluation.settings.threshold, len(evaluation.dataset.outcome.names) == 2
+    if rule == "half" and _rebalanced(evaluation):
+        return "The class was predicted that would be the most probable if the classes were as large as in the fit."
     if rule == "half":
         return "The most probable class was predicted."
     if rule == "youden" and binary:
@@ -101,7 +125,10 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
         steps.append(f"{'optionally ' * (not all(harmonised))}harmonised between sites by ComBat{kept}")
         if validation.experiment.combat.scaling == "rank":
             yield "ComBat worked on normal scores, and left alone the features with many equal values."
-    yield f"Features were {either([*steps, 'imputed by the mean', 'z-scored'], 'and')}."
+    steps += ["imputed by the mean"] * bool(np.isnan(dataset.measured.values).any())
+    yield f"Features were {either([*steps, 'z-scored'], 'and')}."
+    if any(harmonised) and any(combat.fit_only_ for combat in evaluation.pipeline.preparation.combats.values()):
+        yield "The training patients' outcome was a covariate of ComBat's fit, but was not used to adjust any case."
     if amounts := [_AMOUNTS[name] for name in validation.choices("amount") if name]:
         methods = either(_RESAMPLERS[name] for name in settings.resamplers)
         scope = ", for selection only" * settings.resample_for_selection_only
@@ -120,34 +147,32 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
     weighted = ", with classes weighted equally" * settings.balance_weights
     learners = [LEARNERS[name].tuned if settings.tune else LEARNERS[name].untuned for name in settings.classifiers]
     yield f"The classifier was {either(learners)}{weighted}."
-    choice = (
-        "The pipeline with the best AUC was chosen, and any tuning done,"
-        if len(validation.recipes) > 1
-        else "Any tuning and calibration were done"
-    )
-    yield f"{choice} in up to {settings.inner_folds} inner folds, also split by patient."
+    if validation.experiment.blends:
+        yield "The clinical columns had a ridge logistic model of their own, whose score was added to the classifier's."
+    if uses := _in_inner_folds(evaluation):
+        yield f"Up to {settings.inner_folds} inner folds, also split by patient, served to {either(uses, 'and')}."
     yield _threshold(evaluation)
+    widened = ", widened for the reuse of patients between folds" * evaluation.bootstrap.cross_validated
     yield (
-        "The AUC counts pairs of cases within each test set, and intervals are percentiles of "
-        f"{settings.bootstraps:,} resamples of the patients."
+        f"The AUC counts pairs of cases {'of the same site ' * evaluation.has_sites}within each test set. Intervals "
+        f"are Wilson's, with the variance from {settings.bootstraps:,} resamples of the patients{widened}."
     )
 
 
 def checklist_section(evaluation: Evaluation) -> Section:
-    dataset, metrics = evaluation.dataset, evaluation.metrics
+    dataset, metrics, settings = evaluation.dataset, evaluation.metrics, evaluation.settings
+    several = len(evaluation.validation.recipes) > 1
     fewest = patients_by_stratum(dataset.outcome.strata, dataset.patients).min()
     binary, external = len(dataset.outcome.names) == 2, metrics.get("external")
-    compared = [BASELINES[name] for name in metrics["baselines"]] + ["other pipelines"] * (
-        len(evaluation.validation.recipes) > 1
-    )
+    compared = [BASELINES[name] for name in metrics["baselines"]] + ["other pipelines"] * several
     evidence = {
         "settings": "The settings and versions that close this page.",
         "robustness": dataset.tests and "Tested in each training fold by the changes that 'Methods' names.",
-        "redundancy": "The flow of features, under 'What the model uses'.",
+        "redundancy": settings.redundancy and "By correlation; see the flow under 'What the model uses'.",
         "size": f"{metrics['model']['features']:,} features in the model; {fewest:,} patients in the smallest class.",
         "partition": f"By patient, in {scheme(evaluation)}.",
-        "tuning": "In inner folds; the ranges are under 'Methods'.",
-        "site": metrics["sites"] and "'Results at each site'.",
+        "tuning": (settings.tune or several) and "In inner folds; the ranges are under 'Methods'.",
+        "site": metrics["sites"] and "The AUC compares cases of one site; see 'Results at each site'.",
         "auc": f"AUC {interval(metrics['auc'])}; confusion matrix.",
         "cut-off": _threshold(evaluation),
         "calibration": f"Calibration curve; Brier score {interval(metrics['brier'])}.",

@@ -8,29 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from robustrad.model.evaluation.comparisons import classes_of
 from robustrad.model.evaluation.evaluation import Evaluation
+from robustrad.model.outcomes.classes import Classes
 from robustrad.model.validation.fitting import ROBUST
 from robustrad.report.blocks import Block, Figure, Section, Table
 from robustrad.report.model import figures
 from robustrad.report.model.comparisons import comparison_sections
 from robustrad.report.model.methods import checklist_section, methods_section
 from robustrad.report.model.published import published_protocol
-from robustrad.report.model.summary import BASELINES, interval, scheme
+from robustrad.report.model.summary import BASELINES, interval, metric_titles, no_auc, scheme
+from robustrad.report.blocks import Caution
 from robustrad.settings.catalogue import split_name
 from robustrad.wording import listing
 
-METRICS = {
-    "auc": "AUC",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "precision": "Precision",
-    "f1": "F1",
-    "brier": "Brier score",
-}
 _SHOWN_FEATURES, _LISTED = 20, 40
-_CASES_FOR_AN_INTERVAL = 10
 
 
 def model_sections(
@@ -47,29 +39,30 @@ def model_sections(
 
 
 def _performance(evaluation: Evaluation) -> list[Block]:
-    metrics, predictions, classes = evaluation.metrics, evaluation.predictions, evaluation.dataset.outcome.names
+    metrics, predictions, outcome = evaluation.metrics, evaluation.predictions, classes_of(evaluation)
+    classes, titles = outcome.names, metric_titles(outcome)
     tests = {"Validation": metrics} | ({"External test": metrics["external"]} if evaluation.external else {})
-    table = pd.DataFrame(
-        {"Metric": METRICS.values()}
-        | {name: [interval(result[key]) for key in METRICS] for name, result in tests.items()}
-    )
+    table = pd.DataFrame({name: _intervals(result, outcome) for name, result in tests.items()}, list(titles))
+    table = table.dropna(how="all").rename(index=titles).reset_index(names="Metric")
     curves = {"model": predictions} | {
         BASELINES[name].removeprefix("the "): result for name, result in evaluation.baselines.items()
     }
-    external = {"external test": evaluation.external.predictions} if evaluation.external else {}
-    about = (
-        f"The positive class is {classes[1]}."
-        if len(classes) == 2
-        else "Each metric is the mean over the classes of one against the rest."
-    )
+    ranked = {name: curve for name, curve in curves.items() if curve is not evaluation.baselines.get("site")}
+    ranked |= {"model, sites pooled": predictions.pooled()} if "pooled_auc" in metrics else {}
+    ranked |= {"external test": evaluation.external.predictions} if evaluation.external else {}
+    about = f"The positive class is {classes[1]}." if metrics["positive"] else "Neither class is named as positive."
+    about = about if len(classes) == 2 else "Each metric is the mean over the classes of one against the rest."
+    judged = not np.isnan(metrics["auc"]["value"])
     blocks: list[Block] = [
         (
             f"Every figure comes from {scheme(evaluation)}: "
             f"each case was predicted by a model that had seen nothing of its patient. {about}"
         ),
-        Table(table, "With 95% intervals from resampling patients."),
-        figures.roc_chart("ROC curves", curves | external),
-        *([figures.class_roc_chart(predictions, classes)] if len(classes) > 2 else []),
+        *([] if judged else [Caution(no_auc(evaluation))]),
+        Table(table, "With 95% intervals." + " The AUC compares cases of the same site." * ("pooled_auc" in metrics)),
+        *(_class_tables(metrics) if len(classes) > 2 else []),
+        *([figures.roc_chart("ROC curves", ranked, outcome)] if judged else []),
+        *([figures.class_roc_chart(predictions, classes)] if judged and len(classes) > 2 else []),
         Figure(
             partial(figures.draw_calibration, predictions, classes),
             "Calibration, in groups of equal size. On the diagonal, probabilities mean what they say.",
@@ -77,48 +70,59 @@ def _performance(evaluation: Evaluation) -> list[Block]:
         ),
         Figure(
             partial(figures.draw_confusion, predictions, classes),
-            "Confusion matrix: cases in one pass through the cohort, and their share of the true class.",
+            "Confusion matrix: the mean number of cases over the repeats, and their share of the true class.",
             figures.SQUARE,
         ),
     ]
     if len(classes) == 2:
-        caption = "Decision curve. The highest line is the best policy for someone who would act at that probability."
+        caption = f"Decision curve. The highest line is the best policy for acting at that probability of {classes[1]}."
         blocks.append(Figure(partial(figures.draw_decision_curve, curves), caption, figures.SQUARE))
-    if metrics["baselines"]:
+    if metrics["baselines"] and judged:
         rows = [
             {
                 "Baseline": BASELINES[name].capitalize(),
                 "AUC": interval(result),
                 "Gain of the model": interval(result["model_gain"], "+.3f"),
-                "p": result["model_gain"]["p"],
             }
             for name, result in metrics["baselines"].items()
         ]
-        blocks.append(
-            Table(
-                pd.DataFrame(rows),
-                "Logistic models on the same folds. The p-value is the corrected resampled t-test's.",
-            )
-        )
+        pooled = " The site is compared with the pooled AUC." * ("site" in metrics["baselines"])
+        caption = f"Logistic models on the same folds. One that falls below 0.5 counts as 0.5.{pooled}"
+        blocks.append(Table(pd.DataFrame(rows), caption))
     return blocks + published_protocol(evaluation)
 
 
+def _intervals(result: Mapping[str, Any], outcome: Classes) -> dict[str, str]:
+    if not outcome.has_positive:
+        first, second = result["by_class"].values()
+        result = {**second, "sensitivity": second["rate"], "specificity": first["rate"], **result}
+    return {key: interval(result[key]) for key in metric_titles(outcome) if key in result}
+
+
+def _class_tables(metrics: Mapping[str, Any]) -> list[Block]:
+    titles = {"auc": "AUC", "rate": "Share recognised", "precision": "Precision", "f1": "F1"}
+    classes = [
+        {"Class": name, "Cases": metrics["classes"][name]} | {titles[key]: interval(found[key]) for key in titles}
+        for name, found in metrics["by_class"].items()
+    ]
+    pairs = [(*pair["classes"], interval(pair["auc"])) for pair in metrics["class_pairs"]]
+    return [
+        Table(pd.DataFrame(classes), "Each class against the rest."),
+        Table(pd.DataFrame(pairs, columns=["Class", "Against", "AUC"]), "Each pair of classes, among their own cases."),
+    ]
+
+
 def _sites(evaluation: Evaluation) -> list[Block]:
+    outcome = classes_of(evaluation)
+    titles = metric_titles(outcome)
+
     def row(site: str, result: Mapping[str, Any]) -> dict[str, Any]:
         counts = {f"Cases: {name}": count for name, count in result["classes"].items()}
-        enough = min(counts.values()) >= _CASES_FOR_AN_INTERVAL
-        shown = {METRICS[key]: result[key] for key in ("auc", "sensitivity", "specificity")}
-        return {"Site": site, **counts} | {
-            name: interval(found) if enough or np.isnan(found["value"]) else f"{found['value']:.2f}"
-            for name, found in shown.items()
-        }
+        shown = _intervals(result, outcome)
+        return {"Site": site, **counts} | {titles[key]: shown[key] for key in ("auc", "sensitivity", "specificity")}
 
     sites = sorted(evaluation.metrics["sites"].items(), key=lambda item: -sum(item[1]["classes"].values()))
-    caption = (
-        "Within a site, recognising the scanner cannot help. "
-        f"With under {_CASES_FOR_AN_INTERVAL} cases in a class, a site's figures say little and have no interval."
-    )
-    return [Table(pd.DataFrame([row(*item) for item in sites]), caption)]
+    return [Table(pd.DataFrame([row(*item) for item in sites]), "Within a site, recognising the scanner cannot help.")]
 
 
 def _features(evaluation: Evaluation, flow: Mapping[str, int]) -> list[Block]:

@@ -1,15 +1,28 @@
 """The plain words that open a model's report: how good it is, what it beats, and what to distrust."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from robustrad.model.evaluation.evaluation import Evaluation
+from robustrad.model.outcomes.classes import Classes
 from robustrad.stats.folds import patients_by_stratum
-from robustrad.wording import caution
+from robustrad.wording import caution, either, listing
 
 BASELINES = {"volume": "volume alone", "site": "the site alone", "clinical": "the clinical columns alone"}
-_FEW_PATIENTS = 30
+_TITLES = {
+    "auc": "AUC",
+    "pooled_auc": "AUC with the sites pooled",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "precision": "Precision",
+    "f1": "F1",
+    "brier": "Brier score",
+}
+_FEW_PATIENTS, _PAIRS_NAMED = 30, 6
 _TOO_GOOD = 0.99
 
 
@@ -17,6 +30,18 @@ def interval(estimate: Mapping[str, float], form: str = ".2f") -> str:
     if np.isnan(estimate["value"]):
         return "undefined"
     return f"{estimate['value']:{form}} ({estimate['low']:{form}} to {estimate['high']:{form}})"
+
+
+def metric_titles(outcome: Classes) -> dict[str, str]:
+    """Without a positive class, the metrics that would depend on one carry a class's name."""
+    first, second = outcome.names[:2]
+    named = {
+        "sensitivity": f"Share of {second} recognised",
+        "specificity": f"Share of {first} recognised",
+        "precision": f"Precision for {second}",
+        "f1": f"F1 for {second}",
+    }
+    return _TITLES | ({} if outcome.has_positive else named)
 
 
 def scheme(evaluation: Evaluation) -> str:
@@ -30,29 +55,17 @@ def scheme(evaluation: Evaluation) -> str:
 
 
 def model_summary(evaluation: Evaluation, notes: Sequence[str]) -> list[str]:
-    metrics, classes = evaluation.metrics, evaluation.dataset.outcome.names
-    task = f"'{classes[1]}' from '{classes[0]}'" if len(classes) == 2 else f"{len(classes)} classes apart"
-    sentences = [
-        f"The model tells {task} with an AUC of {interval(metrics['auc'])}, by {scheme(evaluation)} of "
-        f"{metrics['cases']:,} cases from {metrics['patients']:,} patients. Brackets hold 95% intervals.",
-        f"Sensitivity is {metrics['sensitivity']['value']:.0%} and specificity {metrics['specificity']['value']:.0%}. "
-        f"Accuracy is {metrics['accuracy']['value']:.0%}; "
-        f"always naming the commonest class gives {metrics['majority_accuracy']:.0%}.",
-    ]
-    for name, baseline in metrics["baselines"].items():
-        gain = baseline["model_gain"]
-        test = "" if np.isnan(gain["p"]) else ", p < 0.001" if gain["p"] < 0.001 else f", p = {gain['p']:.2g}"
-        verdict = "is not clearly better than"
-        if _clear(gain, 0, gain["p"]):
-            verdict = "beats" if gain["value"] > 0 else "is worse than"
-        sentences.append(
-            f"It {verdict} {BASELINES[name]}, whose AUC is {baseline['value']:.2f}: "
-            f"a difference of {interval(gain, '+.3f')}{test}."
-        )
+    metrics = evaluation.metrics
+    basis = f"{scheme(evaluation)} of {metrics['cases']:,} cases from {metrics['patients']:,} patients"
+    if np.isnan(metrics["auc"]["value"]):
+        sentences = [f"There is no AUC from {basis}. {no_auc(evaluation)}"]
+    else:
+        sentences = [*_discrimination(metrics, basis, evaluation.dataset.outcome.names), _rates(metrics)]
+        sentences += [_verdict(name, baseline) for name, baseline in metrics["baselines"].items()]
     if external := metrics.get("external"):
-        sentences.append(
-            f"On {external['cases']:,} external cases the finished model has an AUC of {interval(external['auc'])}."
-        )
+        found = "no AUC" if np.isnan(external["auc"]["value"]) else f"an AUC of {interval(external['auc'])}"
+        pooled = f" within sites; pooled, it is {interval(external['pooled_auc'])}" if "pooled_auc" in external else ""
+        sentences.append(f"On {external['cases']:,} external cases the finished model has {found}{pooled}.")
     if leaky := metrics.get("leaky_published_protocol"):
         sentences.append(
             f"The leaky protocol beside it would report {leaky['auc']['value']:.2f}. That is not the result."
@@ -62,29 +75,77 @@ def model_summary(evaluation: Evaluation, notes: Sequence[str]) -> list[str]:
     return sentences + list(map(caution, (*_cautions(evaluation), *notes, *evaluation.notes)))
 
 
-def _clear(estimate: Mapping[str, float], null: float, p: float) -> bool:
-    """Resampling patients leaves out the luck of training, so the corrected t-test has to agree where there is one."""
-    return (estimate["low"] > null or estimate["high"] < null) and not p >= 0.05
+def no_auc(evaluation: Evaluation) -> str:
+    if not evaluation.has_sites:
+        return "No test set has cases of more than one class."
+    return (
+        "Site and outcome coincide: no site has test cases of more than one class. Nothing shows whether the model "
+        "knows the disease or only the scanner, so no claim is made. Add patients of each class at the same site."
+    )
+
+
+def _discrimination(metrics: Mapping[str, Any], basis: str, names: Sequence[str]) -> Iterator[str]:
+    if len(names) == 2:
+        task = f"'{names[1]}' from '{names[0]}'"
+        verdict = f"tells {task}" if metrics["auc"]["low"] > 0.5 else f"does not clearly tell {task},"
+        claim = f"The model {verdict} with an AUC"
+    else:
+        claim = f"Over {len(names)} classes the model has a mean AUC"
+    yield f"{claim} of {interval(metrics['auc'])}, by {basis}. Brackets hold 95% intervals."
+    if pooled := metrics.get("pooled_auc"):
+        yield f"That AUC compares cases of the same site. With the sites pooled it is {interval(pooled)}."
+    if len(names) > 2:
+        each = [f"{interval(found['auc'])} for '{name}'" for name, found in metrics["by_class"].items()]
+        yield f"Against the other classes, the AUC is {either(each, 'and')}."
+        confused = [pair["classes"] for pair in metrics["class_pairs"] if not pair["auc"]["low"] > 0.5]
+        pairs = listing([f"'{first}' from '{second}'" for first, second in confused], _PAIRS_NAMED)
+        yield f"It does not clearly tell {pairs}." if confused else "It tells every pair of classes apart."
+
+
+def _rates(metrics: Mapping[str, Any]) -> str:
+    def percent(estimate: Mapping[str, float]) -> str:
+        return interval(estimate, ".0%")
+
+    if metrics["positive"]:
+        rates = (
+            f"With '{metrics['positive']}' as the positive class, sensitivity is {percent(metrics['sensitivity'])} "
+            f"and specificity {percent(metrics['specificity'])}."
+        )
+    else:
+        each = [f"{percent(found['rate'])} of '{name}'" for name, found in metrics["by_class"].items()]
+        advice = " (--positive says which is the positive class)" * (len(each) == 2)
+        rates = f"It recognises {either(each, 'and')}{advice}."
+    return (
+        f"{rates} Accuracy is {percent(metrics['accuracy'])}; "
+        f"always naming the commonest class gives {metrics['majority_accuracy']:.0%}."
+    )
+
+
+def _verdict(name: str, baseline: Mapping[str, Any]) -> str:
+    gain = baseline["model_gain"]
+    verdict = "beats" if gain["low"] > 0 else "is worse than" if gain["high"] < 0 else "is not clearly better than"
+    subject = "With the sites pooled, it" if name == "site" else "It"
+    floor = " and counts as 0.50" * (baseline["value"] < 0.495)
+    return (
+        f"{subject} {verdict} {BASELINES[name]}, whose AUC is {baseline['value']:.2f}{floor}: "
+        f"a difference of {interval(gain, '+.3f')}."
+    )
 
 
 def _cautions(evaluation: Evaluation) -> Iterator[str]:
     metrics, dataset = evaluation.metrics, evaluation.dataset
-    if np.isnan(metrics["auc"]["value"]):
-        yield "No test set has cases of more than one class, so there is no AUC."
-    elif metrics["auc"]["value"] < 0.5 or not _clear(metrics["auc"], 0.5, metrics["p_against_chance"]):
+    if metrics["auc"]["low"] <= 0.5:
         yield "The AUC is not clearly above 0.5, so the model may be no better than chance."
     elif metrics["auc"]["value"] >= _TOO_GOOD:
         yield "The AUC is nearly perfect. Check that no column gives the outcome away."
     sizes = patients_by_stratum(dataset.outcome.strata, dataset.patients)
     if sizes.min() < _FEW_PATIENTS:
-        yield (
-            f"Only {sizes.min()} patients have the outcome '{dataset.outcome.names[sizes.argmin()]}', so every "
-            "figure is uncertain, and more so than its interval shows."
-        )
+        rarest = dataset.outcome.names[sizes.argmin()]
+        yield f"Only {sizes.min()} patients have the outcome '{rarest}', so every figure is uncertain."
     if (site := metrics["baselines"].get("site")) and site["low"] > 0.5 and site["value"] >= 0.6:
         yield (
-            "The outcome differs between sites. A model can score by recognising the scanner, and ComBat can remove "
-            "real signal: trust the results within each site."
+            "The outcome differs between sites. The AUC leaves that out. The other figures and the probabilities "
+            "hold for these sites with this mix of patients."
         )
     if "volume" not in metrics["baselines"]:
         yield "The table has no volume, so nothing shows that the model measures more than size."

@@ -190,6 +190,7 @@ def _summary(table: pd.DataFrame) -> list[str]:
             f"Prediction: {case['prediction']}. The probability of {case['about']} is "
             f"{case['probability_' + case['about']]:.2f} (threshold {case['threshold']:.2f})."
         ]
+        sentences += filter(None, [case.iloc[done.columns.get_loc("prediction") :].get("reason")])
         for kind, words in (("contour", "perturbed contours"), ("rotation", "rotations")):
             if pd.notna(case.get(f"{kind}_low")):
                 sentences.append(

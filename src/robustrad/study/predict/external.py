@@ -10,7 +10,6 @@ from robustrad.io.tables.classes import spelt_as
 from robustrad.io.tables.columns import find_column, patient_source
 from robustrad.model.evaluation.evaluation import External
 from robustrad.model.file import Model
-from robustrad.model.outcomes.protocol import Predictions
 from robustrad.runtime.workers import Workers
 from robustrad.settings.model import ModelSettings
 from robustrad.settings.study import StudySettings
@@ -66,9 +65,7 @@ def external_test(
     rows = rows[new.cases[rows].argsort()]
     measured = new.measured.take(rows)
     _refuse_copies_of_training(measured, training.dataset.measured, pipeline.needed)
-    truth, outputs = training.dataset.outcome.of_other_cases(outcomes.iloc[rows]).truth, pipeline.outputs(measured)
-    predicted = pipeline.decision.link.predict(outputs)
-    predictions = Predictions(np.arange(len(rows)), np.zeros(len(rows), int), truth, outputs, predicted)
+    outcome = training.dataset.outcome.of_other_cases(outcomes.iloc[rows])
     patients = pd.factorize(new.cases[rows].get_level_values(0))[0]
 
     left_out = {"without_outcome": int((~known).sum()), "without_features": int((known & ~new.usable).sum())}
@@ -82,7 +79,7 @@ def external_test(
             f"{len(new.cases) - len(rows)} of {len(new.cases)} external cases were left out: "
             f"{left_out['without_outcome']} have no outcome, and {left_out['without_features']} lack features."
         )
-    return External(predictions, patients, sum(map(bool, pipeline.warnings(measured)))), left_out, notes + new.notes
+    return External.of(pipeline, training.dataset, measured, outcome, patients), left_out, notes + new.notes
 
 
 def _load(study: StudySettings, wanted: Requirements) -> Cohort | pd.DataFrame:
