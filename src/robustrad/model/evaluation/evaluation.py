@@ -74,6 +74,11 @@ class Evaluation:
         return Bootstrap.of(self.dataset.patients, samples, seed, cross_validated=len(self.validation.splits) > 1)
 
     @property
+    def has_result(self) -> bool:
+        """False where no two cases could be compared, as when site and outcome coincide."""
+        return not np.isnan(self.metrics[self.dataset.outcome.metric]["value"])
+
+    @property
     def has_sites(self) -> bool:
         return bool(np.ptp(self.dataset.site_numbers))
 

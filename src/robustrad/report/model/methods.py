@@ -185,6 +185,8 @@ def checklist_section(evaluation: Evaluation) -> Section:
         "explanation": "Feature importance, and the drivers of each prediction.",
         "sharing": "model.robustrad, settings.json and the feature table can be shared.",
     }
+    if not evaluation.has_result:
+        evidence |= dict.fromkeys(("site", "auc", "calibration", "simpler", "utility", "internal"))
     rows = [(*items, evidence.get(key) or None) for key, items in _CHECKLISTS.items()]
     table = pd.DataFrame(rows, columns=["Topic", "METRICS", "CLEAR", "TRIPOD+AI", "RQS", "Evidence here"])
     return Section(

@@ -28,10 +28,13 @@ _SHOWN_FEATURES, _LISTED = 20, 40
 def model_sections(
     evaluation: Evaluation, comparisons: Mapping[str, pd.DataFrame], flow: Mapping[str, int]
 ) -> list[Section]:
+    results = [Section("Model performance", [Caution(no_auc(evaluation))])]
+    if evaluation.has_result:
+        results = [Section("Model performance", _performance(evaluation))]
+        results += [Section("Results at each site", _sites(evaluation))] if evaluation.metrics["sites"] else []
+        results += comparison_sections(evaluation, comparisons)
     return [
-        Section("Model performance", _performance(evaluation)),
-        *([Section("Results at each site", _sites(evaluation))] if evaluation.metrics["sites"] else []),
-        *comparison_sections(evaluation, comparisons),
+        *results,
         Section("What the model uses", _features(evaluation, flow)),
         methods_section(evaluation),
         checklist_section(evaluation),
@@ -52,17 +55,15 @@ def _performance(evaluation: Evaluation) -> list[Block]:
     ranked |= {"external test": evaluation.external.predictions} if evaluation.external else {}
     about = f"The positive class is {classes[1]}." if metrics["positive"] else "Neither class is named as positive."
     about = about if len(classes) == 2 else "Each metric is the mean over the classes of one against the rest."
-    judged = not np.isnan(metrics["auc"]["value"])
     blocks: list[Block] = [
         (
             f"Every figure comes from {scheme(evaluation)}: "
             f"each case was predicted by a model that had seen nothing of its patient. {about}"
         ),
-        *([] if judged else [Caution(no_auc(evaluation))]),
         Table(table, "With 95% intervals." + " The AUC compares cases of the same site." * ("pooled_auc" in metrics)),
         *(_class_tables(metrics) if len(classes) > 2 else []),
-        *([figures.roc_chart("ROC curves", ranked, outcome)] if judged else []),
-        *([figures.class_roc_chart(predictions, classes)] if judged and len(classes) > 2 else []),
+        figures.roc_chart("ROC curves", ranked, outcome),
+        *([figures.class_roc_chart(predictions, classes)] if len(classes) > 2 else []),
         Figure(
             partial(figures.draw_calibration, predictions, classes),
             "Calibration, in groups of equal size. On the diagonal, probabilities mean what they say.",
@@ -77,7 +78,7 @@ def _performance(evaluation: Evaluation) -> list[Block]:
     if len(classes) == 2:
         caption = f"Decision curve. The highest line is the best policy for acting at that probability of {classes[1]}."
         blocks.append(Figure(partial(figures.draw_decision_curve, curves), caption, figures.SQUARE))
-    if metrics["baselines"] and judged:
+    if metrics["baselines"]:
         rows = [
             {
                 "Baseline": BASELINES[name].capitalize(),

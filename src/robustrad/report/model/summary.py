@@ -57,7 +57,7 @@ def scheme(evaluation: Evaluation) -> str:
 def model_summary(evaluation: Evaluation, notes: Sequence[str]) -> list[str]:
     metrics = evaluation.metrics
     basis = f"{scheme(evaluation)} of {metrics['cases']:,} cases from {metrics['patients']:,} patients"
-    if np.isnan(metrics["auc"]["value"]):
+    if not evaluation.has_result:
         sentences = [f"There is no AUC from {basis}. {no_auc(evaluation)}"]
     else:
         sentences = [*_discrimination(metrics, basis, evaluation.dataset.outcome.names), _rates(metrics)]
@@ -66,7 +66,7 @@ def model_summary(evaluation: Evaluation, notes: Sequence[str]) -> list[str]:
         found = "no AUC" if np.isnan(external["auc"]["value"]) else f"an AUC of {interval(external['auc'])}"
         pooled = f" within sites; pooled, it is {interval(external['pooled_auc'])}" if "pooled_auc" in external else ""
         sentences.append(f"On {external['cases']:,} external cases the finished model has {found}{pooled}.")
-    if leaky := metrics.get("leaky_published_protocol"):
+    if evaluation.has_result and (leaky := metrics.get("leaky_published_protocol")):
         sentences.append(
             f"The leaky protocol beside it would report {leaky['auc']['value']:.2f}. That is not the result."
         )
@@ -142,7 +142,8 @@ def _cautions(evaluation: Evaluation) -> Iterator[str]:
     if sizes.min() < _FEW_PATIENTS:
         rarest = dataset.outcome.names[sizes.argmin()]
         yield f"Only {sizes.min()} patients have the outcome '{rarest}', so every figure is uncertain."
-    if (site := metrics["baselines"].get("site")) and site["low"] > 0.5 and site["value"] >= 0.6:
+    site = metrics["baselines"].get("site")
+    if evaluation.has_result and site and site["low"] > 0.5 and site["value"] >= 0.6:
         yield (
             "The outcome differs between sites. The AUC leaves that out. The other figures and the probabilities "
             "hold for these sites with this mix of patients."
