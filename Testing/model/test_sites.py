@@ -85,7 +85,10 @@ def test_a_site_for_each_patient_is_as_good_as_none():
 @pytest.mark.parametrize("sites", [2, 16])
 def test_no_claim_is_made_where_site_and_outcome_coincide(sites, tmp_path):
     results = train(cohort(60, sites, link=1), output=tmp_path, classifiers=["logistic", "knn"])
-    text = " ".join(results.summary) + (tmp_path / "report.html").read_text().split("What the model uses</h2>")[0].split("</style>")[1]
+    text = (
+        " ".join(results.summary)
+        + (tmp_path / "report.html").read_text().split("What the model uses</h2>")[0].split("</style>")[1]
+    )
     assert np.isnan(results.metrics["auc"]["value"])
     assert "Site and outcome coincide" in results.summary[0]
     assert [word for word in ("tells", "beats", "ensitivity", "Accuracy", " nan", "<table") if word in text] == []

@@ -25,6 +25,8 @@ class Dataset:
     """Values after rotation, by angle above 0."""
     tests: Sequence[tuple[np.ndarray, PerturbationTest | RotationTest]] = ()
     """The robustness tests, each with the columns that it judges."""
+    pools_sites: bool = False
+    """Whether cases of different sites are compared with each other."""
 
     def __len__(self) -> int:
         return len(self.patients)
@@ -52,7 +54,7 @@ class Dataset:
         """
         numbers = np.unique(self.sites, return_inverse=True)[1] + 1
         alone = patients_by_stratum(numbers, self.patients)[numbers] == 1
-        return np.where(alone & (alone.mean() > 0.5), 0, numbers)
+        return np.where(self.pools_sites | alone & (alone.mean() > 0.5), 0, numbers)
 
 
 def site_labels(measured: Measurements) -> np.ndarray:

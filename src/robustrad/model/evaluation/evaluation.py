@@ -16,7 +16,7 @@ from robustrad.model.evaluation.explain import feature_table
 from robustrad.model.outcomes.protocol import Outcome, Predictions
 from robustrad.model.pipeline import Pipeline
 from robustrad.model.validation.fitting import Experiment
-from robustrad.model.validation.leaky import as_reported, leaks, published_splits, run_leaky_split
+from robustrad.model.validation.leaky import as_published, as_reported, leaks, published_splits, run_leaky_split
 from robustrad.model.validation.loop import Validation, fit_final, run_split
 from robustrad.model.validation.recipes import Recipe, feature_groups, list_recipes
 from robustrad.model.validation.splits import Split
@@ -117,7 +117,9 @@ class Evaluation:
         }
         if self.published:
             reported = as_reported(self.published)
-            mean = pd.DataFrame(self.leading(each.predictions()) for each in reported).mean(skipna=False).to_dict()
+            bootstrap = replace(self.bootstrap, cross_validated=len(self.published.splits) > 1)
+            found = [outcome.leading_estimate(each.predictions(), bootstrap).as_dict() for each in reported]
+            mean = pd.DataFrame(found).mean(skipna=False).to_dict()
             recipe = str(reported[0].recipes[0]) if len(reported) == 1 else f"the mean of {len(reported)} pipelines"
             metrics["leaky_" * leaks(self.settings) + "published_protocol"] = {outcome.metric: mean, "recipe": recipe}
         if external := self.external:
@@ -172,7 +174,7 @@ def evaluate(
     if not experiment.settings.leak_through:
         return evaluation
     try:
-        splits = published_splits(experiment, splits)
+        experiment, splits = as_published(experiment), published_splits(experiment, splits)
         leaky = spread(partial(run_leaky_split, experiment), splits, "Repeating it as published")
     except (InputError, RuntimeError) as error:  # It is only a comparison, so its failure must not cost the result.
         reason = str(error).splitlines()[0]

@@ -31,6 +31,11 @@ def leaks(settings: ModelSettings) -> bool:
     return settings.leak_through != "inner-folds"
 
 
+def as_published(experiment: Experiment) -> Experiment:
+    """The papers compare all their cases with each other, whatever the site."""
+    return replace(experiment, dataset=replace(experiment.dataset, pools_sites=True))
+
+
 def published_splits(experiment: Experiment, splits: list[Split]) -> list[Split]:
     """The validation's own splits, or one balanced test set with one case of each test patient."""
     if leaks(experiment.settings):

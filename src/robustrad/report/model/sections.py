@@ -12,13 +12,12 @@ from robustrad.model.evaluation.comparisons import classes_of
 from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.model.outcomes.classes import Classes
 from robustrad.model.validation.fitting import ROBUST
-from robustrad.report.blocks import Block, Figure, Section, Table
+from robustrad.report.blocks import Block, Caution, Figure, Section, Table
 from robustrad.report.model import figures
 from robustrad.report.model.comparisons import comparison_sections
 from robustrad.report.model.methods import checklist_section, methods_section
 from robustrad.report.model.published import published_protocol
 from robustrad.report.model.summary import BASELINES, interval, metric_titles, no_auc, scheme
-from robustrad.report.blocks import Caution
 from robustrad.settings.catalogue import split_name
 from robustrad.wording import listing
 

@@ -70,7 +70,7 @@ def model_summary(evaluation: Evaluation, notes: Sequence[str]) -> list[str]:
         sentences.append(
             f"The leaky protocol beside it would report {leaky['auc']['value']:.2f}. That is not the result."
         )
-    if published := metrics.get("published_protocol"):
+    if evaluation.has_result and (published := metrics.get("published_protocol")):
         sentences.append(f"On its one small test set, the published protocol gives {interval(published['auc'])}.")
     return sentences + list(map(caution, (*_cautions(evaluation), *notes, *evaluation.notes)))
 
