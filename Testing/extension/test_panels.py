@@ -277,10 +277,9 @@ def test_a_table_that_slicer_loaded_as_text_trains_the_model_that_python_does(op
     assert list(found["patient"]) == list(expected["patient"])
     np.testing.assert_array_equal(found["probability_low"], expected["probability_low"])
 
-    # The plot is the mean of the curves of each fold and site, weighted by their pairs, and not the pooled curve.
+    # The plot is the mean of the folds' curves, each weighted by its pairs, and not the curve of all folds pooled.
     (name, (false_alarms, hits)), *_ = plotted(panel.result.nodes["ROC curves"]).items()
-    folds = [(rows["grade"] == "high", rows["probability_high"]) for _, rows in expected.groupby(["fold", "site"])]
-    folds = [fold for fold in folds if fold[0].nunique() == 2]
+    folds = [(rows["grade"] == "high", rows["probability_high"]) for _, rows in expected.groupby("fold")]
     pairs = [high.sum() * (~high).sum() for high, _ in folds]
     curves = [roc_curve(*fold)[:2] for fold in folds]
     for rate in (0.1, 0.3, 0.45, 0.7):

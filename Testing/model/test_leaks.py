@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from robustrad.model.outcomes.metrics import auc
-from robustrad.model.validation.leaky import as_reported, published_splits, run_leaky_split
+from robustrad.model.validation.leaky import as_published, as_reported, published_splits, run_leaky_split
 from robustrad.model.validation.loop import Validation, run_split
 from robustrad.model.validation.splits import outer_splits
 from robustrad.settings.harmonization import HarmonizationSettings
@@ -116,15 +116,14 @@ def test_pure_noise_scores_about_a_half(preset):
 
 
 def test_telling_combat_the_outcome_and_selecting_first_turns_noise_into_a_result():
-    table = feature_table(40, per_image=60).assign(site=[f"site {number % 8}" for number in range(40)])
-    experiment = experiment_of(
-        table,
-        replace(
-            small_preset("endometriosis"), selectors=("anova",), classifiers=("logistic",), leak_through="selection"
-        ),
-    )
-    assert auc(validated(experiment).predictions())[0] < 0.7
-    assert auc(as_reported(validated(experiment, run_leaky_split))[0].predictions())[0] > 0.8
+    settings = replace(small_preset("endometriosis"), selectors=("anova",), classifiers=("logistic",))
+    sites, honest, leaky = [f"site {number % 8}" for number in range(40)], [], []
+    for seed in range(10):
+        table = feature_table(40, per_image=60, seed=seed).assign(site=sites)
+        experiment = experiment_of(table, replace(settings, leak_through="selection"))
+        honest.append(auc(validated(experiment).predictions()))
+        leaky.append(auc(as_reported(validated(as_published(experiment), run_leaky_split))[0].predictions()))
+    assert np.mean(honest) < 0.58 < 0.8 < np.mean(leaky)
 
 
 def test_the_robustness_filters_drop_features_by_their_training_cases():
