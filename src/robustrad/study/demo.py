@@ -5,9 +5,11 @@ from pathlib import Path
 from robustrad.runtime.progress import announce
 from robustrad.settings.sources import FilePath
 from robustrad.study.init import init
+from robustrad.study.output import FolderOutput
+from robustrad.study.ownership import not_ours
 from robustrad.study.results import Results
 from robustrad.study.run import run
-from robustrad.study.synthetic import write_cohort
+from robustrad.study.synthetic import is_generated, write_cohort
 
 
 def demo(output: FilePath = "demo", *, jobs: int | None = None, scheduler: str | None = None, seed: int = 0) -> Results:
@@ -20,7 +22,10 @@ def demo(output: FilePath = "demo", *, jobs: int | None = None, scheduler: str |
     Example:
         >>> robustrad.demo("demo").metrics["auc"]
     """
-    announce("Generating a synthetic cohort.")
     study = Path(output, "synthetic", "study.yaml")
+    FolderOutput(output, (), "", ["features.csv"])  # Refuses a folder that cannot be used, before it is changed.
+    if (cohort := study.with_name("cohort.csv")).exists() and not is_generated(cohort):
+        raise not_ours(cohort)
+    announce("Generating a synthetic cohort.")
     init(write_cohort(study.parent, seed), study, seed=seed, title="Demonstration on synthetic data")
     return run(study, output, jobs=jobs, scheduler=scheduler)

@@ -1,130 +1,172 @@
 """The one place where results are written to disk."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import asdict, is_dataclass
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, field, is_dataclass
 from pathlib import Path
 
+import pandas as pd
+
 from robustrad.errors import InputError
-from robustrad.io.files import protect, read_mapping, write_bytes, write_json
-from robustrad.io.images.files import write_volume
+from robustrad.io.files import protect, write_bytes, write_json
+from robustrad.io.images.files import files_of, write_volume
 from robustrad.io.tables.files import write_table
+from robustrad.io.tables.roles import is_radiomic
+from robustrad.io.together import finish_interrupted, replacing_together
 from robustrad.report.html import render
 from robustrad.runtime.progress import announce
 from robustrad.runtime.provenance import versions
 from robustrad.settings.sources import Document, FilePath
+from robustrad.study import ownership
+from robustrad.study.ownership import REPORT, digest_of, our_record
 from robustrad.study.results import Results
-from robustrad.tables.origin import record_beside, recorded_features
+from robustrad.tables.fingerprint import fingerprint
+from robustrad.tables.origin import recorded_features
+from robustrad.tables.record import FOLDER_RECORD, record_beside
 from robustrad.volume import Volume
 from robustrad.wording import listing
 
 CACHE = ".robustrad-cache"
 
 
+@dataclass
+class _Plan:
+    """What one command changes in a folder. Files go by their names within it."""
+
+    results: dict[str, object]
+    report: Callable[[], str] | None = None
+    kept: dict[str, Path] = field(default_factory=dict)
+    """Copies to make, so that an edited table or a table's settings outlive the files that are replaced."""
+    removed: list[str] = field(default_factory=list)
+    left: dict[str, str] = field(default_factory=dict)
+    """The digests of earlier results that stay."""
+
+
 class Output:
     """Where results go. Made before the work, so that a place that cannot be used is refused at once.
 
-    Without a path nothing is written or cached. ``inputs`` are the command's arguments; those that are paths
-    are never overwritten.
+    Without a folder nothing is written or cached. ``record`` names the settings file. ``inputs`` are the command's
+    arguments; those that are paths are never overwritten.
     """
 
-    def __init__(self, folder: Path | None, inputs: Iterable[object]) -> None:
-        self._folder = folder
-        self._inputs = [Path(given) for given in inputs if isinstance(given, str | os.PathLike)]
+    def __init__(self, folder: Path | None, record: str, inputs: Iterable[object], writes: Iterable[str]) -> None:
+        self._folder, self._record = folder, record
+        self._inputs = list(dict.fromkeys(Path(given) for given in inputs if isinstance(given, str | os.PathLike)))
         shared = os.environ.get("ROBUSTRAD_CACHE")
         self.cache = folder and (Path(shared) if shared else folder / CACHE)
         if folder:
             _require_writable(folder)
+            finish_interrupted(folder, record)
+            self._protect(folder, [*writes, record])
+            ownership.edited_tables(folder, [record, *writes])
 
     def write(self, results: Results) -> Results:
-        if self._folder:
-            contents = self._contents(self._folder, results)
-            self._protect(contents)
-            self._make_way(self._folder, contents, results)
-            refusals = []
-            for path, content in contents.items():
-                try:
-                    _write(content, path)
-                except InputError as error:  # A file that is open in a spreadsheet must not cost the others.
-                    refusals.append(str(error))
-            if refusals:
-                raise InputError(" ".join(refusals))
-            results.written = list(contents)
+        """Write all the results, or change nothing."""
+        if not (folder := self._folder):
+            return results
+        plan = self._plan(folder, results)
+        names = [*plan.results, self._record, *([REPORT] if plan.report else [])]
+        self._protect(folder, [*names, *plan.removed])
+        _keep_what_would_be_lost(folder, names, plan, results.summary)
+        fault = None
+        with replacing_together(folder, self._record, [*plan.removed, *names]) as staged:
+            contents = plan.results | plan.kept
+            for name, content in contents.items():
+                _write(content, staged, name, folder)
+            try:
+                page = {REPORT: plan.report().encode()} if plan.report else {}
+            except OSError:
+                raise
+            except Exception as error:  # A fault in a figure must not cost the tables.
+                page, fault = {}, error
+            if page:
+                _write(page[REPORT], staged, REPORT, folder)
+            ties = {
+                "files": list(plan.results),
+                "digests": plan.left | {name: digest_of(staged / name) for name in (*plan.results, *page)},
+                "fingerprints": _fingerprints(plan.results),
+            }
+            _write(_settings_and_versions(results) | ties, staged, self._record, folder)
+        if fault:
+            raise fault
+        results.written = [folder / name for name in names]
         return results
 
-    def _contents(self, folder: Path, results: Results) -> dict[Path, object]:
+    def _plan(self, folder: Path, results: Results) -> _Plan:
         raise NotImplementedError
 
-    def _make_way(self, folder: Path, contents: dict[Path, object], results: Results) -> None:
-        pass
-
-    def _protect(self, paths: Iterable[Path]) -> None:
-        protect(self._inputs, paths)
+    def _protect(self, folder: Path, names: Iterable[str]) -> None:
+        if taken := [path for name in names if (path := folder / name).is_file()]:
+            # A folder of inputs may hold our own earlier results. Its other files are refused as not ours.
+            protect([file for given in self._inputs if os.path.isfile(given) for file in files_of(given)], taken)  # noqa: PTH113
+        for path in taken:
+            _require_closed(path)
 
 
 class FolderOutput(Output):
-    """Every table and file, and the report. ``writes`` names files to check against the inputs before the work."""
+    """Every table and file, and the report. ``writes`` names files to check before the work."""
 
     def __init__(self, path: FilePath | None, inputs: Iterable[object], title: str, writes: Iterable[str] = ()) -> None:
-        super().__init__(None if path is None else Path(path), inputs)
+        super().__init__(None if path is None else Path(path), FOLDER_RECORD, inputs, [*writes, REPORT])
         self._title = title
-        if path is not None:
-            self._protect(Path(path, name) for name in (*writes, "settings.json"))
-            _earlier_record(Path(path))
 
-    def _contents(self, folder: Path, results: Results) -> dict[Path, object]:
-        record = _record(results)
-
-        def report() -> bytes:
+    def _plan(self, folder: Path, results: Results) -> _Plan:
+        def report() -> str:
             announce("Drawing the report.")
-            return render(self._title, results.summary, results.sections, record).encode()
+            return render(self._title, results.summary, results.sections, _settings_and_versions(results))
 
         contents = {f"{name}.csv": table for name, table in results.tables.items()} | results.files
-        if results.metrics:
-            contents["metrics.json"] = results.metrics
-        # The report comes last, so that a fault in a figure loses no table.
-        contents |= {"settings.json": record | {"files": list(contents)}, "report.html": report}
-        return {folder / name: content for name, content in contents.items()}
-
-    def _make_way(self, folder: Path, contents: dict[Path, object], results: Results) -> None:
-        """Keep each table with the settings that made it, since a model takes its extraction settings from them."""
-        for path in contents:
-            if path.suffix == ".csv":
-                record_beside(path).unlink(missing_ok=True)
-        earlier = _earlier_record(folder)
-        left = [path for name in earlier.get("files", ()) if (path := folder / name) not in contents and path.is_file()]
-        for path in left:
-            if path.name.endswith("features.csv") and not record_beside(path).exists():
-                write_json(earlier, record_beside(path))
+        plan = _Plan(contents | ({"metrics.json": results.metrics} if results.metrics else {}), report)
+        stale = (record_beside(folder / f"{name}.csv") for name in results.tables)
+        plan.removed = [path.name for path in stale if our_record(path)]
+        if not (earlier := our_record(folder / FOLDER_RECORD)):
+            return plan
+        known = earlier.digests if earlier.is_tied else ownership.written_by_release(folder)
+        left = [name for name in known if name not in (*plan.results, REPORT) and (folder / name).is_file()]
+        plan.left = {name: earlier.digests.get(name) or digest_of(folder / name) for name in left}
+        # A model takes its extraction settings from a table's record, so a table that stays keeps the earlier one.
+        for name in set(left).intersection(earlier.files):
+            has_features = name in earlier.fingerprints if earlier.is_tied else name.endswith("features.csv")
+            if has_features and not (record := record_beside(folder / name)).exists():
+                plan.kept[record.name] = earlier.path
         if left:
-            results.summary.append(f"Left in the folder from an earlier run: {listing(path.name for path in left)}.")
+            results.summary.append(f"Left in the folder from an earlier run: {listing(left)}.")
+        return plan
 
 
 class TableOutput(Output):
     """The main table as one file, with the settings beside it."""
 
     def __init__(self, path: FilePath | None, inputs: Iterable[object]) -> None:
-        if path is not None and Path(path).is_dir():
-            raise InputError(f"'{path}' is a folder. Give a file's name, such as '{Path(path, 'table.csv')}'.")
-        super().__init__(None if path is None else Path(path).parent, inputs)
-        if path is not None:
-            self._table = Path(path)
-            self._record = record_beside(self._table)
-            self._protect([self._table, self._record])
+        if path is None:
+            super().__init__(None, "", inputs, [])
+            return
+        table = Path(path)
+        if table.is_dir():
+            raise InputError(f"'{path}' is a folder. Give a file's name, such as '{table / 'table.csv'}'.")
+        if table.name.lower().endswith(FOLDER_RECORD):
+            raise InputError(f"'{path}' is the name of a settings file. Give a table's, such as 'features.csv'.")
+        super().__init__(table.parent, record_beside(table).name, inputs, [table.name])
+        self._name = table.name
 
-    def _contents(self, folder: Path, results: Results) -> dict[Path, object]:
-        return {self._table: results.table, self._record: _record(results)}
-
-
-def _earlier_record(folder: Path) -> Document:
-    path = folder / "settings.json"
-    record = read_mapping(path) if path.is_file() else None
-    if record is not None and not {"versions", "settings"} <= record.keys():
-        raise InputError(f"'{path}' was not written by robustrad, and would be replaced. Choose another folder.")
-    return record or {}
+    def _plan(self, folder: Path, results: Results) -> _Plan:
+        return _Plan({self._name: results.table})
 
 
-def _record(results: Results) -> dict[str, object]:
+def _keep_what_would_be_lost(folder: Path, names: list[str], plan: _Plan, summary: list[str]) -> None:
+    for table, record in ownership.edited_tables(folder, names).items():
+        backup = ownership.backup_of(table)
+        plan.kept |= {backup.name: table, record_beside(backup).name: record.path}
+        summary.append(f"{table.name} had been edited, and is kept as {backup.name}.")
+    for table in (folder / name for name in plan.results if name.endswith(".csv")):
+        if replaced := our_record(record_beside(table)):
+            plan.kept |= {
+                record_beside(other).name: replaced.path for other in ownership.tables_sharing(replaced, table)
+            }
+
+
+def _settings_and_versions(results: Results) -> Document:
     settings = {
         name: asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
         for name, value in results.settings.items()
@@ -134,17 +176,33 @@ def _record(results: Results) -> dict[str, object]:
     return {"versions": versions(), "settings": settings}
 
 
-def _write(content: object, path: Path) -> None:
-    if callable(content):
-        content = content()
-    if isinstance(content, bytes):
-        write_bytes(content, path)
-    elif isinstance(content, Volume):
-        write_volume(content, path)
-    elif isinstance(content, dict | list):
-        write_json(content, path)
-    else:
-        write_table(content, path)
+def _fingerprints(contents: Mapping[str, object]) -> Document:
+    found = {}
+    for name, table in contents.items():
+        if isinstance(table, pd.DataFrame):
+            listed = set(recorded_features(table))
+            numeric = (column for column, dtype in table.dtypes.items() if dtype.kind in "fiu")
+            if features := [column for column in numeric if column in listed or is_radiomic(column)]:
+                found[name] = fingerprint(table, features)
+    return found
+
+
+def _write(content: object, staged: Path, name: str, folder: Path) -> None:
+    """Write one file to the staging folder. A failure names the place in ``folder`` that it was meant for."""
+    path, content = staged / name, content() if callable(content) else content
+    try:
+        if isinstance(content, Path):
+            shutil.copyfile(content, path)
+        elif isinstance(content, bytes):
+            write_bytes(content, path)
+        elif isinstance(content, Volume):
+            write_volume(content, path)
+        elif isinstance(content, dict | list):
+            write_json(content, path)
+        else:
+            write_table(content, path)
+    except InputError as error:
+        raise InputError(str(error).replace(str(path), str(folder / name))) from None
 
 
 def _require_writable(folder: Path) -> None:
@@ -153,3 +211,12 @@ def _require_writable(folder: Path) -> None:
         raise InputError(f"'{nearest}' is a file, so results cannot go into it. Give a folder.")
     if not os.access(nearest, os.W_OK):
         raise InputError(f"The folder '{nearest}' is read-only. Choose another place for the results.")
+
+
+def _require_closed(path: Path) -> None:
+    """On Windows a file that a spreadsheet has open cannot be replaced, which is better known before the work."""
+    try:
+        if os.access(path, os.W_OK):
+            path.open("r+b").close()
+    except PermissionError:
+        raise InputError(f"Cannot write {path}: another program has it open. Close it there.") from None

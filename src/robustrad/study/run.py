@@ -41,5 +41,5 @@ def run(
     """
     workers, loaded = Workers(jobs, scheduler), load_study(study, preset, params, with_columns(settings, clinical))
     steps = [step_named(name) for name in ("features", *STEP_NAMES) if name in ("features", *loaded.settings.steps)]
-    out = FolderOutput(output, loaded.inputs, loaded.settings.title, ["features.csv"])
+    out = FolderOutput(output, loaded.inputs, loaded.settings.title, {name for step in steps for name in step.writes})
     return run_steps(steps, loaded, out, workers)

@@ -39,6 +39,12 @@ def write_cohort(folder: FilePath, seed: int = 0, patients: int = 72) -> Path:
     return cohort
 
 
+def is_generated(cohort: Path) -> bool:
+    """Whether a table has the columns and the patients that ``write_cohort`` gives it."""
+    header, *rows = cohort.read_bytes().splitlines() or [b""]
+    return header == b"patient,image,mask,outcome,site,age" and all(row.startswith(b"synthetic-") for row in rows)
+
+
 def _scan(site: str, outcome: str, rng: np.random.Generator) -> tuple[Volume, Volume]:
     spacing, offset, gain, noise = SITES[site]
     steps = np.array(spacing[::-1])

@@ -56,7 +56,7 @@ class FeatureTable:
         left = [name for name in table.rows.select_dtypes("number") if name not in others and not role_of(name)]
         if left and not (recorded or settings.features or columns.has_our_status(frame)):
             notes.append(f"Not taken for features: {listing(left, 8)}. --features or --clinical would add them.")
-        return replace(table, origin=origin, notes=tuple(notes))
+        return replace(table, origin=origin, notes=(*notes, *origin.doubts))
 
     @classmethod
     def of(cls, frame: pd.DataFrame, names: Sequence[str] = ()) -> Self:

@@ -4,16 +4,18 @@ import json
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from robustrad.io.files import read_mapping, reading
+from robustrad.io.files import reading
 from robustrad.io.parameters import read_stored_extraction
 from robustrad.settings.catalogue import PATCH_COLUMNS
 from robustrad.settings.extraction import Extraction
 from robustrad.settings.sources import TableSource
+from robustrad.tables.record import record_of
 
 HARMONIZED = "harmonized"
 """The column that marks a table from ``harmonize``."""
@@ -28,6 +30,8 @@ class Origin:
 
     settings: dict[str, Any] = field(default_factory=dict)
     dictionary: bytes | None = None
+    doubts: tuple[str, ...] = ()
+    """Which files beside the table belong to other values, and were passed over."""
 
     @property
     def extraction(self) -> Extraction | None:
@@ -48,27 +52,21 @@ class Origin:
         return None
 
 
-def record_beside(table: Path) -> Path:
-    """Where a table's own settings and versions are kept."""
-    return table.with_name(table.name.removesuffix(".gz")).with_suffix(".settings.json")
-
-
 def origin_of(source: TableSource, table: pd.DataFrame) -> Origin:
+    """What the files beside a table say of it, as far as they belong to its values."""
     if isinstance(source, pd.DataFrame):
         return _stamped(source)
-    path = Path(source)
-    shared = [path.with_name("settings.json")] if path.name.endswith("features.csv") else []
-    records = [read_mapping(place) for place in (record_beside(path), *shared) if place.is_file()]
-    settings: dict[str, Any] = next(
-        (found["settings"] for found in records if {"versions", "settings"} <= set(found)), {}
-    )
+    record, doubts = record_of(path := Path(source), table)
+    settings, dictionary = record.content["settings"] if record else {}, path.with_name("dictionary.npz")
     if HARMONIZED in table:
         return Origin({"features": settings.get("features", [])})
-    dictionary = path.with_name("dictionary.npz")
-    if not (any(str(name).startswith(PATCH_COLUMNS) for name in table) and dictionary.is_file()):
-        return Origin(settings)
+    if doubts or not (any(str(name).startswith(PATCH_COLUMNS) for name in table) and dictionary.is_file()):
+        return Origin(settings, doubts=tuple(doubts))
     with reading(dictionary):
-        return Origin(settings, dictionary.read_bytes())
+        content = dictionary.read_bytes()
+    if record and record.digests.get(dictionary.name) not in (None, sha256(content).hexdigest()):
+        return Origin(settings, doubts=(f"{dictionary.name} is not the one that made {path.name}, so it is not used.",))
+    return Origin(settings, content)
 
 
 def stamp(frame: pd.DataFrame, origin: Origin, features: Sequence[str]) -> pd.DataFrame:

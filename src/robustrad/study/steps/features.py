@@ -108,7 +108,7 @@ def extract(
 @dataclass
 class Features(Step[None]):
     engine: str = "robustrad"
-    name, title, writes = "features", "Features", ()
+    name, title, writes = "features", "Features", ("features.csv",)
 
     def run(self, context: Context, settings: None = None) -> Results:
         study = context.study

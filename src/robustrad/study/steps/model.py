@@ -77,7 +77,11 @@ def train(
 
 
 class Training(Step[ModelSettings]):
-    name, title, writes = "model", "Radiomics model", ("predictions.csv", "metrics.json", "model_features.csv")
+    name, title, writes = (
+        "model",
+        "Radiomics model",
+        ("predictions.csv", "metrics.json", "model_features.csv", MODEL_FILE),
+    )
     needs, leads_report = ("features",), True
 
     def check(self, study: Study, settings: ModelSettings) -> None:
