@@ -40,7 +40,8 @@ class RadiomicsRobustness(ScriptedLoadableModule):
 class RadiomicsRobustnessLogic(RadiomicsLogic):
     """``source`` is a volume node, followed by its segmentation; or a cohort, as a table node or a path.
 
-    ``segments`` are names or IDs, by default all. ``params=`` takes a PyRadiomics parameter file or its content.
+    ``segments`` are names or IDs, by default all. ``params=`` takes a PyRadiomics parameter file, its content
+    or "auto".
     """
 
     def checkCohort(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import slicer
+from RadiomicsRobustness import RadiomicsRobustnessLogic
 from sklearn.metrics import roc_auc_score, roc_curve
 
 import robustrad
@@ -173,6 +174,7 @@ def test_patterns_cover_the_lesion_as_a_label_map_and_give_features(open_panel):
 def test_dicom_pet_becomes_suv_unless_the_panel_says_none(open_panel, tmp_path):
     panel = open_panel("RadiomicsRobustness")
     give_file(panel, "cohort", pet_cohort(tmp_path, patients=2))
+    SceneSettings().set("extraction.setting.binWidth", 0.25)
     panel.run("Extract features")
     in_suv = columnsOf(panel.result.main)[MEAN]
     (tmp_path / "params.yaml").write_text("setting: {binWidth: 200}")
@@ -180,6 +182,24 @@ def test_dicom_pet_becomes_suv_unless_the_panel_says_none(open_panel, tmp_path):
     SceneSettings().set("extraction.setting.suv", "none")
     panel.run("Extract features")
     np.testing.assert_allclose(columnsOf(panel.result.main)[MEAN], in_suv * activity(), rtol=1e-6)
+
+
+def test_pet_is_refused_at_the_default_bin_width_and_suited_as_by_auto(open_panel, tmp_path):
+    panel, cohort = open_panel("RadiomicsRobustness"), pet_cohort(tmp_path, patients=2)
+    give_file(panel, "cohort", cohort)
+    panel.press("Extract features")
+    panel.wait()
+    assert "tick 'Suit grey levels and voxel size to the scans'" in panel.text("status")
+
+    panel.unfold("Features")
+    panel.tick("extraction.suit")
+    panel.run("Extract features")
+
+    suited, name = columnsOf(panel.result.main), "original_glcm_JointEntropy"
+    in_console = columnsOf(RadiomicsRobustnessLogic().extractFeatures(cohort, params="auto", jobs=1))
+    in_python = robustrad.extract(cohort, params="auto", jobs=1).table
+    assert list(suited[name]) == list(in_console[name]) == list(in_python[name])
+    assert min(suited[name]) > 3
 
 
 def test_the_sarcoma_cohort_goes_through_the_panels_to_tables_plots_and_reports(open_panel, user, data):

@@ -99,7 +99,7 @@ def test_real_readers_get_an_icc_of_their_own(nodules):
 
 def test_a_new_threshold_needs_no_new_extraction(nodules, tmp_path, monkeypatch):
     lenient = perturb(nodules, tmp_path, perturbations=["erosion"], stable_above=0)
-    monkeypatch.setattr("robustrad.jobs.measuring.read_case", None)
+    monkeypatch.setattr("robustrad.jobs.measuring.read_row", None)
     strict = perturb(nodules, tmp_path, perturbations=["erosion"], stable_above=0.999999)
     assert [run.metrics["perturbation"]["stable"] for run in (lenient, strict)] == [3, 0]
     assert strict.failed == 0

@@ -9,7 +9,7 @@ from robustrad.io.cohort import read_cohort
 from robustrad.study.advice import advise
 from support.scans import placed, saved
 
-FILTERS = {"Original": {}, "LoG": {"sigma": [2.0]}}
+FILTERS = {"imageType": {"Original": {}, "LoG": {"sigma": [2.0]}}}
 
 
 def scans(folder, kind, spacing=(1, 1, 1), gains=(1, 1, 1), sequence=None):

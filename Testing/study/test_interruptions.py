@@ -16,7 +16,20 @@ from robustrad.study.synthetic import write_cohort
 from support.interruptions import FAULTS, contents
 from support.studies import FEW_FEATURES, command
 
-RUN = ["run", "cohort.csv", "-o", ".", "--steps", "model", "--model-repeats", "1", "--model-folds", "2", "--model-bootstraps", "100"]
+RUN = [
+    "run",
+    "cohort.csv",
+    "-o",
+    ".",
+    "--steps",
+    "model",
+    "--model-repeats",
+    "1",
+    "--model-folds",
+    "2",
+    "--model-bootstraps",
+    "100",
+]
 COMMANDS = {
     # Patients, the earlier commands, and the interrupted one.
     "extract": (2, [["extract", "cohort.csv", "-o", "t.csv"]], ["extract", "cohort.csv", "-o", "t.csv"]),

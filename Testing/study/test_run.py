@@ -88,7 +88,7 @@ def test_a_failed_case_is_reported_once_and_its_name_stays_text(cohort, tmp_path
     results = robustrad.run(broken, tmp_path, params=FEW_FEATURES, jobs=1, model=QUICK)
 
     assert results.failed == 1
-    assert sum("1 failed" in sentence for sentence in results.summary) == 1
+    assert sum("Row 1 failed: " in sentence for sentence in results.summary) == 1
     assert name in assert_sound(tmp_path / "report.html")
     assert read_table(tmp_path / "features.csv")["patient"][0] == name
 

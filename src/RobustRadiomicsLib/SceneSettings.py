@@ -29,8 +29,9 @@ class SceneSettings:
 
     def values(self) -> dict[str, Any]:
         stored = json.loads(self.node.GetParameter("settings") or "{}")
-        # Version 1 was saved before PET was converted.
-        return ({"extraction.setting.suv": "none"} if stored.get("version") == 1 else {}) | stored.get("values", {})
+        # Version 1 was saved before PET was converted, and before a default bin width could be refused.
+        earlier = {"extraction.setting.suv": "none", "extraction.setting.binWidth": 25.0}
+        return (earlier if stored.get("version") == 1 else {}) | stored.get("values", {})
 
     def get(self, key: str, default: Any = None) -> Any:
         return self.values().get(key, default)

@@ -3,18 +3,45 @@
 Loops index with unsigned numbers: numba then drops its check for negative indices, and the loop can be vectorised.
 """
 
+import os
+import tempfile
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
+import numba
 from numba import njit
 
 Compiler = Callable[[Callable[..., Any]], Any]
 
-_OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+def cached(function: Callable[..., Any], **options: Any) -> Any:
+    """Compiles on first use, and keeps the result on disk for other processes."""
+    try:
+        return njit(function, nogil=True, cache=True, **options)
+    except RuntimeError:  # Both the installation and the home folder are read-only, as in a cluster's container.
+        numba.config.CACHE_DIR = folder = _private_folder()
+        return njit(function, nogil=True, cache=bool(folder), **options)
+
+
+@cache
+def _private_folder() -> str:
+    """A temporary folder that all of this user's processes find, or none. Numba runs its content, so it is private."""
+    with suppress(OSError):
+        user = os.getuid() if os.name == "posix" else 0  # On Windows each user has a temporary folder.
+        folder = Path(tempfile.gettempdir(), f"robustrad-compiled-{user}")
+        folder.mkdir(0o700, exist_ok=True)
+        found = folder.lstat()
+        if os.name != "posix" or (found.st_uid == user and not found.st_mode & 0o077):
+            return str(folder)
+    return ""
+
 
 # Keeps the written order of operations, where the last bit decides which grey level a voxel gets.
-exact_kernel: Compiler = njit(**_OPTIONS)
+exact_kernel: Compiler = partial(cached, error_model="numpy", no_cfunc_wrapper=True)
 # For a small function inside a kernel's loop, which can then still be vectorised.
 inlined: Compiler = njit(forceinline=True, error_model="numpy")
 # May reorder sums.
-kernel: Compiler = njit(**_OPTIONS, fastmath={"reassoc", "contract", "nsz", "arcp"})
+kernel: Compiler = partial(exact_kernel, fastmath={"reassoc", "contract", "nsz", "arcp"})  # type: ignore[call-arg]

@@ -60,6 +60,8 @@ def extractionArguments(settings: SceneSettings) -> dict[str, Any]:
     filters = chosen.get("imageType", FILTERS.default)
     if not filters:
         raise InputError("No image is ticked under Features. Tick Original, or a filter.")
+    if chosen.get("suit") and chosen.get("setting", {}).get("binWidth") == ImageSettings.binWidth:
+        del chosen["setting"]["binWidth"]  # An older scene states the default, which nobody chose.
     params = {
         "setting": ({"sigma": LOG_WIDTHS} if "LoG" in filters else {}) | chosen.get("setting", {}),
         "imageType": {name: {} for name in filters},

@@ -138,7 +138,7 @@ def patterns(
         extractors = read_dictionaries(dictionary, cohort)
     else:
         chosen = StudySettings(seed=seed, patches=parse(PatchSettings, settings))
-        extractors = learn_dictionaries(Study.of_scans(cohort, params, chosen), Workers(jobs))
+        extractors = learn_dictionaries(Study.of_scans(cohort, params, chosen, check_width=False), Workers(jobs))
     images = extractors(lesion.row).label_images(lesion.case.image, lesion.case.mask)
     shown = dict(islice((image for image in images if image[0].startswith("patch-")), MOST_LABEL_MAPS))
     summary = "Each voxel has the number of its nearest pattern, from 1 for the darkest."

@@ -15,6 +15,7 @@ from robustrad.io.files import protect, read_mapping
 from robustrad.io.parameters import with_default_suv
 from robustrad.io.tables.files import read_table, write_table
 from robustrad.runtime.progress import announce
+from robustrad.settings.sources import AUTO
 from robustrad.study.progress import reporting_to
 from robustrad.study.results import Results
 from robustrad.wording import listing
@@ -23,6 +24,7 @@ from RobustRadiomicsLib.worker.news import tell
 from RobustRadiomicsLib.worker.work import Answer, Work
 
 _PREVIEWS = ("case", "filtered", "contours", "rotated", "patterns")
+_BINNING = ("extract", "perturb", "rotate", "run")
 # A result's title, the table that is shown first, and the one that the panels are offered, where those are not plain.
 _SHOWN = {
     "run": ("Study", "predictions", "features"),
@@ -42,8 +44,11 @@ def perform(folder: Path, name: str, arguments: dict[str, Any], output: str, **c
     with reporting_to(partial(tell, folder)):
         if "suv" in arguments:
             arguments["params"] = with_default_suv(read_mapping(arguments["params"]), arguments.pop("suv"))
-        if "suit" in arguments:
-            arguments["params"] = work.suited(arguments.get("params"), arguments.pop("suit"))
+        suit, params = arguments.pop("suit", None), arguments.get("params")
+        if suit or (name in _PREVIEWS and params == AUTO):
+            arguments["params"] = work.suited(params)
+        elif suit is False and name in _BINNING and isinstance(params, dict) and not arguments.get("dictionary"):
+            work.check_width(params)
         return TASKS[name](work, **arguments)
 
 

@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from robustrad.io.cohort import Cohort, read_cohort
 from robustrad.io.regions import with_labels
-from robustrad.settings.sources import Labels
+from robustrad.settings.sources import AUTO, Labels
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import Results
 from RobustRadiomicsLib.worker.inputs import table_file
 from RobustRadiomicsLib.worker.outputs import tables_answer
 
 Answer = dict[str, Any]
+
+_REMEDY = (
+    "Under Features, tick 'Suit grey levels and voxel size to the scans', or set the bin width or a parameter file."
+)
 
 
 @dataclass(frozen=True)
@@ -36,21 +40,30 @@ class Work:
     def cohort(self) -> Cohort:
         return with_labels(read_cohort(self.input), self.label, self.labels)
 
-    def suited(self, params: Any, suit: bool) -> Any:
-        """The extraction settings. With ``suit``, those that ``params`` leaves open are chosen for this cohort."""
-        if not suit:
-            return params
-        from robustrad.io.parameters import read_extraction
+    def suited(self, params: Any) -> Any:
+        """The extraction settings, with those that ``params`` leaves open chosen for this cohort."""
+        from robustrad.io.files import read_mapping
         from robustrad.runtime.progress import announce
         from robustrad.study.advice import advise
 
-        given = read_extraction(params).as_mapping()
-        advice = advise(self.cohort, given["imageType"], given["setting"]["suv"])
+        given = None if params == AUTO else params or {}
+        advice = advise(self.cohort, read_mapping(given) if isinstance(given, str) else given)
         for reason in advice.reasons:
             announce(reason)
-        chosen = (params.get("setting") or {}) if isinstance(params, Mapping) else given["setting"]
-        sequences = {name: theirs | chosen for name, theirs in advice.params.get("sequences", {}).items()}
-        return given | advice.params | {"setting": advice.params["setting"] | chosen, "sequences": sequences}
+        return advice.params
+
+    def check_width(self, params: Mapping[str, Any]) -> None:
+        """Refuses the panel's settings if they leave the bin width at a default that does not suit the scans."""
+        from robustrad.io.parameters import read_extraction
+        from robustrad.io.scans import read_row
+        from robustrad.runtime.progress import announce
+        from robustrad.study.default_width import check_default_width
+
+        if not {"binWidth", "binCount"} & params.get("setting", {}).keys():
+            extraction = read_extraction(params)
+            read = partial(read_row, extraction=extraction)
+            for caution in check_default_width(self.cohort.rows, read, extraction.common.setting, _REMEDY):
+                announce(caution)
 
     def answer(self, title: str, results: Results, first: str = "", offer: str = "") -> Answer:
         """The answer for Slicer. ``offer`` names the table that becomes the panels' input of that name."""

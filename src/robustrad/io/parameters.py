@@ -8,11 +8,13 @@ from robustrad.errors import InputError
 from robustrad.io.files import read_mapping
 from robustrad.settings.extraction import Extraction
 from robustrad.settings.parameters import parse_parameters
-from robustrad.settings.sources import Params
+from robustrad.settings.sources import AUTO, Params
 
 
 def read_extraction(params: Params) -> Extraction:
     """Reads a parameter file or its content. ``sequences`` maps a sequence's name to the settings that differ."""
+    if params == AUTO:
+        raise InputError("'auto' chooses settings for scans that are yet to be measured. Here, give a parameter file.")
     written = dict(params or {}) if params is None or isinstance(params, Mapping) else read_mapping(Path(params))
     sequences = written.pop("sequences", None) or {}
     if not isinstance(sequences, Mapping) or not all(isinstance(block, Mapping) for block in sequences.values()):

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 import robustrad
+from robustrad.archives import unpack
 from robustrad.errors import InputError
 from robustrad.harmonization.combat import ComBat
 from robustrad.model.learners.predictors import Blend, Boosted, Forest, Linear, Neighbours, Radial
@@ -97,10 +98,7 @@ def to_bytes(model: Model) -> bytes:
 
 def from_bytes(data: bytes) -> Model:
     try:
-        with zipfile.ZipFile(BytesIO(data)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > LARGEST_FILE:
-                raise ValueError("it unpacks to more than 2 GB")
-            members = {name: archive.read(name) for name in archive.namelist()}
+        members = unpack(data, LARGEST_FILE, _CONTENT)
         content = json.loads(members[_CONTENT])
         if content["map"]["format"] > FORMAT_VERSION:
             raise InputError("This model was saved by a later release. Update RobustRadiomics to use it.")
@@ -112,7 +110,7 @@ def from_bytes(data: bytes) -> Model:
         faithful = np.allclose(probabilities, probe["probabilities"], rtol=0, atol=1e-8)
     except InputError:
         raise
-    except _DAMAGE as error:
+    except (*_DAMAGE, MemoryError) as error:
         raise InputError(
             f"This is not a model file, or it is damaged ({error}). "
             "Use an unchanged copy of the model.robustrad that 'train' or 'run' wrote."
@@ -171,7 +169,7 @@ def _decoded(stored: Any, members: dict[str, bytes]) -> Any:
         return stored
     ((kind, content),) = stored.items()
     if kind == "array":
-        return np.load(BytesIO(members[content]), allow_pickle=False)
+        return np.load(BytesIO(members.pop(content)), allow_pickle=False)  # Once, or a small file could fill memory.
     if kind == "bytes":
         return members[content]
     if kind == "combat":

@@ -2,7 +2,10 @@
 
 import hashlib
 import json
+import os
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -11,8 +14,12 @@ from typing import Any, Self
 import numpy as np
 
 import robustrad
+from robustrad.errors import InputError
 from robustrad.io.files import write_bytes
 from robustrad.runtime.provenance import versions
+
+_ENTRY = re.compile(r"(\.[0-9a-f]{8}-)?[0-9a-f]{40}")  # With the scratch files that a kill leaves.
+_BLOCK = 4096  # The least that a file takes on disk.
 
 
 @dataclass(frozen=True)
@@ -30,12 +37,13 @@ class Cache:
 
     folder: Path
     settings_digest: str
+    most_bytes: float
 
     @classmethod
     def for_settings(cls, folder: Path, settings: object) -> Self:
         """A cache for values that depend on ``settings`` (plain data, dataclasses or arrays) and on this code."""
         text = json.dumps([settings, versions(), _code_digest()], default=_plain)
-        return cls(folder.absolute(), hashlib.sha256(text.encode()).hexdigest())
+        return cls(folder.absolute(), hashlib.sha256(text.encode()).hexdigest(), _most_bytes())
 
     def entry(self, files: Iterable[Path], *details: object) -> Path:
         """The path of a case's entry, from the contents of its files and any further details."""
@@ -44,6 +52,27 @@ class Cache:
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         return self.folder / digest.hexdigest()[:40]
+
+    def trim(self) -> None:
+        """Removes the entries that have been unused for longest, until the rest fit the limit. Other files stay."""
+        entries = []
+        with suppress(OSError), os.scandir(self.folder) as files:
+            for file in files:
+                with suppress(OSError):  # Another command may be trimming too.
+                    if _ENTRY.fullmatch(file.name):
+                        entries.append((file.stat().st_mtime_ns, max(file.stat().st_size, _BLOCK), file.name))
+        room = self.most_bytes
+        for _, size, name in sorted(entries, reverse=True):
+            if (room := room - size) < 0:
+                with suppress(OSError):
+                    (self.folder / name).unlink()
+
+
+def _most_bytes() -> float:
+    written = os.environ.get("ROBUSTRAD_CACHE_GB") or "2"
+    if not re.fullmatch(r"\d*\.?\d+", written):
+        raise InputError(f"ROBUSTRAD_CACHE_GB cannot be '{written}'. Give the cache's limit in GB, such as 2 or 0.5.")
+    return float(written) * 1e9
 
 
 def load(entry: Path) -> Measured | None:
@@ -55,6 +84,8 @@ def load(entry: Path) -> Measured | None:
     checksum, content = stored[:32], stored[32:]
     if checksum != hashlib.sha256(content).digest():
         return None
+    with suppress(OSError):
+        os.utime(entry)  # It counts as used.
     header, _, values = content.partition(b"\n")
     notes, acquisition = json.loads(header)
     return Measured(np.frombuffer(values, "<f8").reshape(len(notes), -1), notes, acquisition)

@@ -35,7 +35,7 @@ class LocalPool:
 
     def __init__(self, pickled: bytes, jobs: int | None) -> None:
         self._function = uuid4().hex, pickled
-        self._jobs = jobs or cpu_count()
+        self._jobs = min(jobs or cpu_count(), 4 * cpu_count())  # More would only take memory.
         self._busy: dict[Future, ProcessPoolExecutor] = {}
 
     def capacity(self) -> int:

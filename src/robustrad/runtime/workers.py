@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 BATCH_SECONDS = 0.2
+MOST_JOBS = 1024
 DIED = Failure(
     "The worker process died twice on this, the second time with no other work running, most likely for lack of "
     "memory. Use larger voxels, fewer grey levels or a machine with more memory."
@@ -33,8 +34,10 @@ class Workers:
     scheduler: str | None = None
 
     def __post_init__(self) -> None:
-        if self.jobs is not None and self.jobs < 1:
-            raise InputError(f"The number of jobs cannot be {self.jobs}. Give 1 or more, or none to use every core.")
+        if self.jobs is not None and not 1 <= self.jobs <= MOST_JOBS:
+            raise InputError(
+                f"The number of jobs cannot be {self.jobs}. Give 1 or more, up to {MOST_JOBS}, or leave it out."
+            )
 
     def map(
         self, function: Callable[[Item], Result], items: Iterable[Item], description: str

@@ -58,7 +58,9 @@ class PreparationSettings(Settings):
     floatingPoint: bool = setting(
         False, "Keep fractions", "Do not cut resampled values to whole numbers when the file stores whole numbers."
     )
-    padDistance: int = setting(5, "Margin", "Voxels kept around the region when resampling or cropping.", ge=0)
+    padDistance: int = setting(
+        5, "Margin", "Voxels kept around the region when resampling or cropping.", ge=0, le=10_000
+    )
     preCrop: bool = setting(False, "Crop first", "Crop to the region and its margin before filtering.")
     resegmentRange: tuple[float, ...] | None = setting(
         None, "Intensity range", "Keep only the voxels above one value, or between two."
@@ -83,7 +85,9 @@ class ImageSettings(PreparationSettings):
     """The ``setting`` block. An image type may override the settings that are added here."""
 
     binWidth: float = setting(25.0, "Bin width", "The range of intensities in one grey level.", basic=True, gt=0)
-    binCount: int | None = setting(None, "Bin count", "Use this many grey levels instead of a fixed width.", gt=0)
+    binCount: int | None = setting(
+        None, "Bin count", "Use this many grey levels instead of a fixed width.", gt=0, le=32_000
+    )
     binMinimum: float | None = setting(
         None, "First bin", "Start the first bin here for every patient; lower values join it."
     )
@@ -96,7 +100,9 @@ class ImageSettings(PreparationSettings):
         None, "Merge directions", "Add up the directions of GLCM and GLRLM, weighted by this distance."
     )
     symmetricalGLCM: bool = setting(True, "Symmetric GLCM", "Count each pair of voxels in both directions.")
-    gldm_a: int = setting(0, "GLDM tolerance", "Neighbours this many grey levels apart still count as alike.", ge=0)
+    gldm_a: int = setting(
+        0, "GLDM tolerance", "Neighbours this many grey levels apart still count as alike.", ge=0, le=32_000
+    )
     voxelArrayShift: float = setting(0.0, "Energy shift", "Added to intensities for energy and root mean square.")
     # A whole number stays whole, because 1 and 1.0 give different column names.
     sigma: tuple[int | float, ...] = setting((), "LoG widths", "The sizes of structure that LoG brings out, in mm.")
@@ -104,19 +110,23 @@ class ImageSettings(PreparationSettings):
     level: int | tuple[int, ...] = setting(
         1, "Wavelet levels", "How many levels Wavelet has; which levels Simoncelli and PooledWavelet have."
     )
-    start_level: int = setting(0, "Levels to skip", "Wavelet smooths this many times before its first level.", ge=0)
+    start_level: int = setting(
+        0, "Levels to skip", "Wavelet smooths this many times before its first level.", ge=0, le=10
+    )
     pooling: Literal["mean", "max"] = setting("mean", "Pooling", "How PooledWavelet combines its rotations.")
     boundary: Literal["mirror", "periodic", "zero"] = setting(
         "mirror", "Image edge", "What Simoncelli and PooledWavelet assume beyond the image."
     )
     gradientUseSpacing: bool = setting(True, "Gradient per mm", "Measure the gradient per mm, not per voxel.")
-    lbp2DRadius: float = setting(1.0, "LBP2D radius", "Radius of the ring of neighbours, in pixels.", gt=0)
-    lbp2DSamples: int = setting(8, "LBP2D samples", "Number of neighbours on the ring.", ge=1)
+    lbp2DRadius: float = setting(1.0, "LBP2D radius", "Radius of the ring of neighbours, in pixels.", gt=0, le=100)
+    lbp2DSamples: int = setting(8, "LBP2D samples", "Number of neighbours on the ring.", ge=1, le=256)
     lbp2DMethod: Literal["default", "ror", "uniform", "var"] = setting(
         "uniform", "LBP2D method", "How a pattern becomes a number."
     )
     lbp3DLevels: int = setting(2, "LBP3D levels", "Number of spherical-harmonic maps.", ge=1, le=16)
-    lbp3DIcosphereRadius: float = setting(1.0, "LBP3D radius", "Radius of the sphere of neighbours, in voxels.", gt=0)
+    lbp3DIcosphereRadius: float = setting(
+        1.0, "LBP3D radius", "Radius of the sphere of neighbours, in voxels.", gt=0, le=50
+    )
     lbp3DIcosphereSubdivision: int = setting(
         1, "LBP3D subdivision", "How finely the sphere is sampled: 0 gives 12 points and 1 gives 42.", ge=0, le=4
     )
@@ -125,8 +135,10 @@ class ImageSettings(PreparationSettings):
         super().__post_init__()
         if not self.distances or not 1 <= min(self.distances) <= max(self.distances) <= 10:
             raise InputError("distances takes whole numbers of voxels from 1 to 10, such as [1, 2].")
-        if any(sigma <= 0 for sigma in self.sigma):
-            raise InputError("Each sigma must be above 0.")
+        if len(self.distances) > 10 or len(self.levels) > 5:
+            raise InputError("distances and level take each of their numbers once.")
+        if len(self.sigma) > 50 or not all(0 < sigma <= 1000 for sigma in self.sigma):
+            raise InputError("Each sigma must be above 0 and at most 1,000 mm, and there may be up to 50.")
         if not self.levels or not 1 <= min(self.levels) <= max(self.levels) <= 5:
             raise InputError("level must be from 1 to 5.")
 

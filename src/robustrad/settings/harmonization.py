@@ -77,9 +77,11 @@ class ClusterSettings(Settings):
         ge=1,
     )
     variance: float = setting(0.9, "Variance kept", "The share of variance that the components explain.", gt=0, le=1)
-    most_clusters: int = setting(6, "Most clusters", "The best number from 2 to this is chosen by silhouette.", ge=2)
-    bootstraps: int = setting(50, "Bootstraps", "Resamplings of the patients that measure stability.", ge=2)
-    permutations: int = setting(9999, "Permutations", "Shuffles behind each p-value.", ge=99)
+    most_clusters: int = setting(
+        6, "Most clusters", "The best number from 2 to this is chosen by silhouette.", ge=2, le=100
+    )
+    bootstraps: int = setting(50, "Bootstraps", "Resamplings of the patients that measure stability.", ge=2, le=10_000)
+    permutations: int = setting(9999, "Permutations", "Shuffles behind each p-value.", ge=99, le=1_000_000)
 
     @property
     def control_column(self) -> str:

@@ -13,6 +13,7 @@ from robustrad.settings.schema import Option, describe
 
 S = TypeVar("S", bound=Settings)
 
+_LONGEST = 200
 _adapter: Any = cache(TypeAdapter)
 
 
@@ -41,6 +42,8 @@ def _tidied(options: Iterable[Option], written: Any) -> Any:
             given[option.key] = _tidied(option.section, value)
         elif isinstance(value, PathLike):
             given[option.key] = fspath(value)
+        elif option.many and option.kind != "column" and isinstance(value, list | tuple) and len(value) > _LONGEST:
+            raise InputError(f"The setting '{option.key}' has {len(value):,} entries; the limit is {_LONGEST}.")
         elif not option.single and isinstance(value, str | int | float):
             given[option.key] = [value]
     return given

@@ -11,6 +11,7 @@ IccForm = Literal["agreement", "consistency", "one-way"]
 
 FEWEST_CASES = 3
 LONE_LESION_DRAWS = 20
+MOST_COPIES = 20_000
 
 
 def _draws() -> int | None:
@@ -140,6 +141,8 @@ class RotationSettings(Settings):
     def __post_init__(self) -> None:
         if not any(self.angles) or not all(0 <= angle <= 180 for angle in self.angles):
             raise InputError("Angles must lie between 0 and 180 degrees, with at least one above 0, such as 10,30.")
+        if len(self.levels) * (self.draws or 1) > MOST_COPIES:
+            raise InputError(f"The angles and draws make over {MOST_COPIES:,} copies of each case. Give fewer.")
 
     @property
     def levels(self) -> tuple[float, ...]:

@@ -14,7 +14,9 @@ FilePath: TypeAlias = str | PathLike[str]
 TableSource: TypeAlias = Union[FilePath, "pd.DataFrame"]
 ImageSource: TypeAlias = Union[FilePath, "sitk.Image"]
 Params: TypeAlias = FilePath | Mapping[str, Any] | None
-"""A parameter file, its content, or None for the defaults."""
+"""A parameter file, its content, ``AUTO``, or None for the defaults."""
+AUTO = "auto"
+"""As ``params``: choose the settings that suit the scans."""
 Labels: TypeAlias = Sequence[int | str] | str | None
 """The regions of a mask that each get a row, or "all"."""
 OutputPath: TypeAlias = Annotated[FilePath | None, "required"]

@@ -2,9 +2,10 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -13,23 +14,29 @@ from robustrad.errors import InputError
 from robustrad.features.extractor import Extractor
 from robustrad.features.intensity import correct
 from robustrad.io.cohort import Cohort
-from robustrad.io.images.case import read_case
+from robustrad.io.images.case import Case
+from robustrad.io.parameters import read_extraction
 from robustrad.io.row import Row
+from robustrad.io.scans import read_row
 from robustrad.jobs.measuring import compile_engine
 from robustrad.jobs.modality import Modality, modality_of
 from robustrad.randomness import generator
-from robustrad.settings.extraction import SUV_OF_UNITS, ImageSettings, Suv
+from robustrad.settings.catalogue import FAMILIES
+from robustrad.settings.extraction import SUV_OF_UNITS, ImageSettings
 from robustrad.settings.parameters import parse_parameters
+from robustrad.settings.presets import PRESETS
 from robustrad.settings.sources import Document
 from robustrad.wording import listing
 
 FEWEST_LEVELS = 8
+Reader = Callable[[Row], Case]
 
 _SAMPLE = 24
 _USUAL_LEVELS, _MOST_LEVELS, _BIN_COUNT = 32, 512, 32
 _THICK = 4  # Slices this many pixels thick are not cut into cubes.
 _MOST_VOXELS = 5e6
 _NORMALISED: Document = {"normalize": True, "normalizeRegion": "foreground", "normalizeScale": 100}
+_REPLACE_FIRST_BIN = {"binMinimum", "binCount", "normalize"}
 _FIRST_BIN = {"CT": -1000, "PET": 0, "ADC": 0}
 _UNITS = {
     "CT": "CT, whose Hounsfield units are kept",
@@ -56,13 +63,18 @@ class _Sample:
     units: str | None
 
 
-def advise(cohort: Cohort, image_types: Document | None = None, suv: Suv = ImageSettings.suv) -> Advice:
-    """Choose extraction settings from a sample of each sequence. The sample does not depend on the rows' order."""
-    groups = defaultdict(list)
-    for row in cohort.rows:
-        groups[row.sequence or ""].append(row)
+def advise(cohort: Cohort, given: Document | None = None, read: Reader | None = None, first_bin: bool = True) -> Advice:
+    """Complete a parameter file from a sample of each sequence. The sample does not depend on the rows' order.
+
+    What is ``given`` wins; by default it is the default study's filters. ``read`` serves scans that are not files.
+    Without ``first_bin``, ``binMinimum`` is not used, which PyRadiomics lacks.
+    """
+    given = PRESETS["default"].extraction if given is None else given
+    read, chosen = read or partial(read_row, extraction=read_extraction(given)), given.get("setting") or {}
     faults: list[str] = []
-    sampled = {name: list(islice(_samples(groups[name], suv, faults), _SAMPLE)) for name in sorted(groups)}
+    sampled = {
+        name: list(islice(_samples(rows, read, faults), _SAMPLE)) for name, rows in by_sequence(cohort.rows).items()
+    }
     sampled = {name: samples for name, samples in sampled.items() if samples}
     if not sampled:
         raise InputError(f"No row of the cohort can be read. One of them: {faults[0]}")
@@ -71,17 +83,20 @@ def advise(cohort: Cohort, image_types: Document | None = None, suv: Suv = Image
     settings, reasons = {}, []
     for name, samples in sampled.items():
         (intensities, why_intensities), (grid, why_grid) = _intensities(samples), _grid(samples, in_slices)
-        settings[name] = intensities | grid | {"floatingPoint": True}  # Or the file's number type would matter.
+        if "binWidth" in chosen:
+            intensities.pop("binCount", None)  # It would win over the width.
+        # Without fractions, the file's number type would matter.
+        settings[name] = intensities | grid | {"floatingPoint": True} | chosen
         reasons += [f"{name}: {why}" if len(sampled) > 1 else why for why in (why_intensities, why_grid)]
 
-    filters = {kind: dict(changes or {}) for kind, changes in (image_types or {"Original": {}}).items()}
+    filters = {kind: dict(changes or {}) for kind, changes in (given.get("imageType") or {"Original": {}}).items()}
     floors = {_FIRST_BIN.get(sample.modality) for samples in sampled.values() for sample in samples}
     floor = floors.pop() if len(floors) == 1 and all("binWidth" in block for block in settings.values()) else None
-    if floor is not None and "Original" in filters:
+    if first_bin and floor is not None and "Original" in filters and not chosen.keys() & _REPLACE_FIRST_BIN:
         filters["Original"]["binMinimum"] = floor
         reasons.append(f"The first bin starts at {floor}, so a grey level means the same in every patient.")
     if flat := sorted(
-        {kind for name in sampled for kind in _flat_filters(filters, settings[name], sampled[name], suv)}
+        {kind for name in sampled for kind in _flat_filters(filters, settings[name], sampled[name], read)}
     ):
         reasons.append(
             f"{listing(flat)} would leave a typical region under {FEWEST_LEVELS} grey levels at that width, and "
@@ -89,10 +104,27 @@ def advise(cohort: Cohort, image_types: Document | None = None, suv: Suv = Image
         )
         filters |= {kind: filters[kind] | {"binCount": _BIN_COUNT} for kind in flat}
 
-    return Advice(_by_sequence(settings) | {"imageType": filters}, reasons)
+    params = _setting_blocks(settings) | {"imageType": filters}
+    if given.get("featureClass"):
+        params["featureClass"] = given["featureClass"]
+    elif in_slices or chosen.get("force2D"):  # Or force2D would add shape2D, which a region of several slices lacks.
+        params["featureClass"] = {name: [] for name, one in FAMILIES.items() if one.default and one.outline != 2}
+    return Advice(params, reasons)
 
 
-def _by_sequence(settings: Mapping[str, Document]) -> Document:
+def by_sequence(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[row.sequence or ""].append(row)
+    return dict(sorted(groups.items()))
+
+
+def in_sample_order(rows: Iterable[Row]) -> list[Row]:
+    """An order set by a hash of each row, so that adding a few rows changes a sample little."""
+    return sorted(rows, key=lambda row: (generator(0, row.key).random(), row.image))
+
+
+def _setting_blocks(settings: Mapping[str, Document]) -> Document:
     """The ``setting`` block serves rows without a sequence if there are any, and else holds what all share."""
     first, *others = settings.values()
     shared = {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
@@ -106,11 +138,10 @@ def _by_sequence(settings: Mapping[str, Document]) -> Document:
     return {"setting": common} | ({"sequences": changes} if any(changes.values()) else {})
 
 
-def _samples(rows: list[Row], suv: Suv, faults: list[str]) -> Iterator[_Sample]:
-    """Read the rows in an order set by a hash of each, so that adding a few rows changes the sample little."""
-    for row in sorted(rows, key=lambda row: (generator(0, row.key).random(), row.image)):
+def _samples(rows: list[Row], read: Reader, faults: list[str]) -> Iterator[_Sample]:
+    for row in in_sample_order(rows):
         try:
-            case = read_case(row.image, row.mask, row.label, None, row.choice, suv)
+            case = read(row)
             modality = modality_of(case, row)
             image = correct(case.image, case.mask, ImageSettings(**_NORMALISED)) if modality == "MR" else case.image
         except InputError as error:
@@ -195,7 +226,7 @@ def _grid(samples: Sequence[_Sample], in_slices: bool) -> tuple[Document, str]:
     )
 
 
-def _flat_filters(filters: Document, setting: Document, samples: Sequence[_Sample], suv: Suv) -> set[str]:
+def _flat_filters(filters: Document, setting: Document, samples: Sequence[_Sample], read: Reader) -> set[str]:
     """The filters with an image that leaves the three most typical regions too few grey levels."""
     kinds = filters.keys() - {"Original"}
     if not kinds or "binCount" in setting:
@@ -204,7 +235,7 @@ def _flat_filters(filters: Document, setting: Document, samples: Sequence[_Sampl
     levels = defaultdict(list)
     start = max(len(samples) // 2 - 1, 0)
     for sample in sorted(samples, key=lambda sample: sample.spread)[start : start + 3]:
-        case = read_case(sample.row.image, sample.row.mask, sample.row.label, None, sample.row.choice, suv)
+        case = read(sample.row)
         for kind in kinds:
             one = {"setting": setting, "imageType": {kind: filters[kind]}, "featureClass": {"firstorder": ["Entropy"]}}
             with suppress(InputError):  # The extraction itself will report a filter or a case that cannot be done.

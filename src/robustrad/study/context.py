@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol, Self, TypeVar
 
 from robustrad.io.cohort import Cohort
 from robustrad.io.parameters import read_extraction
+from robustrad.io.scans import read_row
 from robustrad.io.tables.columns import find_column
 from robustrad.jobs.extractors import EngineExtractors, Extractors
 from robustrad.jobs.measuring import Measurement
@@ -16,8 +17,11 @@ from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction, Parameters
 from robustrad.settings.model import ColumnSettings
 from robustrad.settings.schema import describe, leaves
-from robustrad.settings.sources import Params, TableSource
+from robustrad.settings.sources import AUTO, Params, TableSource
 from robustrad.settings.study import StudySettings
+from robustrad.study.advice import advise
+from robustrad.study.causes import by_cause
+from robustrad.study.default_width import check_default_width
 from robustrad.study.measure import cohort_files, measure_cohort
 from robustrad.study.results import Results
 from robustrad.tables.feature_table import FeatureTable
@@ -46,8 +50,24 @@ class Study:
     """Why the extraction settings were chosen, if the user gave none."""
 
     @classmethod
-    def of_scans(cls, cohort: Cohort, params: Params, settings: StudySettings, *inputs: object) -> Self:
-        return cls(settings, cohort, [params, *inputs, *cohort_files(cohort)], read_extraction(params))
+    def of_scans(
+        cls,
+        cohort: Cohort,
+        params: Params,
+        settings: StudySettings,
+        *inputs: object,
+        check_width: bool = True,
+        first_bin: bool = True,
+    ) -> Self:
+        """A command's study. ``check_width`` refuses a default bin width that does not suit; see also ``advise``."""
+        advice = advise(cohort, first_bin=first_bin) if params == AUTO else None
+        extraction = read_extraction(advice.params if advice else params)
+        if params is None and check_width:
+            read = partial(read_row, extraction=extraction)
+            cautions = check_default_width(cohort.rows, read, extraction.common.setting)
+            cohort = replace(cohort, notes=(*cohort.notes, *cautions))
+        inputs = (params, *inputs, *cohort_files(cohort))
+        return cls(settings, cohort, inputs, extraction, reasons=advice.reasons if advice else ())
 
     @classmethod
     def of_table(
@@ -103,21 +123,20 @@ class Context:
 
         The first table is called ``features``, and comes with an account of its rows. Later ones go by ``name``.
         """
-        rows = table.originals().rows
-        notes = [*self.study.cohort.notes, *cautions_on_units(rows)]
-        reasons = rows.loc[rows["status"] == "failed", "note"]
+        rows = table.originals().rows.reset_index(drop=True)
+        failed = rows["status"] == "failed"
         if (first := self.tables.get("features", table)) is not table:
-            more = max(len(reasons) - int((~first.measured).sum()), 0)
-            summary = [f"{more} more row(s) failed in {name}.csv, whose column 'note' gives the reasons."]
-            return Results({name: table.frame()}, failed=more, summary=summary if more else [])
+            more = rows[failed & first.originals().measured]
+            return Results({name: table.frame()}, failed=len(more), summary=by_cause(more, f"failed in {name}.csv"))
+        notes = [*self.study.cohort.notes, *cautions_on_units(rows), *(() if self.whole_study else self.study.reasons)]
         counts = ", ".join(f"{count:,} {status}" for status, count in rows["status"].value_counts().items())
         sentence = f"{len(table.names):,} features for {len(rows):,} {'row' if len(rows) == 1 else 'rows'}: {counts}."
-        summary = [f"The column 'note' gives the reason for each failure. The first: {why}" for why in reasons[:1]]
+        causes = by_cause(rows[failed], "failed") + by_cause(rows[rows["status"] == "partial"], "lacked some values")
         return Results(
             {"features": table.frame()},
-            sections=[cases_section(rows, sentence, list(notes))],
-            failed=len(reasons),
-            summary=[*notes, sentence, *summary],
+            sections=[cases_section(rows, sentence, notes)],
+            failed=int(failed.sum()),
+            summary=[*notes, sentence, *causes],
         )
 
 

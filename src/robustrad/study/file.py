@@ -18,7 +18,7 @@ from robustrad.settings.model import ColumnSettings
 from robustrad.settings.parsing import parse, take
 from robustrad.settings.presets import PRESETS, preset_named
 from robustrad.settings.schema import Option, describe, leaves
-from robustrad.settings.sources import Document, Params, TableSource
+from robustrad.settings.sources import AUTO, Document, Params, TableSource
 from robustrad.settings.study import StudySettings
 from robustrad.study.advice import advise
 from robustrad.study.context import Study
@@ -93,9 +93,9 @@ def _preset(given: str | None, in_file: object) -> str:
 def _extraction(params: Params, preset: str, cohort: Cohort, suv: Suv) -> tuple[Document, list[str]]:
     """The parameter file's content, and the reasons for it if it was chosen here."""
     wanted = PRESETS[preset].extraction
-    if params is None:
-        advice = advise(cohort, wanted.get("imageType"), suv)
-        return _merged(advice.params, wanted), advice.reasons
+    if params is None or params == AUTO:
+        advice = advise(cohort, with_default_suv(wanted, suv))
+        return advice.params, advice.reasons
     content = dict(params) if isinstance(params, Mapping) else read_mapping(params)
     # A paper's comparisons need its filters. Otherwise a parameter file means just what it means to PyRadiomics.
     if preset != "default" and "imageType" in wanted and not content.get("imageType"):
@@ -118,7 +118,7 @@ def _read(path: Path) -> Document:
 def _paths(written: Document) -> Iterator[tuple[Document, str]]:
     for *parents, key in (path.split(".") for path in PATHS):
         section = written.get(parents[0]) if parents else written
-        if isinstance(section, dict) and isinstance(section.get(key), str) and section[key]:
+        if isinstance(section, dict) and isinstance(section.get(key), str) and section[key] not in ("", AUTO):
             yield section, key
 
 

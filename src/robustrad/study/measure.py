@@ -13,7 +13,6 @@ from robustrad.io.regions import with_labels
 from robustrad.io.tables.roles import SHARED_SCAN
 from robustrad.jobs.measuring import CaseJob, Measurement, compile_engine
 from robustrad.runtime.cache import Cache
-from robustrad.runtime.progress import announce
 from robustrad.runtime.tasks import Failure
 from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction
@@ -60,17 +59,18 @@ def measure_cohort(
     notes = np.empty((len(cohort.rows), count), dtype=object)
     acquisitions: list[dict[str, str]] = [{}] * len(cohort.rows)
 
-    for note in cohort.notes:
-        announce(note)
     compile_engine()
     if len(cohort.rows) == 1 and not workers.scheduler:
         workers = Workers(jobs=1)  # There is no other case to shield from a crash.
-    job = CaseJob(measurement.measure, extraction, Cache.for_settings(cache, deciding) if cache else None)
+    store = Cache.for_settings(cache, deciding) if cache else None
+    job = CaseJob(measurement.measure, extraction, store)
     for index, result in workers.stream(job, cohort.rows, measurement.description):
         if isinstance(result, Failure):
             notes[index] = result.reason
         else:
             values[index], notes[index], acquisitions[index] = result.values, result.notes, result.acquisition
+    if store:
+        store.trim()
 
     headers = pd.DataFrame(acquisitions)
     unconverted = unconverted_among_suv(headers.assign(sequence=[row.sequence for row in cohort.rows]))

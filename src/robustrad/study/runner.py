@@ -6,6 +6,7 @@ from importlib import import_module
 from robustrad.errors import InputError
 from robustrad.runtime.workers import Workers
 from robustrad.settings.sources import FilePath
+from robustrad.study.causes import by_cause
 from robustrad.study.context import Context, Step, Study
 from robustrad.study.output import FolderOutput, Output
 from robustrad.study.results import Results
@@ -34,9 +35,9 @@ def run_steps(steps: Sequence[Step], study: Study, output: Output, workers: Work
         for step, settings in planned:
             done.append((step, step.run(context, settings)))
             if context.whole_study and not (table := context.tables["features"]).measured.any():
-                raise InputError(f"No case could be measured. The first: {table.rows['note'].iloc[0]}")
+                raise InputError(" ".join(["No case could be measured.", *by_cause(table.rows, "failed")]))
     except Exception as error:
-        if done:  # A late step's refusal must not cost the earlier steps' tables.
+        if done and not isinstance(error, OSError):  # A late step's refusal must not cost the earlier steps' tables.
             output.write(Results.combine([Results(summary=[f"This study stopped early. {error}"]), _joined(done)]))
         raise
     return output.write(_joined(done))

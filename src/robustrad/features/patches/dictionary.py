@@ -2,15 +2,17 @@
 
 import json
 import math
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from io import BytesIO
 from statistics import geometric_mean, median
 from typing import Any, TypeVar
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 import numpy as np
 
+from robustrad.archives import unpack
 from robustrad.errors import InputError
 from robustrad.settings.catalogue import PATCH, QUANTIZED
 from robustrad.settings.extraction import ImageSettings
@@ -24,6 +26,7 @@ T = TypeVar("T")
 
 _VERSION = 1
 _MOST_BYTES = 2**30
+_MOST_SEQUENCES = 200
 _ROUND_SIZES = np.outer(10.0 ** np.arange(-3, 2), [1, 1.5, 2, 3, 4, 5, 7]).ravel().round(4)
 
 
@@ -92,12 +95,13 @@ def to_bytes(dictionaries: Mapping[str, Dictionary]) -> bytes:
 def from_bytes(content: bytes) -> dict[str, Dictionary]:
     """Reads the dictionaries, by their sequence's name in lower case, which is empty if the cohort named none."""
     try:
-        if sum(member.file_size for member in ZipFile(BytesIO(content)).infolist()) > _MOST_BYTES:
-            raise InputError("The patch dictionary unpacks to over the limit of 1 GB. Learn one on a smaller grid.")
-        arrays = dict(np.load(BytesIO(content), allow_pickle=False))
+        members = unpack(content, _MOST_BYTES, "about.npy").items()
+        arrays = {name.removesuffix(".npy"): np.load(BytesIO(member), allow_pickle=False) for name, member in members}
         about = json.loads(arrays.pop("about").item())
         if about["version"] > _VERSION:
             raise InputError("This patch dictionary was saved by a later release. Update RobustRadiomics to use it.")
+        if len(about["sequences"]) > _MOST_SEQUENCES:
+            raise ValueError(f"it has over {_MOST_SEQUENCES} sequences")
         settings, dictionaries = parse(PatchSettings, about["settings"]).filled(), {}
         for number, saved in enumerate(about["sequences"]):
             corrections = {"suv": "none"} | saved["corrections"]  # The first release did not convert PET.
@@ -109,7 +113,7 @@ def from_bytes(content: bytes) -> dict[str, Dictionary]:
         return dictionaries
     except InputError:
         raise
-    except (BadZipFile, KeyError, TypeError, ValueError):
+    except (BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, TypeError, ValueError, MemoryError) as error:
         raise InputError(
-            "That is not a whole patch dictionary. Give the dictionary.npz that 'patches' wrote."
+            f"That is not a whole patch dictionary ({error}). Give the dictionary.npz that 'patches' wrote."
         ) from None

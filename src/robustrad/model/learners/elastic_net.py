@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from numba import njit
 from scipy.special import expit
+
+from robustrad.kernel import exact_kernel
 
 _MOST_STEPS = 200
 _MOST_SWEEPS = 2000
@@ -71,7 +72,7 @@ def _newton_step(
     return step, residual.sum() / curvature.sum() - centre @ step
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@exact_kernel
 def _descend(
     hessian: np.ndarray, gradient: np.ndarray, coefficients: np.ndarray, l1: float, l2: float, tolerance: float
 ) -> np.ndarray:

@@ -6,6 +6,8 @@ import numpy as np
 from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from robustrad.kernel import cached, exact_kernel
+
 UNLIMITED = 1 << 20
 _LEAF = -1
 
@@ -100,7 +102,7 @@ def grow_forest(
     return grow(features, targets, counts * weights, int(np.sqrt(len(features.values))), depth, random)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@exact_kernel
 def _grow(
     values: np.ndarray,
     places: np.ndarray,
@@ -217,7 +219,7 @@ def _gains(
             gains[i] = gains[i] + gain if k else gain
 
 
-@njit(nogil=True, cache=True)
+@cached
 def _total(
     x: np.ndarray,
     roots: np.ndarray,

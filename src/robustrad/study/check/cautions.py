@@ -15,7 +15,7 @@ MANY_LEVELS = 1000
 FEW_VOXELS = 27
 FEW_PATIENTS = 10
 
-_SUITED = "'robustrad init' chooses settings that suit the cohort."
+_SUITED = "'--params auto' and 'robustrad init' choose settings that suit the cohort."
 
 
 def _rows(chosen: pd.DataFrame) -> str:

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from robustrad.io.cohort import Cohort
-from robustrad.io.parameters import read_extraction
 from robustrad.io.tables.columns import classes
 from robustrad.jobs.extractors import EngineExtractors
 from robustrad.jobs.inspection import Look, Trial, look, trial
@@ -23,7 +22,10 @@ from robustrad.settings.extraction import Extraction
 from robustrad.settings.model import ColumnSettings
 from robustrad.settings.parsing import parse, take
 from robustrad.settings.sources import FilePath, Labels, Params, TableSource
+from robustrad.settings.study import StudySettings
+from robustrad.study.causes import by_cause
 from robustrad.study.check import cautions
+from robustrad.study.context import Study
 from robustrad.study.file import SUFFIXES, load_study
 from robustrad.study.measure import cohort_of
 from robustrad.study.output import FolderOutput
@@ -32,7 +34,6 @@ from robustrad.wording import caution, kind_of
 
 _TRIALS = 6
 _WORKER_BYTES = 320e6  # Python with ITK and the engine loaded.
-_SHOWN_FAILURES = 20
 
 
 def check(
@@ -55,7 +56,7 @@ def check(
     Args:
         cohort: A cohort table, a folder of images and masks, or a study file.
         output: A folder for a report and a table of all rows.
-        params, clinical_table: A parameter file, and a table of columns to join.
+        params, clinical_table: A parameter file or auto, and a table of columns to join.
         label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
         jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and an unused seed.
         **settings: ``outcome`` and ``batch``, if those columns have other names than ``outcome`` and ``site``.
@@ -76,7 +77,8 @@ def check(
         columns = replace(study.settings.model, **{name: getattr(columns, name) for name in named})
     out = FolderOutput(output, inputs, "Cohort check", writes=["check.csv", "levels.csv"])
     read = cohort_of(cohort, None, label, clinical_table, columns.patient_column, labels)
-    extraction = read_extraction(params)
+    study = Study.of_scans(read, params, StudySettings(), check_width=False)
+    read, extraction = replace(read, notes=(*read.notes, *study.reasons)), study.extraction
     return out.write(
         _check(read, extraction, {"outcome": columns.outcome, "site": columns.batch}, Workers(jobs, scheduler))
     )
@@ -102,9 +104,7 @@ def _check(cohort: Cohort, extraction: Extraction, columns: Mapping[str, str | N
 
     metrics: dict[str, Any] = {"rows": len(rows), "failed": len(failed), "cautions": []}
     summary = [*notes, f"{len(usable):,} of {len(rows):,} rows can be measured."]
-    summary += [f"Row {row.row} would fail: {row.note}" for row in failed.head(_SHOWN_FAILURES).itertuples()]
-    if len(failed) > _SHOWN_FAILURES:
-        summary.append(f"{len(failed) - _SHOWN_FAILURES:,} more rows would fail; the table 'check' lists all.")
+    summary += by_cause(failed, "would fail")
     if len(usable):
         metrics["cautions"] = _cautions(usable, levels, trials, extraction)
         summary += [*_overview(usable, levels), *map(caution, metrics["cautions"])]

@@ -20,6 +20,7 @@ from robustrad.model.file import LARGEST_FILE, Model, from_bytes
 from robustrad.model.pipeline import Pipeline
 from robustrad.runtime.workers import Workers
 from robustrad.settings.sources import FilePath, ImageSource, Labels, OutputPath, TableSource
+from robustrad.study.causes import by_cause
 from robustrad.study.measure import cohort_files, cohort_of
 from robustrad.study.output import TableOutput
 from robustrad.study.predict.new_cases import NewCases, from_table, holds_scans, load_new, prediction_table
@@ -70,6 +71,7 @@ def predict(
     if mask is None and isinstance(source, sitk.Image):
         raise InputError("An image needs its mask. Give it as the third argument.")
     inputs = [model, source, clinical_table]
+    notes: list[str] = []
     wanted = Requirements.of(loaded)
     table, patient_column = load_new(source, clinical_table, wanted) if mask is None else (None, None)
     if table is None or holds_scans(table, wanted):
@@ -89,6 +91,7 @@ def predict(
                 labels,
             )
             out = TableOutput(output, [*inputs, *cohort_files(cohort)])
+            notes += cohort.notes
             described = _with_known(cohort.table, known).assign(**dict.fromkeys(in_memory, "(in memory)"))
             cases = from_scans(wanted, replace(cohort, table=described), workers, seed, ranges)
     else:
@@ -103,7 +106,7 @@ def predict(
             tables={"predictions": predictions},
             failed=int(failed.sum()),
             settings={"model": loaded.description, "ranges": ranges, "seed": seed},
-            summary=_summary(predictions) + _site_advice(loaded, cases) + cases.notes,
+            summary=notes + _summary(predictions) + _site_advice(loaded, cases) + cases.notes,
         )
     )
 
@@ -203,8 +206,5 @@ def _summary(table: pd.DataFrame) -> list[str]:
     sentences = [f"Predicted {len(done)} of {len(table)} cases{': ' if counts else ''}{counts}."]
     if "stable" in done and (unstable := int((~done["stable"]).sum())):
         sentences.append(f"For {unstable}, another contour or a rotation changes the class (column 'stable').")
-    if len(warned := done.loc[done["warning"] != "", "warning"]):
-        sentences.append(f"Cases with a warning: {len(warned)}. The first: {warned.iloc[0]}")
-    if len(failed := table.loc[table["status"] == "failed", "note"]):
-        sentences.append(f"{len(failed)} failed. The first: {failed.iloc[0]}")
-    return sentences
+    sentences += by_cause(done[done["warning"] != ""], "had a warning", "warning")
+    return sentences + by_cause(table[table["status"] == "failed"], "failed")

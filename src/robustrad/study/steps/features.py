@@ -3,20 +3,27 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal, overload
+
+import pandas as pd
 
 from robustrad.errors import InputError, suggestion
 from robustrad.features.extractor import Extractor
+from robustrad.io.cohort import Cohort
 from robustrad.io.images.case import read_case
 from robustrad.io.parameters import read_extraction
+from robustrad.io.row import Row
 from robustrad.jobs.extractors import AnyExtractor, EngineExtractors
 from robustrad.jobs.measuring import compile_engine, measure_plainly
 from robustrad.jobs.reference import PyRadiomicsExtractor, reference_version
 from robustrad.report.blocks import Bullets, Section
 from robustrad.runtime.workers import Workers
-from robustrad.settings.sources import ImageSource, Labels, OutputPath, Params, TableSource
+from robustrad.settings.sources import AUTO, ImageSource, Labels, OutputPath, Params, TableSource
 from robustrad.settings.study import StudySettings
+from robustrad.study.advice import advise
 from robustrad.study.context import Context, Step, Study
+from robustrad.study.default_width import check_default_width
 from robustrad.study.measure import cohort_of
 from robustrad.study.output import TableOutput
 from robustrad.study.results import Results
@@ -64,8 +71,9 @@ def extract(
     Args:
         image: A cohort, or one image.
         mask: The mask of the one image.
-        params, label: A PyRadiomics parameter file or its content, and the mask's value or segment to measure.
+        params: A PyRadiomics parameter file or its content; or auto, for settings that suit the scans.
         labels: Regions that each get a row, such as 1,2+4; or ``all`` that a mask has. The result is then a table.
+        label: The mask's value or segment to measure.
         output: The table to write.
         engine: Compute with PyRadiomics itself, where it is installed.
         clinical_table, jobs, scheduler, seed: Columns to join, the processes, a Dask address, and an unused seed.
@@ -81,18 +89,23 @@ def extract(
     if engine not in _ENGINES:
         raise InputError(f"There is no engine '{engine}'. {suggestion(engine, _ENGINES)}")
     if mask is not None and output is None and not labels:
-        extraction = read_extraction(params)
+        extraction = read_extraction(None if params == AUTO else params)
         case = read_case(image, mask, label, extraction.default_label, suv=extraction.common.setting.suv)
+        lone, remarks = Cohort(pd.DataFrame(), (Row(Path(), Path(), None, "", "", ""),), ()), []
+        if params is None:
+            remarks = check_default_width(lone.rows, lambda _: case, extraction.common.setting)
+        elif params == AUTO:
+            advice = advise(lone, read=lambda _: case, first_bin=engine == "robustrad")
+            extraction, remarks = read_extraction(advice.params), advice.reasons
         extractor = _ENGINES[engine](extraction.common, dimensions=case.mask.ndim)
         compile_engine()
         features = extractor.extract(case.image, case.mask)
-        for note in (*case.notes, *features.notes):
+        for note in (*remarks, *case.notes, *features.notes):
             logging.getLogger("robustrad").warning(note)
         return LesionFeatures(zip(extractor.columns, features.values.tolist(), strict=True))
 
-    study = Study.of_scans(
-        cohort_of(image, mask, label, clinical_table, labels=labels), params, StudySettings(), image, clinical_table
-    )
+    cohort = cohort_of(image, mask, label, clinical_table, labels=labels)
+    study = Study.of_scans(cohort, params, StudySettings(), image, clinical_table, first_bin=engine == "robustrad")
     out, workers = TableOutput(output, study.inputs), Workers(jobs, scheduler)
     if mask is None or labels:
         return run_steps([Features(engine)], study, out, workers)
@@ -126,7 +139,7 @@ class Features(Step[None]):
         whole = {"preset": study.preset, "steps": study.settings.steps, "seed": study.settings.seed}
         results.settings |= whole if context.whole_study else {"engine": engine}
         results.settings["extraction"] = study.extraction.as_mapping()
-        if study.reasons:
+        if study.reasons and context.whole_study:
             chosen = "These settings were chosen to suit the cohort."
             results.sections.append(Section("Extraction", [chosen, Bullets(study.reasons)]))
         return results

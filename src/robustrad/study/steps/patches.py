@@ -45,7 +45,7 @@ def patches(
     """Compute texture features on learnt 3D patterns in place of grey levels.
 
     Args:
-        cohort, output, params: The table of scans, the folder to write to, and a PyRadiomics parameter file.
+        cohort, output, params: The table of scans, the folder to write to, and a PyRadiomics parameter file or auto.
         dictionary: Use this dictionary.npz, with its settings, and learn none.
         label_images: Also write each row's first image of patch labels.
         label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
@@ -57,7 +57,7 @@ def patches(
     """
     chosen = StudySettings(seed=seed, patches=parse(PatchSettings, settings))
     rows = cohort_of(cohort, label=label, labels=labels)
-    study = Study.of_scans(rows, params, chosen, cohort, dictionary)
+    study = Study.of_scans(rows, params, chosen, cohort, dictionary, check_width=False)
     saved = None if dictionary is None else read_dictionaries(dictionary, study.cohort)
     learnt = saved.settings if saved else chosen.patches.filled()
     if other := [name for name in settings if getattr(chosen.patches.filled(), name) != getattr(learnt, name)]:

@@ -55,7 +55,7 @@ def perturb(
     """Find the features that survive a slightly different contour, and notice a misplaced one.
 
     Args:
-        cohort, output, params: The table of scans, the folder to write to, and a PyRadiomics parameter file.
+        cohort, output, params: The table of scans, the folder to write to, and a PyRadiomics parameter file or auto.
         preset: Extract as Lo Iacono et al. did, in place of a parameter file.
         dictionary: Study the patch features of this dictionary.npz instead.
         label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
@@ -67,7 +67,8 @@ def perturb(
     """
     chosen = StudySettings(seed=seed, perturbation=parse(PerturbationSettings, settings))
     rows = cohort_of(cohort, label=label, labels=labels)
-    study = Study.of_scans(rows, paper_or_params(STEP.name, preset, params), chosen, cohort, dictionary)
+    params = paper_or_params(STEP.name, preset, params)
+    study = Study.of_scans(rows, params, chosen, cohort, dictionary, check_width=dictionary is None)
     return run_alone(Perturbation(dictionary), study, output, Workers(jobs, scheduler))
 
 

@@ -52,7 +52,7 @@ def rotate(
     """Find the features that change when a lesion is turned.
 
     Args:
-        cohort, output, params: The table of scans, the folder to write to, and a PyRadiomics parameter file.
+        cohort, output, params: The table of scans, the folder to write to, and a PyRadiomics parameter file or auto.
         preset: Extract as Wong et al. did, in place of a parameter file.
         dictionary: Study the patch features of this dictionary.npz instead.
         label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
@@ -64,7 +64,8 @@ def rotate(
     """
     chosen = StudySettings(seed=seed, rotation=parse(RotationSettings, settings))
     rows = cohort_of(cohort, label=label, labels=labels)
-    study = Study.of_scans(rows, paper_or_params(STEP.name, preset, params), chosen, cohort, dictionary)
+    params = paper_or_params(STEP.name, preset, params)
+    study = Study.of_scans(rows, params, chosen, cohort, dictionary, check_width=dictionary is None)
     return run_alone(Rotation(dictionary), study, output, Workers(jobs, scheduler))
 
 

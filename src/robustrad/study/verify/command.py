@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from robustrad.errors import InputError
 from robustrad.features.extractor import Extractor
 from robustrad.io.cohort import Cohort
-from robustrad.io.parameters import read_extraction
 from robustrad.jobs.agreement import MEASURES, TOLERANCE, compare
 from robustrad.jobs.extractors import EngineExtractors
 from robustrad.jobs.measuring import Measurement
@@ -18,11 +17,12 @@ from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import ColumnSettings
 from robustrad.settings.parsing import parse
 from robustrad.settings.sources import FilePath, Labels, Params, TableSource
+from robustrad.settings.study import StudySettings
+from robustrad.study.causes import by_cause
+from robustrad.study.context import Study
 from robustrad.study.measure import cohort_of, measure_cohort
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import Results
-
-_LISTED = 5
 
 
 def verify(
@@ -50,7 +50,7 @@ def verify(
         covariates: ComBat's covariates.
         categorical: ComBat's covariates whose numbers name categories.
         reference: ComBat's reference site.
-        params, jobs, scheduler, seed: A parameter file, the processes, a Dask address, and an unused seed.
+        params, jobs, scheduler, seed: A parameter file or auto, the processes, a Dask address, and an unused seed.
         label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
         **settings: ``batch``, which asks for the comparison of ComBat, and ``ignore``.
 
@@ -72,20 +72,25 @@ def verify(
 
 
 def _verify_cohort(cohort: Cohort, params: Params, workers: Workers) -> Results:
-    extraction = read_extraction(params)
+    study = Study.of_scans(cohort, params, StudySettings(), first_bin=False)
+    extraction, cohort = study.extraction, study.cohort
     ours, theirs = (EngineExtractors(extraction, cohort.rows, engine) for engine in (Extractor, PyRadiomicsExtractor))
     measurement = Measurement("Comparing with PyRadiomics", partial(compare, ours, theirs), MEASURES)
     table = measure_cohort(cohort, measurement, workers, extraction).frame()
     compared, troubled = table[table["status"] != "failed"], table[table["differing"] != 0]
     summary = [
+        *cohort.notes,
+        *study.reasons,
         f"{(compared['differing'] == 0).sum():,} of {len(table):,} cases agree with PyRadiomics {reference_version()} "
-        f"in all {len(theirs.columns):,} features, to {TOLERANCE:g} relative."
+        f"in all {len(theirs.columns):,} features, to {TOLERANCE:g} relative.",
     ]
     if len(compared):
         ours, reference = compared["seconds"].sum(), compared["seconds_pyradiomics"].sum()
         summary.append(f"Extraction took {ours:.3g} s here and {reference:.3g} s in PyRadiomics.")
-    for image, differing, note in troubled[["image", "differing", "note"]].head(_LISTED).itertuples(index=False):
-        summary.append(f"{image}: {f'{differing:.0f} differ' if differing > 0 else 'not compared'}. {note}")
+    differing = compared[compared["differing"] != 0]
+    notes = [f"{count:.0f} differ. {note}" for count, note in zip(differing["differing"], differing["note"], strict=True)]
+    summary += by_cause(differing.assign(note=notes), "disagreed")
+    summary += by_cause(table[table["status"] == "failed"], "could not be compared")
     details = Table(troubled[["image", "differing", "largest_difference", "note"]], "Cases that differ or failed.")
     return Results(
         tables={"agreement": table},
