@@ -350,6 +350,7 @@ def test_a_folder_of_two_sequences_goes_to_a_report_and_a_prediction_for_a_new_p
 
 
 def test_a_panel_measures_each_label_or_a_union_and_shows_the_row_that_is_clicked(open_panel, tmp_path):
+    SceneSettings().set("extraction.setting.binWidth", 1)
     array = np.zeros((6, 12, 12), np.uint8)
     array[1:5, 1:5, 1:5], array[1:5, 6:11, 6:11] = 1, 4
     files = {"image": placed(array * np.int16(10)), "mask": placed(array)}

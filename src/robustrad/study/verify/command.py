@@ -88,7 +88,9 @@ def _verify_cohort(cohort: Cohort, params: Params, workers: Workers) -> Results:
         ours, reference = compared["seconds"].sum(), compared["seconds_pyradiomics"].sum()
         summary.append(f"Extraction took {ours:.3g} s here and {reference:.3g} s in PyRadiomics.")
     differing = compared[compared["differing"] != 0]
-    notes = [f"{count:.0f} differ. {note}" for count, note in zip(differing["differing"], differing["note"], strict=True)]
+    notes = [
+        f"{count:.0f} differ. {note}" for count, note in zip(differing["differing"], differing["note"], strict=True)
+    ]
     summary += by_cause(differing.assign(note=notes), "disagreed")
     summary += by_cause(table[table["status"] == "failed"], "could not be compared")
     details = Table(troubled[["image", "differing", "largest_difference", "note"]], "Cases that differ or failed.")
