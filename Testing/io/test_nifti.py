@@ -166,6 +166,15 @@ class TestVoxelSize:
             read_case(patched(written(intensities(), None, name="a.nii"), 88, "<f", 0), MASK)
 
 
+@pytest.mark.parametrize(("sform", "qform"), [(None, None), (None, AFFINE), (AFFINE, None)])
+def test_a_mask_fits_whether_or_not_its_program_reversed_the_axis_of_a_negative_pixdim(written, sform, qform):
+    path = patched(written(intensities(), sform, qform, "a.nii"), 80, "<f", -SPACING[0])
+    by_itk = sitk.GetImageFromArray(lesion())
+    by_itk.CopyInformation(sitk.ReadImage(path))
+    for mask in (by_itk, written(lesion(), sform, qform)):
+        assert_is_the_scan(read_case(path, mask))
+
+
 class TestRegistered:
     """The sform has moved, and the qform has stayed."""
 

@@ -150,15 +150,18 @@ def test_a_folder_of_tiff_slices_is_one_image(tmp_path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems have no names that are not Unicode")
 def test_names_that_are_not_utf8_are_measured_and_written_as_text(tmp_path):
+    (folder := tmp_path / os.fsdecode(b"K\xf6ln")).mkdir()
     for name in (b"M\xfcller", b"M\xf6ller"):
-        saved(placed(intensities()), tmp_path / "a.nii").rename(tmp_path / os.fsdecode(name + b".nii"))
-        saved(placed(lesion()), tmp_path / "a.nii").rename(tmp_path / os.fsdecode(name + b"_mask.nii"))
-    (tmp_path / os.fsdecode(b"M\xf6ller.nii")).write_bytes(b"damaged")
-    (tmp_path / os.fsdecode(b"\xe9.nii")).touch()
-    robustrad.check(tmp_path, output=tmp_path / "checked", jobs=1)
-    robustrad.extract(tmp_path, output=tmp_path / "features.csv", jobs=1)
-    for source in (tmp_path, tmp_path / "features.csv"):
-        table = robustrad.extract(source, output=tmp_path / "again.xlsx", jobs=1).table
+        saved(placed(intensities()), tmp_path / "a.nii").rename(folder / os.fsdecode(name + b".nii"))
+        saved(placed(lesion()), tmp_path / "a.nii").rename(folder / os.fsdecode(name + b"_mask.nii"))
+    (folder / os.fsdecode(b"M\xf6ller.nii")).write_bytes(b"damaged")
+    (folder / os.fsdecode(b"\xe9.nii")).touch()
+    robustrad.init(folder, tmp_path / "study.yaml", steps=[])
+    robustrad.check(folder, output=folder / "checked", jobs=1)
+    assert robustrad.run(tmp_path / "study.yaml", folder / "results", jobs=1).failed == 1
+    robustrad.extract(folder, output=folder / "features.csv", jobs=1)
+    for source in (folder, folder / "features.csv"):
+        table = robustrad.extract(source, output=folder / "again.xlsx", jobs=1).table
         assert table[["patient", "status"]].to_numpy().tolist() == [["Möller", "failed"], ["Müller", "ok"]]
 
 

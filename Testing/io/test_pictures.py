@@ -11,7 +11,7 @@ from PIL import Image, ImageFilter
 from robustrad.errors import InputError
 from robustrad.io.images.case import dimensions_of, read_case, segments_in
 from robustrad.io.row import Choice
-from support.scans import intensities, lesion, placed, saved
+from support.scans import dicom_slices, intensities, lesion, placed, saved, saved_series
 
 GREY = (intensities((60, 80)) % 256).astype(np.uint8)
 DISC = np.hypot(*np.ogrid[-27:33, -35:45]) < 17
@@ -124,6 +124,13 @@ class TestStacks:
             np.testing.assert_array_equal(case.mask, lesion())
         assert "no reliable size" in case.notes[0]
         assert dimensions_of(folders[0]) == 3
+
+    def test_a_preview_does_not_make_a_dicom_folder_a_stack_of_pictures(self, tmp_path):
+        folder = saved_series(dicom_slices(placed(intensities())), tmp_path / "ct")
+        for file in list(folder.iterdir()):
+            file.rename(file.with_suffix(".dic"))
+        Image.fromarray(GREY).save(folder / "preview.jpg")
+        np.testing.assert_array_equal(read_case(folder, placed(lesion())).image.array, intensities())
 
     def test_a_missing_slice_or_a_stray_picture_is_refused(self, folders):
         (folders[0] / "p2_z9.tif").rename(folders[0] / "preview.tif")

@@ -69,6 +69,14 @@ def test_a_format_in_a_far_cell_is_passed_over(tmp_path, cell):
     assert_frame_equal(read_table(path), EXPECTED)
 
 
+def test_a_spreadsheet_error_is_no_empty_label(tmp_path):
+    def change(sheet):
+        sheet["D3"], sheet["D4"], sheet["C5"] = "label", "#N/A", "#DIV/0!"
+
+    expected = EXPECTED.assign(size=[1.5, None], label=["#N/A", None])
+    assert_frame_equal(read_table(saved_xlsx(tmp_path / "t.xlsx", change)), expected)
+
+
 def test_a_value_in_a_far_cell_is_refused(tmp_path):
     with pytest.raises(InputError, match="a value far outside its table"):
         read_table(saved_xlsx(tmp_path / "t.xlsx", lambda sheet: sheet.cell(1_048_576, 16_384, "x")))

@@ -52,6 +52,14 @@ def probabilities(table):
     return table.filter(like="probability_").to_numpy()
 
 
+@pytest.mark.parametrize("respell", [str.upper, lambda name: name.replace("_", " ").title()])
+def test_features_are_found_in_another_letter_case_or_punctuation(table_model, respell):
+    table = feature_table(60, signal=3)
+    respelt = table.rename(columns=respell)
+    expected, found = (robustrad.predict(table_model, one).table for one in (table, respelt))
+    np.testing.assert_array_equal(probabilities(found), probabilities(expected))
+
+
 def test_a_new_process_predicts_from_scans_what_was_predicted_from_their_features(study, tmp_path):
     command = ["predict", study.model, study.cohort, "-o", tmp_path / "out.csv", "--no-ranges", "--jobs", "1"]
     subprocess.run([sys.executable, "-m", "robustrad", *command], check=True, capture_output=True)

@@ -140,7 +140,7 @@ def _with_parts_of_patients(table: pd.DataFrame, regions: list[str], notes: list
 
 def _without_results(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     """Drops earlier results, so that a feature table can be a cohort, and renames a user's 'status' and 'note'."""
-    if results := [name for name in table.columns if is_radiomic(name) or name.startswith("diagnostics_")]:
+    if results := [name for name in table.columns if is_radiomic(name) or name.casefold().startswith("diagnostics_")]:
         notes.append(f"The cohort's {len(results)} columns of earlier results were left out.")
         table = table.drop(columns=results + ["status", "note"] * has_our_status(table), errors="ignore")
     clashes = {name: f"cohort_{name}" for name in ("status", "note") if name in table}

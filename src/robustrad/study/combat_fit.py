@@ -10,7 +10,7 @@ from robustrad.errors import InputError
 from robustrad.harmonization.combat import FORMAT_VERSION, ComBat
 from robustrad.io.files import read_mapping
 from robustrad.io.tables.classes import spelt_as
-from robustrad.io.tables.columns import amounts_or_classes, find_column, load_table
+from robustrad.io.tables.columns import amounts_or_classes, find_column, load_table, with_feature_names
 from robustrad.io.tables.roles import is_radiomic
 from robustrad.report.steps.harmonization import applied_section
 from robustrad.settings.harmonization import NewSites
@@ -34,6 +34,7 @@ def apply_saved_fit(source: TableSource, saved: FilePath | Document, batch: str 
         )
     batch = find_column(frame, batch or fitted_batch)
     features = list(next(iter(fits.values())).feature_names_in_)
+    frame = with_feature_names(frame, features)
     if missing := [name for name in features if name not in frame]:
         raise InputError(
             f"The table lacks {len(missing)} of the fit's features: {listing(missing, 3)}. "

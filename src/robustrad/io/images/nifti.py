@@ -127,7 +127,7 @@ def _placements(fields: dict[str, Any], sizes: tuple[int, ...], path: Path) -> t
     """The grid in LPS and millimetres: by the sform, else the qform, else pixdim. Then the forms that differ."""
     is_nifti, space = fields["magic"][0] in _MAGIC, len(sizes)
     has_qform, has_sform = (is_nifti and code > 0 for code in fields["codes"])
-    pixdim = np.abs(np.array(fields["pixdim"][1:4]))
+    pixdim = np.abs(fields["pixdim"][1:4]) * (1, 1, space == 3)
     # An axis with one voxel, or none, often has no size.
     is_flat = np.array([*(size == 1 for size in sizes), True][:3])
     is_stated = (pixdim > 0) & np.isfinite(pixdim)
@@ -138,14 +138,18 @@ def _placements(fields: dict[str, Any], sizes: tuple[int, ...], path: Path) -> t
         for axis in np.flatnonzero(is_flat & ~sform[:, :3].any(axis=0)):
             normal = np.cross(sform[:, (axis + 1) % 3], sform[:, (axis + 2) % 3])
             sform[:, axis] = normal / (np.linalg.norm(normal) or 1) * forms[0][0][axis]
-        if np.isfinite(sform).all() and np.linalg.det(sform[:, :3]):
+        if has_sform := np.isfinite(sform).all() and np.linalg.det(sform[:, :3]):
             forms = _with_sform(sform, pixdim, is_flat, qform if has_qform else None, fields["codes"][1], path)
+    # A negative pixdim is not in the standard. ITK takes it to reverse the axis, and other programs ignore the sign.
+    if min(written := fields["pixdim"][1:4]) < 0:
+        reversed_forms = [(spacing, form * (*np.copysign(1, written), 1)) for spacing, form in forms]
+        forms = forms + reversed_forms if has_sform else reversed_forms + forms
 
     if is_nifti:
         unit = _MILLIMETRES.get(fields["units"][0] & 7, 1.0)
     else:
-        written = fields.get("analyze_unit", [b""])[0].strip(b"\0. ")
-        unit = millimetres(written.decode()) if written in (b"um", b"cm") else 1.0
+        name = fields.get("analyze_unit", [b""])[0].strip(b"\0. ")
+        unit = millimetres(name.decode()) if name in (b"um", b"cm") else 1.0
     found = [_placement(spacing * unit, form * unit, space) for spacing, form in forms]
     return found[0], *(one for one in found[1:] if not np.allclose(np.hstack(one), np.hstack(found[0]), atol=1e-3))
 

@@ -47,14 +47,10 @@ def is_jpeg(path: Path) -> bool:
 
 def slices_in(folder: Path) -> list[Path]:
     """A folder's pictures in the order of their numbers, or none if it holds DICOM files or other folders."""
-    pictures = []
-    for entry in folder.iterdir():
-        if entry.name.startswith("."):
-            continue
-        if entry.suffix.lower() in SUFFIXES:
-            pictures.append(entry)
-        elif entry.is_dir() or entry.suffix.lower() in ("", ".dcm", ".ima") or entry.suffix[1:].isdigit():
-            return []
+    entries = [entry for entry in folder.iterdir() if not entry.name.startswith(".")]
+    pictures = {entry for entry in entries if entry.suffix.lower() in SUFFIXES}
+    if pictures and any(entry.is_dir() or _may_be_dicom(entry) for entry in entries if entry not in pictures):
+        return []
     return sorted(pictures, key=lambda path: (_numbers_in(path), path.name))
 
 
@@ -118,6 +114,12 @@ def _pages(picture: Any, mode: str) -> list[np.ndarray]:
     from PIL import ImageSequence
 
     return [np.array(page.convert(mode)) for page in ImageSequence.Iterator(picture)]
+
+
+def _may_be_dicom(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(132)
+    return start[128:] == b"DICM" or start[:2] in (b"\2\0", b"\x08\0") or path.suffix.lower() == ".dcm"
 
 
 def _numbers_in(path: Path) -> list[int]:

@@ -1,6 +1,7 @@
 """What the columns of a table are for: identifiers, classes and clinical data."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -57,6 +58,19 @@ def load_table(
         if not role_of(name) and cells.mostly_numbers(column := cells.texts(table[name])):
             notes.append(f"The column '{name}' is read as text: {cells.not_a_number(name, column, '.')}")
     return table, notes
+
+
+def with_feature_names(table: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
+    """The table with these features' names, where one column has each in another letter case or punctuation."""
+    respelt = defaultdict(list)
+    for column in table.columns.difference(names := list(names)):
+        respelt[_words(column)].append(column)
+    found = {name: respelt[_words(name)] for name in names if name not in table}
+    return table.rename(columns={columns[0]: name for name, columns in found.items() if len(columns) == 1})
+
+
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"[^\W_]+", name.casefold()))
 
 
 def _with_roles(table: pd.DataFrame) -> pd.DataFrame:

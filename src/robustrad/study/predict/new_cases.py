@@ -11,9 +11,16 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.io.tables.classes import spelt_as
-from robustrad.io.tables.columns import amounts_or_classes, column_named, find_column, has_our_status, load_table
+from robustrad.io.tables.columns import (
+    amounts_or_classes,
+    column_named,
+    find_column,
+    has_our_status,
+    load_table,
+    with_feature_names,
+)
 from robustrad.io.tables.roles import is_radiomic
-from robustrad.robustness.aggregation import with_averages
+from robustrad.robustness.aggregation import bands_of, with_averages
 from robustrad.robustness.variants import ABOUT_COPIES, SMALL
 from robustrad.settings.sources import TableSource
 from robustrad.study.predict.requirements import Requirements
@@ -83,6 +90,7 @@ def holds_scans(table: pd.DataFrame, wanted: Requirements) -> bool:
 def from_table(wanted: Requirements, frame: pd.DataFrame, source: TableSource) -> NewCases:
     """The cases of a feature table that was loaded from ``source``."""
     origin = origin_of(source, frame)
+    frame = with_feature_names(frame, (one for name in wanted.columns() for one in {name, *bands_of(name)}))
     wanted.require_same_origin(
         FeatureTable.of(frame.filter(regex=f"^({HARMONIZED}|angle|draw|sequence|dicom_.*)$")), origin
     )
