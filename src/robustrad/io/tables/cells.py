@@ -25,7 +25,7 @@ _FORMULA = re.compile(r"'*[=+\-@].", re.DOTALL)
 
 def clean(cell: str) -> str:
     """Strips stray spaces, composes accents, and undoes ``escape_formula``."""
-    cell = unicodedata.normalize("NFC", cell).strip(" \0\u200b\ufeff").strip()
+    cell = unicodedata.normalize("NFC", cell.replace("\r\n", "\n")).strip(" \0\u200b\ufeff").strip()
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 

@@ -63,7 +63,8 @@ def _content(path: Path) -> bytes:
         content = sheet_as_csv(content, path, most_unpacked).encode()
     else:
         content = as_utf8(_unzipped(content, path, most_unpacked) if content[:2] == b"\x1f\x8b" else content, path)
-    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+    has_old_mac_lines = re.search(rb"\r[^\n]", content[: 2**20])
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if has_old_mac_lines else content
 
 
 def _unzipped(packed: bytes, path: Path, most: int) -> bytes:

@@ -44,11 +44,11 @@ def find_layout(content: bytes) -> Layout:
 def check_last_row(content: bytes, layout: Layout, path: Path) -> None:
     """Refuses a table that was cut off in mid-row. People who type a table may leave out a row's last cells."""
     end = len(content) - content.endswith(b"\n")
-    line = content[content.rfind(b"\n", 0, end) + 1 : end].decode()
+    line = content[content.rfind(b"\n", 0, end) + 1 : end].decode().rstrip("\r").rpartition("\r")[2]
     if end <= layout.body_start or line.count('"') % 2 or line.strip() == "```":
         return
     row = next(csv.reader([line], delimiter=layout.separator, skipinitialspace=True))
-    is_open = end == len(content)
+    is_open = not content.endswith((b"\n", b"\r"))
     # A cut just after a separator leaves an empty cell.
     count = len(row) - (
         is_open and line.endswith(layout.separator) and is_radiomic(layout.header[-1]) and any(row[-2:])

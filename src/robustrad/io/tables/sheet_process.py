@@ -22,13 +22,14 @@ def main() -> None:
     cells_left = 2_000_000 + 10 * len(content)  # A few bytes can ask for a row to be repeated a million times.
     for name in (one.name for one in book.sheets_metadata if one.visible == SheetVisibleEnum.Visible):
         sheet, rows = book.get_sheet_by_name(name, load_merged_cells=False), {}
-        cells = sheet.iter_rows(preserve_errors=True) if sheet.start else iter([])
-        for number, row in enumerate(cells, 1):
+        if sheet.start is None:
+            continue
+        for number, row in enumerate(sheet.iter_rows(preserve_errors=True), 1):
             if row.count("") < len(row):
                 rows[number] = [cell.value if isinstance(cell, CellError) else cell for cell in row]
                 if (cells_left := cells_left - len(row)) < 0:
                     raise MemoryError
-        sheets.append((name, (sheet.start or (0, 0))[1] + 1, rows))
+        sheets.append((name, sheet.start[1] + 1, rows))
     pickle.dump(sheets, sys.stdout.buffer)
 
 

@@ -40,9 +40,9 @@ def sheet_as_csv(content: bytes, path: Path, most_unpacked: int) -> str:
         capture_output=True,
         env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
     )
-    if done.returncode or not (sheets := pickle.loads(done.stdout)):
+    if done.returncode:
         raise _unreadable(path)
-    sheet = max((_Sheet(*one) for one in sheets), key=_roles_named)
+    sheet = max((_Sheet(*one) for one in pickle.loads(done.stdout)), key=_roles_named, default=_Sheet("", 1, {}))
     for row in sheet.rows.values():
         row[:] = (text_of(value) or "" for value in row)
     if sheet.rows and re.search(rb'formatCode="00+"', styles):
