@@ -4,7 +4,7 @@ import pytest
 import robustrad
 from robustrad.errors import InputError
 from robustrad.io.cohort import read_cohort
-from robustrad.io.tables.columns import cases, classes, find_column, load_table, patients
+from robustrad.io.tables.columns import amounts_or_classes, cases, classes, find_column, load_table, patients
 from robustrad.study.results import Results
 from robustrad.tables.feature_columns import feature_columns
 
@@ -117,6 +117,13 @@ def test_spellings_of_one_class_become_one_and_are_noted(written):
     table, notes = load_table(written("n,outcome\n1,Benign\n2,benign \n3,benign\n4,BENIGN.\n5,malignant\n6,n/a\n"))
     assert table["outcome"].fillna("?").tolist() == ["benign"] * 4 + ["malignant", "?"]
     assert notes == ["In column 'outcome', 'BENIGN.', 'Benign' was read as 'benign'."]
+
+
+def test_amounts_with_a_unit_are_not_taken_for_classes():
+    table = pd.DataFrame({"weight": [f"{60 + row} kg" for row in range(10)], "field": ["1.5 T", "3 T"] * 5})
+    assert amounts_or_classes(table, "field").tolist() == ["1.5 T", "3 T"] * 5
+    with pytest.raises(InputError, match="'60 kg' in row 1 of column 'weight' is not a plain number"):
+        amounts_or_classes(table, "weight")
 
 
 def test_any_column_can_give_classes():

@@ -14,7 +14,7 @@ from robustrad.wording import readable
 _IMAGE_FILE = re.compile(
     r"(\.seg)?\.(nii|nii\.gz|nrrd|nhdr|mha|mhd|hdr|hdr\.gz|png|jpe?g|bmp|tiff?|dcm)$", re.IGNORECASE
 )
-_MASK_WORD = re.compile(r"(mask|label|labelmap|seg|segmentation|roi|voi|gt|contour|rtstruct|struct|rs)s?(tr|ts)?")
+_MASK_WORD = re.compile(r"(mask|label|labelmap|seg|segm|segmentation|roi|voi|gt|contour|rtstruct|struct|rs)s?(tr|ts)?")
 _IMAGE_WORD = re.compile(r"(image|img|scan|volume|vol|dicom)s?(tr|ts)?")
 _MARKER = re.compile(f"{_MASK_WORD.pattern}|{_IMAGE_WORD.pattern}")
 _UNSPECIFIC = re.compile(f"{_MARKER.pattern}|(tumou?r|lesion|nodule|gtv|ctv|manual|final)s?")

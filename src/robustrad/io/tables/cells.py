@@ -91,6 +91,12 @@ def mostly_numbers(column: np.ndarray) -> bool:
     return 2 * len(amounts) > len(present) and not is_code
 
 
+def are_amounts_with_unit(column: np.ndarray) -> bool:
+    """Whether the cells are like '70 kg', and too many to be classes such as '1.5 T' and '3 T'."""
+    amounts = {cell for cell in _ungrouped(column) if re.fullmatch(r"[$€£]?\s*[-+]?\d+([.,]\d+)*\s*\D*", cell)}
+    return len(amounts) > 8 and len({re.sub(r"[-+\d.,\s]", "", cell) for cell in amounts} - {""}) == 1
+
+
 def not_a_number(name: str, column: np.ndarray, decimal: str) -> str:
     """A message that names the cell which keeps a column from being numbers."""
     odd = {row: cell for row, cell in enumerate(_ungrouped(column)) if cell and not _NUMBER[decimal].fullmatch(cell)}

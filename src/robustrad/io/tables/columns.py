@@ -142,7 +142,7 @@ def amounts_or_classes(table: pd.DataFrame, name: str, notes: list[str] | None =
     column = classes(table, name, notes)
     if (numbers := cells.numbers(texts := cells.texts(column), ".")) is not None:
         return pd.Series(numbers, column.index, name=column.name)
-    if cells.mostly_numbers(texts):
+    if cells.mostly_numbers(texts) or cells.are_amounts_with_unit(texts):
         raise InputError(cells.not_a_number(name, texts, "."))
     return column
 

@@ -8,6 +8,7 @@ import io
 import pickle
 import sys
 from contextlib import suppress
+from typing import Any
 
 from python_calamine import CalamineWorkbook, CellError, SheetVisibleEnum
 
@@ -24,6 +25,7 @@ def main() -> None:
         sheet, rows = book.get_sheet_by_name(name, load_merged_cells=False), {}
         if sheet.start is None:
             continue
+        row: Any
         for number, row in enumerate(sheet.iter_rows(preserve_errors=True), 1):
             if row.count("") < len(row):
                 rows[number] = [cell.value if isinstance(cell, CellError) else cell for cell in row]
