@@ -1,5 +1,6 @@
 import datetime
 import zipfile
+import zlib
 
 import openpyxl
 import pandas as pd
@@ -80,6 +81,15 @@ def test_a_spreadsheet_error_is_no_empty_label(tmp_path):
 def test_a_value_in_a_far_cell_is_refused(tmp_path):
     with pytest.raises(InputError, match="a value far outside its table"):
         read_table(saved_xlsx(tmp_path / "t.xlsx", lambda sheet: sheet.cell(1_048_576, 16_384, "x")))
+
+
+def test_a_part_that_is_longer_than_it_claims_is_refused(tmp_path):
+    with zipfile.ZipFile(saved_xlsx(tmp_path / "t.xlsx"), "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/more.xml", b" " * 9999)
+        part = archive.getinfo("xl/more.xml")
+        part.file_size, part.CRC = 1, zlib.crc32(b" ")
+    with pytest.raises(InputError, match="damaged"):
+        read_table(tmp_path / "t.xlsx")
 
 
 def test_an_archive_that_is_no_workbook_is_refused(tmp_path):

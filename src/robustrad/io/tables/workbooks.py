@@ -66,6 +66,8 @@ def _checked_styles(content: bytes, path: Path, most_unpacked: int) -> bytes:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             is_swollen = sum(member.file_size for member in archive.infolist()) > most_unpacked
+            for member in archive.infolist():  # One that is longer than it claims then fails its checksum.
+                member.file_size += 1
             if not is_swollen and archive.testzip() is None:
                 return archive.read("xl/styles.xml") if "xl/styles.xml" in archive.namelist() else b""
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError):
