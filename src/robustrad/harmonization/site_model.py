@@ -133,15 +133,16 @@ class SiteModel:
             )
         return harmonised
 
+    def line(self, effect: SiteEffect) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The scale, offset and slopes that adjust a site's values: scale x value + offset + terms x slopes."""
+        scale = 1 / np.sqrt(effect.variance)
+        return scale, self.centre * (1 - scale) - self.deviation * effect.shift * scale, self.slopes * (1 - scale)
+
     def _adjusted(self, values: np.ndarray, sites: np.ndarray, covariates: pd.DataFrame) -> np.ndarray:
         design = np.nan_to_num(design_matrix(self.terms, covariates))
         harmonised = np.array(values, order="C")
         for site, effect in self.effects.items():
-            scale = 1 / np.sqrt(effect.variance)
-            offset, slopes = (
-                self.centre * (1 - scale) - self.deviation * effect.shift * scale,
-                self.slopes * (1 - scale),
-            )
+            scale, offset, slopes = self.line(effect)
             for rows in _in_pieces(np.flatnonzero(sites == site), len(scale)):
                 block = harmonised[rows]
                 block *= scale

@@ -29,6 +29,13 @@ class Bullets:
 
 
 @dataclass(frozen=True)
+class Code:
+    """Text to be copied, with its lines and tabs kept."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class Table:
     """A table, shown without its index, to three significant figures, and cut short if it is long."""
 
@@ -84,7 +91,7 @@ class Chart:
         return f"{self.title}. {self.about}".strip()
 
 
-Block = str | Caution | Bullets | Table | Figure | Chart
+Block = str | Caution | Bullets | Code | Table | Figure | Chart
 
 
 @dataclass(frozen=True)

@@ -35,11 +35,13 @@ Selector = Literal[
     "relieff",
     "fisher",
     "mutual-information",
+    "mrmr",
 ]
 Classifier = Literal["logistic", "linear-svm", "rbf-svm", "random-forest", "gradient-boosting", "knn"]
 Resampler = Literal["none", "ros", "smote", "adasyn", "perturbation"]
 Amount = Literal["balance", "augment"]
 Stage = Literal["dictionary", "robustness", "screening", "selection", "inner-folds"]
+_LINEAR_LEARNERS = ("logistic", "linear-svm", "cox", "linear")
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,16 @@ class ModelSettings(ColumnSettings):
     feature_counts: tuple[int, ...] = setting(
         (5, 10, 20),
         "Features to keep",
-        "How many of the best are kept by inf-fs, ec-fs, relieff, fisher and mutual-information.",
+        "How many of the best are kept by inf-fs, ec-fs, relieff, fisher, mutual-information and mrmr.",
+    )
+    max_features: int | None = setting(
+        None,
+        "Most features in a signature",
+        "Make a formula and a nomogram of at most this many features, clinical columns included. They are chosen in "
+        "each fold, by mrmr unless another selector is named, and neither scaling nor ComBat uses ranks.",
+        basic=True,
+        ge=1,
+        le=1000,
     )
     classifiers: tuple[Classifier, ...] = setting(("logistic",), "Classifiers", "The models to compare.", basic=True)
     tune: bool = setting(True, "Tune classifiers", "Search each classifier's settings inside the training fold.")
@@ -195,3 +206,22 @@ class ModelSettings(ColumnSettings):
             raise InputError(f"The outcome '{self.outcome}' cannot also be a clinical column. Remove it from those.")
         if (self.leak_outcome or self.leak_scaler) and not self.leak_through:
             raise InputError("'leak_outcome' and 'leak_scaler' belong to a published protocol. Set 'leak_through' too.")
+        if self.max_features:
+            self._require_formula(self.max_features)
+
+    @property
+    def room_for_features(self) -> int | None:
+        """What ``max_features`` leaves to the selectors, as every clinical column is kept."""
+        return self.max_features and self.max_features - len({name.casefold() for name in self.clinical})
+
+    def _require_formula(self, most: int) -> None:
+        unfit = [name for name in self.classifiers if name not in _LINEAR_LEARNERS]
+        if unfit := [*unfit, *sorted({"pca", "sspca"} & {*self.selectors}), *["components"] * bool(self.components)]:
+            raise InputError(
+                f"'{unfit[0]}' gives no formula of a few features, which 'max_features' asks for. Leave one out."
+            )
+        if (room := self.room_for_features or 0) < 1:
+            raise InputError(
+                f"The {most - room} clinical column(s) count towards 'max_features', so {most} leaves no room for a "
+                f"radiomic feature. Raise it to at least {most - room + 1}, or name fewer clinical columns."
+            )

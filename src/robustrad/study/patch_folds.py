@@ -27,4 +27,5 @@ def with_patches(
             measurement = measure_plainly(extractors, "Measuring patch textures")
         tables[step] = table.with_features(extractors.columns, context.measure(measurement).values)
     widened = training_set(tables, settings, study.settings.harmonization, training.cases)
-    return replace(widened, dataset=replace(widened.dataset, patients=training.dataset.patients)), extractors.to_bytes()
+    dataset = replace(widened.dataset, patients=training.dataset.patients)
+    return replace(widened, dataset=dataset, combat=training.combat), extractors.to_bytes()

@@ -9,6 +9,7 @@ import numpy as np
 from robustrad.model.learners.elastic_net import elastic_net_path
 from robustrad.model.selectors import ranking
 from robustrad.model.selectors.boruta import boruta
+from robustrad.model.selectors.mrmr import first_distinct, mrmr
 from robustrad.model.selectors.projection import Projection
 from robustrad.model.selectors.selection import Chain, Random, Step
 from robustrad.model.validation.resampling import Training, balanced_weights
@@ -32,8 +33,16 @@ class Selector:
     """What it compares all pairs of: "training rows" or "features"."""
     outcomes: frozenset[str] = frozenset({"classes"})
 
-    def chain(self, count: int | None) -> Chain:
-        return (*self.steps, Step("best", "Best ranked", _first, count)) if self.ranks else self.steps
+    def chain(self, count: int | None, most: int | None = None) -> Chain:
+        """The steps that keep ``count`` features. With ``most``, no more than that are left, and no two are alike."""
+        if not (self.ranks or most):
+            return self.steps
+        count = min(filter(None, [count, most]))
+        if not (self.ranks and self.steps):  # Nothing has put the features in order.
+            return (*self.steps, Step("mrmr", "Chosen by mRMR", mrmr, count))
+        if most:
+            return (*self.steps, Step("distinct", "Best ranked and not alike", first_distinct, count))
+        return (*self.steps, Step("best", "Best ranked", _first, count))
 
 
 def _test(description: str, key: str, p_values: Callable) -> Selector:
@@ -144,6 +153,7 @@ SELECTORS: dict[settings.Selector, Selector] = {
     "relieff": _ranker("ReliefF", "relieff", ranking.relieff, "training rows"),
     "fisher": _ranker("the Fisher score", "fisher", ranking.fisher),
     "mutual-information": _ranker("mutual information", "mutual-information", ranking.mutual_information),
+    "mrmr": Selector("minimum redundancy and maximum relevance (mRMR)", (), ranks=True),
 }
 
 

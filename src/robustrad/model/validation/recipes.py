@@ -64,7 +64,8 @@ class Recipe:
     classifier: Classifier
 
     def chain(self, settings: ModelSettings) -> Chain:
-        selection = among_components(settings.components, SELECTORS[self.selector].chain(self.count))
+        chain = SELECTORS[self.selector].chain(self.count, settings.room_for_features)
+        selection = among_components(settings.components, chain)
         return (*screening(self.redundancy, settings.screen), *selection)
 
     def __str__(self) -> str:

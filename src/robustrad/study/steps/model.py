@@ -13,6 +13,7 @@ from robustrad.model.evaluation.comparisons import comparison_tables
 from robustrad.model.evaluation.evaluation import Evaluation, evaluate
 from robustrad.model.file import Model, to_bytes
 from robustrad.model.outcomes.classes import Classes
+from robustrad.model.signature.experiments import linear_throughout
 from robustrad.model.validation.fitting import Experiment
 from robustrad.model.validation.recipes import list_recipes
 from robustrad.model.validation.splits import outer_splits
@@ -32,6 +33,7 @@ from robustrad.study.predict.new_cases import prediction_table
 from robustrad.study.predict.requirements import FEWEST_TO_VALIDATE, Requirements
 from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
+from robustrad.study.signature import with_signature
 from robustrad.study.training_set import TrainingSet, describe_cases, training_set
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.origin import HARMONIZED
@@ -101,6 +103,7 @@ class Training(Step[ModelSettings]):
 
     def run(self, context: Context, settings: ModelSettings) -> Results:
         table, combat, seed = context.tables["features"], context.settings.harmonization, context.settings.seed
+        settings, combat = linear_throughout(settings, combat)
         harmonized, learns_patches = HARMONIZED in table.rows, "patches" in context.settings.steps
         if harmonized:
             settings = replace(settings, harmonization=("none",))
@@ -150,7 +153,7 @@ class Training(Step[ModelSettings]):
         about |= {name: metrics[name] for name in (dataset.outcome.metric, "cases", "patients", "model")}
         # The results may go to the table's own folder, whose settings file must keep saying how the table was made.
         record = {} if context.whole_study else table.origin.settings
-        return Results(
+        results = Results(
             tables={"predictions": _prediction_table(evaluation, training), "model_features": evaluation.features}
             | {f"model_{name}": frame for name, frame in comparisons.items()},
             metrics=metrics,
@@ -159,6 +162,7 @@ class Training(Step[ModelSettings]):
             settings=record | {"model": settings, "harmonization": combat, "seed": seed},
             summary=[*model_summary(evaluation, notes), *table.notes],
         )
+        return with_signature(results, evaluation, training.layout, context.workers, per_split)
 
 
 STEP = Training()

@@ -1,0 +1,1 @@
+"""A model of few features, written as a formula in the units of the table."""
