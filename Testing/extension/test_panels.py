@@ -18,6 +18,7 @@ from RobustRadiomicsLib.Nodes import maskOf, segmentNames, volumeOf
 from RobustRadiomicsLib.SceneSettings import SceneSettings
 from RobustRadiomicsLib.SelfTest import addLesion
 from RobustRadiomicsLib.TableNodes import columnsOf
+from support.feature_tables import feature_table
 from support.pet import activity, pet_cohort
 from support.scans import placed, saved
 from support.slicer_host import scene
@@ -306,6 +307,20 @@ def test_a_table_that_slicer_loaded_as_text_trains_the_model_that_python_does(op
         mean = np.average([np.interp(rate, *curve) for curve in curves], weights=pairs)
         assert np.interp(rate, false_alarms, hits) == pytest.approx(mean)
     assert name == f"model ({np.average([roc_auc_score(*fold) for fold in folds], weights=pairs):.2f})"
+
+
+def test_the_model_panel_offers_a_signature_without_unfolding(open_panel, tmp_path):
+    write_table(feature_table(30, signal=2).drop(columns="age"), tmp_path / "features.csv")
+    scene.load_table(tmp_path / "features.csv")
+    panel = open_panel("RadiomicsModel")
+    panel.tab("Train")
+    panel.type("model.max_features", 2)
+    panel.unfold("Advanced")
+    panel.type("model.repeats", 1)
+    panel.run("Train model")
+    intercept, *features = columnsOf(panel.result.nodes["signature"])["feature"]
+    assert (intercept, len(features)) == ("(intercept)", 2)
+    assert features[0] in panel.text("summary")
 
 
 def test_a_folder_of_two_sequences_goes_to_a_report_and_a_prediction_for_a_new_patient(

@@ -64,7 +64,9 @@ def test_test_patients_change_neither_the_choice_nor_the_fit(selector):
 
 
 def test_reading_the_nomogram_gives_the_formula():
-    _, volume, age, stage, total, outcome = ({text: at for at, text in axis.ticks} for axis in nomogram_axes(SIGNATURE, 0))
+    _, volume, age, stage, total, outcome = (
+        {text: at for at, text in axis.ticks} for axis in nomogram_axes(SIGNATURE, 0)
+    )
     points = volume["1000"] + age["50"] + stage["III"]
     place = np.interp(points, list(map(float, total)), list(total.values()))
     read = np.interp(place, list(outcome.values()), list(map(float, outcome)))
@@ -80,3 +82,13 @@ def test_a_signature_without_features_has_a_formula_and_no_nomogram():
 def test_a_heading_stays_text_in_the_formula():
     odd = replace(SIGNATURE, terms=[replace(SIGNATURE.terms[0], column='T2* "a"\tb')])
     assert 'MATCH("T2~* ""a"""&CHAR(9)&"b",' in spreadsheet_cells(odd)["score"]
+
+
+def test_crowded_categories_get_an_axis_each_so_that_none_is_lost():
+    stage = replace(SIGNATURE.terms[2], coefficients=np.array([[0], [-0.04], [0.04]]))
+    axes = nomogram_axes(replace(SIGNATURE, terms=[SIGNATURE.terms[0], stage]), 0)[2:-2]
+    assert [(axis.title, axis.ticks[0][1]) for axis in axes] == [
+        ("stage: I", "0"),
+        ("stage: II", "1"),
+        ("stage: III", "2"),
+    ]

@@ -9,6 +9,7 @@ import robustrad
 from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.model.learners.classifiers import LEARNERS
 from robustrad.model.selectors.catalogue import SELECTORS
+from robustrad.model.selectors.mrmr import ALIKE
 from robustrad.report.blocks import Section, Table
 from robustrad.report.model.summary import BASELINES, interval, scheme
 from robustrad.robustness.stability import PerturbationTest
@@ -144,6 +145,10 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
         counts = [f"{min(counts)} to {max(counts)}"] if len(counts) > 4 else counts
         kept = f", with rankers keeping {either(counts)}" if counts else ""
         yield f"Selection used {either(SELECTORS[name].description for name in settings.selectors)}{kept}."
+    if most := settings.max_features:
+        counted = " (clinical columns included)" * bool(settings.clinical)
+        yield f"At most {most} features were kept{counted}."
+        yield f"No two radiomic ones had a Spearman correlation above {ALIKE:g}."
     weighted = ", with classes weighted equally" * settings.balance_weights
     learners = [LEARNERS[name].tuned if settings.tune else LEARNERS[name].untuned for name in settings.classifiers]
     yield f"The classifier was {either(learners)}{weighted}."
@@ -168,7 +173,7 @@ def checklist_section(evaluation: Evaluation) -> Section:
     evidence = {
         "settings": "The settings and versions that close this page.",
         "robustness": dataset.tests and "Tested in each training fold by the changes that 'Methods' names.",
-        "redundancy": settings.redundancy and "By correlation; see the flow under 'What the model uses'.",
+        "redundancy": (settings.redundancy or settings.max_features) and "By correlation; see the flow under 'What the model uses'.",
         "size": f"{metrics['model']['features']:,} features in the model; {fewest:,} patients in the smallest class.",
         "partition": f"By patient, in {scheme(evaluation)}.",
         "tuning": (settings.tune or several) and "In inner folds; the ranges are under 'Methods'.",

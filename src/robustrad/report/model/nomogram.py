@@ -12,6 +12,7 @@ from robustrad.report.style import BLUE
 _WIDTH = 100
 """The points of the longest axis. Places on every axis are in these units."""
 _SHARES = np.array([0.001, 0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999])
+_LONGEST_LABEL = 12
 _LETTER = 1.25
 """About the width of a tick label's letter, in those units."""
 
@@ -19,8 +20,7 @@ _LETTER = 1.25
 @dataclass(frozen=True)
 class Axis:
     title: str
-    start: float
-    end: float
+    length: float
     ticks: list[tuple[float, str]]
     """Each tick's place and label."""
 
@@ -32,19 +32,11 @@ def nomogram_axes(signature: Signature, score: int) -> list[Axis]:
     if not lengths.any():
         return []
     points, total = _WIDTH / lengths.max(), lengths.sum()
-    axes = [Axis("Points", 0, _WIDTH, [(place, str(place)) for place in range(0, _WIDTH + 1, 10)])]
+    axes = [Axis("Points", _WIDTH, [(place, str(place)) for place in range(0, _WIDTH + 1, 10)])]
     for term, least, length in zip(signature.terms, reach[:, 0], lengths, strict=True):
-        if isinstance(term, Category):
-            effects, labels = term.coefficients[:, score], [shortened(level, 14) for level in term.levels]
-        else:
-            values = _round_values(*term.usual, max(3, round(length * points / 11)))
-            effects, labels = values * term.coefficients[score], [f"{value:.8g}" for value in values]
-        if length:
-            axes.append(
-                Axis(term.column, 0, length * points, list(zip((effects - least) * points, labels, strict=True)))
-            )
+        axes += _term_axes(term, score, least, length, points) if length else []
     sums = _round_values(0, total * points, 10)
-    axes.append(Axis("Total points", 0, _WIDTH, [(value / points / total * _WIDTH, f"{value:g}") for value in sums]))
+    axes.append(Axis("Total points", _WIDTH, [(value / points / total * _WIDTH, f"{value:g}") for value in sums]))
     lowest = signature.intercepts[score] + reach[:, 0].sum()
     for ruler in signature.scale.rulers[score]:
         low, high = np.sort(ruler.value_at(np.array([lowest, lowest + total])))
@@ -55,7 +47,7 @@ def nomogram_axes(signature: Signature, score: int) -> list[Axis]:
             values = values[(values > 0) & (values < 1)]
         places = (ruler.score_at(values) - lowest) / total * _WIDTH
         axes.append(
-            Axis(ruler.title, 0, _WIDTH, [(place, f"{value:.8g}") for place, value in zip(places, values, strict=True)])
+            Axis(ruler.title, _WIDTH, [(place, f"{value:.8g}") for place, value in zip(places, values, strict=True)])
         )
     return axes
 
@@ -69,14 +61,33 @@ def draw_nomogram(axes: list[Axis], canvas: Canvas) -> None:
     total = max(row for row, axis in enumerate(axes) if axis.title == "Total points")
     for row, axis in enumerate(axes):
         colour = "black" if 0 < row < total else BLUE
-        panel.plot([axis.start, axis.end], [row, row], color=colour, linewidth=1)
-        free_from = {-1: -np.inf, 1: -np.inf}  # Above the line and below it.
-        for place, label in sorted(axis.ticks):
-            half = (len(label) + 1) * _LETTER / 2
-            if side := next((side for side, edge in free_from.items() if place - half >= edge), 0):
-                free_from[side] = place + half
-                panel.plot([place, place], [row, row + side * 0.09], color=colour, linewidth=0.8)
-                panel.text(place, row + side * 0.26, label, ha="center", va="center", fontsize=7)
+        panel.plot([0, axis.length], [row, row], color=colour, linewidth=1)
+        for place, label, side in _legible(axis.ticks):
+            panel.plot([place, place], [row, row + side * 0.09], color=colour, linewidth=0.8)
+            panel.text(place, row + side * 0.26, label, ha="center", va="center", fontsize=7)
+
+
+def _term_axes(term: Number | Category, score: int, least: float, length: float, points: float) -> list[Axis]:
+    """One axis, or one for each category where their labels would not all fit."""
+    if isinstance(term, Number):
+        values = _round_values(*term.usual, max(3, round(length * points / 11)))
+        ticks = [((value * term.coefficients[score] - least) * points, f"{value:.8g}") for value in values]
+        return [Axis(term.column, length * points, ticks)]
+    ticks = sorted(zip((term.coefficients[:, score] - least) * points, term.levels, strict=True))
+    if len(_legible(ticks)) == len(ticks) and max(map(len, term.levels)) <= _LONGEST_LABEL:
+        return [Axis(term.column, length * points, ticks)]
+    return [Axis(f"{term.column}: {level}", place, [(place, f"{place:.0f}")]) for place, level in ticks]
+
+
+def _legible(ticks: list[tuple[float, str]]) -> list[tuple[float, str, int]]:
+    """The ticks whose labels fit, each with its side: -1 above the line, or 1 below it."""
+    free_from, kept = {-1: -np.inf, 1: -np.inf}, []
+    for place, label in sorted(ticks):
+        half = (len(label) + 1) * _LETTER / 2
+        if side := next((side for side, edge in free_from.items() if place - half >= edge), 0):
+            free_from[side] = place + half
+            kept.append((place, label, side))
+    return kept
 
 
 def _effects(term: Number | Category, score: int) -> np.ndarray:
