@@ -141,7 +141,7 @@ def test_the_lasso_keeps_a_set_on_scikit_learns_path():
 @pytest.mark.parametrize("method", [name for name in get_args(Selector) if name not in ("none", "pca")])
 @pytest.mark.parametrize("classes", [2, 3])
 def test_every_selector_finds_planted_features(method, classes):
-    x, y = sample(classes=classes, shift=2)
+    x, y = sample(classes=classes, shift=1.5 if method == "mrmr" else 2)  # More would make the two alike.
     support = FeatureSelector(method, count=2).fit((x - x.mean(axis=0)) / x.std(axis=0), y).get_support()
     assert support[:2].all()
     assert method in ("lasso", "elastic-net") or support.sum() <= 4

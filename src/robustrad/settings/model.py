@@ -215,7 +215,7 @@ class ModelSettings(ColumnSettings):
         return self.max_features and self.max_features - len({name.casefold() for name in self.clinical})
 
     def _require_formula(self, most: int) -> None:
-        unfit = [name for name in self.classifiers if name not in _LINEAR_LEARNERS]
+        unfit: list[str] = [name for name in self.classifiers if name not in _LINEAR_LEARNERS]
         if unfit := [*unfit, *sorted({"pca", "sspca"} & {*self.selectors}), *["components"] * bool(self.components)]:
             raise InputError(
                 f"'{unfit[0]}' gives no formula of a few features, which 'max_features' asks for. Leave one out."

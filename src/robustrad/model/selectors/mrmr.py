@@ -1,6 +1,7 @@
 """Few features that do not repeat each other."""
 
 import numpy as np
+from scipy.linalg import orth
 from scipy.stats import rankdata
 
 from robustrad.model.selectors.selection import Random
@@ -18,8 +19,8 @@ def mrmr(training: Training, count: int, _: Random) -> np.ndarray:
     The F statistic is the smaller of the values' and the ranks'. So an outlier cannot make a feature look good, and a
     feature that outliers spoil for a linear model gives way to a tamer one.
     """
-    ranks, targets = unit_ranks(training.x), _unit_columns(training.outcome.targets)
-    explained = np.minimum(*(np.mean((x.T @ targets) ** 2, axis=1) for x in (ranks, _unit_columns(training.x))))
+    ranks, targets = unit_ranks(training.x), orth(_unit_columns(training.outcome.targets), rcond=1e-9)
+    explained = np.minimum(*(np.sum((x.T @ targets) ** 2, axis=1) for x in (ranks, _unit_columns(training.x))))
     relevance = explained / np.maximum(1 - explained, 1e-12)
     chosen: list[int] = []
     redundancy, allowed = np.zeros(len(relevance)), np.ones(len(relevance), bool)
@@ -37,8 +38,8 @@ def mrmr(training: Training, count: int, _: Random) -> np.ndarray:
 
 def first_distinct(training: Training, count: int, _: Random) -> np.ndarray:
     """The first ``count`` columns, passing over each that is like an earlier one of them."""
-    ranks, chosen = unit_ranks(training.x), []
-    waiting = np.arange(ranks.shape[1])
+    ranks, waiting = unit_ranks(training.x), np.arange(training.x.shape[1])
+    chosen: list[int] = []
     while len(chosen) < count and len(waiting):
         first, waiting = waiting[0], waiting[1:]
         waiting = waiting[np.abs(ranks[:, first] @ ranks)[waiting] <= ALIKE]

@@ -173,7 +173,8 @@ def checklist_section(evaluation: Evaluation) -> Section:
     evidence = {
         "settings": "The settings and versions that close this page.",
         "robustness": dataset.tests and "Tested in each training fold by the changes that 'Methods' names.",
-        "redundancy": (settings.redundancy or settings.max_features) and "By correlation; see the flow under 'What the model uses'.",
+        "redundancy": (settings.redundancy or settings.max_features)
+        and "By correlation; see the flow under 'What the model uses'.",
         "size": f"{metrics['model']['features']:,} features in the model; {fewest:,} patients in the smallest class.",
         "partition": f"By patient, in {scheme(evaluation)}.",
         "tuning": (settings.tune or several) and "In inner folds; the ranges are under 'Methods'.",

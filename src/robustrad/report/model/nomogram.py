@@ -70,7 +70,7 @@ def draw_nomogram(axes: list[Axis], canvas: Canvas) -> None:
 def _term_axes(term: Number | Category, score: int, least: float, length: float, points: float) -> list[Axis]:
     """One axis, or one for each category where their labels would not all fit."""
     if isinstance(term, Number):
-        values = _round_values(*term.usual, max(3, round(length * points / 11)))
+        values = _round_values(term.usual[0], term.usual[1], max(3, round(length * points / 11)))
         ticks = [((value * term.coefficients[score] - least) * points, f"{value:.8g}") for value in values]
         return [Axis(term.column, length * points, ticks)]
     ticks = sorted(zip((term.coefficients[:, score] - least) * points, term.levels, strict=True))
