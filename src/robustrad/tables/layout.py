@@ -9,7 +9,7 @@ from robustrad.errors import InputError
 from robustrad.harmonization.covariates import as_labels
 from robustrad.io.tables.roles import role_of
 from robustrad.tables.feature_table import PART_ROLES, FeatureTable, Parts
-from robustrad.tables.measurements import CLINICAL, CaseLayout, Measurements
+from robustrad.tables.measurements import CaseLayout, Measurements, clinical_names
 from robustrad.wording import listing, name_key
 
 MOST_CATEGORIES = 20
@@ -50,10 +50,6 @@ def column_names(layout: CaseLayout, features: Sequence[str]) -> np.ndarray:
     merged = [f"{prefix}__{name}" if prefix else name for prefix in layout.parts for name in features]
     clinical = [name for column, categories in layout.clinical.items() for name in clinical_names(column, categories)]
     return np.array(sorted(merged) + sorted(clinical))
-
-
-def clinical_names(column: str, categories: list[str] | None) -> list[str]:
-    return [CLINICAL + column] if categories is None else [f"{CLINICAL}{column}={category}" for category in categories]
 
 
 def source_of(name: str, layout: CaseLayout) -> str:

@@ -45,3 +45,7 @@ class Measurements:
 def belongs(names: np.ndarray, prefix: str) -> np.ndarray:
     """Which columns are features of the sequence or region with this prefix. Every feature belongs to ""."""
     return np.strings.startswith(names, f"{prefix}__" if prefix else "") & ~np.strings.startswith(names, CLINICAL)
+
+
+def clinical_names(column: str, categories: list[str] | None) -> list[str]:
+    return [CLINICAL + column] if categories is None else [f"{CLINICAL}{column}={category}" for category in categories]

@@ -11,8 +11,7 @@ from robustrad.model.dataset import Dataset
 from robustrad.model.learners.predictors import Linear
 from robustrad.model.pipeline import Pipeline
 from robustrad.model.signature.scales import Scale, scale_of
-from robustrad.tables.layout import clinical_names
-from robustrad.tables.measurements import CLINICAL, CaseLayout
+from robustrad.tables.measurements import CLINICAL, CaseLayout, clinical_names
 
 INTERCEPT = "(intercept)"
 USUAL_SHARE = 0.95
