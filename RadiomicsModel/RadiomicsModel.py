@@ -59,6 +59,10 @@ class RadiomicsModelLogic(RadiomicsLogic):
         """A table of predictions for a volume's segments, a cohort or a feature table."""
         return self.run("predict", sourceOf(source, segmentationNode, segments), model=model, **more).main
 
+    def compare(self, first: str | Path, second: str | Path, **more: Any) -> Node:
+        """A table of the paired differences between two result folders, the second less the first."""
+        return self.run("compare", first=first, second=second, **more).main
+
 
 STEPS = describe(StepSettings)
 PRESET = Option(
@@ -85,6 +89,11 @@ KNOWN = parameterOf(
     "predict", "predict.known", "Site and clinical data", many=True, single=False, default=(), optional=False
 )
 RANGES = parameterOf("predict", "predict.ranges", "Test how reliable each prediction is")
+NEW_SITES = parameterOf("predict", "predict.new_sites", "New sites")
+RESULTS = [
+    parameterOf("compare", f"compare.{name}", f"{name.capitalize()} result", kind="folder")
+    for name in ("first", "second")
+]
 
 
 def _preset(settings: SceneSettings) -> StudySettings:
@@ -174,7 +183,7 @@ class RadiomicsModelWidget(RadiomicsPanel):
             "Predict",
             "Apply a model to a new lesion, and see how far the answer can be relied on.",
             NEW_CASES,
-            [Group([MODEL, KNOWN, RANGES, *REGIONS])],
+            [Group([MODEL, KNOWN, RANGES, NEW_SITES, *REGIONS])],
             [
                 Action(
                     "Predict",
@@ -182,6 +191,21 @@ class RadiomicsModelWidget(RadiomicsPanel):
                     "predict",
                     _predictArguments,
                     unless(MODEL.key, "Train a model, or choose a model file."),
+                )
+            ],
+        ),
+        Tab(
+            "Compare",
+            "Test whether one model did better than another on the same cases.",
+            None,
+            [Group(RESULTS)],
+            [
+                Action(
+                    "Compare",
+                    "Gives the paired difference, the second less the first.",
+                    "compare",
+                    lambda settings: settings.section("compare"),
+                    lambda settings: "" if len(settings.section("compare")) == 2 else "Choose two result folders.",
                 )
             ],
         ),

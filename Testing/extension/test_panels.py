@@ -18,7 +18,7 @@ from RobustRadiomicsLib.Nodes import maskOf, segmentNames, volumeOf
 from RobustRadiomicsLib.SceneSettings import SceneSettings
 from RobustRadiomicsLib.SelfTest import addLesion
 from RobustRadiomicsLib.TableNodes import columnsOf
-from support.feature_tables import feature_table
+from support.feature_tables import QUICK, feature_table
 from support.pet import activity, pet_cohort
 from support.scans import placed, saved
 from support.slicer_host import scene
@@ -386,3 +386,32 @@ def test_a_panel_measures_each_label_or_a_union_and_shows_the_row_that_is_clicke
     panel.run("Show filters")
     panel.run("Extract features")
     assert list(columnsOf(panel.result.main)[MEAN]) == pytest.approx([(64 * 10 + 100 * 40) / 164])
+
+
+def test_models_are_tested_on_several_tables_and_compared(open_panel, tmp_path):
+    table, paths = feature_table(60, signal=1), [tmp_path / f"{site}.csv" for site in ("North", "South", "West")]
+    for path in paths:
+        write_table(table[table["site"] == path.stem], path)
+    robustrad.train(paths[0], tmp_path / "first", external=paths[1], feature_sets="original", **QUICK)
+    scene.load_table(paths[0])
+    panel = open_panel("RadiomicsModel")
+    panel.tab("Train")
+    panel.unfold("Advanced")
+    panel.type("model.repeats", 1)
+    panel.type("model.external", f"{paths[2]}, {paths[1]}")
+    panel.run("Train model")
+    second = panel.result.file("metrics.json")
+    assert list(json.loads(second.read_bytes())["external_cohorts"]) == ["West", "South"]
+
+    panel.tab("Compare")
+    assert panel.text("missing") == "Choose two result folders."
+    panel.type("compare.first", tmp_path / "first")
+    panel.type("compare.second", second.parent)
+    panel.run("Compare")
+    expected = robustrad.compare(tmp_path / "first", second.parent).table
+    np.testing.assert_array_equal(columnsOf(panel.result.main)["delong_p"], expected["delong_p"])
+    assert "DeLong's test gives" in panel.text("summary")
+    assert list(columnsOf(panel.widget.logic.compare(tmp_path / "first", second.parent))["test"]) == [
+        "validation",
+        "South",
+    ]

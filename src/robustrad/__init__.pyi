@@ -12,6 +12,7 @@ from .study.steps.harmonization import harmonize as harmonize
 from .study.steps.clustering import cluster as cluster
 from .study.steps.model import train as train
 from .study.predict.command import predict as predict
+from .study.compare.command import compare as compare
 from .study.verify.command import verify as verify
 
 from .errors import InputError as InputError

@@ -9,12 +9,13 @@ from typing import Any
 import ctk
 import qt
 
-from robustrad.settings.schema import Option
+from robustrad.settings.schema import Option, paths_of
 from RobustRadiomicsLib.panel import Widgets
 from RobustRadiomicsLib.panel.Widgets import Widget
 
 Change = Callable[[Any], None]
 
+_SEVERAL = " Separate several with commas."
 _NAME_FILTERS = {
     "table": "Tables (*.csv *.tsv *.gz *.xlsx)",
     "file": "Settings, fits and models (*.yaml *.yml *.json *.npz *.robustrad)",
@@ -48,9 +49,18 @@ def _path(parent: Widget, field: Option, onChange: Change) -> Control:
     if _NAME_FILTERS[field.kind]:
         edit.nameFilters = [_NAME_FILTERS[field.kind], "All files (*)"]
     edit.objectName = field.key
-    edit.connect("currentPathChanged(QString)", lambda path: onChange(path.strip().strip('"') or None))
-    box = Widgets.labelled(parent, field.title, field.description, edit)
-    return Control(box, lambda path: setattr(edit, "currentPath", path or ""))
+
+    def read(text: str) -> Any:
+        text = text.strip().strip('"')
+        return paths_of(text) if text and field.many else text or None
+
+    edit.connect("currentPathChanged(QString)", lambda text: onChange(read(text)))
+    box = Widgets.labelled(parent, field.title, field.description + _SEVERAL * field.many, edit)
+
+    def show(path: str | list[str] | None) -> None:
+        edit.currentPath = ", ".join(path) if isinstance(path, list) else path or ""
+
+    return Control(box, show)
 
 
 def _check(parent: Widget, field: Option, onChange: Change) -> Control:
@@ -95,7 +105,7 @@ def _text(parent: Widget, field: Option, onChange: Change) -> Control:
     edit = qt.QLineEdit()
     edit.objectName = field.key
     edit.placeholderText = "optional" if field.optional or field.default == () else ""
-    description = field.description + (" Separate several with commas." if field.many else "")
+    description = field.description + _SEVERAL * field.many
 
     def read(text: str) -> Any:
         if not field.many:

@@ -55,7 +55,7 @@ class Action:
 class Tab:
     title: str
     description: str
-    input: Input
+    input: Input | None
     groups: Sequence[Group]
     actions: Sequence[Action]
     """The main one first."""
@@ -101,7 +101,7 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         layout = self._controls.layout()
         self._selectors = {
             wanted: SourceSelector(layout, wanted, self.logic.settings, self._start, lambda: self._soon.start())
-            for wanted in dict.fromkeys(tab.input for tab in self.tabs)
+            for wanted in dict.fromkeys(tab.input for tab in self.tabs if tab.input)
         }
         self._forms: list[Form] = []
         self._buttons: list[tuple[Tab, Action, Widgets.Widget]] = []
@@ -150,7 +150,7 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
             form.refresh()
         lacking = {wanted: selector.missing() for wanted, selector in self._selectors.items()}
         for tab, action, button in self._buttons:
-            missing = lacking[tab.input] or action.missing(self.logic.settings)
+            missing = (lacking[tab.input] if tab.input else "") or action.missing(self.logic.settings)
             Widgets.tip(button, missing or action.tooltip).enabled = not missing
             if action is current.actions[0]:
                 self._missing.text, self._missing.visible = missing, bool(missing)
@@ -180,7 +180,7 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
                 return
 
         def start() -> Job:
-            source = self._selectors[tab.input].source()
+            source = self._selectors[tab.input].source() if tab.input else None
             return self.logic.start(action.task, source, **action.arguments(self.logic.settings), **extra)
 
         self._runner.run(start, self._onDone)

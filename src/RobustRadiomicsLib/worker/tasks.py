@@ -77,6 +77,11 @@ def predict(work: Work, model: str, **arguments: Any) -> Answer:
     return work.answer("Prediction", results)
 
 
+def compare(work: Work, first: str, second: str, **arguments: Any) -> Answer:
+    folders = [Path(folder).expanduser() for folder in (first, second)]
+    return work.answer("Comparison", robustrad.compare(folders[0], folders[1], work.output, **arguments))
+
+
 def check_study(work: Work, jobs: int | None = None, **arguments: Any) -> Answer:
     """With the extraction settings that the study would choose."""
     robustrad.init(work.input, work.output / "study.yaml", **arguments)
@@ -143,7 +148,7 @@ def _built(work: Work, rows: pd.DataFrame, unmatched: list[str], hint: str) -> A
 
 TASKS: dict[str, Any] = {
     **{name: partial(command, name) for name in COMMANDS},
-    **{task.__name__: task for task in (extract, run, predict, check_study, save_study, export)},
+    **{task.__name__: task for task in (extract, run, predict, compare, check_study, save_study, export)},
     **{task.__name__: task for task in (demo_cohort, demo_features, folder_cohort, scene_cohort)},
     **{name: getattr(previews, name) for name in _PREVIEWS},
 }

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from robustrad.commands import Command
-from robustrad.settings.schema import Option, pairs_of
+from robustrad.settings.schema import Option, pairs_of, paths_of
 
 
 def signature_of(command: Command) -> Signature:
@@ -26,7 +26,7 @@ def keywords_of(command: Command, typed: dict[str, Any]) -> dict[str, Any]:
     for option in (*command.parameters.values(), *command.settings):
         if (text := typed[_name(option)]) is not None:
             section, _, key = option.key.rpartition(".")
-            cleared = text == "none" and option.optional and option.key not in command.parameters
+            cleared = text in ("none", ["none"]) and option.optional and option.key not in command.parameters
             (keywords.setdefault(section, {}) if section else keywords)[key] = None if cleared else _value(option, text)
     return keywords
 
@@ -45,7 +45,7 @@ def _name(option: Option) -> str:
 
 def _type(option: Option, command: Command) -> Any:
     """Settings stay text, for their parser to convert and to explain."""
-    if option.kind == "pairs":
+    if option.kind == "pairs" or (option.kind == "table" and option.many):
         return list[str]
     plain = option.types == (bool,) or (option.key in command.parameters and len(option.types) == 1 and option.single)
     return option.types[0] if plain else str
@@ -71,6 +71,8 @@ def _typer_parameter(option: Option, command: Command) -> Any:
 def _value(option: Option, text: Any) -> Any:
     if option.kind == "pairs":
         return pairs_of(text)
+    if option.kind == "table" and option.many:
+        return [path for each in text for path in paths_of(each)]
     choices = {str(choice): choice for choice in option.choices}
     if option.many:
         return [choices.get(item, item) for item in map(str.strip, text.split(",")) if item]

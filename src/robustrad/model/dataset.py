@@ -48,13 +48,17 @@ class Dataset:
 
     @cached_property
     def site_numbers(self) -> np.ndarray:
-        """Cases are compared only with others of the same number.
+        return np.zeros(len(self), int) if self.pools_sites else site_numbers_of(self.sites, self.patients)
 
-        Where most patients are their site's only one, those share a number: no model that tests them has seen it.
-        """
-        numbers = np.unique(self.sites, return_inverse=True)[1] + 1
-        alone = patients_by_stratum(numbers, self.patients)[numbers] == 1
-        return np.where(self.pools_sites | alone & (alone.mean() > 0.5), 0, numbers)
+
+def site_numbers_of(sites: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    """Cases are compared only with others of the same number.
+
+    Where most patients are their site's only one, those share a number: no model that tests them has seen it.
+    """
+    numbers = np.unique(sites, return_inverse=True)[1] + 1
+    alone = patients_by_stratum(numbers, patients)[numbers] == 1
+    return np.where(alone & (alone.mean() > 0.5), 0, numbers)
 
 
 def site_labels(measured: Measurements) -> np.ndarray:

@@ -32,16 +32,21 @@ class Preparation:
 
     @classmethod
     def fit(
-        cls, training: Measurements, outcome: np.ndarray | None, combat: ComBat | None, by_rank: bool
+        cls,
+        training: Measurements,
+        outcome: np.ndarray | None,
+        combat: ComBat | None,
+        by_rank: bool,
+        fewest_sites: int = 2,
     ) -> tuple["Preparation", np.ndarray]:
         """The preparation, and the training cases as it prepares them. ``combat`` is copied for each prefix."""
         knots = knots_of(training.values, KNOTS if by_rank else 2)
         scores = scores_at(knots, len(training.values)) if by_rank else None
-        values = _ranked(training.values, knots, scores)
+        values = ranked(training.values, knots, scores)
         combats = {}
         for prefix, sites in training.sites.items():
             columns = belongs(training.names, prefix)
-            if combat and columns.any() and len(set(sites) - {""}) > 1:
+            if combat and columns.any() and len(set(sites) - {""}) >= fewest_sites:
                 suited, block = _suited(combat, sites), values[:, columns]
                 if by_rank and combat.scaling == "rank":  # They are normal scores already, and need no way back.
                     block[:, often_tied(training.values[:, columns])] = 0  # A constant passes through.
@@ -59,7 +64,7 @@ class Preparation:
 
     def apply(self, cases: Measurements) -> np.ndarray:
         """Prepared values of cases whose columns are ``names``. Each depends on its own case alone."""
-        values = _ranked(cases.values, self.knots, self.scores)
+        values = ranked(cases.values, self.knots, self.scores)
         _harmonise(values, cases, self.combats)
         return np.where(np.isnan(values), 0, (values - self.mean) * self.gain)
 
@@ -78,5 +83,5 @@ def _harmonise(values: np.ndarray, cases: Measurements, combats: dict[str, ComBa
         )
 
 
-def _ranked(values: np.ndarray, knots: np.ndarray, scores: np.ndarray | None) -> np.ndarray:
+def ranked(values: np.ndarray, knots: np.ndarray, scores: np.ndarray | None) -> np.ndarray:
     return values.copy() if scores is None else interpolate(values, knots, scores)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from robustrad.errors import InputError
 from robustrad.settings.fields import Settings, setting
+from robustrad.settings.schema import pairs_of
 
 FeatureSet = Literal[
     "all",
@@ -163,11 +164,23 @@ class ModelSettings(ColumnSettings):
     repeats: int = setting(5, "Repeats", "How often cross-validation is repeated with new folds.", ge=1, le=1000)
     inner_folds: int = setting(5, "Inner folds", "The folds that make choices inside a training fold.", ge=2, le=20)
     test_share: float = setting(0.25, "Held-out share", "The share of patients in a held-out test.", ge=0.05, le=0.5)
-    external: str | None = setting(
+    test_where: str | None = setting(
         None,
-        "External table",
-        "A feature table of other patients, on which the finished model is tested.",
+        "Test patients",
+        "COLUMN=VALUE, such as site=HT. These patients are kept out of everything, and the finished model is tested "
+        "on them.",
+    )
+    external: tuple[str, ...] | None = setting(
+        None,
+        "External tables",
+        "Feature tables or cohorts of other patients. The finished model is tested on each.",
         kind="table",
+    )
+    new_sites: Literal["leave", "adapt"] = setting(
+        "leave",
+        "New sites",
+        "In those tests: leave a site that the model has not seen as it is, or adapt ComBat to it from its own "
+        "cases, without their outcomes.",
     )
     bootstraps: int = setting(
         1000, "Bootstrap samples", "Resamples of the patients behind each interval.", ge=100, le=10000
@@ -194,7 +207,16 @@ class ModelSettings(ColumnSettings):
         "Paired is repeated-measures ANOVA, or Friedman's test where residuals are not normal.",
     )
 
+    @property
+    def test_column(self) -> str:
+        """The column of ``test_where``, or "" without one."""
+        return "".join(pairs_of([self.test_where])) if self.test_where else ""
+
     def __post_init__(self) -> None:
+        if self.test_column.casefold() == self.outcome.casefold():
+            raise InputError(
+                "The test patients cannot be chosen by their outcome. Name another column in --test-where."
+            )
         lists = ("feature_sets", "harmonization", "resamplers", "amounts", "selectors", "feature_counts", "classifiers")
         if empty := [name for name in lists if not getattr(self, name)]:
             raise InputError(f"The setting '{empty[0]}' is empty. Give it at least one entry, or leave it out.")

@@ -40,13 +40,17 @@ def _tidied(options: Iterable[Option], written: Any) -> Any:
         value = given[option.key]
         if option.section:
             given[option.key] = _tidied(option.section, value)
-        elif isinstance(value, PathLike):
-            given[option.key] = fspath(value)
         elif option.many and option.kind != "column" and isinstance(value, list | tuple) and len(value) > _LONGEST:
             raise InputError(f"The setting '{option.key}' has {len(value):,} entries; the limit is {_LONGEST}.")
-        elif not option.single and isinstance(value, str | int | float):
-            given[option.key] = [value]
+        elif not option.single and isinstance(value, str | int | float | PathLike):
+            given[option.key] = [_as_text(value)] if value != "" or option.kind != "table" else []
+        else:
+            given[option.key] = list(map(_as_text, value)) if isinstance(value, list | tuple) else _as_text(value)
     return given
+
+
+def _as_text(value: Any) -> Any:
+    return fspath(value) if isinstance(value, PathLike) else value
 
 
 def _explain(kind: type, fault: Mapping[str, Any], where: str) -> str:

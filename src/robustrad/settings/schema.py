@@ -1,5 +1,6 @@
 """Settings and parameters as plain descriptions. Nothing else reads type hints."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from os import PathLike
@@ -97,6 +98,13 @@ def pairs_of(texts: Iterable[str]) -> dict[str, str]:
     if faulty := ["".join(pair) for pair in pairs if not (pair[0].strip() and pair[1])]:
         raise InputError(f"Write '{faulty[0]}' as COLUMN=VALUE, such as site=GE.")
     return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def paths_of(text: str) -> list[str]:
+    """The paths in a comma-separated list. A file that exists may have commas in its own path."""
+    if "," in text and os.path.exists(text):  # noqa: PTH110  (Path.exists raises at a long list.)
+        return [text]
+    return [name for part in text.split(",") if (name := part.strip().strip('"'))]
 
 
 def _alternatives(hint: Any) -> list[Any]:

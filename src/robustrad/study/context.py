@@ -74,13 +74,15 @@ class Study:
         cls, source: TableSource, settings: StudySettings, clinical: TableSource | None = None, predicts: bool = False
     ) -> Self:
         """No column that the settings name is taken for a feature. Only a study that ``predicts`` needs an outcome."""
-        named = [settings.clustering.control_column]
+        named = [settings.clustering.control_column, settings.model.test_column]
         for option in leaves(describe(settings)):
             if option.kind == "column" and option.key != "model.patient_column":
                 named += option.default if option.many else [option.default or ""]
         named = [name for name in named if predicts or name != ColumnSettings.outcome]
         table = FeatureTable.read(source, settings.model, named, clinical)
-        return cls(settings, Cohort(table.rows, (), ()), [source, clinical, settings.model.external], table=table)
+        return cls(
+            settings, Cohort(table.rows, (), ()), [source, clinical, *(settings.model.external or ())], table=table
+        )
 
     def require_site_columns(self) -> None:
         """Refuse a site or a covariate that the cohort lacks. Columns from the scans' headers come only later."""

@@ -2,7 +2,7 @@
 
 import os
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from robustrad.settings.sources import AUTO, Document, Params, TableSource
 from robustrad.settings.study import StudySettings
 from robustrad.study.advice import advise
 from robustrad.study.context import Study
+from robustrad.study.held_out import training_cohort
 from robustrad.study.measure import cohort_files, cohort_of
 
 VERSION = 2
@@ -75,9 +76,16 @@ def load_study(source: TableSource, preset: str | None, params: Params, override
         label=settings.label,
         labels=settings.labels,
     )
-    content, reasons = _extraction(params, preset, cohort, suv)
+    content, reasons = _extraction(params, preset, training_cohort(cohort, settings.model), suv)
     content = with_default_suv(content, suv)
-    inputs = [source, params, settings.cohort, settings.clinical_table, settings.model.external, *cohort_files(cohort)]
+    inputs = [
+        source,
+        params,
+        settings.cohort,
+        settings.clinical_table,
+        *(settings.model.external or ()),
+        *cohort_files(cohort),
+    ]
     return Study(settings, cohort, inputs, read_extraction(content), None, preset, content, reasons)
 
 
@@ -110,16 +118,20 @@ def _read(path: Path) -> Document:
     version = written.get("version", VERSION)
     if str(version) not in map(str, range(1, VERSION + 1)):
         raise InputError(f"'{path}' has version {version}, and this release reads up to {VERSION}. Update robustrad.")
-    for section, key in _paths(written):
-        section[key] = str(path.parent / Path(section[key].replace("\\", "/")).expanduser())
+    _change_paths(written, lambda text: str(path.parent / Path(text.replace("\\", "/")).expanduser()))
     return written
 
 
-def _paths(written: Document) -> Iterator[tuple[Document, str]]:
+def _change_paths(written: Document, change: Callable[[str], str]) -> None:
+    def changed(value: object) -> object:
+        if isinstance(value, list | tuple):
+            return [changed(each) if isinstance(each, str) else each for each in value]
+        return change(value) if isinstance(value, str) and value not in ("", AUTO) else value
+
     for *parents, key in (path.split(".") for path in PATHS):
         section = written.get(parents[0]) if parents else written
-        if isinstance(section, dict) and isinstance(section.get(key), str) and section[key] not in ("", AUTO):
-            yield section, key
+        if isinstance(section, dict) and key in section:
+            section[key] = changed(section[key])
 
 
 def _merged(base: Mapping[str, object], changes: Mapping[str, object]) -> Document:
@@ -135,8 +147,7 @@ def _merged(base: Mapping[str, object], changes: Mapping[str, object]) -> Docume
 def study_text(study: Study, folder: Path) -> str:
     """The file, to be kept in ``folder``. It spells out every setting, so later defaults cannot change the study."""
     values, preset = asdict(study.settings), preset_named(study.preset)
-    for section, key in _paths(values):
-        section[key] = _relative(Path(section[key]), folder)
+    _change_paths(values, lambda text: _relative(Path(text), folder))
     lines = [
         *_comment("A RobustRadiomics study. Run it with: robustrad run THIS_FILE -o results"),
         f"version: {VERSION}",

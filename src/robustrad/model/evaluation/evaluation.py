@@ -1,49 +1,31 @@
 """What a validation shows: the result, beside the baselines that it has to beat."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import zip_longest
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from robustrad.errors import InputError
-from robustrad.model.dataset import Dataset, site_labels
+from robustrad.model.dataset import Dataset
+from robustrad.model.evaluation.added_value import added_value, three_models
+from robustrad.model.evaluation.baselines import against, baseline_experiments
+from robustrad.model.evaluation.calibration import calibration
 from robustrad.model.evaluation.explain import feature_table
-from robustrad.model.outcomes.protocol import Outcome, Predictions
+from robustrad.model.evaluation.external import External
+from robustrad.model.outcomes.protocol import Predictions
 from robustrad.model.pipeline import Pipeline
 from robustrad.model.validation.fitting import Experiment
 from robustrad.model.validation.leaky import as_published, as_reported, leaks, published_splits, run_leaky_split
 from robustrad.model.validation.loop import Validation, fit_final, run_split
-from robustrad.model.validation.recipes import Recipe, feature_groups, list_recipes
+from robustrad.model.validation.recipes import Recipe, feature_groups
 from robustrad.model.validation.splits import Split
 from robustrad.settings.model import ModelSettings
 from robustrad.stats.intervals import Bootstrap, Estimate
-from robustrad.tables.measurements import CLINICAL, Measurements
-
-_SIZES = ("shape_MeshVolume", "shape_VoxelVolume", "shape2D_MeshSurface", "shape2D_PixelSurface")
-
-
-@dataclass(frozen=True)
-class External:
-    predictions: Predictions
-    patients: np.ndarray
-    warned: int
-    """The cases that are unlike the training cases, or could not be harmonised."""
-
-    @classmethod
-    def of(
-        cls, pipeline: Pipeline, training: Dataset, measured: Measurements, outcome: Outcome, patients: np.ndarray
-    ) -> Self:
-        """A model cannot have learnt the outcomes of new sites, so their cases are all compared with each other."""
-        outputs, cases = pipeline.outputs(measured), np.arange(len(patients))
-        site = pd.Index(np.unique(training.sites)).get_indexer(site_labels(measured)) + 1
-        predicted = pipeline.decision.link.predict(outputs)
-        predictions = Predictions(cases, np.zeros_like(cases), outcome.truth, outputs, predicted, site)
-        return cls(predictions, patients, sum(map(bool, pipeline.warnings(measured))))
 
 
 @dataclass(frozen=True)
@@ -53,7 +35,7 @@ class Evaluation:
     pipeline: Pipeline
     """The model fitted on all the cases, by that recipe."""
     published: Validation | None = None
-    external: External | None = None
+    external: Sequence[External] = ()
     notes: Sequence[str] = ()
 
     @property
@@ -85,12 +67,8 @@ class Evaluation:
     @cached_property
     def baselines(self) -> dict[str, Predictions]:
         """Plain logistic models on the same splits."""
-        experiment, baselines = self.validation.experiment, {}
-        settings = ModelSettings(tune=False, threshold="half" if self.settings.threshold == "half" else "prevalence")
-        for name, values in _baseline_columns(self.dataset, self.settings):
-            measured = Measurements(np.array([f"{name} {number}" for number in range(values.shape[1])]), values)
-            dataset = Dataset(measured, self.dataset.outcome, self.dataset.patients)
-            plain = replace(experiment, dataset=dataset, recipes=list_recipes(dataset, settings), settings=settings)
+        baselines = {}
+        for name, plain in baseline_experiments(self.validation.experiment):
             with suppress(InputError):  # Its columns do not vary in some training fold.
                 tested = [run_split(plain, split, nested=False) for split in self.validation.splits]
                 found = Validation(plain, self.validation.splits, tested).predictions()
@@ -122,10 +100,29 @@ class Evaluation:
             mean = pd.DataFrame(found).mean(skipna=False).to_dict()
             recipe = str(reported[0].recipes[0]) if len(reported) == 1 else f"the mean of {len(reported)} pipelines"
             metrics["leaky_" * leaks(self.settings) + "published_protocol"] = {outcome.metric: mean, "recipe": recipe}
-        if external := self.external:
-            bootstrap = Bootstrap.of(external.patients, self.settings.bootstraps, self.validation.experiment.seed)
-            metrics["external"] = self._estimates(external.predictions, bootstrap) | {"cases": len(external.patients)}
+        if self.three_models:
+            metrics["added_value"] = added_value(self.three_models, self.leading, outcome.chance)
+        if cohorts := {test.name: self._of_external(test) for test in self.external}:
+            metrics |= {"external": next(iter(cohorts.values()))} if len(cohorts) == 1 else {}
+            metrics["external_cohorts"] = cohorts
         return metrics
+
+    @cached_property
+    def three_models(self) -> dict[str, Predictions]:
+        return three_models(self.validation, self.baselines)
+
+    def _of_external(self, test: External) -> dict[str, Any]:
+        outcome, predictions = self.dataset.outcome, test.predictions
+        bootstrap = Bootstrap.of(test.patients, self.settings.bootstraps, self.validation.experiment.seed)
+        ours = outcome.leading_estimate(predictions, bootstrap)
+        theirs = {name: outcome.leading_estimate(baseline, bootstrap) for name, baseline in test.baselines.items()}
+        return self._estimates(predictions, bootstrap) | {
+            "cases": len(test.patients),
+            "patients": len(np.unique(test.patients)),
+            "baselines": {name: against(found, ours, outcome.chance) for name, found in theirs.items()},
+            "calibration": calibration(outcome, predictions, bootstrap),
+            **test.facts,
+        }
 
     def _estimates(self, predictions: Predictions, bootstrap: Bootstrap) -> dict[str, Any]:
         outcome = self.dataset.outcome
@@ -135,11 +132,8 @@ class Evaluation:
         return found
 
     def _against(self, name: str, baseline: Predictions) -> dict[str, Any]:
-        """A baseline, and the model's gain over it. A baseline that fell below chance counts as chance."""
         ours = self.leading(self.predictions.pooled() if name == "site" else self.predictions)
-        theirs, chance = self.leading(baseline), self.dataset.outcome.chance
-        gain = ours.minus(chance if theirs.value < chance else theirs)
-        return theirs.as_dict() | {"model_gain": gain.as_dict() | {"p": gain.p}}
+        return against(self.leading(baseline), ours, self.dataset.outcome.chance)
 
     def _by_site(self) -> dict[str, dict[str, Any]]:
         sites, outcome, by_site = self.dataset.sites, self.dataset.outcome, {}
@@ -188,14 +182,3 @@ def _fit(experiment: Experiment, work: tuple[Dataset | None, Split | None]) -> A
     return (
         run_split(replace(experiment, dataset=dataset or experiment.dataset), split) if split else fit_final(experiment)
     )
-
-
-def _baseline_columns(dataset: Dataset, settings: ModelSettings) -> Iterator[tuple[str, np.ndarray]]:
-    names, values = dataset.measured.names, dataset.measured.values
-    sizes = [np.strings.endswith(names, size) for size in _SIZES]
-    if size := [found for found in sizes if found.any()]:
-        yield "volume", values[:, size[0]]
-    if np.ptp(dataset.site_numbers) and settings.validation != "leave-one-site-out":
-        yield "site", np.hstack([sites[:, None] == np.unique(sites) for sites in dataset.measured.sites.values()]) * 1.0
-    if (clinical := np.strings.startswith(names, CLINICAL)).any():
-        yield "clinical", values[:, clinical]

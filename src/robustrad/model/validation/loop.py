@@ -15,7 +15,7 @@ from robustrad.errors import InputError
 from robustrad.model.outcomes.protocol import Predictions, Trial
 from robustrad.model.pipeline import Pipeline
 from robustrad.model.selectors.selection import SeedKey
-from robustrad.model.validation.fitting import Experiment, Fitter
+from robustrad.model.validation.fitting import Experiment, Fit, Fitter
 from robustrad.model.validation.recipes import Recipe
 from robustrad.model.validation.splits import Split, kept_together
 from robustrad.randomness import generator
@@ -36,6 +36,8 @@ class Tested:
     """The columns that the model depends on, as packed bits."""
     widths: tuple[tuple[str, int], ...]
     fell_back: bool
+    radiomic: "Tested | None" = None
+    """Where there are clinical columns: the same fit, before their model is added to it."""
 
 
 def run_split(
@@ -51,16 +53,16 @@ def run_split(
         turned = [fitter.prepare_rotated(harmonised, split.test, values) for values in dataset.turned.values()]
         return np.concatenate([fitter.prepare(harmonised, split.test), *turned])
 
-    tested = []
-    for recipe, trial in zip(recipes, trials, strict=True):
-        fit = fitter.fit(recipe)
+    def test(recipe: Recipe, fit: Fit, trial: Trial | None) -> Tested:
         decision, inner = fit.decide(trial, experiment.settings.threshold)
         outputs = decision.outputs(prepared(recipe.harmonised)).reshape(1 + len(dataset.turned), len(split.test), -1)
         used = np.zeros(len(dataset.measured.names), bool)
         used[fitter.columns[decision.projection.columns]] = True
         predicted, selected = decision.link.predict(outputs), fit.selected
-        tested.append(Tested(inner, outputs, predicted, np.packbits(used), selected.widths, selected.fell_back))
-    return tested
+        radiomic = test(recipe, replace(fit, clinical=None), trial) if fit.clinical else None
+        return Tested(inner, outputs, predicted, np.packbits(used), selected.widths, selected.fell_back, radiomic)
+
+    return [test(recipe, fitter.fit(recipe), trial) for recipe, trial in zip(recipes, trials, strict=True)]
 
 
 def fit_final(experiment: Experiment) -> tuple[Recipe, Pipeline]:

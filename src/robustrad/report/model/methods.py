@@ -11,6 +11,7 @@ from robustrad.model.learners.classifiers import LEARNERS
 from robustrad.model.selectors.catalogue import SELECTORS
 from robustrad.model.selectors.mrmr import ALIKE
 from robustrad.report.blocks import Section, Table
+from robustrad.report.model.external import external_methods
 from robustrad.report.model.summary import BASELINES, interval, scheme
 from robustrad.robustness.stability import PerturbationTest
 from robustrad.stats.folds import patients_by_stratum
@@ -157,6 +158,7 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
     if uses := _in_inner_folds(evaluation):
         yield f"Up to {settings.inner_folds} inner folds, also split by patient, served to {either(uses, 'and')}."
     yield _threshold(evaluation)
+    yield from external_methods(evaluation)
     widened = ", widened for the reuse of patients between folds" * evaluation.bootstrap.cross_validated
     yield (
         f"The AUC counts pairs of cases {'of the same site ' * evaluation.has_sites}within each test set. Intervals "
@@ -168,7 +170,7 @@ def checklist_section(evaluation: Evaluation) -> Section:
     dataset, metrics, settings = evaluation.dataset, evaluation.metrics, evaluation.settings
     several = len(evaluation.validation.recipes) > 1
     fewest = patients_by_stratum(dataset.outcome.strata, dataset.patients).min()
-    binary, external = len(dataset.outcome.names) == 2, metrics.get("external")
+    binary, external = len(dataset.outcome.names) == 2, metrics.get("external_cohorts")
     compared = [BASELINES[name] for name in metrics["baselines"]] + ["other pipelines"] * several
     evidence = {
         "settings": "The settings and versions that close this page.",
@@ -185,8 +187,7 @@ def checklist_section(evaluation: Evaluation) -> Section:
         "simpler": compared and f"Against {either(compared, 'and')}.",
         "utility": binary and "Decision curve.",
         "internal": "'Model performance'.",
-        "external": external
-        and f"AUC {interval(external['auc'])} on {external['cases']:,} cases. Say where they came from.",
+        "external": external and f"'External test', for {either(external, 'and')}. Say where they came from.",
         "flow": "Under 'What the model uses'.",
         "explanation": "Feature importance, and the drivers of each prediction.",
         "sharing": "model.robustrad, settings.json and the feature table can be shared.",

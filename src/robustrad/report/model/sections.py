@@ -14,7 +14,9 @@ from robustrad.model.outcomes.classes import Classes
 from robustrad.model.validation.fitting import ROBUST
 from robustrad.report.blocks import Block, Caution, Figure, Section, Table
 from robustrad.report.model import figures
+from robustrad.report.model.added_value import added_value_sections
 from robustrad.report.model.comparisons import comparison_sections
+from robustrad.report.model.external import external_sections
 from robustrad.report.model.methods import checklist_section, methods_section
 from robustrad.report.model.published import published_protocol
 from robustrad.report.model.summary import BASELINES, interval, metric_titles, no_auc, scheme
@@ -33,7 +35,10 @@ def model_sections(
         results += [Section("Results at each site", _sites(evaluation))] if evaluation.metrics["sites"] else []
         results += comparison_sections(evaluation, comparisons)
     return [
-        *results,
+        *results[:1],
+        *added_value_sections(evaluation),
+        *external_sections(evaluation),
+        *results[1:],
         Section("What the model uses", _features(evaluation, flow)),
         methods_section(evaluation),
         checklist_section(evaluation),
@@ -43,7 +48,7 @@ def model_sections(
 def _performance(evaluation: Evaluation) -> list[Block]:
     metrics, predictions, outcome = evaluation.metrics, evaluation.predictions, classes_of(evaluation)
     classes, titles = outcome.names, metric_titles(outcome)
-    tests = {"Validation": metrics} | ({"External test": metrics["external"]} if evaluation.external else {})
+    tests = {"Validation": metrics}
     table = pd.DataFrame({name: _intervals(result, outcome) for name, result in tests.items()}, list(titles))
     table = table.dropna(how="all").rename(index=titles).reset_index(names="Metric")
     curves = {"model": predictions} | {
@@ -51,7 +56,6 @@ def _performance(evaluation: Evaluation) -> list[Block]:
     }
     ranked = {name: curve for name, curve in curves.items() if curve is not evaluation.baselines.get("site")}
     ranked |= {"model, sites pooled": predictions.pooled()} if "pooled_auc" in metrics else {}
-    ranked |= {"external test": evaluation.external.predictions} if evaluation.external else {}
     about = f"The positive class is {classes[1]}." if metrics["positive"] else "Neither class is named as positive."
     about = about if len(classes) == 2 else "Each metric is the mean over the classes of one against the rest."
     blocks: list[Block] = [

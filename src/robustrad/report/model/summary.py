@@ -62,10 +62,8 @@ def model_summary(evaluation: Evaluation, notes: Sequence[str]) -> list[str]:
     else:
         sentences = [*_discrimination(metrics, basis, evaluation.dataset.outcome.names), _rates(metrics)]
         sentences += [_verdict(name, baseline) for name, baseline in metrics["baselines"].items()]
-    if external := metrics.get("external"):
-        found = "no AUC" if np.isnan(external["auc"]["value"]) else f"an AUC of {interval(external['auc'])}"
-        pooled = f" within sites; pooled, it is {interval(external['pooled_auc'])}" if "pooled_auc" in external else ""
-        sentences.append(f"On {external['cases']:,} external cases the finished model has {found}{pooled}.")
+        sentences += added_value_sentences(evaluation)
+    sentences += _external_sentences(evaluation)
     if evaluation.has_result and (leaky := metrics.get("leaky_published_protocol")):
         sentences.append(
             f"The leaky protocol beside it would report {leaky['auc']['value']:.2f}. That is not the result."
@@ -73,6 +71,35 @@ def model_summary(evaluation: Evaluation, notes: Sequence[str]) -> list[str]:
     if evaluation.has_result and (published := metrics.get("published_protocol")):
         sentences.append(f"On its one small test set, the published protocol gives {interval(published['auc'])}.")
     return sentences + list(map(caution, (*_cautions(evaluation), *notes, *evaluation.notes)))
+
+
+def added_value_sentences(evaluation: Evaluation) -> Iterator[str]:
+    if found := evaluation.metrics.get("added_value"):
+        gain = found["combined_minus_clinical"]
+        verdict = "adds to" if gain["low"] > 0 else "takes from" if gain["high"] < 0 else "does not clearly add to"
+        yield (
+            f"Radiomics {verdict} the clinical columns. On the same folds, the AUC is {interval(found['clinical'])} "
+            f"for the clinical model, {interval(found['radiomic'])} for the radiomic and {interval(found['combined'])} "
+            f"for the combined one, which gains {interval(gain, '+.3f')} over the clinical and "
+            f"{interval(found['combined_minus_radiomic'], '+.3f')} over the radiomic."
+        )
+
+
+def _external_sentences(evaluation: Evaluation) -> Iterator[str]:
+    for name, result in evaluation.metrics.get("external_cohorts", {}).items():
+        opening = f"On {result['cases']:,} external cases ({name}) the finished model has"
+        if np.isnan(result["auc"]["value"]):
+            yield f"{opening} no AUC."
+            continue
+        pooled = f" within sites; pooled, it is {interval(result['pooled_auc'])}" if "pooled_auc" in result else ""
+        slope = result["calibration"].get("slope")
+        yield " ".join(
+            [
+                f"{opening} an AUC of {interval(result['auc'])}{pooled}.",
+                *([f"Its calibration slope there is {interval(slope)}."] if slope else []),
+                *(_verdict(baseline, found) for baseline, found in result["baselines"].items()),
+            ]
+        )
 
 
 def no_auc(evaluation: Evaluation) -> str:
@@ -154,10 +181,5 @@ def _cautions(evaluation: Evaluation) -> Iterator[str]:
         yield f"In {fell_back:.0%} of the splits a selector chose nothing, and a simpler choice took its place."
     if not len(evaluation.pipeline.needed):
         yield "The saved model found no feature worth using, and gives every case the same probability."
-    if evaluation.external and evaluation.external.warned:
-        yield (
-            f"{evaluation.external.warned} external cases are unlike the training cases, "
-            "or from a site that ComBat does not know."
-        )
     if not evaluation.external:
         yield "No external cohort was tested. Expect less from the model at another hospital."

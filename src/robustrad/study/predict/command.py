@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ from robustrad.study.causes import by_cause
 from robustrad.study.measure import cohort_files, cohort_of
 from robustrad.study.output import TableOutput
 from robustrad.study.predict.new_cases import NewCases, from_table, holds_scans, load_new, prediction_table
+from robustrad.study.predict.new_sites import about_adapting, check_new_sites, with_new_sites
 from robustrad.study.predict.requirements import Requirements
 from robustrad.study.predict.scans import from_scans
 from robustrad.study.results import Results
@@ -46,6 +48,7 @@ def predict(
     known: Mapping[str, object] | None = None,
     clinical_table: TableSource | None = None,
     ranges: bool = True,
+    new_sites: Literal["leave", "adapt"] = "leave",
     jobs: int | None = None,
     scheduler: str | None = None,
     seed: int = 0,
@@ -59,6 +62,7 @@ def predict(
         output: The table to write.
         known: What the model needs besides the scan, the same for every case, such as site=GE or age=61.
         ranges: Measure scans again under perturbed contours and rotations, to show how far the probability can move.
+        new_sites: Leave a site that the model has not seen as it is, or adapt ComBat to it from its cases here.
         clinical_table: A table of further columns, joined by patient.
         label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
         jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and the random seed.
@@ -68,6 +72,7 @@ def predict(
     """
     loaded, workers = read_model(model), Workers(jobs, scheduler)
     _check_known(loaded, known or {})
+    check_new_sites(loaded, new_sites)
     if mask is None and isinstance(source, sitk.Image):
         raise InputError("An image needs its mask. Give it as the third argument.")
     inputs = [model, source, clinical_table]
@@ -97,6 +102,9 @@ def predict(
     else:
         out = TableOutput(output, inputs)
         cases = from_table(wanted, _with_known(table, known), source)
+    if new_sites == "adapt":
+        loaded, adapted = with_new_sites(loaded, cases)
+        cases.notes.append(about_adapting(adapted))
     predictions = _table(loaded, cases)
     failed = predictions["status"] == "failed"
     if mask is not None and failed.any():
@@ -105,7 +113,7 @@ def predict(
         Results(
             tables={"predictions": predictions},
             failed=int(failed.sum()),
-            settings={"model": loaded.description, "ranges": ranges, "seed": seed},
+            settings={"model": loaded.description, "ranges": ranges, "new_sites": new_sites, "seed": seed},
             summary=notes + _summary(predictions) + _site_advice(loaded, cases) + cases.notes,
         )
     )

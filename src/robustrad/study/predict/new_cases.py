@@ -63,7 +63,7 @@ class NewCases:
         cases, averaged = table.cases.unique(), table.require_readers(layout.parts)
         measured = measurements_of(table, layout, cases, wanted.names)
         notes = [f"{averaged} case(s) have several rows, which were averaged."] if averaged else []
-        return cls(table, cases, measured, _failures(wanted, measured.values), notes=notes)
+        return cls(table, cases, measured, failures_of(wanted, measured.values), notes=notes)
 
     @property
     def usable(self) -> np.ndarray:
@@ -132,7 +132,7 @@ def prediction_table(table: FeatureTable, cases: pd.MultiIndex, columns: Mapping
     return described.rename(columns=lambda name: f"cohort_{name}" if name in taken else name).assign(**columns)
 
 
-def _failures(wanted: Requirements, values: np.ndarray) -> np.ndarray:
+def failures_of(wanted: Requirements, values: np.ndarray) -> np.ndarray:
     """Imputing is only trusted for the kinds of gap that the model was validated on."""
     failures, lacking = np.full(len(values), "", object), wanted.lacking(values)
     for case in np.flatnonzero((shares := wanted.missing_share(values)) > wanted.most_missing):

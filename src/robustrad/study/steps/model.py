@@ -28,9 +28,11 @@ from robustrad.settings.presets import PresetName, preset_named
 from robustrad.settings.sources import OutputPath, Params, TableSource
 from robustrad.settings.study import StudySettings
 from robustrad.study.context import Context, Step, Study
-from robustrad.study.predict.external import check_external, external_test
+from robustrad.study.held_out import for_training, training_cohort
+from robustrad.study.predict.external import adaptable, external_names, external_tests, other_cohorts
 from robustrad.study.predict.new_cases import prediction_table
 from robustrad.study.predict.requirements import FEWEST_TO_VALIDATE, Requirements
+from robustrad.study.result_columns import SITES, grouping_columns
 from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
 from robustrad.study.signature import with_signature
@@ -89,7 +91,7 @@ class Training(Step[ModelSettings]):
     def check(self, study: Study, settings: ModelSettings) -> None:
         if study.table is not None:
             return
-        table = FeatureTable.of(study.cohort.table)
+        table = FeatureTable.of(training_cohort(study.cohort, settings).table)
         try:
             find_column(table.rows, settings.outcome)
         except InputError as error:
@@ -109,15 +111,15 @@ class Training(Step[ModelSettings]):
             settings = replace(settings, harmonization=("none",))
         if learns_patches:
             settings = _comparing_textures(settings, context.settings.patches.conventional)
-        training, dictionary = training_set(context.tables, settings, combat), table.origin.dictionary
+        training = training_set(for_training(context.tables, settings), settings, combat)
+        dictionary = table.origin.dictionary
         extraction, names = table.origin.extraction, training.dataset.measured.names
         suv = sorted(set(suv_settings(table.rows)))
         rotated, patient_column = bool(training.dataset.turned), settings.patient_column
         wanted = Requirements(training.layout, names, names, extraction, harmonized, rotated, dictionary, suv=suv)
-        if settings.external:
-            optional = [name for name, count in _gaps(wanted, training)[0].items() if count >= FEWEST_TO_VALIDATE]
-            offered = replace(wanted, optional_parts=optional, patient_column=patient_column)
-            check_external(offered, training, replace(context.settings, model=settings), learns_patches)
+        optional = [name for name, count in _gaps(wanted, training)[0].items() if count >= FEWEST_TO_VALIDATE]
+        offered = replace(wanted, optional_parts=optional, patient_column=patient_column)
+        cohorts = other_cohorts(context, offered, training, settings)
         splits, per_split = outer_splits(training.dataset, settings, seed), []
         if learns_patches:
             from robustrad.study.patch_folds import with_patches
@@ -126,7 +128,7 @@ class Training(Step[ModelSettings]):
             training, dictionary = with_patches(context, training, settings, np.arange(len(training.dataset)))
         dataset = training.dataset
         experiment = Experiment(dataset, list_recipes(dataset, settings), settings, training.combat, seed)
-        evaluation = evaluate(experiment, splits, context.workers.map_or_raise, per_split)
+        evaluation = adaptable(evaluate(experiment, splits, context.workers.map_or_raise, per_split))
         lacking, share = _gaps(
             replace(wanted, names=dataset.measured.names, needed=evaluation.pipeline.needed), training
         )
@@ -140,26 +142,24 @@ class Training(Step[ModelSettings]):
             dictionary,
             about,
         )
-        notes = training.notes + _notes_on_the_table(training, learns_patches)
-        if settings.external:
-            external, left_out, remarks = external_test(
-                model, training, replace(context.settings, model=settings), context.workers, seed
-            )
-            evaluation, notes = replace(evaluation, external=external), notes + remarks
-            evaluation.metrics["external"]["left_out"] = left_out
+        external = external_tests(context, cohorts, model, evaluation)
+        evaluation = replace(evaluation, external=external.tests)
+        notes = training.notes + _notes_on_the_table(training, learns_patches) + external.notes
 
         announce("Computing intervals and comparisons.")
         metrics, comparisons = evaluation.metrics, comparison_tables(evaluation)
         about |= {name: metrics[name] for name in (dataset.outcome.metric, "cases", "patients", "model")}
         # The results may go to the table's own folder, whose settings file must keep saying how the table was made.
         record = {} if context.whole_study else table.origin.settings
+        without_paths = replace(settings, external=external_names(settings.external) or None)
         results = Results(
             tables={"predictions": _prediction_table(evaluation, training), "model_features": evaluation.features}
+            | external.tables
             | {f"model_{name}": frame for name, frame in comparisons.items()},
             metrics=metrics,
             sections=model_sections(evaluation, comparisons, training.flow),
             files={MODEL_FILE: to_bytes(replace(model, description=about))},
-            settings=record | {"model": settings, "harmonization": combat, "seed": seed},
+            settings=record | {"model": without_paths, "harmonization": combat, "seed": seed},
             summary=[*model_summary(evaluation, notes), *table.notes],
         )
         return with_signature(results, evaluation, training.layout, context.workers, per_split)
@@ -214,7 +214,9 @@ def _prediction_table(evaluation: Evaluation, training: TrainingSet) -> pd.DataF
     predictions, splits = evaluation.predictions, evaluation.validation.splits
     repeat, fold = np.array([(split.repeat + 1, split.fold + 1) for split in splits])[predictions.split].T
     columns = evaluation.pipeline.decision.link.columns(predictions.outputs, predictions.predicted)
-    table = prediction_table(
-        training.table, training.cases[predictions.case], {"repeat": repeat, "fold": fold} | columns
-    )
+    cases, dataset = training.cases[predictions.case], training.dataset
+    columns |= grouping_columns(cases, dataset.patients[predictions.case])
+    if training.layout.batch and training.table.varying_in_cases([training.layout.batch], gaps=False):
+        columns[SITES] = dataset.sites[predictions.case]
+    table = prediction_table(training.table, cases, {"repeat": repeat, "fold": fold} | columns)
     return table.iloc[np.lexsort((table.index, repeat))].reset_index(drop=True)

@@ -1,0 +1,1 @@
+"""A paired comparison of two results."""
