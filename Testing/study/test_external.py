@@ -153,6 +153,16 @@ def test_a_new_site_is_adapted_from_its_features_and_never_from_its_outcomes(sit
     assert np.array_equal(again[PROBABILITY], tested[10:])
 
 
+@pytest.mark.parametrize("scaling", ["rank", "z-score"])
+def test_a_model_of_few_features_is_adapted_as_predict_does_and_warns_of_no_others(scaling):
+    table = feature_table(90, signal=1)
+    few = {"selectors": "fisher", "feature_counts": 4, "scaling": scaling}
+    results = train(table, test_where="site=West", new_sites="adapt", **few)
+    predicted = robustrad.predict(results.files[MODEL], table[table["site"] == "West"], new_sites="adapt").table
+    assert predicted[PROBABILITY].to_numpy() == pytest.approx(results.tables["external_predictions"][PROBABILITY])
+    assert not predicted["warning"].str.contains("ComBat|harmonised").any()
+
+
 def test_adapting_without_combat_is_refused():
     table = feature_table(signal=1).drop(columns="site")
     with pytest.raises(InputError, match="needs raw features and the training cases' site"):

@@ -24,12 +24,16 @@ def adapted(pipeline: Pipeline, cases: Measurements) -> tuple[Pipeline, dict[str
     """The model, knowing each new site that has enough of these cases; and those sites, with their numbers of cases."""
     preparation, combats, counts = pipeline.preparation, {}, Counter[str]()
     # ComBat pools the features, so the result must not depend on which others a table happens to have.
-    needed = np.where(np.isin(cases.names, pipeline.needed), cases.values, np.nan)
-    values = ranked(needed, preparation.knots, preparation.scores)
+    needed = np.isin(cases.names, pipeline.needed)
+    values = ranked(np.where(needed, cases.values, np.nan), preparation.knots, preparation.scores)
     for prefix, combat in preparation.combats.items():
-        block = values[:, belongs(cases.names, prefix)]
+        block = values[:, columns := belongs(cases.names, prefix)]
         sites = np.where(np.isnan(block).all(axis=1), "", cases.sites[prefix])
         combats[prefix] = combat.adapt(block, batch=sites, covariates=cases.covariates)
         new = set(combats[prefix].sites_) - set(combat.sites_)
+        (model,) = combats[prefix].models_.values()
+        for site in new:  # A feature that the model does not read is no cause for a warning.
+            skipped = model.effects[site].skipped
+            model.effects[site] = replace(model.effects[site], skipped=skipped[needed[columns][skipped]])
         counts |= Counter(site for site in sites.tolist() if site in new)
     return replace(pipeline, preparation=replace(preparation, combats=combats)), dict(sorted(counts.items()))
