@@ -120,7 +120,7 @@ def test_with_the_table_of_sites_the_formula_gives_the_predictions(sequences, co
     table = wide = cohort(75).assign(site=feature_table(75)["site"])
     if sequences == 2:
         table, wide = two_sequences(table)
-    rows, _, results = trained(table, tmp_path, covariates=covariates)
+    rows, text, results = trained(table, tmp_path, covariates=covariates)
     table, wide = (each.assign(site=each["site"].mask(each.index < 4, "New")) for each in (table, wide))
     harmonised = wide.copy()
     for line in results.tables["signature_sites"].to_dict("records"):
@@ -132,6 +132,16 @@ def test_with_the_table_of_sites_the_formula_gives_the_predictions(sequences, co
     expected = predictions(results, table)["probability_malignant"]
     np.testing.assert_allclose(expit(score_from_csv(rows, harmonised)), expected, rtol=0, atol=1e-6)
     assert np.abs(expit(score_from_csv(rows, wide)) - expected).max() > 0.01
+    pasted = from_spreadsheet(text, harmonised.add_prefix("harmonised "))
+    np.testing.assert_allclose(pasted["probability_malignant"], expected, rtol=0, atol=1e-6)
+
+
+def test_where_no_feature_helps_the_signature_is_its_intercept(tmp_path):
+    table = feature_table(40)[["patient"]].assign(outcome=[0, 0, 1, 1] * 10, **{VOLUME: [1.0, 2.0] * 20})
+    rows, _, results = trained(table, tmp_path, output=tmp_path / "out")
+    assert rows["feature"].tolist() == ["(intercept)"]
+    assert rows["coefficient"].item() == pytest.approx(0, abs=1e-3)
+    assert "uses 0 of at most 5" in " ".join(results.summary)
 
 
 def with_two_volumes():

@@ -99,7 +99,7 @@ class Signature:
                 ratio: per_unit.where((per_unit > 0) & (per_unit < np.inf)),
                 f"{ratio}_per_sd": np.exp(per_deviation),
             }
-        table = table.assign(**effects).join(frequencies, on="name")
+        table = table.assign(**effects).join(frequencies.reindex(table["name"].tolist()).set_axis(table.index))
         if self.scale.classes:
             table.insert(2, "class", np.array(self.scale.classes)[table["score"]])
         return table.drop(columns=["name", "score", *["reference"] * bool(table["reference"].isna().all())])

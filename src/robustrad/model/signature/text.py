@@ -1,11 +1,14 @@
 """A signature as text: for people, and for spreadsheets."""
 
 import re
+from collections.abc import Collection
+from dataclasses import replace
 
 from robustrad.model.signature.formula import Category, Number, Signature
 
 LONGEST_FORMULA = 8192
 """The characters that a cell of Excel takes."""
+HARMONISED = "harmonised "
 _LAST_COLUMN = "XFD"
 
 
@@ -24,16 +27,17 @@ def equations(signature: Signature) -> str:
     return "\n".join(lines + [f"{name} = {text.format(*scale.scores)}" for name, text in scale.outputs.items()])
 
 
-def spreadsheet_cells(signature: Signature) -> dict[str, str]:
+def spreadsheet_cells(signature: Signature, harmonised: Collection[str] = ()) -> dict[str, str]:
     """Headings, and formulas for row 2, of as many new columns to the left of a table.
 
     Values are found by their headings, so the order of the table's columns does not matter, and one that is absent
-    gives an error and never a number.
+    gives an error and never a number. The ``harmonised`` features get other headings, lest their raw values be taken.
     """
     scale = signature.scale
     first = _letters(len(scale.scores) + len(scale.outputs))
+    terms = [replace(term, column=HARMONISED * (term.name in harmonised) + term.column) for term in signature.terms]
     cells = {
-        name: f"={signature.intercepts[score]:.15g}" + "".join(_summand(term, score, first) for term in signature.terms)
+        name: f"={signature.intercepts[score]:.15g}" + "".join(_summand(term, score, first) for term in terms)
         for score, name in enumerate(scale.scores)
     }
     scores = [f"{_letters(score)}2" for score in range(len(scale.scores))]

@@ -9,7 +9,7 @@ import pandas as pd
 from robustrad.model.selectors.mrmr import ALIKE
 from robustrad.model.signature.findings import Findings
 from robustrad.model.signature.formula import USUAL_SHARE, Category, Signature
-from robustrad.model.signature.text import LONGEST_FORMULA, equations, spreadsheet_cells
+from robustrad.model.signature.text import HARMONISED, LONGEST_FORMULA, equations, spreadsheet_cells
 from robustrad.report.blocks import Block, Canvas, Code, Figure, Section, Table
 from robustrad.report.model.figures import legend, shortened
 from robustrad.report.model.nomogram import draw_nomogram, nomogram_axes
@@ -90,7 +90,7 @@ def formula_file(found: Findings) -> str:
 
 def _formula(found: Findings) -> list[tuple[str, str]]:
     """The formula for people and for spreadsheets, each after the words that say how to use it."""
-    signature, cells = found.signature, spreadsheet_cells(found.signature)
+    signature, cells = found.signature, spreadsheet_cells(found.signature, set(found.sites.get("feature", ())))
     reading = [signature.scale.meaning, "For a missing value, take 'if_missing' from signature.csv."]
     if any(isinstance(term, Category) for term in signature.terms):
         reading.append("[column=category] is 1 for that category and 0 for the others.")
@@ -108,7 +108,7 @@ def _formula(found: Findings) -> list[tuple[str, str]]:
             f"{' + the sum of slope * covariate' * (found.sites.shape[1] > 4)}, from its site's row of "
             "signature_sites.csv. At a site without a row, the value stays as it is."
         )
-        pasting.append("The table must hold the harmonised values.")
+        pasting.append(f"Add the harmonised values first, under the headings '{HARMONISED}' and the feature's name.")
     if max(map(len, cells.values())) > LONGEST_FORMULA:
         pasting.append(f"Excel takes only {LONGEST_FORMULA:,} characters in a cell, so split the sum between cells.")
     lines = "\n".join("\t".join(row) for row in (cells, cells.values()))
