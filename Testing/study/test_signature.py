@@ -136,6 +136,13 @@ def test_with_the_table_of_sites_the_formula_gives_the_predictions(sequences, co
     np.testing.assert_allclose(pasted["probability_malignant"], expected, rtol=0, atol=1e-6)
 
 
+def test_one_training_site_needs_no_terms_and_held_out_patients_get_the_formula(tmp_path):
+    table = cohort(75).assign(site=["North", "North", "South"] * 25)
+    rows, text, results = trained(table, tmp_path, test_where="site=South", new_sites="adapt")
+    assert "signature_sites" not in results.tables
+    assert_texts_give(predictions(results, table), ["probability_malignant"], text, table, rows)
+
+
 def test_where_no_feature_helps_the_signature_is_its_intercept(tmp_path):
     table = feature_table(40)[["patient"]].assign(outcome=[0, 0, 1, 1] * 10, **{VOLUME: [1.0, 2.0] * 20})
     rows, _, results = trained(table, tmp_path, output=tmp_path / "out")

@@ -15,6 +15,8 @@ def site_terms(pipeline: Pipeline) -> pd.DataFrame:
     rows = []
     for prefix, combat in pipeline.preparation.combats.items():
         names, (model,) = pipeline.names[belongs(pipeline.names, prefix)], combat.models_.values()
+        if len(model.effects) < 2:  # It changes no value, and is only there for new sites to be adapted to.
+            continue
         for site, effect in model.effects.items():
             scale, offset, slopes = model.line(effect)
             for place in np.flatnonzero(np.isin(names, pipeline.needed)):

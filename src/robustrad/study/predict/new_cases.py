@@ -26,8 +26,8 @@ from robustrad.settings.sources import TableSource
 from robustrad.study.predict.requirements import Requirements
 from robustrad.tables.feature_columns import require_numbers
 from robustrad.tables.feature_table import FeatureTable
-from robustrad.tables.layout import clinical_names, learn_parts, measurements_of, source_of
-from robustrad.tables.measurements import Measurements, belongs
+from robustrad.tables.layout import learn_parts, measurements_of, source_of
+from robustrad.tables.measurements import Measurements, belongs, clinical_names
 from robustrad.tables.origin import HARMONIZED, origin_of
 from robustrad.wording import listing
 
