@@ -46,6 +46,13 @@ def test_a_study_file_runs_and_its_cases_can_be_shown(cohort, tmp_path):
     assert slicer.util.arrayFromVolume(case["scan"])[inside > 0].mean() == pytest.approx(columnsOf(table)[MEAN][5])
 
 
+def test_an_export_replaces_no_image(cohort, tmp_path):
+    (mask := tmp_path / "mask.nii.gz").write_bytes(b"voxels")
+    with pytest.raises(InputError, match="is not a table"):
+        RadiomicsRobustnessLogic().exportTable(cohort, mask)
+    assert mask.read_bytes() == b"voxels"
+
+
 def test_input_that_cannot_be_used_is_refused_before_a_worker_starts():
     scan, segmentation = addLesion("scan", 300)
     logic = RadiomicsRobustnessLogic()

@@ -48,6 +48,12 @@ def test_a_boundless_extraction_setting_is_refused(cohort, tmp_path, setting, ca
     assert next(iter(setting)) in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("image_type", ["Wavelet", "PooledWavelet"])
+def test_a_wavelet_whose_margin_would_fill_the_memory_is_refused(cohort, image_type):
+    with pytest.raises(InputError, match="the wavelet spans"):
+        robustrad.extract(cohort, params={"imageType": {image_type: {"wavelet": "coif17", "level": 5}}})
+
+
 @pytest.mark.parametrize(
     "options",
     [

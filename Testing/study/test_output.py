@@ -123,6 +123,15 @@ def test_a_workbook_saved_from_our_table_has_its_settings(saved):
     assert bin_width(saved.with_suffix(".xlsx")) == 1
 
 
+def test_a_csv_saved_from_a_new_workbook_has_its_settings_and_not_the_releases(tmp_path):
+    write_table(table_of(1), workbook := tmp_path / "t.xlsx")
+    as_release_wrote(tmp_path / "t.settings.json", 1)
+    TableOutput(workbook, []).write(results(2, "features"))
+    write_table(read_table(workbook), tmp_path / "t.csv")
+    assert bin_width(tmp_path / "t.csv") == 2
+    assert not (tmp_path / "t.settings.json").exists()
+
+
 def test_a_workbook_of_the_release_keeps_its_record_when_a_csv_takes_the_name(tmp_path):
     write_table(table_of(1), workbook := tmp_path / "t.xlsx")
     as_release_wrote(tmp_path / "t.settings.json", 1)

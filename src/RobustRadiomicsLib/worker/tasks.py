@@ -94,6 +94,8 @@ def save_study(work: Work, path: str, **arguments: Any) -> Answer:
 
 def export(work: Work, path: str) -> Answer:
     protect([work.input], [Path(path)])
+    if Path(path).exists() and not str(path).lower().endswith((".csv", ".tsv", ".txt", ".xlsx", ".csv.gz", ".tsv.gz")):
+        raise InputError(f"'{path}' is not a table, and would be replaced. Choose a name that ends in .csv or .xlsx.")
     write_table(read_table(work.input), path)
     return {"message": f"Saved {path}."}
 

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, is_dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -23,7 +24,7 @@ from robustrad.study.ownership import REPORT, digest_of, our_record
 from robustrad.study.results import Results
 from robustrad.tables.fingerprint import fingerprint
 from robustrad.tables.origin import recorded_features
-from robustrad.tables.record import FOLDER_RECORD, record_beside
+from robustrad.tables.record import FOLDER_RECORD, record_beside, record_of_stem
 from robustrad.volume import Volume
 from robustrad.wording import listing
 
@@ -96,10 +97,14 @@ class Output:
     def _plan(self, folder: Path, results: Results) -> _Plan:
         raise NotImplementedError
 
+    @cached_property
+    def _input_files(self) -> list[Path]:
+        # A folder of inputs may hold our own earlier results. Its other files are refused as not ours.
+        return [file for given in self._inputs if given.is_file() for file in files_of(given)]
+
     def _protect(self, folder: Path, names: Iterable[str]) -> None:
         if taken := [path for name in names if (path := folder / name).is_file()]:
-            # A folder of inputs may hold our own earlier results. Its other files are refused as not ours.
-            protect([file for given in self._inputs if os.path.isfile(given) for file in files_of(given)], taken)  # noqa: PTH113
+            protect(self._input_files, taken)
         for path in taken:
             _require_closed(path)
 
@@ -151,7 +156,12 @@ class TableOutput(Output):
         self._name = table.name
 
     def _plan(self, folder: Path, results: Results) -> _Plan:
-        return _Plan({self._name: results.table})
+        table, plan = folder / self._name, _Plan({self._name: results.table})
+        # Release 0.1 kept the record of t.xlsx under the name of t.csv's, where it would outlive its values.
+        earlier = our_record(record_of_stem(table))
+        if earlier and not earlier.is_tied and table.exists() and not ownership.tables_sharing(table):
+            plan.removed.append(earlier.path.name)
+        return plan
 
 
 def _keep_what_would_be_lost(folder: Path, names: list[str], plan: _Plan, summary: list[str]) -> None:
@@ -161,9 +171,7 @@ def _keep_what_would_be_lost(folder: Path, names: list[str], plan: _Plan, summar
         summary.append(f"{table.name} had been edited, and is kept as {backup.name}.")
     for table in (folder / name for name in plan.results if name.endswith(".csv")):
         if replaced := our_record(record_beside(table)):
-            plan.kept |= {
-                record_beside(other).name: replaced.path for other in ownership.tables_sharing(replaced, table)
-            }
+            plan.kept |= {record_beside(other).name: replaced.path for other in ownership.tables_sharing(table)}
 
 
 def _settings_and_versions(results: Results) -> Document:

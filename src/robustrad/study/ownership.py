@@ -9,7 +9,7 @@ from pathlib import Path
 from robustrad.errors import InputError
 from robustrad.io.tables.columns import has_our_status
 from robustrad.io.tables.files import read_table
-from robustrad.tables.record import FOLDER_RECORD, Record, record_beside, record_of_stem
+from robustrad.tables.record import FOLDER_RECORD, Record, other_formats, record_beside, record_of_stem
 
 REPORT = "report.html"
 _TABLES = (".csv", ".tsv", ".gz", ".xlsx")
@@ -78,11 +78,10 @@ def written_by_release(folder: Path) -> list[str]:
     return list(dict.fromkeys([*(name for one in records if not one.is_tied for name in one.files), REPORT]))
 
 
-def tables_sharing(record: Record, table: Path) -> list[Path]:
-    """Our tables in other formats that have no record but this one, which is ``table``'s own."""
-    others = (table.with_suffix(suffix) for suffix in (".tsv", ".xlsx", ".csv.gz", ".tsv.gz"))
-    lacking = (other for other in others if record_of_stem(other) == record.path and other.is_file())
-    return [other for other in lacking if not record_beside(other).exists() and is_our_table(other)]
+def tables_sharing(table: Path) -> list[Path]:
+    """Our tables of the same stem in other formats, whose only record is the one that goes by that stem."""
+    lacking = (other for other in other_formats(table) if other.suffix == ".csv" or not record_beside(other).exists())
+    return [other for other in lacking if other.is_file() and is_our_table(other)]
 
 
 def backup_of(table: Path) -> Path:

@@ -11,6 +11,7 @@ from robustrad.settings.sources import Document
 from robustrad.tables.fingerprint import fits
 
 FOLDER_RECORD = "settings.json"
+_FORMATS = (".csv", ".tsv", ".xlsx", ".csv.gz", ".tsv.gz")
 
 
 @dataclass(frozen=True)
@@ -55,20 +56,27 @@ def record_of_stem(table: Path) -> Path:
     return table.with_name(table.name.removesuffix(".gz")).with_suffix(f".{FOLDER_RECORD}")
 
 
+def other_formats(table: Path) -> list[Path]:
+    """The names that the same table would have in the other formats that are written."""
+    stem = record_of_stem(table).name.removesuffix(f".{FOLDER_RECORD}")
+    return [other for suffix in _FORMATS if (other := table.with_name(stem + suffix)) != table]
+
+
 def record_of(path: Path, table: pd.DataFrame) -> tuple[Record | None, list[str]]:
     """The record that belongs to the table's values; or none, with a note if the one beside it belongs to others."""
-    notes: list[str] = []
-    # Once a later command has used the folder, the record of its feature table stands beside that table.
-    in_folder = [path.with_name(FOLDER_RECORD), record_beside(path.with_name("features.csv"))]
-    shared = in_folder if record_of_stem(path).name.endswith(in_folder[1].name) else []
-    for record in filter(None, map(Record.at, dict.fromkeys([record_beside(path), record_of_stem(path), *shared]))):
+    places = [record_beside(path), record_of_stem(path)]
+    if record_of_stem(path).name.endswith(f"features.{FOLDER_RECORD}"):
+        # Once a later command has used the folder, the record of its feature table stands beside that table.
+        places += [path.with_name(FOLDER_RECORD), record_beside(path.with_name("features.csv"))]
+    saved_from = map(record_beside, other_formats(path))
+    records = list(filter(None, map(Record.at, dict.fromkeys([*places, *saved_from]))))
+    for record in records:
         if any(fits(stored, table) for stored in record.fingerprints.values()):
             return record, []
-        if not (record.is_tied or notes) and (record.path != in_folder[0] or path.suffix == ".csv"):
-            return record, []
+    for record in (record for record in records if record.path in places):
         if record.fingerprints:
-            notes.append(
-                f"{record.path.name} was written for other feature values than those in {path.name}, so it is not "
-                "used, and how the table was extracted is unknown."
-            )
-    return None, notes[:1]
+            doubt = f"{record.path.name} was written for other feature values than those in {path.name}"
+            return None, [f"{doubt}, so it is not used, and how the table was extracted is unknown."]
+        if not record.is_tied and (record.path.name != FOLDER_RECORD or path.suffix == ".csv"):
+            return record, []
+    return None, []

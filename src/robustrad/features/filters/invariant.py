@@ -8,7 +8,7 @@ import numpy as np
 import pywt
 
 from robustrad.features.filters.view import Responses, View
-from robustrad.features.filters.wavelet import wavelet_kernels
+from robustrad.features.filters.wavelet import require_short, wavelet_kernels
 from robustrad.settings.catalogue import ImageType
 from robustrad.settings.extraction import ImageSettings
 from robustrad.volume import Box
@@ -25,8 +25,9 @@ def simoncelli_names(setting: ImageSettings, dimensions: int) -> list[str]:
 
 
 def pooled_names(setting: ImageSettings, dimensions: int) -> list[str]:
-    wavelet_kernels(setting.wavelet)  # Refuses an unknown name before any case is read.
-    bands = _distinct_bands(2 if setting.force2D else dimensions)
+    axes = 2 if setting.force2D else dimensions
+    require_short((len(wavelet_kernels(setting.wavelet)[0]) - 1) * (2 ** max(setting.levels) - 1) + 1, axes)
+    bands = _distinct_bands(axes)
     return [_pooled_name(level, band) for level in setting.levels for band in bands]
 
 

@@ -12,11 +12,15 @@ from robustrad.features.lines import weighted_sum
 from robustrad.settings.catalogue import ImageType
 from robustrad.settings.extraction import ImageSettings
 
+_LONGEST_SPAN = 400
 Taps = dict[str, tuple[np.ndarray, np.ndarray]]
 
 
 def wavelet_names(setting: ImageSettings, dimensions: int) -> list[str]:
-    wavelet_kernels(setting.wavelet)
+    length = len(wavelet_kernels(setting.wavelet)[0])
+    require_short(
+        length * (setting.start_level + max(setting.levels)), 3 if dimensions == 3 and not setting.force2D else 2
+    )
     if not isinstance(setting.level, int):
         raise InputError("Wavelet takes one number as its level; it gives all levels up to that.")
     # As in PyRadiomics, force2D takes an axis away from a 2D image too.
@@ -25,6 +29,15 @@ def wavelet_names(setting: ImageSettings, dimensions: int) -> list[str]:
     return [_name(level, band) for level in range(1, setting.level + 1) for band in details] + [
         _name(setting.level, smooth)
     ]
+
+
+def require_short(span: int, axes: int) -> None:
+    """Refuses a filter that spans so many voxels that its margin alone would fill the memory."""
+    if axes == 3 and span > _LONGEST_SPAN:
+        raise InputError(
+            f"At this level the wavelet spans {span:,} voxels; the limit in 3D is {_LONGEST_SPAN}. "
+            "Choose a shorter wavelet, or a lower level or start_level."
+        )
 
 
 def wavelet(view: View, setting: ImageSettings) -> Responses:
