@@ -4,10 +4,12 @@ PYTHON ?= python3
 PYTHON39 ?= python3.9
 BIN := $(CURDIR)/.venv/bin
 REFERENCE := $(CURDIR)/.venv-pyradiomics/bin/python
+SURVIVAL := $(CURDIR)/.venv-survival/bin/python
 
 # Without bytecode every start takes three times as long.
 unexport PYTHONDONTWRITEBYTECODE
 export ROBUSTRAD_PYRADIOMICS_PYTHON ?= $(or $(wildcard $(REFERENCE)),$(BIN)/python)
+export ROBUSTRAD_SURVIVAL_PYTHON ?= $(wildcard $(SURVIVAL))
 
 .PHONY: demo test lint docs extension reference benchmark
 
@@ -29,14 +31,15 @@ docs: .venv/core
 extension:
 	$(PYTHON) packaging/build_extension.py
 
-reference: .venv-pyradiomics/ready
+reference: .venv-pyradiomics/ready .venv-survival/ready
 
 benchmark: export ROBUSTRAD_PYRADIOMICS_PYTHON = $(REFERENCE)
+benchmark: export ROBUSTRAD_SURVIVAL_PYTHON = $(SURVIVAL)
 benchmark: export ROBUSTRAD_PICTOLOGICS_PYTHON = $(CURDIR)/.venv-pictologics/bin/python
 benchmark: export ROBUSTRAD_MIRP_PYTHON = $(CURDIR)/.venv-mirp/bin/python
 benchmark: .venv/tools reference .venv-pictologics/ready .venv-mirp/ready
 	$(BIN)/pip install -q -c constraints.txt Boruta==0.4.3
-	for area in $(or $(AREAS),engine inputs robustness harmonization patches model signature intervals confounding study); do $(BIN)/python benchmarks/$$area.py || exit; done
+	for area in $(or $(AREAS),engine inputs robustness harmonization patches model signature intervals confounding survival study); do $(BIN)/python benchmarks/$$area.py || exit; done
 
 .venv/core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -49,6 +52,7 @@ benchmark: .venv/tools reference .venv-pictologics/ready .venv-mirp/ready
 
 .venv-pyradiomics/ready: PYTHON = $(PYTHON39)
 .venv-pyradiomics/ready: PACKAGES = pyradiomics==3.1.0 'numpy<2' scipy scikit-image trimesh
+.venv-survival/ready: PACKAGES = scikit-survival==0.28.0 lifelines==0.30.3 statsmodels==0.15.0
 .venv-pictologics/ready: PACKAGES = pictologics==0.9.0 SimpleITK
 .venv-mirp/ready: PACKAGES = mirp==2.7.0 SimpleITK
 .venv-%/ready:

@@ -81,7 +81,7 @@ OWN_FEATURES = Option(
 )
 TRAINING = showing(
     fieldsOf(ModelSettings, "model") + fieldsOf(StudySettings, only=["clinical_table"]),
-    *(f"model.{name}" for name in ("outcome", "batch", "clinical", "max_features", "validation")),
+    *(f"model.{name}" for name in ("outcome", "time", "event", "batch", "clinical", "max_features", "validation")),
 )
 NEW_CASES = Input("new", "Table", "A cohort, or a feature table made with the model's settings.", scene=True)
 MODEL = parameterOf("predict", "predict.model", "Model")

@@ -12,7 +12,7 @@ from harness import print_table
 
 import robustrad
 from model import lidc
-from robustrad.model.learners.classifiers import LEARNERS
+from robustrad.model.learners.catalogue import LEARNERS
 from robustrad.robustness.variants import AUGMENTATIONS
 
 IMAGES = ["original", "wavelet-LLH", "wavelet-meanLLH", "log-sigma-1-0-mm-3D", "pooledwavelet-LLH", "simoncelli-1"]

@@ -1,7 +1,6 @@
 """The positive class, several classes, probabilities and clinical columns."""
 
 import re
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,7 @@ from sklearn.metrics import recall_score, roc_auc_score
 
 import robustrad
 from robustrad.model.outcomes.positive import plainly_positive
-from robustrad.settings.model import Classifier
-from support.feature_tables import QUICK, feature_table
+from support.feature_tables import CLASSIFIERS, QUICK, feature_table
 
 PLAIN = """0/1; -1/1; no/yes; N/Y; FALSE/TRUE; HPV-/HPV+; ER−/ER+; HPV (-)/HPV (+); -ve/+ve; HPVneg/HPVpos;
 N0/N1; N0/N+; M0/M1;
@@ -89,7 +87,7 @@ def test_a_class_that_another_beats_in_probability_is_predicted_with_its_reason(
 
 @pytest.mark.parametrize(
     "settings",
-    [{"classifiers": [name]} for name in get_args(Classifier)]
+    [{"classifiers": [name]} for name in CLASSIFIERS]
     + [{"resamplers": ["smote"]}, {"resamplers": ["ros"], "classifiers": ["knn"]}, {"balance_weights": True}],
     ids=str,
 )

@@ -8,10 +8,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from robustrad.model.learners.classifiers import LEARNERS
+from robustrad.model.learners.catalogue import LEARNERS
 from robustrad.model.learners.elastic_net import elastic_net_path
 from robustrad.model.learners.learner import Problem
 from robustrad.model.learners.trees import Sorted, grow
+from robustrad.model.outcomes.losses import Logistic, Squared
 from robustrad.model.validation.fitting import Fitter
 from robustrad.settings.model import ModelSettings
 from support.feature_tables import classes_of, experiment_of
@@ -36,7 +37,9 @@ def untuned(name, x, y):
 def test_the_logistic_path_ends_at_scikit_learns_solution(columns):
     x, y = sample(40, columns)
     weights = np.where(y, 1.5, 0.5)
-    *_, (coefficients, intercept) = elastic_net_path(x, y, weights, [(0.1, 0.1), (0.03, 0.01)], tolerance=1e-9)
+    *_, (coefficients, intercept) = elastic_net_path(
+        x, Logistic(y), weights, [(0.1, 0.1), (0.03, 0.01)], tolerance=1e-9
+    )
     reference = LogisticRegression(C=1 / (0.04 * 40), l1_ratio=0.75, solver="saga", tol=1e-10, max_iter=100_000)
     reference.fit(x, y, weights)
     assert 0 < np.count_nonzero(coefficients) < columns
@@ -45,7 +48,7 @@ def test_the_logistic_path_ends_at_scikit_learns_solution(columns):
 
 def test_the_linear_path_ends_at_scikit_learns_solution():
     x, y = sample(40, 60)
-    ((coefficients, _),) = elastic_net_path(x, y, np.ones(40), [(0.009, 0.001)], logistic=False, tolerance=1e-9)
+    ((coefficients, _),) = elastic_net_path(x, Squared(y), np.ones(40), [(0.009, 0.001)], tolerance=1e-9)
     assert coefficients == pytest.approx(
         ElasticNet(0.01, l1_ratio=0.9, tol=1e-12, max_iter=10**6).fit(x, y).coef_, abs=1e-5
     )
@@ -54,7 +57,7 @@ def test_the_linear_path_ends_at_scikit_learns_solution():
 def test_separable_classes_give_finite_coefficients():
     x, y = sample(30, 3)
     x[:, 0] = 50 * y
-    ((coefficients, intercept),) = elastic_net_path(x, y, np.ones(30), [(1e-5, 0.0)])
+    ((coefficients, intercept),) = elastic_net_path(x, Logistic(y), np.ones(30), [(1e-5, 0.0)])
     assert np.array_equal(x @ coefficients + intercept > 0, y == 1)
 
 

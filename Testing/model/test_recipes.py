@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import robustrad
-from robustrad.model.learners.classifiers import LEARNERS
+from robustrad.model.learners.catalogue import LEARNERS
 from robustrad.model.selectors.catalogue import SELECTORS, screening
 from robustrad.model.selectors.projection import Projection
 from robustrad.model.selectors.selection import Selected, Selections, Step

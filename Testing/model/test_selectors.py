@@ -39,7 +39,7 @@ def test_p_values_are_scipys(classes):
     groups = [x[y == member] for member in range(classes)]
     by_rank = stats.kruskal(*groups) if classes > 2 else stats.mannwhitneyu(*groups, use_continuity=False)
     assert ranking.anova(x, y) == pytest.approx(stats.f_oneway(*groups).pvalue)
-    assert ranking.mann_whitney(x, y) == pytest.approx(by_rank.pvalue)
+    assert classes_of(y).p_values(x) == pytest.approx(by_rank.pvalue)
 
 
 def test_fisher_scores_match_worked_values():

@@ -3,7 +3,6 @@ import zipfile
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -15,9 +14,9 @@ from robustrad.model import file as storage
 from robustrad.model.evaluation.explain import contributions
 from robustrad.model.learners.predictors import Forest, Linear
 from robustrad.model.validation.loop import fit_final
-from robustrad.settings.model import Classifier, ModelSettings
+from robustrad.settings.model import ModelSettings
 from robustrad.tables.measurements import CaseLayout
-from support.feature_tables import experiment_of, feature_table
+from support.feature_tables import CLASSIFIERS, experiment_of, feature_table
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -45,7 +44,7 @@ def rezipped(data, change):
     return buffer.getvalue()
 
 
-@pytest.mark.parametrize("classifier", get_args(Classifier))
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
 @pytest.mark.parametrize(("selector", "classes"), [("anova", ("a", "b")), ("sspca", ("a", "b", "c"))])
 def test_a_saved_model_predicts_exactly_as_before(classifier, selector, classes):
     model, cases = fitted(classifier, selector, classes)
@@ -130,7 +129,7 @@ def test_a_later_format_asks_for_an_update(saved):
         storage.from_bytes(rezipped(saved, advance))
 
 
-@pytest.mark.parametrize("classifier", get_args(Classifier))
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
 @pytest.mark.parametrize("selector", ["none", "pca"])
 @pytest.mark.parametrize("clinical", [(), ("age",)])
 def test_only_needed_features_count_and_each_contributes_what_imputing_it_would_change(classifier, selector, clinical):
@@ -143,7 +142,7 @@ def test_only_needed_features_count_and_each_contributes_what_imputing_it_would_
     assert effects.any()
 
 
-@pytest.mark.parametrize("classifier", get_args(Classifier))
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
 def test_a_model_of_the_first_format_keeps_its_numbers_when_it_is_saved_again(classifier):
     expected = pd.read_csv(FIXTURES / "model-1" / "cases.csv")
     again = storage.to_bytes(storage.from_bytes((FIXTURES / "model-1" / f"{classifier}.robustrad").read_bytes()))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from robustrad.model.learners.catalogue import LEARNERS
 from robustrad.model.outcomes.classes import Classes
 from robustrad.model.validation.fitting import Experiment
 from robustrad.model.validation.recipes import list_recipes
@@ -25,6 +26,7 @@ IMAGES = (
     "patch-R1-S2-P3-K64",
     "quantized-R1-S2-Lloyd-Ng32",
 )
+CLASSIFIERS = [name for name, learner in LEARNERS.items() if "classes" in learner.outcomes]
 VOLUME = "original_shape_MeshVolume"
 QUICK = {"folds": 3, "repeats": 1, "inner_folds": 2, "bootstraps": 100, "jobs": 1}
 
@@ -96,3 +98,20 @@ def experiment_of(table, settings, combat=None):
 
 def classes_of(y):
     return Classes(tuple(map(str, range(y.max() + 1))), y)
+
+
+SURVIVAL, AMOUNT = {"time": "days", "event": "died"}, {"outcome": "level", "outcome_type": "continuous"}
+
+
+def with_time_and_amount(table, effect=1.0, seed=0):
+    """Each patient gets a survival time and an amount, which follow the first feature within its site."""
+    random, patient = np.random.default_rng(seed), pd.factorize(table["patient"])[0]
+    first = table["original_glcm_F0"] - table.groupby("site")["original_glcm_F0"].transform("mean")
+    score = effect * first.groupby(patient).first().to_numpy()
+    failure, censoring = random.exponential(500 * np.exp(-score)), random.uniform(0, 2000, len(score))
+    outcomes = {
+        "days": np.ceil(np.minimum(failure, censoring)),
+        "died": (failure <= censoring) * 1,
+        "level": 50 + 10 * (score + random.normal(size=len(score))),
+    }
+    return table.drop(columns="outcome").assign(**{name: values[patient] for name, values in outcomes.items()})

@@ -1,16 +1,27 @@
 """What a model is trained and tested on: one row for each case."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from robustrad.model.outcomes.protocol import Outcome
 from robustrad.robustness.rotation_effect import RotationTest
 from robustrad.robustness.stability import PerturbationTest
 from robustrad.stats.folds import patients_by_stratum
 from robustrad.tables.measurements import Measurements, belongs
+
+# The names of a lesion's size, best first: PyRadiomics's, and then those of other tools.
+_SIZES = (
+    *(rf"(?:^|_){name}$" for name in ("shape_MeshVolume", "shape_VoxelVolume")),
+    *(rf"(?:^|_){name}$" for name in ("shape2D_MeshSurface", "shape2D_PixelSurface")),
+    r"mesh.?volume$",
+    r"voxel.?volume$",
+    r"(?:^|__|(?:shape|morph[a-z]*|volumetric|tumou?r|lesion|gtv)[\W_]*)vol(?:ume)?(?:[\W_]*(?:ml|cc|cm3|mm3)\W*)?$",
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +70,13 @@ def site_numbers_of(sites: np.ndarray, patients: np.ndarray) -> np.ndarray:
     numbers = np.unique(sites, return_inverse=True)[1] + 1
     alone = patients_by_stratum(numbers, patients)[numbers] == 1
     return np.where(alone & (alone.mean() > 0.5), 0, numbers)
+
+
+def size_columns(names: np.ndarray) -> np.ndarray:
+    """Which features are the lesion's size: one for each sequence and region, if the table has any."""
+    texts, radiomic = pd.Series(names).str, belongs(names, "")
+    found = (texts.contains(pattern, flags=re.IGNORECASE).to_numpy() & radiomic for pattern in _SIZES)
+    return next(filter(np.any, found), np.zeros_like(radiomic))
 
 
 def site_labels(measured: Measurements) -> np.ndarray:

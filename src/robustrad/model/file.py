@@ -20,6 +20,8 @@ from robustrad.harmonization.combat import ComBat
 from robustrad.model.learners.predictors import Blend, Boosted, Forest, Linear, Neighbours, Radial
 from robustrad.model.learners.trees import Trees
 from robustrad.model.outcomes.classes import ClassLink
+from robustrad.model.outcomes.continuous import ContinuousLink
+from robustrad.model.outcomes.survival import SurvivalLink
 from robustrad.model.pipeline import Decision, Pipeline
 from robustrad.model.preparation import Preparation
 from robustrad.model.selectors.projection import Projection
@@ -35,7 +37,7 @@ _CONTENT, _DIGEST = "model.json", "sha256.txt"
 
 @dataclass(frozen=True)
 class Model:
-    """Everything from a scan to a class. It holds no patient's identifier and no path."""
+    """Everything from a scan to a prediction. It holds no patient's identifier and no path."""
 
     pipeline: Pipeline
     layout: CaseLayout
@@ -64,6 +66,8 @@ _RECORDS: dict[str, tuple[type, str]] = {
     "Preparation": (Preparation, "names knots scores combats mean gain"),
     "Decision2": (Decision, "projection predictor link"),
     "ClassLink": (ClassLink, "classes:names slope offsets cutoffs"),
+    "SurvivalLink": (SurvivalLink, "slope horizons baseline cutoff"),
+    "ContinuousLink": (ContinuousLink, "slope offset reach mean"),
     "Blend": (Blend, "features weight clinical"),
     "Projection": (Projection, "columns matrix offset"),
     "Linear": (Linear, "coefficients intercepts"),
@@ -107,7 +111,7 @@ def from_bytes(data: bytes) -> Model:
         content = _decoded(content, members)
         model, probe = content["model"], content["probe"]
         probabilities = _probabilities(model, probe["values"], probe["sites"])
-        faithful = np.allclose(probabilities, probe["probabilities"], rtol=0, atol=1e-8)
+        faithful = np.allclose(probabilities, probe["probabilities"], rtol=1e-10, atol=1e-8)
     except InputError:
         raise
     except (*_DAMAGE, MemoryError) as error:

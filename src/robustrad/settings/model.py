@@ -1,7 +1,7 @@
 """Settings of the model and its validation."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from robustrad.errors import InputError
 from robustrad.settings.fields import Settings, setting
@@ -24,6 +24,7 @@ Selector = Literal[
     "none",
     "mann-whitney",
     "anova",
+    "univariate",
     "lasso",
     "elastic-net",
     "boruta",
@@ -38,8 +39,12 @@ Selector = Literal[
     "mutual-information",
     "mrmr",
 ]
-Classifier = Literal["logistic", "linear-svm", "rbf-svm", "random-forest", "gradient-boosting", "knn"]
+Classifier = Literal["logistic", "cox", "linear", "linear-svm", "rbf-svm", "random-forest", "gradient-boosting", "knn"]
 Resampler = Literal["none", "ros", "smote", "adasyn", "perturbation"]
+Kind = Literal["classes", "survival", "continuous"]
+EVERY_KIND = frozenset(get_args(Kind))
+_REGRESSIONS: dict[Kind, Classifier] = {"classes": "logistic", "survival": "cox", "continuous": "linear"}
+MOST_HORIZONS = 10
 Amount = Literal["balance", "augment"]
 Stage = Literal["dictionary", "robustness", "screening", "selection", "inner-folds"]
 _LINEAR_LEARNERS = ("logistic", "linear-svm", "cox", "linear")
@@ -49,7 +54,28 @@ _LINEAR_LEARNERS = ("logistic", "linear-svm", "cox", "linear")
 class ColumnSettings(Settings):
     """The columns of a table that every step reads alike."""
 
-    outcome: str = setting("outcome", "Outcome column", "The column with each case's class.", basic=True, kind="column")
+    outcome: str = setting(
+        "outcome", "Outcome column", "The column with each case's class or amount.", basic=True, kind="column"
+    )
+    outcome_type: Kind | None = setting(
+        None,
+        "Kind of outcome",
+        "Continuous predicts an amount. Left empty: survival if a time and an event are named, else classes.",
+    )
+    time: tuple[str, ...] = setting(
+        (),
+        "Time column",
+        "For survival: the time to the event or to the last follow-up. Or two columns of dates, start and end.",
+        basic=True,
+        kind="column",
+    )
+    event: str | None = setting(
+        None,
+        "Event column",
+        "For survival: whether the event happened, as 1/0, yes/no or dead/alive.",
+        basic=True,
+        kind="column",
+    )
     batch: str | None = setting(
         None,
         "Site column",
@@ -70,6 +96,30 @@ class ColumnSettings(Settings):
     )
     ignore: tuple[str, ...] = setting((), "Columns to ignore", "Columns that are not features.", kind="column")
 
+    def __post_init__(self) -> None:
+        if self.kind == "survival" and not (self.time and self.event):
+            raise InputError("Survival needs both --time, the column of follow-up times, and --event.")
+        if self.kind != "survival" and (self.time or self.event):
+            raise InputError(f"--time and --event are for survival. Leave them out, or --outcome-type {self.kind}.")
+        if self.kind == "survival" and self.outcome.casefold() not in ("outcome", str(self.event).casefold()):
+            raise InputError(f"A survival model predicts --time and --event, and not '{self.outcome}' as well.")
+        if len(self.time) > 2 or len(set(map(str.casefold, self.outcome_columns))) < len(self.outcome_columns):
+            raise InputError("--time takes one column of times, or two of dates, and --event takes another column.")
+
+    @property
+    def kind(self) -> Kind:
+        return self.outcome_type or ("survival" if self.time or self.event else "classes")
+
+    @property
+    def outcome_columns(self) -> tuple[str, ...]:
+        """What a model predicts. None of it may be a feature."""
+        return (*self.time, str(self.event)) if self.kind == "survival" else (self.outcome,)
+
+    @property
+    def class_column(self) -> str | None:
+        """The column whose classes are counted by site: for survival the event, and none for an amount."""
+        return {"classes": self.outcome, "survival": self.event}.get(self.kind)
+
 
 @dataclass(frozen=True)
 class ModelSettings(ColumnSettings):
@@ -79,7 +129,18 @@ class ModelSettings(ColumnSettings):
         None,
         "Positive class",
         "Which of two classes sensitivity refers to. Left empty: the one that plainly is (1, yes, malignant, HPV+). "
-        "If neither is, each class's rate is given under its own name.",
+        "If neither is, each class's rate is given under its own name. For survival, the value that is an event.",
+    )
+    horizons: tuple[float, ...] = setting(
+        (),
+        "Horizons",
+        "For survival: the times at which it is predicted, in the unit of the time column, or in days for dates. "
+        "Left empty: the quartiles of the event times.",
+    )
+    keep_volume: bool = setting(
+        True,
+        "Keep the volume",
+        "For survival: the volume joins the clinical columns in a lightly penalised model, to which the features add.",
     )
     clinical: tuple[str, ...] = setting(
         (),
@@ -121,7 +182,7 @@ class ModelSettings(ColumnSettings):
         "Redundancy limits",
         "Of two features whose Spearman correlation exceeds this, such as 0.95, one is dropped.",
     )
-    screen: Literal["none", "anova", "mann-whitney"] = setting(
+    screen: Literal["none", "anova", "mann-whitney", "univariate"] = setting(
         "none", "Screening test", "Before selection, drop the features in which this test finds no difference."
     )
     components: int | None = setting(
@@ -147,7 +208,12 @@ class ModelSettings(ColumnSettings):
         ge=1,
         le=1000,
     )
-    classifiers: tuple[Classifier, ...] = setting(("logistic",), "Classifiers", "The models to compare.", basic=True)
+    classifiers: tuple[Classifier, ...] = setting(
+        ("logistic",),
+        "Classifiers",
+        "The models to compare. For survival, logistic stands for cox; for an amount, linear.",
+        basic=True,
+    )
     tune: bool = setting(True, "Tune classifiers", "Search each classifier's settings inside the training fold.")
     balance_weights: bool = setting(False, "Weigh classes equally", "Rare classes count as much as common ones.")
     threshold: Literal["prevalence", "half", "youden"] = setting(
@@ -212,8 +278,21 @@ class ModelSettings(ColumnSettings):
         """The column of ``test_where``, or "" without one."""
         return "".join(pairs_of([self.test_where])) if self.test_where else ""
 
+    @property
+    def learners(self) -> tuple[Classifier, ...]:
+        """The classifiers, with the default one replaced by its counterpart for the kind of outcome."""
+        return tuple(
+            dict.fromkeys(_REGRESSIONS[self.kind] if name == "logistic" else name for name in self.classifiers)
+        )
+
+    @property
+    def added_amounts(self) -> tuple[Amount, ...]:
+        """Only classes can be balanced."""
+        return self.amounts if self.kind == "classes" else ("augment",)
+
     def __post_init__(self) -> None:
-        if self.test_column.casefold() == self.outcome.casefold():
+        super().__post_init__()
+        if self.test_column.casefold() in map(str.casefold, self.outcome_columns):
             raise InputError(
                 "The test patients cannot be chosen by their outcome. Name another column in --test-where."
             )
@@ -224,8 +303,20 @@ class ModelSettings(ColumnSettings):
             raise InputError("Redundancy limits are correlations between 0 and 1, such as 0.95.")
         if min(self.feature_counts) < 1:
             raise InputError("The numbers of features to keep must be at least 1.")
-        if self.outcome.casefold() in {name.casefold() for name in self.clinical}:
-            raise InputError(f"The outcome '{self.outcome}' cannot also be a clinical column. Remove it from those.")
+        if twice := [name for name in self.outcome_columns if name.casefold() in map(str.casefold, self.clinical)]:
+            raise InputError(f"The outcome '{twice[0]}' cannot also be a clinical column. Remove it from those.")
+        if self.horizons and self.kind != "survival":
+            raise InputError("--horizons is for survival. Name its columns with --time and --event.")
+        if len(self.horizons) > MOST_HORIZONS:
+            raise InputError(f"Give at most {MOST_HORIZONS} horizons.")
+        for_classes = {name: True for name in self.resamplers if name not in ("none", "perturbation")} | {
+            "balance_weights": self.balance_weights,
+            "threshold": self.threshold != "prevalence",
+            "leak_through": bool(self.leak_through),
+            "positive": self.positive is not None and self.kind == "continuous",
+        }
+        if self.kind != "classes" and (unfit := [name for name, used in for_classes.items() if used]):
+            raise InputError(f"'{unfit[0]}' needs classes, and the outcome is of the kind '{self.kind}'. Leave it out.")
         if (self.leak_outcome or self.leak_scaler) and not self.leak_through:
             raise InputError("'leak_outcome' and 'leak_scaler' belong to a published protocol. Set 'leak_through' too.")
         if self.max_features:

@@ -86,6 +86,10 @@ def share_estimate(
     return Estimate(value, low, high, samples)
 
 
+def normal_estimate(value: float, error: float) -> Estimate:
+    return Estimate(value, value - _Z * error, value + _Z * error, np.array([value]))
+
+
 def training_inflation(scores: np.ndarray, groups: np.ndarray, folds: float) -> float:
     """How much cross-validation adds to a variance, from ``scores[case, repeat, column]``.
 

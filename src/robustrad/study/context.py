@@ -78,7 +78,8 @@ class Study:
         for option in leaves(describe(settings)):
             if option.kind == "column" and option.key != "model.patient_column":
                 named += option.default if option.many else [option.default or ""]
-        named = [name for name in named if predicts or name != ColumnSettings.outcome]
+        needs_outcome = predicts and settings.model.kind != "survival"
+        named = [name for name in named if needs_outcome or name != ColumnSettings.outcome]
         table = FeatureTable.read(source, settings.model, named, clinical)
         return cls(
             settings, Cohort(table.rows, (), ()), [source, clinical, *(settings.model.external or ())], table=table

@@ -39,9 +39,10 @@ _KEYS = ("preset", "extraction", *(option.key for option in describe(StudySettin
 PATHS = ("extraction", *(option.key for option in leaves(describe(StudySettings)) if option.kind == "table"))
 
 
-def with_columns(keywords: Document, clinical: Sequence[str] | None) -> Document:
+def with_columns(keywords: Document, clinical: Sequence[str] | None, horizons: Sequence[float] | None) -> Document:
     """The keywords of ``init`` or ``run``, with those that name columns moved into the model's section."""
     columns = take(ColumnSettings, keywords) | ({"clinical": clinical} if clinical else {})
+    columns |= {"horizons": horizons} if horizons else {}
     return _merged(keywords, {"model": columns} if columns else {})
 
 

@@ -24,6 +24,7 @@ def init(
     preset: PresetName = None,
     params: Params = None,
     clinical: Sequence[str] | None = None,
+    horizons: Sequence[float] | None = None,
     **settings: Annotated[Any, ColumnSettings, StudySettings],
 ) -> Results:
     """Write a commented study file that suits a cohort.
@@ -33,6 +34,7 @@ def init(
     Args:
         output: The study file to write.
         params: A PyRadiomics parameter file. Default: what suits the cohort.
+        horizons: For survival, the times at which it is predicted.
         cohort, preset, clinical, **settings: As for ``run``.
 
     Example:
@@ -41,7 +43,7 @@ def init(
     output = Path(output)
     if output.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"A study file is YAML, so '{output}' cannot be its name. End the name with '.yaml'.")
-    study = load_study(cohort, preset, params, with_columns(settings, clinical))
+    study = load_study(cohort, preset, params, with_columns(settings, clinical, horizons))
     if not study.settings.cohort or isinstance(settings.get("clinical_table"), pd.DataFrame):
         raise InputError("A study file names its tables by path. Save the table, and give its path.")
     protect([given for given in study.inputs if isinstance(given, str | Path)], [output])

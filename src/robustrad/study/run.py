@@ -21,6 +21,7 @@ def run(
     preset: PresetName = None,
     params: Params = None,
     clinical: Sequence[str] | None = None,
+    horizons: Sequence[float] | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     **settings: Annotated[Any, ColumnSettings, StudySettings],
@@ -33,13 +34,17 @@ def run(
         study: A study file, or a cohort to study with a preset.
         params: A PyRadiomics parameter file. Default: what suits the cohort.
         preset, clinical: The default study or a paper's, and columns such as age that join the features.
+        horizons: For survival, the times at which it is predicted.
         output, jobs, scheduler: The folder to write to, the number of processes, and a Dask scheduler's address.
         **settings: The study file's keys, with a dictionary for each section; and ``outcome``, ``batch``, ``ignore``.
 
     Example:
         >>> robustrad.run("cohort.csv", "results", outcome="grade", model={"repeats": 10}).metrics["auc"]
     """
-    workers, loaded = Workers(jobs, scheduler), load_study(study, preset, params, with_columns(settings, clinical))
+    workers, loaded = (
+        Workers(jobs, scheduler),
+        load_study(study, preset, params, with_columns(settings, clinical, horizons)),
+    )
     steps = [step_named(name) for name in ("features", *STEP_NAMES) if name in ("features", *loaded.settings.steps)]
     out = FolderOutput(output, loaded.inputs, loaded.settings.title, {name for step in steps for name in step.writes})
     return run_steps(steps, loaded, out, workers)

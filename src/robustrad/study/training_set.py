@@ -11,7 +11,7 @@ from robustrad.errors import InputError, suggestion
 from robustrad.io.tables.columns import find_column
 from robustrad.io.tables.roles import is_radiomic
 from robustrad.model.dataset import Dataset
-from robustrad.model.outcomes.classes import Classes
+from robustrad.model.outcomes.kinds import outcome_of
 from robustrad.robustness.rotation_effect import RotationTest
 from robustrad.robustness.stability import PerturbationTest
 from robustrad.robustness.variants import AUGMENTATIONS
@@ -22,8 +22,9 @@ from robustrad.settings.robustness import Perturbation, PerturbationSettings, Ro
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.layout import column_names, features_of, learn_clinical, learn_parts, measurements_of
 from robustrad.tables.measurements import CaseLayout, belongs
+from robustrad.tables.outcome_columns import outcomes_by_case
 from robustrad.tables.patients import assumption_about_patients, linked_patients
-from robustrad.tables.sites import batch_column, respelt
+from robustrad.tables.sites import batch_column, refuse_outcome_as_covariate, respelt
 from robustrad.wording import listing
 
 
@@ -54,7 +55,8 @@ def training_set(
         (copied["variant"].origin.settings.get("perturbation") or {}).get("reader") if "variant" in copied else None
     )
     table, layout, combat, outcomes, notes = describe_cases(table, settings, combat, reader)
-    usable = outcomes[outcomes.notna() & outcomes.index.isin(table.cases[table.measured] if only is None else only)]
+    known = outcomes.notna().all(axis=1)
+    usable = outcomes[known & outcomes.index.isin(table.cases[table.measured] if only is None else only)]
     measurements = measurements_of(table, layout, usable.index, column_names(layout, table.names))
     sites = sorted({site for labels in measurements.sites.values() for site in labels.tolist() if site})
     if sites and combat.reference is not None and combat.reference not in sites:
@@ -63,11 +65,11 @@ def training_set(
     patients, joined = linked_patients(table, usable.index, features)
     if joined:
         notes.append(f"{joined} patient(s) share a scan with another, and were kept in the same fold as one patient.")
-    dataset = Dataset(measurements, Classes.of(usable, patients, settings), patients)
+    dataset = Dataset(measurements, outcome_of(usable, patients, settings), patients)
     flow = {
         "Rows in the table": len(table),
         "Cases, with readers and sequences merged": len(outcomes),
-        "Cases with an outcome": int(outcomes.notna().sum()),
+        "Cases with an outcome": int(known.sum()),
         "Cases with an outcome and features": len(usable),
         "Patients": len(np.unique(patients)),
     }
@@ -77,7 +79,7 @@ def training_set(
             "Choose among them with --features."
         )
     if left_out := len(outcomes) - len(usable):
-        unknown = int(outcomes.isna().sum())
+        unknown = int((~known).sum())
         notes.append(
             f"{left_out} of {len(outcomes)} cases were left out: {unknown} have no outcome, and {left_out - unknown} "
             "have no features."
@@ -96,48 +98,39 @@ def training_set(
 
 def describe_cases(
     table: FeatureTable, settings: ModelSettings, combat: HarmonizationSettings, reader: str | None
-) -> tuple[FeatureTable, CaseLayout, HarmonizationSettings, pd.Series, list[str]]:
+) -> tuple[FeatureTable, CaseLayout, HarmonizationSettings, pd.DataFrame, list[str]]:
     """All that the columns other than features decide, so that a cohort can be checked before it is measured.
 
     Returns the cleaned table, its layout, ComBat's settings in its spellings, each case's outcome, and notes.
     """
-    named = [settings.outcome, settings.batch or "", *settings.clinical, *combat.covariates, *combat.categorical]
+    refuse_outcome_as_covariate(settings, combat)
+    named = [*settings.outcome_columns, settings.batch or "", *settings.clinical, *combat.covariates]
+    named += combat.categorical
     table = replace(table.without_features([*named, *settings.ignore]), notes=())
     rows = table.rows.assign(reader=table.rows[find_column(table.rows, reader)]) if reader else table.rows
-    outcome, batch = find_column(rows, settings.outcome), batch_column(rows, settings)
-    batch = None if batch == outcome and not settings.batch else batch
+    outcome, batch = [find_column(rows, name) for name in settings.outcome_columns], batch_column(rows, settings)
+    batch = None if batch in outcome and not settings.batch else batch
     clinical = [find_column(rows, name) for name in settings.clinical]
-    if outcome in (batch, *clinical):
-        raise InputError(f"The outcome '{outcome}' cannot also be the site or a clinical column. Name another column.")
+    if twice := [name for name in outcome if name in (batch, *clinical)]:
+        raise InputError(f"The outcome '{twice[0]}' cannot also be the site or a clinical column. Name another column.")
     # A clinical column that is marked as categorical does not become a covariate of ComBat by that.
     categorical = [find_column(rows, name) for name in combat.categorical]
     unasked = set(clinical).difference(find_column(rows, name) for name in combat.covariates)
     combat = respelt(
         replace(combat, categorical=tuple(name for name in categorical if name not in unasked)), rows, batch
     )
-    covariates = [name for name in combat.covariates if name != outcome]
+    covariates = [name for name in combat.covariates if name not in outcome]
     table = replace(table, rows=rows).with_classes(
         [*filter(None, [batch]), *(name for name in categorical if name in clinical)], [*clinical, *covariates]
     )
     layout = CaseLayout(learn_parts(table), learn_clinical(table.rows, clinical), batch, list(combat.covariates))
-    outcomes, notes = outcomes_by_case(table, outcome), list(table.with_classes([outcome]).notes)
+    outcomes = outcomes_by_case(table, settings, notes := list(table.notes))
     notes += filter(None, [assumption_about_patients(table, [*named, *settings.ignore])])
     for column in (*clinical, *covariates):
         table.case_values(column, outcomes.index)
     if averaged := table.require_readers(layout.parts):
         notes.append(f"{averaged} case(s) have several rows, which were averaged. A 'case' column tells lesions apart.")
     return table, layout, combat, outcomes, notes
-
-
-def outcomes_by_case(table: FeatureTable, column: str) -> pd.Series:
-    """Each case's class, in the order of the cases' names."""
-    by_case = table.with_classes([column]).rows[column].set_axis(table.cases).groupby(level=[0, 1])
-    if len(mixed := by_case.nunique().loc[lambda count: count > 1]):
-        raise InputError(
-            f"The rows of one case have different outcomes: {listing(mixed.index.get_level_values(1), 5)}. "
-            "Correct them, or tell a patient's lesions apart in a column 'case'."
-        )
-    return by_case.first()
 
 
 def _with_perturbed(

@@ -33,10 +33,12 @@ class SiteTable:
         cls, table: FeatureTable, columns: ColumnSettings, settings: HarmonizationSettings, labels: Iterable[str] = ()
     ) -> Self:
         """``labels`` are further columns of classes."""
-        named = [columns.outcome, columns.batch or "", *columns.ignore, *settings.covariates, *settings.categorical]
-        table = table.without_features([*named, *labels])
+        refuse_outcome_as_covariate(columns, settings)
+        named = [*columns.outcome_columns, columns.batch or "", *columns.ignore]
+        table = table.without_features([*named, *settings.covariates, *settings.categorical, *labels])
         rows, batch = table.rows, batch_column(table.rows, columns)
-        outcome = find_column(rows, columns.outcome) if columns.outcome != "outcome" or "outcome" in rows else None
+        outcome = columns.class_column
+        outcome = find_column(rows, outcome) if outcome and (outcome != "outcome" or "outcome" in rows) else None
         settings = respelt(settings, rows, batch)
         classed = [name for name in (batch, outcome, *labels, *settings.categorical) if name]
         table = table.with_classes(classed, settings.covariates)
@@ -62,6 +64,15 @@ class SiteTable:
             settings = replace(settings, reference=None)
         combat = ComBat.from_settings(settings, self.outcome or "outcome")
         return combat.fit(cases.features(), batch=sites, covariates=cases.rows[list(settings.covariates)])
+
+
+def refuse_outcome_as_covariate(columns: ColumnSettings, settings: HarmonizationSettings) -> None:
+    """ComBat keeps classes out of its adjustment, but would write a time or an amount into each case's features."""
+    covariates = set(map(name_key, (*settings.covariates, *settings.categorical)))
+    if columns.kind != "classes" and (told := [n for n in columns.outcome_columns if name_key(n) in covariates]):
+        raise InputError(
+            f"'{told[0]}' is the outcome, so as a covariate it would leak into the features. Leave it out."
+        )
 
 
 def batch_column(rows: pd.DataFrame, columns: ColumnSettings) -> str | None:

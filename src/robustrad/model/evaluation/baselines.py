@@ -6,21 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from robustrad.model.dataset import Dataset
+from robustrad.model.dataset import Dataset, size_columns
 from robustrad.model.validation.fitting import Experiment
 from robustrad.model.validation.recipes import list_recipes
 from robustrad.settings.model import ModelSettings
 from robustrad.stats.intervals import Estimate
 from robustrad.tables.measurements import CLINICAL, Measurements
 
-_SIZES = ("shape_MeshVolume", "shape_VoxelVolume", "shape2D_MeshSurface", "shape2D_PixelSurface")
-
 
 def baseline_columns(names: np.ndarray) -> dict[str, np.ndarray]:
     """Which columns hold the volume, and which are clinical, where there are any."""
-    sizes = (np.strings.endswith(names, size) for size in _SIZES)
-    found = {"volume": next(filter(np.any, sizes), None), "clinical": np.strings.startswith(names, CLINICAL)}
-    return {name: columns for name, columns in found.items() if columns is not None and columns.any()}
+    found = {"volume": size_columns(names), "clinical": np.strings.startswith(names, CLINICAL)}
+    return {name: columns for name, columns in found.items() if columns.any()}
 
 
 def baseline_experiments(experiment: Experiment) -> Iterator[tuple[str, Experiment]]:
@@ -30,6 +27,7 @@ def baseline_experiments(experiment: Experiment) -> Iterator[tuple[str, Experime
     if np.ptp(dataset.site_numbers) and chosen.validation != "leave-one-site-out":
         values["site"] = np.hstack([sites[:, None] == np.unique(sites) for sites in dataset.measured.sites.values()])
     settings = ModelSettings(tune=False, threshold="half" if chosen.threshold == "half" else "prevalence")
+    settings = replace(settings, outcome_type=chosen.outcome_type, time=chosen.time, event=chosen.event)
     for name in filter(values.__contains__, ("volume", "site", "clinical")):
         names = np.array([f"{name} {number}" for number in range(values[name].shape[1])])
         plain = Dataset(Measurements(names, values[name] * 1.0), dataset.outcome, dataset.patients)

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from robustrad.model.dataset import Dataset
 from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.model.outcomes.class_intervals import ClassEstimates
 from robustrad.model.outcomes.classes import Classes
-from robustrad.model.outcomes.metrics import auc, measures, rates_by
+from robustrad.model.outcomes.metrics import auc, rates_by
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.model.selectors.catalogue import REDUNDANCY
 from robustrad.model.validation.fitting import ROBUST
@@ -47,6 +48,10 @@ def comparison_tables(evaluation: Evaluation) -> dict[str, pd.DataFrame]:
         tables["selectors_and_classifiers"] = _crossed(validation, "selector", "classifier")
     if len(set(validation.choices("count")) - {None}) > 1:
         tables["feature_counts"] = _crossed(validation.among(lambda recipe: recipe.count is not None), "count")
+    if evaluation.dataset.outcome.kind != "classes":
+        resampled, turned = len(validation.choices("resampler")) > 1, validation.experiment.dataset.turned
+        tables |= {"augmentation": _crossed(validation, "resampler")} if resampled else {}
+        return tables | ({"rotated": _rotated_table(evaluation)} if turned else {})
     if len(validation.choices("resampler")) > 1:
         tables["resampling"] = _resampling_table(validation)
         if len(validation.splits) > 2:
@@ -63,8 +68,8 @@ def classes_of(evaluation: Evaluation) -> Classes:
     return evaluation.dataset.outcome
 
 
-def _values(predictions: Predictions) -> dict[str, float]:
-    return {name: float(values[0]) for name, values in measures(predictions).items()}
+def _values(validation: Validation) -> dict[str, float]:
+    return validation.experiment.dataset.outcome.measures(validation.predictions())
 
 
 def _named(name: str, estimate: Estimate) -> dict[str, float]:
@@ -74,7 +79,7 @@ def _named(name: str, estimate: Estimate) -> dict[str, float]:
 def _configuration_table(evaluation: Evaluation) -> pd.DataFrame:
     published = configurations(evaluation.published) if evaluation.published else {}
     rows: list[dict[str, Any]] = []
-    arms = configurations(evaluation.validation)
+    arms, metric = configurations(evaluation.validation), evaluation.dataset.outcome.metric
     first = evaluation.leading(next(iter(arms.values())).predictions())
     for label, arm in arms.items():
         predictions, inner = arm.predictions(), np.concatenate([tested.inner_metrics for tested in arm.chosen])
@@ -83,11 +88,11 @@ def _configuration_table(evaluation: Evaluation) -> pd.DataFrame:
         row = {
             "configuration": label,
             "classifier": mode(arm.recipes[winner].classifier for winner in arm.winners),
-            "inner_auc": inner.mean(),
-            "inner_auc_sd": inner.std(),
-            **_values(predictions),
-            "auc_low": found.low,
-            "auc_high": found.high,
+            f"inner_{metric}": inner.mean(),
+            f"inner_{metric}_sd": inner.std(),
+            **_values(arm),
+            f"{metric}_low": found.low,
+            f"{metric}_high": found.high,
             **(gain if rows else dict.fromkeys(gain, np.nan)),
         }
         if published:
@@ -115,7 +120,7 @@ def _crossed(validation: Validation, *parts: str) -> pd.DataFrame:
     for label, arm in configurations(validation).items():
         for values in arm.choices(*parts):
             choices = dict(zip(parts, values if len(parts) > 1 else [values], strict=True))
-            rows.append({"configuration": label, **choices, **_values(arm.among(**choices).predictions())})
+            rows.append({"configuration": label, **choices, **_values(arm.among(**choices))})
     return pd.DataFrame(rows)
 
 
@@ -144,7 +149,7 @@ def _resampling_table(validation: Validation) -> pd.DataFrame:
             counts = {"passing": left[ROBUST], "non_redundant": left.get(REDUNDANCY.label, np.nan)}
             counts["inputs"] = np.mean([tested.widths[-1][1] for tested in arm.chosen])
             about = {"amount": amount, "selector": selector, "method": method}
-            rows.append(about | _values(arm.predictions()) | dict(spread) | counts)
+            rows.append(about | _values(arm) | dict(spread) | counts)
     return pd.DataFrame(rows)
 
 
@@ -200,11 +205,26 @@ def _wilcoxon(a: np.ndarray, b: np.ndarray) -> Any:
     return stats.wilcoxon((a - b).round(12), method="asymptotic")
 
 
+def _has_every_angle(dataset: Dataset) -> np.ndarray:
+    return np.all([np.isfinite(values[:, dataset.radiomic]).any(axis=1) for values in dataset.turned.values()], axis=0)
+
+
+def _rotated_table(evaluation: Evaluation) -> pd.DataFrame:
+    """The metrics of a risk or an amount at each angle, and its mean change as a share of its spread."""
+    dataset, rows = evaluation.dataset, []
+    rotated = _has_every_angle(dataset)[evaluation.predictions.case]
+    for label, arm in configurations(evaluation.validation).items() if rotated.any() else ():
+        upright = arm.predictions().take(rotated).outputs[:, 0]
+        for level, angle in enumerate([0.0, *dataset.turned]):
+            turned = arm.predictions(level).take(rotated)
+            change = np.abs(turned.outputs[:, 0] - upright).mean() / (upright.std() or 1)
+            rows.append({"configuration": label, "angle": angle, **dataset.outcome.measures(turned), "change": change})
+    return pd.DataFrame(rows)
+
+
 def _rotation_tables(evaluation: Evaluation) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The metrics at each angle, and their trend with it."""
-    turned, radiomic = evaluation.dataset.turned, evaluation.dataset.radiomic
-    angles = np.array([0.0, *turned])
-    rotated = np.all([np.isfinite(values[:, radiomic]).any(axis=1) for values in turned.values()], axis=0)
+    angles, rotated = np.array([0.0, *evaluation.dataset.turned]), _has_every_angle(evaluation.dataset)
     repeat_of = np.array([split.repeat for split in evaluation.validation.splits])
     curves, trends, leaky = [], [], evaluation.published if leaks(evaluation.settings) else None
     for protocol, validation in (("leak-free", evaluation.validation), ("published (leaky)", leaky)):

@@ -61,12 +61,18 @@ class Evaluation:
         return not np.isnan(self.metrics[self.dataset.outcome.metric]["value"])
 
     @property
+    def rebalanced(self) -> bool:
+        """Whether the learner saw added rows or weights."""
+        resampled = any(self.validation.choices("amount")) and not self.settings.resample_for_selection_only
+        return resampled or self.settings.balance_weights
+
+    @property
     def has_sites(self) -> bool:
         return bool(np.ptp(self.dataset.site_numbers))
 
     @cached_property
     def baselines(self) -> dict[str, Predictions]:
-        """Plain logistic models on the same splits."""
+        """Plain ridge models on the same splits."""
         baselines = {}
         for name, plain in baseline_experiments(self.validation.experiment):
             with suppress(InputError):  # Its columns do not vary in some training fold.
@@ -136,14 +142,11 @@ class Evaluation:
         return against(self.leading(baseline), ours, self.dataset.outcome.chance)
 
     def _by_site(self) -> dict[str, dict[str, Any]]:
-        sites, outcome, by_site = self.dataset.sites, self.dataset.outcome, {}
-        tested = sites[self.predictions.case]
-        for site in np.unique(tested).tolist() if self.has_sites else ():
-            local = self.predictions.take(tested == site)
-            sizes = np.bincount(outcome.strata[np.unique(local.case)], minlength=len(outcome.names)).tolist()
-            counts = dict(zip(outcome.names, sizes, strict=True))
-            by_site[site or "(none)"] = {"classes": counts} | outcome.estimates(local, self.bootstrap)
-        return by_site
+        tested = self.dataset.sites[self.predictions.case]
+        return {
+            site or "(none)": self.dataset.outcome.at_site(self.predictions.take(tested == site), self.bootstrap)
+            for site in (np.unique(tested).tolist() if self.has_sites else ())
+        }
 
     @cached_property
     def features(self) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from robustrad.model.learners.predictors import Blend, Linear, Neighbours, Predictor, Radial
+from robustrad.model.outcomes.classes import ClassLink
 from robustrad.model.pipeline import Pipeline
 from robustrad.tables.measurements import Measurements
 
@@ -24,7 +25,10 @@ def feature_table(pipeline: Pipeline, offered: Measurements, selection_frequency
     """Every column offered: how much it moves the final model, and how often the splits' models used it."""
     rows = np.unique(np.linspace(0, len(offered.values) - 1, _EXPLAINED_CASES).astype(int))
     sample = offered.take(rows).keep(pd.Index(offered.names).get_indexer(pipeline.names))
-    importance = pd.Series(np.abs(contributions(pipeline, sample)).max(axis=2).mean(axis=0), pipeline.needed)
+    judged = None if isinstance(pipeline.decision.link, ClassLink) else 1  # The other outputs follow from the first.
+    importance = pd.Series(
+        np.abs(contributions(pipeline, sample))[:, :, :judged].max(axis=2).mean(axis=0), pipeline.needed
+    )
     table = pd.DataFrame({"feature": offered.names, "in_model": np.isin(offered.names, pipeline.needed)})
     table["importance"] = importance.reindex(offered.names, fill_value=0).to_numpy()
     table["selection_frequency"] = selection_frequency

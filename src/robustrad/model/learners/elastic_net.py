@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from scipy.special import expit
 
 from robustrad.kernel import exact_kernel
+from robustrad.model.outcomes.losses import Loss
 
 _MOST_STEPS = 200
 _MOST_SWEEPS = 2000
@@ -13,39 +13,38 @@ _MOST_SWEEPS = 2000
 
 def elastic_net_path(
     x: np.ndarray,
-    y: np.ndarray,
+    loss: Loss,
     weights: np.ndarray,
     penalties: Iterable[tuple[float, float]],
     *,
-    logistic: bool = True,
     tolerance: float = 2e-4,
 ) -> Iterator[tuple[np.ndarray, float]]:
     """Coefficients and intercept for each ``(l1, l2)``, every fit starting from the one before.
 
-    They minimise the weighted mean loss + l1 |b| + l2 b² / 2, until no gradient is off by more than ``tolerance``.
+    They minimise the weighted mean loss + l1 |b| + l2 b² / 2, until no gradient is off by more than ``tolerance``
+    times the loss's scale.
     """
     features = np.ascontiguousarray(x.T)
-    weights = weights / weights.sum()
-    coefficients, intercept, linear = np.zeros(len(features)), 0.0, np.zeros(len(y))
+    weights, tolerance = weights / weights.sum(), tolerance * loss.scale
+    coefficients, intercept, linear = np.zeros(len(features)), 0.0, np.zeros(len(x))
     for l1, l2 in penalties:
         for _ in range(_MOST_STEPS):
-            fitted = expit(linear) if logistic else linear
-            residual = weights * (y - fitted)
+            residual, curvature = loss.derivatives(linear)
+            residual = weights * residual
             gradient = features @ residual - l2 * coefficients
             used = coefficients != 0
             excess = np.where(used, np.abs(gradient - l1 * np.sign(coefficients)), np.abs(gradient) - l1)
             if max(excess.max(), abs(residual.sum())) < tolerance:
                 break
             working = _working_set(used, excess)
-            curvature = weights * np.maximum(fitted * (1 - fitted), 1e-4) if logistic else weights
+            curvature = weights * np.maximum(curvature, 1e-4 * loss.scale**2)
             step, shift = _newton_step(features[working], coefficients[working], residual, curvature, l1, l2, tolerance)
             change = step @ features[working] + shift
-            # The logistic loss is only near its quadratic model, so a long step could overshoot.
-            length = min(1.0, 4 / max(np.abs(change).max(), 1.0)) if logistic else 1.0
+            length = min(1.0, loss.longest_step / max(np.abs(change).max(), 1.0))
             coefficients[working] += length * step
             intercept += length * shift
             linear = linear + length * change
-        yield coefficients.copy(), intercept
+        yield coefficients.copy(), intercept if loss.has_intercept else 0.0
 
 
 def _working_set(used: np.ndarray, excess: np.ndarray) -> np.ndarray:

@@ -38,3 +38,4 @@ class Learner:
     pairs_rows: bool = False
     """Whether its memory grows with the square of the rows."""
     outcomes: frozenset[str] = frozenset({"classes"})
+    """The kinds of outcome that it can predict."""

@@ -1,6 +1,7 @@
-"""Fitted classifiers, as plain arrays that any later release can read.
+"""Fitted learners, as plain arrays that any later release can read.
 
-Each scores rows in log odds of a class against the rest: one column for two classes, else one for each.
+Each scores rows in log hazards, in an amount's own units, or in log odds of a class against the rest: one column for
+two classes, else one for each.
 """
 
 from dataclasses import dataclass

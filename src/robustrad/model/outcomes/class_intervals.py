@@ -8,7 +8,7 @@ import numpy as np
 from robustrad.model.outcomes.metrics import auc, brier, class_rates, confusion, judged, rates
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.stats.concordance import worth_of_pairs
-from robustrad.stats.intervals import Bootstrap, Estimate, share_estimate, training_inflation
+from robustrad.stats.intervals import Bootstrap, Estimate, share_estimate
 
 
 @dataclass(frozen=True)
@@ -86,14 +86,9 @@ class ClassEstimates:
 
     @cached_property
     def _inflation(self) -> float:
-        if not self.bootstrap.cross_validated:
-            return 1.0
-        by_case = self.predictions.take(np.argsort(self.predictions.case, kind="stable"))
-        cases, classes = len(np.unique(by_case.case)), by_case.outputs.shape[1]
-        repeats = len(by_case.case) // cases
-        groups = (by_case.site * classes + by_case.truth)[::repeats]
-        scores = by_case.outputs[:, judged(by_case.outputs)].reshape(cases, repeats, -1)
-        return training_inflation(scores, groups, max(2, (by_case.split.max() + 1) / repeats))
+        predictions, outputs = self.predictions, self.predictions.outputs
+        groups = predictions.site * outputs.shape[1] + predictions.truth
+        return predictions.inflation(self.bootstrap, outputs[:, judged(outputs)], groups)
 
 
 def _of_mean(trials: np.ndarray) -> float:

@@ -10,16 +10,18 @@ from scipy.special import expit, log_expit, logit, softmax
 
 from robustrad.errors import InputError, suggestion
 from robustrad.model.outcomes.class_intervals import ClassEstimates
-from robustrad.model.outcomes.metrics import auc, fold_aucs
+from robustrad.model.outcomes.losses import Logistic, Loss
+from robustrad.model.outcomes.metrics import auc, fold_aucs, measures
 from robustrad.model.outcomes.positive import plainly_positive
-from robustrad.model.outcomes.protocol import Outcome, Predictions, Trial
+from robustrad.model.outcomes.protocol import SLOPES, Calibration, Outcome, Predictions, Trial
 from robustrad.settings.model import ModelSettings
+from robustrad.stats.association import kruskal_wallis
 from robustrad.stats.folds import patients_by_stratum
 from robustrad.stats.intervals import Bootstrap, Estimate
 from robustrad.wording import listing, name_key
 
 FEWEST_PATIENTS, MOST_CLASSES = 3, 20
-_SLOPES, _NEWTON_STEPS = np.geomspace(0.05, 20, 53), 12
+_NEWTON_STEPS = 12
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class ClassLink:
     slope: float
     offsets: np.ndarray
     cutoffs: np.ndarray
+
+    further_ranges: ClassVar[dict[str, int]] = {}
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         return np.exp(log_probabilities(self.slope * scores + self.offsets))
@@ -81,7 +85,7 @@ class Classes:
             raise InputError(
                 f"The column '{settings.outcome}' has {len(names)} class(es) among the usable cases"
                 f"{': ' + listing(names, 5) if names else ''}. A model needs from 2 to {MOST_CLASSES}: "
-                "name another column with --outcome, or group its values."
+                "name another column with --outcome, or group its values. For amounts, add --outcome-type continuous."
             )
         truth = pd.Index(names).get_indexer(labels)
         if (sizes := patients_by_stratum(truth, patients)).min() < FEWEST_PATIENTS:
@@ -103,6 +107,14 @@ class Classes:
         return self.truth
 
     @property
+    def levels(self) -> np.ndarray:
+        return self.truth
+
+    @property
+    def losses(self) -> list[Loss]:
+        return [Logistic(member) for member in self.targets.T]
+
+    @property
     def targets(self) -> np.ndarray:
         """Ones and zeros: a column for each class, or for the second of two."""
         return np.eye(len(self.names))[self.truth][:, int(len(self.names) == 2) :]
@@ -110,24 +122,30 @@ class Classes:
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, truth=self.truth[rows])
 
-    def of_other_cases(self, cells: pd.Series) -> Self:
+    def of_other_cases(self, cells: pd.DataFrame) -> Self:
+        labels = cells["outcome"]
         known = {name_key(name): position for position, name in enumerate(self.names)}
-        if unknown := [cell for cell in cells.unique() if name_key(cell) not in known]:
+        if unknown := [cell for cell in labels.unique() if name_key(cell) not in known]:
             raise InputError(
                 f"The external table has the outcome '{unknown[0]}', which no training case has. "
                 f"{suggestion(unknown[0], self.names)}"
             )
-        return replace(self, truth=np.array([known[name_key(cell)] for cell in cells], int))
+        return replace(self, truth=np.array([known[name_key(cell)] for cell in labels], int))
+
+    def p_values(self, x: np.ndarray) -> np.ndarray:
+        """Two-sided and asymptotic, corrected for ties. For two classes, Kruskal-Wallis is the Mann-Whitney test."""
+        return np.nan_to_num(kruskal_wallis(x, self.truth), nan=1)
 
     def log_likelihood(self, scores: np.ndarray) -> np.ndarray:
         return log_probabilities(scores)[:, np.arange(len(self.truth)), self.truth].sum(axis=1)
 
-    def fit_link(self, seen: np.ndarray, threshold: str, trial: Trial | None, calibrate: bool) -> ClassLink:
+    def fit_link(self, calibration: Calibration) -> ClassLink:
+        seen, threshold, trial = calibration.seen, calibration.threshold, calibration.trial
         shares, seen = np.bincount(self.truth) / len(self.truth), seen / seen.sum()
         # Balancing is meant to move the boundary, so one half is taken among the classes as the learner saw them.
         cutoffs = shares / seen / np.sum(shares / seen) if threshold == "half" else shares
         slope, offsets = 1.0, (logit(shares) - logit(seen))[int(len(shares) == 2) :]
-        if trial and calibrate:
+        if trial and calibration.wanted:
             slope, offsets = _calibration(trial.scores[0], trial.outcome)
         link = ClassLink(list(self.names), slope, offsets, cutoffs)
         if trial and threshold == "youden" and len(cutoffs) == 2:
@@ -140,6 +158,9 @@ class Classes:
     def fold_metrics_of_scores(self, scores: np.ndarray, trial: Trial) -> np.ndarray:
         return self.fold_metrics(log_probabilities(scores), trial)
 
+    def measures(self, predictions: Predictions) -> dict[str, float]:
+        return {name: float(values[0]) for name, values in measures(predictions).items()}
+
     def leading_estimate(self, predictions: Predictions, bootstrap: Bootstrap) -> Estimate:
         return ClassEstimates(predictions, bootstrap).auc()
 
@@ -151,6 +172,10 @@ class Classes:
             for member, name in enumerate(self.names)
         }
         return overall | {"by_class": by_class}
+
+    def at_site(self, predictions: Predictions, bootstrap: Bootstrap) -> dict[str, Any]:
+        sizes = np.bincount(self.truth[np.unique(predictions.case)], minlength=len(self.names)).tolist()
+        return {"classes": dict(zip(self.names, sizes, strict=True))} | self.estimates(predictions, bootstrap)
 
     def describe(self, predictions: Predictions, bootstrap: Bootstrap) -> dict[str, Any]:
         found, names = ClassEstimates(predictions, bootstrap), self.names
@@ -190,10 +215,10 @@ def _calibration(scores: np.ndarray, outcome: Outcome) -> tuple[float, np.ndarra
     members = np.eye(len(outcome.names))[outcome.truth]
     doubt = 1 / (members @ members.sum(axis=0) + 2)[:, None]
     targets = members * (1 - doubt) + (1 - members) * doubt / (members.shape[1] - 1)
-    shares, scaled = targets.mean(axis=0)[-scores.shape[1] :], _SLOPES[:, None, None] * scores
+    shares, scaled = targets.mean(axis=0)[-scores.shape[1] :], SLOPES[:, None, None] * scores
     # Newton's method finds the offsets that make the mean probabilities right, from where their counts would be.
     cuts = [np.quantile(column, 1 - share) for column, share in zip(scores.T, shares, strict=True)]
-    offsets = -_SLOPES[:, None, None] * np.array(cuts)
+    offsets = -SLOPES[:, None, None] * np.array(cuts)
     for _ in range(_NEWTON_STEPS):
         fitted = expit(scaled + offsets)
         step = (shares - fitted.mean(axis=1)) / ((fitted * (1 - fitted)).mean(axis=1) + 1e-9)
@@ -203,7 +228,7 @@ def _calibration(scores: np.ndarray, outcome: Outcome) -> tuple[float, np.ndarra
     # The floor keeps one wild score on the wrong side from flattening all the others.
     logs = np.maximum(log_probabilities(scaled + offsets), np.log(1e-3))
     best = np.argmax(np.tensordot(logs, targets, 2))
-    return float(_SLOPES[best]), offsets[best, 0]
+    return float(SLOPES[best]), offsets[best, 0]
 
 
 def _youden(probability: np.ndarray, positive: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ def auc(predictions: Predictions, weights: np.ndarray | None = None, members: ra
     folds, by_class = [predictions.take(fold) for fold in predictions.folds], []
     for c in members or judged(predictions.outputs):
         counts = [concordance(fold.outputs[:, c], fold.truth == c, weights[:, fold.case], fold.site) for fold in folds]
-        by_class.append(_share(*np.sum(counts, axis=0)))
+        by_class.append(share(*np.sum(counts, axis=0)))
     return _mean_of_defined(np.transpose(by_class))
 
 
@@ -43,8 +43,12 @@ def confusion(predictions: Predictions, weights: np.ndarray | None = None) -> np
 
 def brier(predictions: Predictions, weights: np.ndarray | None = None) -> np.ndarray:
     errors = (predictions.outputs - np.eye(predictions.outputs.shape[1])[predictions.truth]) ** 2
-    mean = errors[:, judged(errors)].mean(axis=1)
-    return _share(*_summed(predictions, np.column_stack([mean, np.ones(len(mean))]), weights).T)
+    return mean_over_cases(predictions, errors[:, judged(errors)].mean(axis=1), weights)
+
+
+def mean_over_cases(predictions: Predictions, values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """For each row of weights, the mean of the entries' values. A case tested several times counts once in all."""
+    return share(*_summed(predictions, np.column_stack([values, np.ones(len(values))]), weights).T)
 
 
 def measures(predictions: Predictions, weights: np.ndarray | None = None) -> dict[str, np.ndarray]:
@@ -58,10 +62,10 @@ def class_rates(counts: np.ndarray) -> dict[str, np.ndarray]:
     hits, actual, called = np.diagonal(counts, axis1=1, axis2=2), counts.sum(axis=2), counts.sum(axis=1)
     total = actual.sum(axis=1, keepdims=True)
     return {
-        "sensitivity": _share(hits, actual),
-        "specificity": _share(total - actual - called + hits, total - actual),
-        "precision": _share(hits, called),
-        "f1": _share(2 * hits, actual + called),
+        "sensitivity": share(hits, actual),
+        "specificity": share(total - actual - called + hits, total - actual),
+        "precision": share(hits, called),
+        "f1": share(2 * hits, actual + called),
     }
 
 
@@ -69,7 +73,7 @@ def rates(counts: np.ndarray) -> dict[str, np.ndarray]:
     """The metrics of each confusion matrix. With more than two classes, each is the mean of one against the rest."""
     by_class = class_rates(counts)
     return {
-        "accuracy": _share(np.trace(counts, axis1=1, axis2=2), counts.sum(axis=(1, 2))),
+        "accuracy": share(np.trace(counts, axis1=1, axis2=2), counts.sum(axis=(1, 2))),
         "balanced_accuracy": _mean_of_defined(by_class["sensitivity"]),
         **{name: _mean_of_defined(values[:, judged(counts)]) for name, values in by_class.items()},
     }
@@ -107,9 +111,9 @@ def _summed(predictions: Predictions, values: np.ndarray, weights: np.ndarray | 
     return weights @ means
 
 
-def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return part / np.where(whole > 1e-9, whole, np.nan)
 
 
 def _mean_of_defined(values: np.ndarray) -> np.ndarray:
-    return _share(np.nansum(values, axis=1), np.count_nonzero(~np.isnan(values), axis=1))
+    return share(np.nansum(values, axis=1), np.count_nonzero(~np.isnan(values), axis=1))

@@ -5,7 +5,7 @@ from scipy.special import bdtr, bdtrc
 
 from robustrad.model.learners.trees import Sorted, grow_forest
 from robustrad.model.outcomes.protocol import Outcome
-from robustrad.model.validation.resampling import balanced_weights
+from robustrad.model.validation.resampling import selection_weights
 
 ROUNDS, TREES, DEPTH = 100, 200, 5
 _FEWEST_SHADOWS = 5
@@ -14,7 +14,7 @@ _SIGNIFICANCE = 0.05
 
 def boruta(x: np.ndarray, outcome: Outcome, random: np.random.Generator) -> np.ndarray:
     """The confirmed columns."""
-    features, targets, weights = Sorted.of(x), outcome.targets, balanced_weights(outcome.strata)
+    features, targets, weights = Sorted.of(x), outcome.targets, selection_weights(outcome)
     hits, verdict = np.zeros(x.shape[1], int), np.zeros(x.shape[1], int)
     for rounds in range(1, ROUNDS + 1):
         standing = np.flatnonzero(verdict >= 0)

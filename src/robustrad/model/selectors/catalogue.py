@@ -1,19 +1,22 @@
 """Every selector: its steps, its limits and its description."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from robustrad.model.learners.elastic_net import elastic_net_path
+from robustrad.model.outcomes.losses import Squared
+from robustrad.model.outcomes.protocol import Outcome
 from robustrad.model.selectors import ranking
 from robustrad.model.selectors.boruta import boruta
 from robustrad.model.selectors.mrmr import first_distinct, mrmr
 from robustrad.model.selectors.projection import Projection
 from robustrad.model.selectors.selection import Chain, Random, Step
-from robustrad.model.validation.resampling import Training, balanced_weights
+from robustrad.model.validation.resampling import Training, selection_weights
 from robustrad.settings import model as settings
+from robustrad.settings.model import EVERY_KIND
 from robustrad.stats.components import spectrum
 from robustrad.stats.folds import inner_folds
 
@@ -45,10 +48,10 @@ class Selector:
         return (*self.steps, Step("best", "Best ranked", _first, count))
 
 
-def _test(description: str, key: str, p_values: Callable) -> Selector:
+def _test(description: str, key: str, p_values: Callable[[Outcome, np.ndarray], np.ndarray]) -> Selector:
     def significant(training: Training, _: Any, __: Random) -> np.ndarray:
         measured = training.without_added()  # Added rows are no new evidence.
-        return np.flatnonzero(p_values(measured.x, measured.outcome.strata) < _SIGNIFICANCE)
+        return np.flatnonzero(p_values(measured.outcome, measured.x) < _SIGNIFICANCE)
 
     return Selector(f"{description} (p < {_SIGNIFICANCE})", (Step("test", "Significant", significant, key),))
 
@@ -73,38 +76,41 @@ def _boruta(training: Training, _: Any, random: Random) -> np.ndarray:
 
 
 def _lasso(training: Training, _: Any, random: Random) -> np.ndarray:
-    """The penalty has the best log loss on held-out patients, whose copies and interpolations leave training too."""
-    x, y, measured = training.x, training.outcome.strata, training.without_added()
-    penalties = [(1 / (cost * len(y)), 0.0) for cost in _LASSO_COSTS]
-    weights, patients = balanced_weights(y), measured.parents[:, 0]
+    """The penalty has the least loss on held-out patients, whose copies and interpolations leave training too."""
+    x, outcome, measured = training.x, training.outcome, training.without_added()
+    penalties = [(outcome.losses[0].scale / (cost * len(x)), 0.0) for cost in _LASSO_COSTS]
+    weights, patients = selection_weights(outcome), measured.parents[:, 0]
     folds = [
-        (~np.isin(training.parents, patients[test]).any(axis=1), np.flatnonzero(test))
+        (np.flatnonzero(~np.isin(training.parents, patients[test]).any(axis=1)), np.flatnonzero(test))
         for test in inner_folds(measured.outcome.strata, patients, _LASSO_FOLDS, random())
     ]
-    test_weights = balanced_weights(measured.outcome.strata)
+    test_weights = selection_weights(measured.outcome)
     chosen = np.zeros(x.shape[1], bool)
-    for target in training.outcome.targets.T:
+    for column, loss in enumerate(outcome.losses):
         losses: list[float] = []
-        paths = [elastic_net_path(x[train], target[train], weights[train], penalties) for train, _ in folds]
+        paths = [
+            elastic_net_path(x[train], outcome.take(train).losses[column], weights[train], penalties)
+            for train, _ in folds
+        ]
         for fits in zip(*paths, strict=True):
             losses.append(0.0)
             for (_, test), (coefficients, intercept) in zip(folds, fits, strict=True):
                 score = x[test] @ coefficients + intercept
-                losses[-1] += test_weights[test] @ (np.logaddexp(0, score) - target[test] * score)
+                losses[-1] += outcome.take(test).losses[column].total(score, test_weights[test])
             # Weaker penalties only overfit further, and are by far the slowest to fit.
             if len(losses) - np.argmin(losses) > _LASSO_PATIENCE and any(fit[0].any() for fit in fits):
                 break
-        *_, (coefficients, _) = elastic_net_path(x, target, weights, penalties[: np.argmin(losses or [0]) + 1])
+        *_, (coefficients, _) = elastic_net_path(x, loss, weights, penalties[: np.argmin(losses or [0]) + 1])
         chosen |= coefficients != 0
     return np.flatnonzero(chosen)
 
 
 def _elastic_net(training: Training, _: Any, __: Random) -> np.ndarray:
-    """The largest coefficients of a linear regression on each class."""
+    """The largest coefficients of a linear regression on each of the outcome's targets."""
     penalties = [(_NET_L1 * warm_start, _NET_L2) for warm_start in (9, 3, 1)]
-    size = np.zeros(training.x.shape[1])
+    size, weights = np.zeros(training.x.shape[1]), np.ones(len(training.x))
     for target in training.outcome.targets.T:
-        *_, (coefficients, _) = elastic_net_path(training.x, target, np.ones(len(target)), penalties, logistic=False)
+        *_, (coefficients, _) = elastic_net_path(training.x, Squared(target), weights, penalties, tolerance=1e-4)
         size = np.maximum(size, np.abs(coefficients))
     return np.sort(np.argsort(-size, kind="stable")[: min(_NET_MOST, np.count_nonzero(size))])
 
@@ -127,25 +133,29 @@ def _standardised(training: Training, _: Any, __: Random) -> Projection:
 
 
 REDUNDANCY = Step("redundancy", "Not redundant", _non_redundant, screens=True)
-_MANN_WHITNEY = _test("the Mann-Whitney test", "mann-whitney", ranking.mann_whitney)
+_MANN_WHITNEY = _test("the Mann-Whitney test", "mann-whitney", lambda outcome, x: outcome.p_values(x))
+_UNIVARIATE = _test("a test of each feature alone", "univariate", lambda outcome, x: outcome.p_values(x))
 _LASSO, _BORUTA = Step("lasso", "Chosen by the LASSO", _lasso), Step("boruta", "Confirmed by Boruta", _boruta)
 _PCA = Step("pca", "Principal components", _components)
 
 SELECTORS: dict[settings.Selector, Selector] = {
-    "none": Selector("no selector", ()),
+    "none": Selector("no selector", (), outcomes=EVERY_KIND),
     "mann-whitney": _MANN_WHITNEY,
-    "anova": _test("one-way ANOVA", "anova", ranking.anova),
-    "lasso": Selector("the LASSO (penalty by cross-validated log loss)", (_LASSO,)),
+    "anova": _test("one-way ANOVA", "anova", lambda outcome, x: ranking.anova(x, outcome.strata)),
+    "univariate": replace(_UNIVARIATE, outcomes=EVERY_KIND),
+    "lasso": Selector("the LASSO (penalty by cross-validated loss)", (_LASSO,), outcomes=EVERY_KIND),
     "elastic-net": Selector(
         f"a linear elastic net (α = 0.01, L1 ratio 0.9, at most {_NET_MOST} features)",
         (Step("elastic-net", "Chosen by the elastic net", _elastic_net),),
+        outcomes=EVERY_KIND,
     ),
-    "boruta": Selector("Boruta", (_BORUTA,)),
+    "boruta": Selector("Boruta", (_BORUTA,), outcomes=EVERY_KIND),
     "lasso+boruta": Selector(
         "the intersection of the LASSO and Boruta",
         (Step("lasso+boruta", "Chosen by the LASSO and Boruta", (_LASSO, _BORUTA)),),
+        outcomes=EVERY_KIND,
     ),
-    "pca": Selector(f"PCA ({_PCA_VARIANCE:.0%} of the variance)", (_PCA,)),
+    "pca": Selector(f"PCA ({_PCA_VARIANCE:.0%} of the variance)", (_PCA,), outcomes=EVERY_KIND),
     "sslasso": Selector("the Mann-Whitney test followed by the LASSO", (*_MANN_WHITNEY.steps, _LASSO)),
     "sspca": Selector("the Mann-Whitney test followed by PCA", (*_MANN_WHITNEY.steps, _PCA)),
     "inf-fs": _ranker("Inf-FS", "inf-fs", ranking.inf_fs, "features"),

@@ -5,8 +5,6 @@ from scipy.spatial.distance import cdist
 from scipy.special import betainc, xlogy
 from scipy.stats import rankdata
 
-from robustrad.stats.association import kruskal_wallis
-
 _RELIEF_NEIGHBOURS = 20
 
 
@@ -16,11 +14,6 @@ def anova(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     between = sum((y == member).sum() * centred[y == member].mean(axis=0) ** 2 for member in classes)
     explained = np.minimum(_ratio(between, (centred**2).sum(axis=0)), 1)
     return np.nan_to_num(betainc((len(y) - len(classes)) / 2, (len(classes) - 1) / 2, 1 - explained), nan=1)
-
-
-def mann_whitney(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Two-sided asymptotic p-values, corrected for ties. For two classes, Kruskal-Wallis is that test."""
-    return np.nan_to_num(kruskal_wallis(x, y), nan=1)
 
 
 def fisher(x: np.ndarray, y: np.ndarray) -> np.ndarray:

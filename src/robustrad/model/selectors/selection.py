@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from robustrad.model.selectors.projection import Projection
-from robustrad.model.selectors.ranking import mann_whitney
 from robustrad.model.validation.resampling import Training
 from robustrad.randomness import generator
 
@@ -78,4 +77,4 @@ class Selections:
         if len(found):
             return Projection(found), False
         measured = training.without_added()
-        return Projection(mann_whitney(measured.x, measured.outcome.strata).argmin(axis=0, keepdims=True)), True
+        return Projection(measured.outcome.p_values(measured.x).argmin(axis=0, keepdims=True)), True

@@ -8,12 +8,12 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.harmonization.combat import ComBat
-from robustrad.model.dataset import Dataset
-from robustrad.model.learners.classifiers import LEARNERS, ridge
+from robustrad.model.dataset import Dataset, size_columns
+from robustrad.model.learners.catalogue import LEARNERS, ridge
 from robustrad.model.learners.clinical import blended
 from robustrad.model.learners.learner import Learner, Problem
 from robustrad.model.learners.predictors import Linear, Predictor, trimmed
-from robustrad.model.outcomes.protocol import Outcome, Trial
+from robustrad.model.outcomes.protocol import Calibration, Outcome, Trial
 from robustrad.model.pipeline import Decision
 from robustrad.model.preparation import Preparation
 from robustrad.model.selectors.projection import Projection
@@ -43,9 +43,18 @@ class Experiment:
         return feature_groups(self.dataset.measured.names, self.recipes)
 
     @cached_property
+    def apart(self) -> np.ndarray:
+        """The columns with a model of their own: the clinical ones, and for survival a volume in every feature set."""
+        apart = ~self.dataset.radiomic
+        if self.settings.kind == "survival" and self.settings.keep_volume and not self.settings.max_features:
+            with_volume = apart | size_columns(self.dataset.measured.names) & np.all([*self.groups.values()], axis=0)
+            return with_volume if all((group & ~with_volume).any() for group in self.groups.values()) else apart
+        return apart
+
+    @cached_property
     def blends(self) -> bool:
-        """Whether there are clinical columns beside the features."""
-        return bool(self.dataset.radiomic.any() and not self.dataset.radiomic.all())
+        """Whether there are such columns beside the features."""
+        return bool(self.apart.any() and not self.apart.all())
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,8 @@ class Fit:
     seen: np.ndarray
     """The weight of each stratum in the fit. Without resampling or weights, that is its count in ``outcome``."""
     clinical: tuple[np.ndarray, Linear] | None
+    prepared: np.ndarray
+    """The training cases' prepared values."""
 
     def decide(self, trial: Trial | None, threshold: str) -> tuple[Decision, np.ndarray]:
         """The tuned model, and its leading metric in each inner fold. Without a trial there is nothing to tune."""
@@ -69,11 +80,13 @@ class Fit:
         # Inputs that the predictor ignores are dropped, so that nobody has to compute them.
         used, predictor = trimmed(predictor, projection.width)
         projection = projection if len(used) == projection.width else projection.then(Projection(used))
-        calibrate = self.learner.needs_calibration or not np.allclose(self.seen, np.bincount(self.outcome.strata))
+        counts = np.bincount(self.outcome.strata)
+        calibrate = self.learner.needs_calibration or not np.array_equal(self.seen.round(6), counts)
         if self.clinical:
             predictor, trial = blended(predictor, self.clinical[1], trial)
             projection, calibrate = projection.beside(self.clinical[0]), True
-        link = self.outcome.fit_link(self.seen, threshold, trial, calibrate)
+        calibration = Calibration(self.seen, threshold, trial, calibrate, lambda: predictor(projection(self.prepared)))
+        link = self.outcome.fit_link(calibration)
         inner = trial.outcome.fold_metrics(link(trial.scores[0]), trial) if trial else np.array([np.nan])
         return Decision(projection, predictor, link), inner
 
@@ -102,7 +115,8 @@ class Fitter:
     @cached_property
     def columns(self) -> np.ndarray:
         """The columns that are prepared."""
-        return np.flatnonzero(self.robust & np.any(list(self.experiment.groups.values()), axis=0))
+        offered = np.any(list(self.experiment.groups.values()), axis=0)
+        return np.flatnonzero(self.robust & offered | self.experiment.apart)
 
     def prepare(self, harmonised: bool, rows: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
         """Any cases' prepared values: as measured, or from other ``values`` of all the cases."""
@@ -122,18 +136,20 @@ class Fitter:
         problem = Problem(training.x, training.outcome, weights, training.measured, settings.tune, random)
         outcome, seen = self.experiment.dataset.outcome.take(self.rows), np.bincount(training.outcome.strata, weights)
         clinical = self.clinical if self.experiment.blends else None
-        return Fit(selected, learner, learner.fit(problem), outcome, seen, clinical)
+        return Fit(
+            selected, learner, learner.fit(problem), outcome, seen, clinical, self.training(recipe.harmonised)[1]
+        )
 
     @cached_property
     def clinical(self) -> tuple[np.ndarray, Linear]:
-        """The places of the clinical columns among the prepared ones, and their model. No selector sees them."""
+        """The places of the columns set apart among the prepared ones, and their model. No selector sees them."""
         dataset, prepared = self.experiment.dataset, self.training(self.experiment.recipes[0].harmonised)[1]
-        columns = np.flatnonzero(~dataset.radiomic[self.columns])
+        columns = np.flatnonzero(self.experiment.apart[self.columns])
         return columns, ridge(prepared[:, columns], dataset.outcome.take(self.rows), np.ones(len(self.rows)))
 
     def protected(self) -> np.ndarray | None:
         """The training outcomes. They guide ComBat's fit, lest it take the disease for the site, and adjust no case."""
-        return self.experiment.dataset.outcome.strata[self.rows]
+        return self.experiment.dataset.outcome.take(self.rows).levels
 
     def training(self, harmonised: bool) -> tuple[Preparation, np.ndarray]:
         """The preparation, and the training cases as it prepares them."""
@@ -160,7 +176,7 @@ class Fitter:
 
     def _start(self, recipe: Recipe) -> Selected:
         dataset, group = self.experiment.dataset, self.experiment.groups[recipe.features, recipe.sequence]
-        group = group & dataset.radiomic if self.experiment.blends else group
+        group = group & ~self.experiment.apart if self.experiment.blends else group
         preparation, prepared = self.training(recipe.harmonised)
         columns = np.flatnonzero(group[self.columns] & (preparation.gain > 0))
         if not len(columns):

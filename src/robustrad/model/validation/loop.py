@@ -81,7 +81,7 @@ def _try_recipes(experiment: Experiment, rows: np.ndarray, seed_key: SeedKey, ne
     dataset, recipes = experiment.dataset, experiment.recipes
     random = generator(experiment.seed, "inner folds", *seed_key)
     count = experiment.settings.inner_folds
-    tests = inner_folds(dataset.outcome.strata[rows], kept_together(dataset, rows, count), count, random)
+    tests = inner_folds(dataset.outcome.take(rows).strata, kept_together(dataset, rows, count), count, random)
     if not tests:
         raise InputError("A training fold has too few patients of each class to split again. Add patients.")
     scores: list[list[np.ndarray]] = [[] for _ in recipes]

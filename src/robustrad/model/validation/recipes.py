@@ -1,20 +1,22 @@
 """The pipelines that a study compares: every combination of the lists in its settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 
 from robustrad.errors import InputError
 from robustrad.model.dataset import Dataset
-from robustrad.model.learners.classifiers import LEARNERS
+from robustrad.model.learners.catalogue import LEARNERS
 from robustrad.model.selectors.catalogue import SELECTORS, among_components, screening
 from robustrad.model.selectors.selection import Chain
 from robustrad.model.validation.resampling import COPIES
 from robustrad.settings.catalogue import AVERAGED, PATCH, QUANTIZED, ImageType, image_kind, split_name
 from robustrad.settings.model import Amount, Classifier, FeatureSet, ModelSettings, Resampler, Selector
 from robustrad.tables.measurements import CLINICAL, belongs
+from robustrad.wording import either
 
 MOST_RECIPES = 20_000
 MOST_PAIRED = 16_000
@@ -117,13 +119,17 @@ def list_recipes(dataset: Dataset, settings: ModelSettings) -> list[Recipe]:
             "Resampling by perturbation needs features of strongly perturbed contours. "
             "Train on the table that 'robustrad perturb --augmentation-draws 1' writes."
         )
-    declared: list[tuple[str, frozenset[str]]] = [(name, LEARNERS[name].outcomes) for name in settings.classifiers]
-    declared += [(name, SELECTORS[name].outcomes) for name in settings.selectors]
+    declared: list[tuple[str, frozenset[str]]] = [(name, LEARNERS[name].outcomes) for name in settings.learners]
+    declared += [(name, SELECTORS[name].outcomes) for name in (*settings.selectors, settings.screen)]
     if unfit := [name for name, kinds in declared if dataset.outcome.kind not in kinds]:
-        raise InputError(f"'{unfit[0]}' does not suit an outcome of the kind '{dataset.outcome.kind}'. Leave it out.")
+        table: Mapping[Any, Any] = LEARNERS if unfit[0] in LEARNERS else SELECTORS
+        suited = either(name for name, entry in table.items() if dataset.outcome.kind in entry.outcomes)
+        raise InputError(f"'{unfit[0]}' does not suit an outcome of the kind '{dataset.outcome.kind}'. Use {suited}.")
     prefixes = sorted({name.rpartition("__")[0] for name in dataset.measured.names[dataset.radiomic].tolist()} - {""})
     several_sites = any(len(set(sites) - {""}) > 1 for sites in dataset.measured.sites.values())
-    methods = [(name, None if name == "none" else size) for name in settings.resamplers for size in settings.amounts]
+    methods = [
+        (name, None if name == "none" else size) for name in settings.resamplers for size in settings.added_amounts
+    ]
     counts: dict[bool, list] = {True: sorted(settings.feature_counts), False: [None]}
     combinations = product(
         settings.feature_sets,
@@ -132,7 +138,7 @@ def list_recipes(dataset: Dataset, settings: ModelSettings) -> list[Recipe]:
         methods,
         settings.redundancy or [None],
         [(name, count) for name in settings.selectors for count in counts[SELECTORS[name].ranks]],
-        settings.classifiers,
+        settings.learners,
     )
     recipes = [
         Recipe(features, sequence, combat, method, amount, limit, selector, count, learner)
@@ -152,10 +158,10 @@ def _check_size(dataset: Dataset, settings: ModelSettings) -> None:
     growth = max(
         (1 + COPIES if amount == "augment" else len(sizes) * sizes.max() / len(dataset)) if method != "none" else 1
         for method in settings.resamplers
-        for amount in settings.amounts
+        for amount in settings.added_amounts
     )
     by_row = {*settings.resamplers} & {"smote", "adasyn"} | {
-        *(name for name in settings.classifiers if LEARNERS[name].pairs_rows),
+        *(name for name in settings.learners if LEARNERS[name].pairs_rows),
         *(name for name in settings.selectors if SELECTORS[name].pairs == "training rows"),
     }
     by_column = {name for name in settings.selectors if SELECTORS[name].pairs == "features" and not settings.components}

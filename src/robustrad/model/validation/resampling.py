@@ -40,6 +40,11 @@ def balanced_weights(strata: np.ndarray) -> np.ndarray:
     return len(strata) / (len(sizes) * sizes[strata])
 
 
+def selection_weights(outcome: Outcome) -> np.ndarray:
+    """Selectors give every class the same say. Events and amounts count as they come."""
+    return balanced_weights(outcome.strata) if outcome.kind == "classes" else np.ones(len(outcome.truth))
+
+
 def resample(
     training: Training,
     method: Resampler,

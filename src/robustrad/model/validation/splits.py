@@ -63,7 +63,7 @@ def kept_together(dataset: Dataset, rows: np.ndarray, folds: int) -> np.ndarray:
     size = np.bincount(site)[site]
     tiny = (size > 1) & (size < 2 * folds) & (size <= len(first) / (2 * folds))
     groups = np.where(tiny[patient], -1 - site[patient], patients)
-    return groups if patients_by_stratum(dataset.outcome.strata[rows], groups).min() >= max(folds, 3) else patients
+    return groups if patients_by_stratum(dataset.outcome.take(rows).strata, groups).min() >= max(folds, 3) else patients
 
 
 def _sites_to_leave_out(dataset: Dataset) -> list[str]:

@@ -7,7 +7,8 @@ from robustrad.model.evaluation.comparisons import classes_of
 from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.report.blocks import Block, Section, Table
 from robustrad.report.model.figures import roc_chart
-from robustrad.report.model.summary import added_value_sentences, interval
+from robustrad.report.model.presenter import interval
+from robustrad.report.model.summary import added_value_sentences
 
 
 def added_value_sections(evaluation: Evaluation) -> list[Section]:

@@ -9,9 +9,12 @@ import pandas as pd
 
 from robustrad.model.evaluation.comparisons import FOLD_METRICS, classes_of, configurations, resampling_arms
 from robustrad.model.evaluation.evaluation import Evaluation
+from robustrad.model.outcomes.protocol import Outcome
 from robustrad.report.blocks import Block, Figure, Section, Table
+from robustrad.report.model.classes import metric_titles
 from robustrad.report.model.figures import SQUARE, draw_grid, legend, roc_chart
-from robustrad.report.model.summary import interval, metric_titles
+from robustrad.report.model.presenter import Presenter, interval
+from robustrad.report.model.presenters import presenter_of
 from robustrad.report.style import GREY
 
 if TYPE_CHECKING:
@@ -19,8 +22,10 @@ if TYPE_CHECKING:
 
 _NAMES = {
     "auc": "AUC",
-    "auc_gain": "Gain",
-    "inner_auc": "Inner AUC",
+    "c_index": "C-index",
+    "r2": "R²",
+    "mae": "MAE",
+    "rmse": "RMSE",
     "leaky_auc": "Leaky AUC",
     "published_inner_auc": "As published: training CV",
     "published_auc": "As published: test",
@@ -33,11 +38,21 @@ _MOST_CURVES = 8
 
 
 def comparison_sections(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> Iterator[Section]:
-    usual = {new: old for old, new in classes_of(evaluation).renamed_metrics.items()}
+    presenter, has_classes = presenter_of(evaluation), evaluation.dataset.outcome.kind == "classes"
+    usual = {new: old for old, new in classes_of(evaluation).renamed_metrics.items()} if has_classes else {}
     usual |= {f"{new}_sd": f"{old}_sd" for new, old in usual.items()}
     tables = {name: table.rename(columns=usual) for name, table in tables.items()}
     if "configurations" in tables:
-        yield Section("Comparison of pipelines", [*_configurations(evaluation, tables), *_grids(tables)])
+        yield Section("Comparison of pipelines", [*_configurations(presenter, tables), *_grids(presenter, tables)])
+    if "augmentation" in tables:
+        caption = "On the same folds. Copies from perturbed contours stay with their patient, and are never scored."
+        yield Section("Augmentation by contours", [Table(_titled(tables["augmentation"]), caption)])
+    if len(tables.get("rotated", ())):
+        caption = (
+            "Each model was trained on unrotated lesions, and tested on its held-out patients at every angle. "
+            f"The change is that of a case's {presenter.output}, on average, in standard deviations between cases."
+        )
+        yield Section("The model under rotation", [Table(_titled(tables["rotated"]), caption)])
     if "resampling" in tables:
         yield Section("Comparison of resampling methods", list(_resampling(evaluation, tables)))
     if len(tables.get("angles", ())):
@@ -55,8 +70,9 @@ def _intervals(table: pd.DataFrame, name: str, form: str = ".2f") -> list[str]:
     ]
 
 
-def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
-    table = tables["configurations"]
+def _configurations(presenter: Presenter, tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
+    table, evaluation, title = tables["configurations"], presenter.evaluation, presenter.title
+    metric, has_classes = evaluation.dataset.outcome.metric, evaluation.dataset.outcome.kind == "classes"
     yield (
         f"{len(evaluation.validation.recipes):,} pipelines competed, "
         "and each split's inner folds chose one: that is the result above. "
@@ -65,38 +81,44 @@ def _configurations(evaluation: Evaluation, tables: Mapping[str, pd.DataFrame]) 
     )
     if len(table) == 1:
         return
-    aucs = table[["configuration"]].assign(
-        auc=_intervals(table, "auc"),
-        auc_gain=_intervals(table, "gain", "+.3f"),
+    leading = table[["configuration"]].assign(
+        **{metric: _intervals(table, metric)},
+        gain=_intervals(table, "gain", "+.3f"),
         **table.filter(["leaky_auc", "published_inner_auc", "published_auc"]).round(2),
     )
-    yield Table(_titled(aucs), "The AUC on held-out patients, and its gain over the first row's on the same folds.")
-    others = table[["configuration", "classifier"]].assign(
-        inner_auc=[f"{mean:.2f}±{sd:.2f}" for mean, sd in zip(table["inner_auc"], table["inner_auc_sd"], strict=True)],
-        **table[["accuracy", "sensitivity", "specificity", "precision", "f1"]].round(2),
+    yield Table(
+        _titled(leading), f"The {title} on held-out patients, and its gain over the first row's on the same folds."
     )
-    caption = "The classifier most often chosen, the winner's optimistic inner AUC (± SD), and the held-out metrics."
-    yield Table(_titled(others, metric_titles(classes_of(evaluation))), caption)
+    inner = [f"{mean:.2f}±{sd:.2f}" for mean, sd in table[[f"inner_{metric}", f"inner_{metric}_sd"]].to_numpy()]
+    further = table.filter(["accuracy", "sensitivity", "specificity", "precision", "f1"]).round(2)
+    others = table[["configuration", "classifier"]].assign(inner=inner, **further, **table.filter(["mae", "rmse"]))
+    caption = f"The model most often chosen, the winner's optimistic inner {title} (± SD), and any held-out metrics."
+    titles = metric_titles(classes_of(evaluation)) if has_classes else {"classifier": "Model"}
+    yield Table(_titled(others, titles | {"inner": f"Inner {title}"}), caption)
     if not evaluation.settings.components:
         yield Table(
             tables["selected_images"].round(1).rename(columns={"image": "Filter or band"}),
             "Features that a split's model uses, on average, by filter or band.",
         )
-    arms = list(configurations(evaluation.validation).items())[:_MOST_CURVES]
-    yield roc_chart(
-        "ROC curves of the configurations", {label: arm.predictions() for label, arm in arms}, classes_of(evaluation)
-    )
+    if has_classes:
+        arms = list(configurations(evaluation.validation).items())[:_MOST_CURVES]
+        curves = {label: arm.predictions() for label, arm in arms}
+        yield roc_chart("ROC curves of the configurations", curves, classes_of(evaluation))
 
 
-def _grids(tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
+def _grids(presenter: Presenter, tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
+    outcome, title = presenter.evaluation.dataset.outcome, presenter.title
     if "feature_counts" in tables:
         caption = (
-            "AUC against the number of features or components kept, "
+            f"{title} against the number of features or components kept, "
             "with the ranker and classifier chosen in the inner folds."
         )
-        yield Figure(partial(_draw_counts, tables["feature_counts"]), caption, SQUARE)
+        yield Figure(partial(_draw_counts, tables["feature_counts"], outcome, title), caption, SQUARE)
     crossed = tables["selectors_and_classifiers"]
-    limits = (min(0.5, crossed["auc"].min()), max(0.6, crossed["auc"].max()))
+    limits = (
+        min(outcome.chance, crossed[outcome.metric].min()),
+        max(outcome.chance + 0.1, crossed[outcome.metric].max()),
+    )
     if crossed["selector"].nunique() > 1 and crossed["classifier"].nunique() > 1:
         grids = [(f"{label}: ", rows, "selector") for label, rows in crossed.groupby("configuration", sort=False)]
         across = "classifier"
@@ -104,18 +126,18 @@ def _grids(tables: Mapping[str, pd.DataFrame]) -> Iterator[Block]:
         across = "classifier" if crossed["classifier"].nunique() > 1 else "selector"
         grids = [("", crossed, "configuration")] if crossed[across].nunique() > 1 else []
     for label, rows, down in grids:
-        grid = rows.pivot_table("auc", down, across, sort=False, dropna=False)
+        grid = rows.pivot_table(outcome.metric, down, across, sort=False, dropna=False)
         texts = grid.map("{:.2f}".format).to_numpy().tolist()
-        size = (4.4 if label else 6.4, 1.2 + 0.42 * len(grid))
-        yield Figure(partial(draw_grid, grid, texts, limits), f"{label}AUC by {down} and {across} (exploratory).", size)
+        size, caption = (4.4 if label else 6.4, 1.2 + 0.42 * len(grid)), f"{label}{title} by {down} and {across}"
+        yield Figure(partial(draw_grid, grid, texts, limits), f"{caption} (exploratory).", size)
 
 
-def _draw_counts(table: pd.DataFrame, figure: "matplotlib.figure.Figure") -> None:
+def _draw_counts(table: pd.DataFrame, outcome: Outcome, title: str, figure: "matplotlib.figure.Figure") -> None:
     axes, lines = figure.subplots(), {}
     for label, rows in table.groupby("configuration", sort=False):
-        (lines[str(label)],) = axes.plot(rows["count"], rows["auc"], marker="o", markersize=2.5, linewidth=1.2)
-    axes.axhline(0.5, color=GREY, linewidth=0.8, linestyle=":")
-    axes.set(xlabel="Number kept", ylabel="AUC", ylim=(min(0.3, table["auc"].min() - 0.2), 1))
+        (lines[str(label)],) = axes.plot(rows["count"], rows[outcome.metric], marker="o", markersize=2.5, linewidth=1.2)
+    axes.axhline(outcome.chance, color=GREY, linewidth=0.8, linestyle=":")
+    axes.set(xlabel="Number kept", ylabel=title, ylim=(min(outcome.chance, table[outcome.metric].min()) - 0.2, 1))
     axes.locator_params(axis="x", integer=True)
     legend(axes, lines, loc="lower right", ncols=1 + (len(lines) > 4), fontsize=7)
 

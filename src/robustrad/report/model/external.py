@@ -12,7 +12,8 @@ from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.model.evaluation.external import External
 from robustrad.report.blocks import Block, Figure, Section, Table
 from robustrad.report.model import figures
-from robustrad.report.model.summary import BASELINES, interval, metric_titles
+from robustrad.report.model.classes import metric_titles
+from robustrad.report.model.presenter import BASELINES, interval
 from robustrad.wording import either
 
 _CALIBRATION = {"slope": ("Calibration slope", ".2f"), "observed_minus_predicted": ("Observed less predicted", "+.2f")}

@@ -1,6 +1,6 @@
 """The figures of a model's performance."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+ShareOf = Callable[[np.ndarray], float]
 SQUARE = (4.2, 3.9)
 _CALIBRATION_BINS, _CASES_PER_BIN = 10, 20
 
 
-def _unit_square(axes: "Axes") -> None:
+def unit_square(axes: "Axes") -> None:
     axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
     axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
 
@@ -52,37 +53,47 @@ def _roc_series(name: str, predictions: Predictions, members: Iterable[int]) -> 
 
 
 def _roc_chart(title: str, series: Sequence[Series], about: str) -> Chart:
-    return Chart(title, "1 − specificity", "Sensitivity", series, True, about, _unit_square, SQUARE)
+    return Chart(title, "1 − specificity", "Sensitivity", series, True, about, unit_square, SQUARE)
+
+
+def calibration_groups(predictions: Predictions, predicted: np.ndarray) -> list[np.ndarray]:
+    """The entries in groups of about equal size, in the order of what was predicted."""
+    bins = int(np.clip(len(np.unique(predictions.case)) // _CASES_PER_BIN, 3, _CALIBRATION_BINS))
+    group = np.digitize(predicted, np.quantile(predicted, np.arange(1, bins) / bins))
+    return [np.flatnonzero(group == number) for number in np.unique(group)]
 
 
 def draw_calibration(predictions: Predictions, classes: Sequence[str], figure: "Figure") -> None:
     axes, lines = figure.add_subplot(xlabel="Predicted probability", ylabel="Observed share"), {}
-    _unit_square(axes)
-    bins = int(np.clip(len(np.unique(predictions.case)) // _CASES_PER_BIN, 3, _CALIBRATION_BINS))
+    unit_square(axes)
     for member in judged(predictions.outputs):
         probability, present = predictions.outputs[:, member], predictions.truth == member
-        edges = np.quantile(probability, np.arange(1, bins) / bins)
-        means = pd.DataFrame({"x": probability, "y": present}).groupby(np.digitize(probability, edges)).mean()
-        (lines[classes[member]],) = axes.plot(means["x"], means["y"], marker="o", markersize=4)
+        means = [
+            (probability[rows].mean(), present[rows].mean()) for rows in calibration_groups(predictions, probability)
+        ]
+        (lines[classes[member]],) = axes.plot(*np.transpose(means), marker="o", markersize=4)
     legend(axes, lines, loc="upper left")
 
 
-def net_benefit(probability: np.ndarray, present: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-    """True positives per case, less false positives weighted by the odds of the threshold."""
-    treated = probability >= thresholds[:, None]
-    return (treated & present).mean(axis=1) - (treated & ~present).mean(axis=1) * thresholds / (1 - thresholds)
+def net_benefit(probability: np.ndarray, present: np.ndarray | ShareOf, thresholds: np.ndarray) -> np.ndarray:
+    """True positives per case, less false positives weighted by the odds of the threshold.
+
+    ``present`` marks the true cases or, where some are unknown, estimates their share among the treated.
+    """
+    share_of = present if callable(present) else lambda treated: present[treated].mean()
+    groups = probability >= thresholds[:, None]
+    right = np.array([share_of(treated) if treated.any() else 0.0 for treated in groups])
+    return groups.mean(axis=1) * (right - (1 - right) * thresholds / (1 - thresholds))
 
 
-def draw_decision_curve(curves: Mapping[str, Predictions], figure: "Figure") -> None:
+def draw_decision_curve(chances: Mapping[str, np.ndarray], present: np.ndarray | ShareOf, figure: "Figure") -> None:
     axes, thresholds, lines = figure.subplots(), np.linspace(0.01, 0.95, 95), {}
-    for name, predictions in curves.items():
-        present = predictions.truth == 1
-        (lines[name],) = axes.plot(thresholds, net_benefit(predictions.outputs[:, 1], present, thresholds))
-    present = next(iter(curves.values())).truth == 1
-    treat_all = net_benefit(np.ones(len(present)), present, thresholds)
+    for name, probability in chances.items():
+        (lines[name],) = axes.plot(thresholds, net_benefit(probability, present, thresholds))
+    treat_all = net_benefit(np.ones_like(probability), present, thresholds)
     (lines["treat all"],) = axes.plot(thresholds, treat_all, color=GREY, linestyle="--", linewidth=1)
     lines["treat none"] = axes.axhline(0, color=GREY, linewidth=1)
-    top = max(present.mean(), 0.05)
+    top = max(treat_all[0], 0.05)
     axes.set(xlim=(0, 1), ylim=(-0.15 * top, 1.25 * top), xlabel="Threshold probability", ylabel="Net benefit")
     legend(axes, lines, loc="upper right", ncols=2)
 

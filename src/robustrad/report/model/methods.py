@@ -7,14 +7,14 @@ import pandas as pd
 
 import robustrad
 from robustrad.model.evaluation.evaluation import Evaluation
-from robustrad.model.learners.classifiers import LEARNERS
+from robustrad.model.learners.catalogue import LEARNERS
 from robustrad.model.selectors.catalogue import SELECTORS
 from robustrad.model.selectors.mrmr import ALIKE
 from robustrad.report.blocks import Section, Table
 from robustrad.report.model.external import external_methods
-from robustrad.report.model.summary import BASELINES, interval, scheme
+from robustrad.report.model.presenter import BASELINES, scheme
+from robustrad.report.model.presenters import presenter_of
 from robustrad.robustness.stability import PerturbationTest
-from robustrad.stats.folds import patients_by_stratum
 from robustrad.wording import either
 
 _AMOUNTS = {"balance": "balanced", "augment": "augmented fourfold"}
@@ -49,36 +49,17 @@ _CHECKLISTS = {
 }
 
 
-def _rebalanced(evaluation: Evaluation) -> bool:
-    settings = evaluation.settings
-    resampled = any(evaluation.validation.choices("amount")) and not settings.resample_for_selection_only
-    return resampled or settings.balance_weights
-
-
 def _in_inner_folds(evaluation: Evaluation) -> list[str]:
     """What the inner folds were used for."""
     settings, blends = evaluation.settings, evaluation.validation.experiment.blends
-    calibrated = (
-        blends or _rebalanced(evaluation) or any(LEARNERS[name].needs_calibration for name in settings.classifiers)
-    )
+    calibrated = blends or evaluation.rebalanced or any(LEARNERS[name].needs_calibration for name in settings.learners)
     uses = {
-        "choose the pipeline with the best AUC": len(evaluation.validation.recipes) > 1,
-        "tune the classifier": settings.tune,
-        "weigh the features against the clinical columns": blends,
-        "calibrate the probabilities by Platt's scaling": calibrated,
+        f"choose the pipeline with the best {presenter_of(evaluation).title}": len(evaluation.validation.recipes) > 1,
+        "tune the model": settings.tune,
+        "weigh the two parts against each other": blends,
+        "calibrate the probabilities by Platt's scaling" if settings.kind == "classes" else "rescale it": calibrated,
     }
     return [use for use, done in uses.items() if done]
-
-
-def _threshold(evaluation: Evaluation) -> str:
-    rule, binary = evaluation.settings.threshold, len(evaluation.dataset.outcome.names) == 2
-    if rule == "half" and _rebalanced(evaluation):
-        return "The class was predicted that would be the most probable if the classes were as large as in the fit."
-    if rule == "half":
-        return "The most probable class was predicted."
-    if rule == "youden" and binary:
-        return "The threshold maximised Youden's index in the inner folds."
-    return "Each class's threshold was its share of the training cases."
 
 
 def methods_section(evaluation: Evaluation) -> Section:
@@ -89,11 +70,10 @@ def methods_section(evaluation: Evaluation) -> Section:
 
 def _methods(evaluation: Evaluation) -> Iterator[str]:
     dataset, settings = evaluation.dataset, evaluation.settings
-    metrics, validation = evaluation.metrics, evaluation.validation
-    classes = either((f"{count} {name}" for name, count in metrics["classes"].items()), "and")
+    metrics, validation, presenter = evaluation.metrics, evaluation.validation, presenter_of(evaluation)
     clinical = f" and the clinical columns {either(settings.clinical, 'and')}" if settings.clinical else ""
     yield (
-        f"{metrics['cases']:,} cases ({classes}) from {metrics['patients']:,} "
+        f"{metrics['cases']:,} cases ({presenter.cases()}) from {metrics['patients']:,} "
         "patients were modelled with RobustRadiomics "
         f"{robustrad.__version__} from {dataset.radiomic.sum():,} features{clinical}."
     )
@@ -134,7 +114,7 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
     if amounts := [_AMOUNTS[name] for name in validation.choices("amount") if name]:
         methods = either(_RESAMPLERS[name] for name in settings.resamplers)
         scope = ", for selection only" * settings.resample_for_selection_only
-        yield f"Classes were {either(amounts)} with {methods}{scope}."
+        yield f"{'Classes' if settings.kind == 'classes' else 'Cases'} were {either(amounts)} with {methods}{scope}."
     if settings.redundancy:
         yield f"Of two features with a Spearman correlation above {either(settings.redundancy)}, one was dropped."
     if settings.screen != "none":
@@ -151,41 +131,34 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
         yield f"At most {most} features were kept{counted}."
         yield f"No two radiomic ones had a Spearman correlation above {ALIKE:g}."
     weighted = ", with classes weighted equally" * settings.balance_weights
-    learners = [LEARNERS[name].tuned if settings.tune else LEARNERS[name].untuned for name in settings.classifiers]
-    yield f"The classifier was {either(learners)}{weighted}."
+    learners = [LEARNERS[name].tuned if settings.tune else LEARNERS[name].untuned for name in settings.learners]
+    yield f"The model was {either(learners)}{weighted}."
     if validation.experiment.blends:
-        yield "The clinical columns had a ridge logistic model of their own, whose score was added to the classifier's."
+        apart = validation.experiment.apart
+        parts = ["volume"] * bool(apart[dataset.radiomic].any()) + ["clinical columns"] * bool(settings.clinical)
+        yield f"The {either(parts, 'and')} had a separate ridge {presenter.regression} model, whose score was added."
     if uses := _in_inner_folds(evaluation):
         yield f"Up to {settings.inner_folds} inner folds, also split by patient, served to {either(uses, 'and')}."
-    yield _threshold(evaluation)
+    yield from presenter.methods()
     yield from external_methods(evaluation)
-    widened = ", widened for the reuse of patients between folds" * evaluation.bootstrap.cross_validated
-    yield (
-        f"The AUC counts pairs of cases {'of the same site ' * evaluation.has_sites}within each test set. Intervals "
-        f"are Wilson's, with the variance from {settings.bootstraps:,} resamples of the patients{widened}."
-    )
 
 
 def checklist_section(evaluation: Evaluation) -> Section:
     dataset, metrics, settings = evaluation.dataset, evaluation.metrics, evaluation.settings
     several = len(evaluation.validation.recipes) > 1
-    fewest = patients_by_stratum(dataset.outcome.strata, dataset.patients).min()
-    binary, external = len(dataset.outcome.names) == 2, metrics.get("external_cohorts")
+    presenter, external = presenter_of(evaluation), metrics.get("external_cohorts")
+    particular, title = presenter.evidence(), presenter.title
     compared = [BASELINES[name] for name in metrics["baselines"]] + ["other pipelines"] * several
-    evidence = {
+    evidence = particular | {
         "settings": "The settings and versions that close this page.",
         "robustness": dataset.tests and "Tested in each training fold by the changes that 'Methods' names.",
         "redundancy": (settings.redundancy or settings.max_features)
         and "By correlation; see the flow under 'What the model uses'.",
-        "size": f"{metrics['model']['features']:,} features in the model; {fewest:,} patients in the smallest class.",
+        "size": f"{metrics['model']['features']:,} features in the model; {particular['size']}.",
         "partition": f"By patient, in {scheme(evaluation)}.",
         "tuning": (settings.tune or several) and "In inner folds; the ranges are under 'Methods'.",
-        "site": metrics["sites"] and "The AUC compares cases of one site; see 'Results at each site'.",
-        "auc": f"AUC {interval(metrics['auc'])}; confusion matrix.",
-        "cut-off": _threshold(evaluation),
-        "calibration": f"Calibration curve; Brier score {interval(metrics['brier'])}.",
+        "site": metrics["sites"] and f"The {title} compares cases of one site; see 'Results at each site'.",
         "simpler": compared and f"Against {either(compared, 'and')}.",
-        "utility": binary and "Decision curve.",
         "internal": "'Model performance'.",
         "external": external and f"'External test', for {either(external, 'and')}. Say where they came from.",
         "flow": "Under 'What the model uses'.",

@@ -10,7 +10,7 @@ from robustrad.model.outcomes.classes import Classes
 from robustrad.report.blocks import Block, Section, Table
 from robustrad.report.model.added_value import p_value
 from robustrad.report.model.figures import roc_chart
-from robustrad.report.model.summary import interval
+from robustrad.report.model.presenter import interval
 from robustrad.wording import caution
 
 

@@ -3,7 +3,7 @@
 from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.model.validation.leaky import TEST_PATIENTS
 from robustrad.report.blocks import Block, Caution
-from robustrad.report.model.summary import interval
+from robustrad.report.model.presenter import interval
 from robustrad.wording import either
 
 _FITTED_ON_ALL = {

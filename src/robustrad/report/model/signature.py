@@ -13,7 +13,7 @@ from robustrad.model.signature.text import HARMONISED, LONGEST_FORMULA, equation
 from robustrad.report.blocks import Block, Canvas, Code, Figure, Section, Table
 from robustrad.report.model.figures import legend, shortened
 from robustrad.report.model.nomogram import draw_nomogram, nomogram_axes
-from robustrad.report.model.summary import interval
+from robustrad.report.model.presenter import interval
 from robustrad.report.style import BLUE
 from robustrad.tables.measurements import CLINICAL
 from robustrad.wording import caution, listing

@@ -79,9 +79,8 @@ def check(
     read = cohort_of(cohort, None, label, clinical_table, columns.patient_column, labels)
     study = Study.of_scans(read, params, StudySettings(), check_width=False)
     read, extraction = replace(read, notes=(*read.notes, *study.reasons)), study.extraction
-    return out.write(
-        _check(read, extraction, {"outcome": columns.outcome, "site": columns.batch}, Workers(jobs, scheduler))
-    )
+    roles = {"site": columns.batch} | ({"outcome": columns.class_column} if columns.class_column else {})
+    return out.write(_check(read, extraction, roles, Workers(jobs, scheduler)))
 
 
 def _check(cohort: Cohort, extraction: Extraction, columns: Mapping[str, str | None], workers: Workers) -> Results:

@@ -10,7 +10,6 @@ from robustrad.errors import InputError
 from robustrad.harmonization.covariates import as_labels
 from robustrad.io.files import read_mapping
 from robustrad.io.tables import columns
-from robustrad.io.tables.classes import spelt_as
 from robustrad.io.tables.files import read_table
 from robustrad.model.dataset import site_numbers_of
 from robustrad.model.outcomes.classes import Classes
@@ -19,8 +18,8 @@ from robustrad.settings.model import ModelSettings
 from robustrad.settings.parsing import parse
 from robustrad.settings.sources import Document, FilePath
 from robustrad.study.result_columns import KNOWN_SITE, PATIENT_GROUP, SITES, external_table_name
-from robustrad.study.training_set import outcomes_by_case
 from robustrad.tables.feature_table import FeatureTable
+from robustrad.tables.outcome_columns import other_outcomes
 from robustrad.tables.sites import batch_column
 from robustrad.wording import name_key
 
@@ -68,10 +67,10 @@ class StoredTest:
         return site_numbers_of(as_labels(self.table.case_values(column, self.cases)), self.groups)
 
     def truth(self, outcome: Outcome) -> np.ndarray:
-        cells = outcomes_by_case(self.table, columns.find_column(self.table.rows, self.settings.outcome))
-        if cells.hasnans:
+        cells = other_outcomes(self.table, self.settings, outcome.names)
+        if cells.isna().any(axis=None):
             raise InputError(f"Some cases of '{self.name}' have no outcome. Restore the table, or train again.")
-        return outcome.of_other_cases(spelt_as(cells, outcome.names).reindex(self.cases)).truth
+        return outcome.of_other_cases(cells.reindex(self.cases)).truth
 
     def predictions(self, outcome: Outcome, sites: np.ndarray) -> Predictions:
         spelling = {name_key(name): name for name in self.table.rows}

@@ -21,13 +21,13 @@ from robustrad.model.file import LARGEST_FILE, Model, from_bytes
 from robustrad.model.pipeline import Pipeline
 from robustrad.runtime.workers import Workers
 from robustrad.settings.sources import FilePath, ImageSource, Labels, OutputPath, TableSource
-from robustrad.study.causes import by_cause
 from robustrad.study.measure import cohort_files, cohort_of
 from robustrad.study.output import TableOutput
 from robustrad.study.predict.new_cases import NewCases, from_table, holds_scans, load_new, prediction_table
 from robustrad.study.predict.new_sites import about_adapting, check_new_sites, with_new_sites
 from robustrad.study.predict.requirements import Requirements
 from robustrad.study.predict.scans import from_scans
+from robustrad.study.predict.summary import prediction_summary
 from robustrad.study.results import Results
 from robustrad.tables.feature_table import PART_ROLES
 from robustrad.tables.layout import features_of
@@ -53,7 +53,7 @@ def predict(
     scheduler: str | None = None,
     seed: int = 0,
 ) -> Results:
-    """Predict the class of new cases, and say how reliable each prediction is.
+    """Predict the outcome of new cases, and say how reliable each prediction is.
 
     Args:
         model: The model.robustrad that training wrote.
@@ -61,7 +61,7 @@ def predict(
         mask: The mask of the one image.
         output: The table to write.
         known: What the model needs besides the scan, the same for every case, such as site=GE or age=61.
-        ranges: Measure scans again under perturbed contours and rotations, to show how far the probability can move.
+        ranges: Measure scans again under perturbed contours and rotations, to show how far the prediction can move.
         new_sites: Leave a site that the model has not seen as it is, or adapt ComBat to it from its cases here.
         clinical_table: A table of further columns, joined by patient.
         label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
@@ -106,7 +106,7 @@ def predict(
         loaded, adapted = with_new_sites(loaded, cases)
         cases.notes.append(about_adapting(adapted))
     predictions = _table(loaded, cases)
-    failed = predictions["status"] == "failed"
+    failed, summary = predictions["status"] == "failed", prediction_summary(predictions, loaded.pipeline.decision.link)
     if mask is not None and failed.any():
         raise InputError(predictions["note"].iloc[0])
     return out.write(
@@ -114,7 +114,7 @@ def predict(
             tables={"predictions": predictions},
             failed=int(failed.sum()),
             settings={"model": loaded.description, "ranges": ranges, "new_sites": new_sites, "seed": seed},
-            summary=notes + _summary(predictions) + _site_advice(loaded, cases) + cases.notes,
+            summary=[*notes, *summary, *_site_advice(loaded, cases), *cases.notes],
         )
     )
 
@@ -165,25 +165,28 @@ def _table(model: Model, new: NewCases) -> pd.DataFrame:
 
 
 def _ranges(model: Model, new: NewCases, outputs: np.ndarray, subject: np.ndarray) -> dict[str, object]:
-    """The least and greatest probability over each kind of copy, and whether all the copies get the same class."""
-    pipeline, measured, chosen = model.pipeline, new.measured, (np.arange(len(subject)), subject)
-    needed, classify = np.isin(measured.names, pipeline.needed), pipeline.decision.link.predict
+    """The least and greatest outputs over each kind of copy, and whether all the copies get the same class or group."""
+    pipeline, measured, link = model.pipeline, new.measured, model.pipeline.decision.link
+    needed, predicted = np.isin(measured.names, pipeline.needed), link.predict(outputs)
     found, agreements = defaultdict(list), []
     for kind, rows in new.copies:
         values = features_of(rows, model.layout, new.cases, measured.names)
         exists = np.isfinite(values[:, needed]).any(axis=1)
         moved = pipeline.outputs(replace(measured, values=np.where(np.isnan(values), measured.values, values)))
-        found[kind].append(np.where(exists, moved[chosen], np.nan))
-        agreements.append(np.where(exists, classify(moved) == classify(outputs), np.nan))
+        found[kind].append(np.where(exists[:, None], moved, np.nan))
+        agreements.append(np.where(exists, link.predict(moved) == predicted, np.nan))
+    ranged = {"": subject} | {f"_{name}": np.full_like(subject, place) for name, place in link.further_ranges.items()}
     columns: dict[str, object] = {}
     for kind, copies in found.items():
-        columns[f"{kind}_low"] = np.minimum(np.fmin.reduce(copies), outputs[chosen])
-        columns[f"{kind}_high"] = np.maximum(np.fmax.reduce(copies), outputs[chosen])
-    return columns | ({"stable": pd.array(np.fmin.reduce(agreements), "boolean")} if agreements else {})
+        ends = {"low": np.minimum(np.fmin.reduce(copies), outputs), "high": np.maximum(np.fmax.reduce(copies), outputs)}
+        for name, places in ranged.items():
+            columns |= {f"{kind}{name}_{end}": values[np.arange(len(places)), places] for end, values in ends.items()}
+    has_groups = bool(agreements) and predicted.dtype.kind == "i"
+    return columns | ({"stable": pd.array(np.fmin.reduce(agreements), "boolean")} if has_groups else {})
 
 
 def _drivers(pipeline: Pipeline, cases: NewCases, subject: np.ndarray) -> list[str]:
-    """The features that move each probability most, each with how far."""
+    """The features that move each prediction most, each with how far."""
     drivers = []
     for start in range(0, len(subject), _AT_ONCE):
         rows = np.arange(start, min(start + _AT_ONCE, len(subject)))
@@ -191,28 +194,3 @@ def _drivers(pipeline: Pipeline, cases: NewCases, subject: np.ndarray) -> list[s
             strongest = [place for place in np.argsort(-np.abs(effects), kind="stable")[:DRIVERS] if effects[place]]
             drivers.append("; ".join(f"{pipeline.needed[place]} ({effects[place]:+.2g})" for place in strongest))
     return drivers
-
-
-def _summary(table: pd.DataFrame) -> list[str]:
-    done = table[table["status"] == "ok"]
-    if len(table) == len(done) == 1:
-        case = done.iloc[0]
-        sentences = [
-            f"Prediction: {case['prediction']}. The probability of {case['about']} is "
-            f"{case['probability_' + case['about']]:.2f} (threshold {case['threshold']:.2f})."
-        ]
-        sentences += filter(None, [case.iloc[done.columns.get_loc("prediction") :].get("reason")])
-        for kind, words in (("contour", "perturbed contours"), ("rotation", "rotations")):
-            if pd.notna(case.get(f"{kind}_low")):
-                sentences.append(
-                    f"Over {words} it ranges from {case[f'{kind}_low']:.2f} to {case[f'{kind}_high']:.2f}."
-                )
-        if "stable" in done and not done["stable"].fillna(True).all():
-            sentences.append("That crosses the threshold, so the prediction is not stable.")
-        return [*sentences, *filter(None, [case["drivers"] and f"Driven by: {case['drivers']}.", case["warning"]])]
-    counts = ", ".join(f"{count} as '{name}'" for name, count in done["prediction"].value_counts().items())
-    sentences = [f"Predicted {len(done)} of {len(table)} cases{': ' if counts else ''}{counts}."]
-    if "stable" in done and (unstable := int((~done["stable"]).sum())):
-        sentences.append(f"For {unstable}, another contour or a rotation changes the class (column 'stable').")
-    sentences += by_cause(done[done["warning"] != ""], "had a warning", "warning")
-    return sentences + by_cause(table[table["status"] == "failed"], "failed")

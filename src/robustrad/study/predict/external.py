@@ -13,7 +13,6 @@ from robustrad.errors import InputError
 from robustrad.harmonization.combat import ComBat
 from robustrad.io.cohort import Cohort, read_cohort
 from robustrad.io.regions import with_labels
-from robustrad.io.tables.classes import spelt_as
 from robustrad.io.tables.columns import find_column, patient_source
 from robustrad.model.adaptation import ready_to_adapt
 from robustrad.model.evaluation.evaluation import Evaluation
@@ -30,9 +29,9 @@ from robustrad.study.predict.new_sites import about_adapting, with_new_sites
 from robustrad.study.predict.requirements import Requirements
 from robustrad.study.predict.scans import from_scans, plan_scans
 from robustrad.study.result_columns import KNOWN_SITE, external_table_name, grouping_columns
-from robustrad.study.training_set import TrainingSet, outcomes_by_case
-from robustrad.tables.feature_table import FeatureTable
+from robustrad.study.training_set import TrainingSet
 from robustrad.tables.measurements import Measurements, belongs
+from robustrad.tables.outcome_columns import other_outcomes
 from robustrad.tables.patients import assumption_about_patients, linked_patients
 from robustrad.wording import listing, name_key
 
@@ -151,10 +150,11 @@ def _check(
         new = from_table(wanted, cohort.given, cohort.source)
         _refuse_copies_of_training(new.measured, training.dataset.measured, wanted.needed)
         table = new.table
-    if not len(outcomes := _outcomes(table, training.dataset.outcome.names, settings).dropna()):
+    if not len(outcomes := other_outcomes(table, settings, training.dataset.outcome.names).dropna()):
         raise InputError("No case has an outcome. Fill them in, or use 'robustrad predict' for such cases.")
     training.dataset.outcome.of_other_cases(outcomes)
-    assumption_about_patients(table, [settings.outcome, settings.batch or "", *settings.clinical, *settings.ignore])
+    roles = [*settings.outcome_columns, settings.batch or "", *settings.clinical, *settings.ignore]
+    assumption_about_patients(table, roles)
     trained = set(map(name_key, training.cases.get_level_values(0)))
     named = table.cases.unique(0) if patient_source(table.rows) == "patient" else ()
     if shared := [name for name in named if name_key(name) in trained]:
@@ -179,8 +179,8 @@ def _test(
     if settings.new_sites == "adapt":
         model, adapted = with_new_sites(model, new)
         notes.append(about_adapting(adapted))
-    outcomes = _outcomes(new.table, training.outcome.names, settings).reindex(new.cases)
-    known = outcomes.notna().to_numpy()
+    outcomes = other_outcomes(new.table, settings, training.outcome.names).reindex(new.cases)
+    known = outcomes.notna().all(axis=1).to_numpy()
     if not len(rows := np.flatnonzero(known & new.usable)):
         raise InputError("No case has both an outcome and features. Check that table.")
     rows = rows[new.cases[rows].argsort()]
@@ -219,10 +219,6 @@ def _test(
 
 def _columns(measured: Measurements, names: np.ndarray) -> Measurements:
     return measured.keep(pd.Index(measured.names).get_indexer(names))
-
-
-def _outcomes(table: FeatureTable, names: Sequence[str], settings: ModelSettings) -> pd.Series:
-    return spelt_as(outcomes_by_case(table, find_column(table.rows, settings.outcome)), names)
 
 
 def _refuse_copies_of_training(external: Measurements, training: Measurements, needed: np.ndarray) -> None:

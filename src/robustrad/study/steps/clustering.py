@@ -121,7 +121,7 @@ STEP = ProfileClustering()
 def _with_controls(study: Study, settings: ClusterSettings) -> ClusterSettings:
     """Check the controls. Unless a whole study names them, they are the negative one of two classes."""
     model = study.settings.model
-    if not settings.controls and study.preset:
+    if not settings.controls and study.preset and model.kind == "classes":
         names = ordered_classes(classes(study.cohort.table, model.outcome), model.positive)
         if len(names) != 2:
             raise InputError("Clustering needs its controls. Name them, as in --clustering-controls outcome=healthy.")

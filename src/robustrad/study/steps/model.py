@@ -12,7 +12,7 @@ from robustrad.io.tables.columns import column_named, find_column
 from robustrad.model.evaluation.comparisons import comparison_tables
 from robustrad.model.evaluation.evaluation import Evaluation, evaluate
 from robustrad.model.file import Model, to_bytes
-from robustrad.model.outcomes.classes import Classes
+from robustrad.model.outcomes.kinds import outcome_of
 from robustrad.model.signature.experiments import linear_throughout
 from robustrad.model.validation.fitting import Experiment
 from robustrad.model.validation.recipes import list_recipes
@@ -93,7 +93,8 @@ class Training(Step[ModelSettings]):
             return
         table = FeatureTable.of(training_cohort(study.cohort, settings).table)
         try:
-            find_column(table.rows, settings.outcome)
+            if settings.kind != "survival":
+                find_column(table.rows, settings.outcome)
         except InputError as error:
             raise InputError(f"{error} Name the outcome with --outcome, or leave 'model' out of the steps.") from None
         study.require_site_columns()
@@ -101,7 +102,7 @@ class Training(Step[ModelSettings]):
         combat = study.settings.harmonization
         combat = replace(combat, covariates=tuple(name for name in combat.covariates if column_named(table.rows, name)))
         outcomes = describe_cases(table, known, combat, study.settings.perturbation.reader)[3].dropna()
-        Classes.of(outcomes, outcomes.index.get_level_values(0).to_numpy(), settings)
+        outcome_of(outcomes, outcomes.index.get_level_values(0).to_numpy(), settings)
 
     def run(self, context: Context, settings: ModelSettings) -> Results:
         table, combat, seed = context.tables["features"], context.settings.harmonization, context.settings.seed
@@ -132,7 +133,11 @@ class Training(Step[ModelSettings]):
         lacking, share = _gaps(
             replace(wanted, names=dataset.measured.names, needed=evaluation.pipeline.needed), training
         )
-        about = {"outcome": settings.outcome, "table_was_harmonized": harmonized, "patient_column": patient_column}
+        about = {
+            "outcome": settings.outcome_columns[-1],
+            "table_was_harmonized": harmonized,
+            "patient_column": patient_column,
+        }
         about |= {"cases_lacking": lacking, "share_missing": share} | ({"suv": suv} if suv else {})
         model = Model(
             evaluation.pipeline,

@@ -1,11 +1,10 @@
-"""How each classifier is fitted, for every setting that tuning compares. The settings of one classifier share work."""
+"""How each learner is fitted, for every setting that tuning compares. The settings of one learner share work."""
 
 import warnings
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from scipy.special import expit, logit
 from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import SVC
@@ -23,12 +22,13 @@ from robustrad.model.learners.predictors import (
 )
 from robustrad.model.learners.trees import UNLIMITED, Sorted, Trees, grow, grow_forest
 from robustrad.model.outcomes.protocol import Outcome, Trial
-from robustrad.settings.model import Classifier
+from robustrad.settings.model import EVERY_KIND, Classifier
 from robustrad.wording import either
 
 L1_SHARES = (0.9, 0.1)
 PENALTY_OCTAVES = np.arange(1.5, -3.1, -0.5)
-"""The L1 penalties, in doublings of 0.5 / sqrt(cases): the standard error of a useless feature's gradient."""
+"""The L1 penalties, in doublings of the standard error of a useless feature's gradient: 0.5 scale / sqrt(cases)."""
+_ALWAYS_FITTED = 7
 COSTS = (0.1, 1.0, 10.0, 100.0)
 FOREST_SIZES, FOREST_DEPTHS = (100, 50, 30, 20), (5, 10, 20, UNLIMITED)
 NEIGHBOURS = (10, 7, 5, 3)
@@ -37,20 +37,31 @@ STAGES, _STAGE_DEPTH, _RATE = (25, 50, 100), 3, 0.1
 
 
 def ridge(x: np.ndarray, outcome: Outcome, weights: np.ndarray) -> Linear:
-    return _path(x, outcome, weights, [(0.0, 1 / weights.sum())])[0]
+    return _path(x, outcome, weights, [(0.0, outcome.losses[0].scale ** 2 / weights.sum())])[0]
 
 
-def _logistic(problem: Problem) -> list[Predictor]:
+def _elastic_net(problem: Problem) -> list[Predictor]:
     if not problem.tune:
         return [ridge(problem.x, problem.outcome, problem.weights)]
-    strengths = 0.5 / np.sqrt(problem.cases) * 2**PENALTY_OCTAVES
-    paths = [[(l1, l1 * (1 - share) / share) for l1 in strengths] for share in L1_SHARES]
+    scale = problem.outcome.losses[0].scale
+    strengths = 0.5 * scale / np.sqrt(problem.cases) * 2**PENALTY_OCTAVES
+    paths = [[(l1, l1 * scale * (1 - share) / share) for l1 in strengths] for share in L1_SHARES]
     return [fit for penalties in paths for fit in _path(problem.x, problem.outcome, problem.weights, penalties)]
 
 
 def _path(x: np.ndarray, outcome: Outcome, weights: np.ndarray, penalties: list[tuple[float, float]]) -> list[Linear]:
-    by_penalty = zip(*(elastic_net_path(x, y, weights, penalties) for y in outcome.targets.T), strict=True)
-    return [_linear(fits) for fits in by_penalty]
+    """A fit for each penalty.
+
+    A Cox model that has a feature for every other event is overfitted already. Weaker penalties would take nine
+    tenths of the time, so that fit stands in for them.
+    """
+    most = outcome.truth[:, 1].sum() / 2 if outcome.kind == "survival" else np.inf
+    path = []
+    for fits in zip(*(elastic_net_path(x, loss, weights, penalties) for loss in outcome.losses), strict=True):
+        path.append(_linear(fits))
+        if len(path) >= _ALWAYS_FITTED and np.count_nonzero(path[-1].coefficients) > most:
+            break
+    return path + path[-1:] * (len(penalties) - len(path))
 
 
 def _averaged(path: list, trial: Trial) -> tuple[Predictor, np.ndarray]:
@@ -104,24 +115,35 @@ def _support_vectors(kernel: np.ndarray, problem: Problem) -> list[tuple[np.ndar
 
 
 def _random_forest(problem: Problem) -> list[Predictor]:
-    """A smaller or shallower forest is a part of the full one."""
-    features, targets = Sorted.of(problem.x), problem.outcome.targets
-    trees = grow_forest(features, targets, problem.weights, max(FOREST_SIZES), UNLIMITED, problem.random)[0]
+    """A smaller or shallower forest is a part of the full one.
+
+    For classes the trees vote. Otherwise they fit the residuals of a constant, which for an amount is the usual
+    regression forest, and for survival a forest of martingale residuals.
+    """
+    outcome, loss = problem.outcome, problem.outcome.losses[0]
+    start = loss.start(problem.weights)
+    residual, curvature = loss.derivatives(np.full(len(problem.x), start))
+    targets = outcome.targets if outcome.kind == "classes" else residual[:, None] / (curvature.mean() or 1)
+    trees = grow_forest(Sorted.of(problem.x), targets, problem.weights, max(FOREST_SIZES), UNLIMITED, problem.random)[0]
     grid = product(FOREST_SIZES, FOREST_DEPTHS) if problem.tune else [(max(FOREST_SIZES), UNLIMITED)]
-    return [Forest(replace(trees, roots=trees.roots[:size], depth=depth)) for size, depth in grid]
+    forests = [replace(trees, roots=trees.roots[:size], depth=depth) for size, depth in grid]
+    if outcome.kind == "classes":
+        return [Forest(forest) for forest in forests]
+    means = {size: trees.value / size for size in FOREST_SIZES}
+    return [Boosted([replace(forest, value=means[len(forest.roots)])], np.array([start])) for forest in forests]
 
 
 def _gradient_boosting(problem: Problem) -> list[Predictor]:
-    x, features = np.ascontiguousarray(problem.x), Sorted.of(problem.x)
-    intercepts = logit(np.average(problem.outcome.targets, axis=0, weights=problem.weights))
+    x, features, losses = np.ascontiguousarray(problem.x), Sorted.of(problem.x), problem.outcome.losses
+    intercepts = np.array([loss.start(problem.weights) for loss in losses])
     ensembles = []
-    for y, intercept in zip(problem.outcome.targets.T, intercepts, strict=True):
-        score, stages = np.full(len(y), intercept), []
+    for loss, intercept in zip(losses, intercepts, strict=True):
+        score, stages = np.full(len(x), intercept), []
         for _ in range(max(STAGES)):
-            fitted = expit(score)
-            curvature = np.maximum(fitted * (1 - fitted), 1e-6)
-            # Weighted by the curvature, a leaf's mean is the Newton step of the log loss.
-            steps, weights = _RATE * (y - fitted) / curvature, problem.weights * curvature
+            residual, curvature = loss.derivatives(score)
+            curvature = np.maximum(curvature, loss.least_leaf_curvature)
+            # Weighted by the curvature, a leaf's mean is the Newton step of the loss.
+            steps, weights = _RATE * residual / curvature, problem.weights * curvature
             stages.append(grow(features, steps[:, None], weights[None], x.shape[1], _STAGE_DEPTH, problem.random)[0])
             score += stages[-1].total(x)[:, 0]
         ensembles.append(Trees.joined(stages))
@@ -136,26 +158,31 @@ def _knn(problem: Problem) -> list[Predictor]:
     return [Neighbours(problem.x, targets, problem.weights, k) for k in (NEIGHBOURS if problem.tune else (5,))]
 
 
+def _penalised(regression: str, untuned: str, kind: str) -> Learner:
+    tuned = (
+        f"elastic-net {regression} (the mean over {len(PENALTY_OCTAVES)} penalties and L1 ratios of "
+        f"{either(L1_SHARES, 'and')}, weighted by a prior and the inner folds' likelihood)"
+    )
+    return Learner(_elastic_net, tuned, f"ridge {regression} ({untuned})", _averaged, False, outcomes=frozenset({kind}))
+
+
 LEARNERS: dict[Classifier, Learner] = {
-    "logistic": Learner(
-        _logistic,
-        f"elastic-net logistic regression (the mean over {len(PENALTY_OCTAVES)} penalties and L1 ratios of "
-        f"{either(L1_SHARES, 'and')}, weighted by a prior and the inner folds' likelihood)",
-        "ridge logistic regression (C = 1)",
-        combine=_averaged,
-        needs_calibration=False,
-    ),
+    "logistic": _penalised("logistic regression", "C = 1", "classes"),
+    "cox": _penalised("Cox regression with Efron's ties", "one weak penalty", "survival"),
+    "linear": _penalised("linear regression", "one weak penalty", "continuous"),
     "linear-svm": Learner(_linear_svm, f"a linear SVM (C = {either(COSTS)})", "a linear SVM (C = 1)", pairs_rows=True),
     "rbf-svm": Learner(_rbf_svm, f"an RBF SVM (C = {either(COSTS)})", "an RBF SVM (C = 1)", pairs_rows=True),
     "random-forest": Learner(
         _random_forest,
         f"a random forest ({either(sorted(FOREST_SIZES))} trees; depth {either([*FOREST_DEPTHS[:-1], 'unlimited'])})",
         f"a random forest ({max(FOREST_SIZES)} trees)",
+        outcomes=EVERY_KIND,
     ),
     "gradient-boosting": Learner(
         _gradient_boosting,
         f"gradient boosting ({either(STAGES)} trees of depth {_STAGE_DEPTH})",
         f"gradient boosting ({STAGES[-1]} trees of depth {_STAGE_DEPTH})",
+        outcomes=EVERY_KIND,
     ),
     "knn": Learner(
         _knn,

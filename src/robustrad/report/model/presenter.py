@@ -1,0 +1,112 @@
+"""What a report says differently for each kind of outcome, and the phrases that all kinds share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from robustrad.model.evaluation.evaluation import Evaluation
+from robustrad.model.outcomes.protocol import Predictions
+from robustrad.report.blocks import Block, Figure, Table
+
+BASELINES = {"volume": "volume alone", "site": "the site alone", "clinical": "the clinical columns alone"}
+FEW_PATIENTS = 30
+
+
+def interval(estimate: Mapping[str, float], form: str = ".2f") -> str:
+    if np.isnan(estimate["value"]):
+        return "undefined"
+    return f"{estimate['value']:{form}} ({estimate['low']:{form}} to {estimate['high']:{form}})"
+
+
+def scheme(evaluation: Evaluation) -> str:
+    settings, last = evaluation.settings, evaluation.validation.splits[-1]
+    if settings.validation == "held-out":
+        return f"one held-out split of {len(last.test)} test cases"
+    if settings.validation == "leave-one-site-out":
+        return f"leave-one-site-out validation over {last.fold + 1} sites"
+    repeats = f"{settings.repeats} repeats of " if settings.repeats > 1 else ""
+    return f"{repeats}nested {last.fold + 1}-fold cross-validation"
+
+
+class Presenter(ABC):
+    """The words and figures for one evaluation."""
+
+    title: ClassVar[str]
+    """Of the leading metric."""
+    article: ClassVar[str]
+    output: ClassVar[str]
+    """What the features move."""
+    regression: ClassVar[str]
+    """The kind of the baselines' models."""
+    no_result: ClassVar[str]
+    """Why the leading metric can be undefined."""
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        self.evaluation, self.metrics = evaluation, evaluation.metrics
+
+    @abstractmethod
+    def headline(self, basis: str) -> Iterator[str]:
+        """The sentences that open the summary. ``basis`` names the validation and its size."""
+
+    @abstractmethod
+    def cautions(self) -> Iterator[str]: ...
+
+    @abstractmethod
+    def figures(self) -> list[Block]:
+        """What follows the table of metrics."""
+
+    @abstractmethod
+    def rows(self, result: Mapping[str, Any]) -> dict[str, str]:
+        """The table of metrics for one test, by title."""
+
+    @abstractmethod
+    def site_row(self, result: Mapping[str, Any]) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def calibration(self, predictions: Predictions) -> Figure: ...
+
+    @abstractmethod
+    def rule(self) -> str:
+        """How the saved model comes to its prediction."""
+
+    @abstractmethod
+    def cases(self) -> str:
+        """The outcomes of the cohort, in a few words."""
+
+    @abstractmethod
+    def methods(self) -> Iterator[str]:
+        """How predictions were made from scores, and how they were judged."""
+
+    @abstractmethod
+    def evidence(self) -> dict[str, str]:
+        """For the checklists' topics of size, discrimination, cut-off, calibration and utility."""
+
+    def about(self) -> str:
+        return ""
+
+    def why_no_result(self) -> str:
+        return self.no_result
+
+    def curves(self) -> dict[str, Predictions]:
+        """The model's predictions and the baselines', by their names in a legend."""
+        baselines = {BASELINES[name].removeprefix("the "): found for name, found in self.evaluation.baselines.items()}
+        return {"model": self.evaluation.predictions} | baselines
+
+    def table(self, tests: Mapping[str, Mapping[str, Any]]) -> Table:
+        frame = pd.DataFrame({name: pd.Series(self.rows(result), dtype=object) for name, result in tests.items()})
+        order = dict.fromkeys(title for result in tests.values() for title in self.rows(result))
+        within = f" The {self.title} compares cases of the same site." * bool(self.pooled(self.metrics))
+        return Table(frame.loc[list(order)].reset_index(names="Metric"), f"With 95% intervals.{within}")
+
+    def pooled(self, result: Mapping[str, Any]) -> Mapping[str, float] | None:
+        return result.get(f"pooled_{self.evaluation.dataset.outcome.metric}")
+
+    def within_sites(self) -> Iterator[str]:
+        if pooled := self.pooled(self.metrics):
+            yield f"That {self.title} compares cases of the same site. With the sites pooled it is {interval(pooled)}."
+
+    def widened(self) -> str:
+        return ", widened for the reuse of patients between folds" * self.evaluation.bootstrap.cross_validated

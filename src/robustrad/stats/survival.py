@@ -1,0 +1,116 @@
+"""Statistics of times to an event, some of which are censored. At a tied time, events come before censorings."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.optimize import brentq
+
+_WIDEST_SPREAD = 300
+"""Of log hazards. Past it, sums over risk sets would underflow."""
+_LARGEST_EFFECT = 15
+
+
+@dataclass(frozen=True)
+class KaplanMeier:
+    """At each distinct time: the cases still followed, and those that end there with an event or without."""
+
+    times: np.ndarray
+    at_risk: np.ndarray
+    events: np.ndarray
+    censored: np.ndarray
+
+    @classmethod
+    def of(cls, time: np.ndarray, event: np.ndarray) -> Self:
+        times, place, ending = np.unique(time, return_inverse=True, return_counts=True)
+        events = np.bincount(place, event, len(times))
+        return cls(times, np.cumsum(ending[::-1])[::-1], events, ending - events)
+
+    def survival(self, at: np.ndarray | float) -> np.ndarray:
+        return self._product(self.events / self.at_risk, at)
+
+    def followed(self, at: np.ndarray | float) -> np.ndarray:
+        """The chance of not having been censored: the reverse Kaplan-Meier estimate."""
+        return self._product(self.censored / np.maximum(self.at_risk - self.events, 1), at)
+
+    def _product(self, hazard: np.ndarray, at: np.ndarray | float) -> np.ndarray:
+        return np.r_[1, np.cumprod(1 - hazard)][np.searchsorted(self.times, at, "right")]
+
+
+class RiskSets:
+    """Cox's partial likelihood with Efron's correction for ties. Scores are log hazards, along the last axis."""
+
+    def __init__(self, time: np.ndarray, event: np.ndarray) -> None:
+        self.event = event.astype(bool)
+        self._order = np.lexsort((~self.event, time))
+        ordered = time[self._order]
+        self._event_times = ordered[self.event[self._order]]
+        # Each event's risk set starts with the events tied with it.
+        self._starts = np.searchsorted(ordered, self._event_times)
+        first, last = (np.searchsorted(self._event_times, self._event_times, side) for side in ("left", "right"))
+        self._after_ties = self._starts + last - first
+        self._gone = (np.arange(len(first)) - first) / (last - first)
+        self._before, self._until = (np.searchsorted(self._event_times, time, side) for side in ("left", "right"))
+
+    def log_likelihood(self, scores: np.ndarray) -> np.ndarray:
+        hazard = _relative_hazard(scores)
+        return np.log(hazard[..., self.event]).sum(axis=-1) - np.log(self._sums(hazard)).sum(axis=-1)
+
+    def expected(self, scores: np.ndarray) -> np.ndarray:
+        """Each case's expected number of events. Its event less this is the gradient: the martingale residual."""
+        hazard = _relative_hazard(scores)
+        shares, running = 1 / self._sums(hazard), np.zeros((2, len(self._starts) + 1))
+        np.cumsum([shares, shares * self._gone], axis=1, out=running[:, 1:])
+        return hazard * (running[0, self._until] - self.event * (running[1, self._until] - running[1, self._before]))
+
+    def information(self, x: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The curvature of the likelihood along each row of ``x[feature, case]``."""
+        hazard, x = _relative_hazard(scores), x - x.mean(axis=-1, keepdims=True)
+        return x**2 @ self.expected(scores) - ((self._sums(hazard * x) / self._sums(hazard)) ** 2).sum(axis=-1)
+
+    def baseline(self, scores: np.ndarray, at: np.ndarray) -> np.ndarray:
+        """Breslow's estimate of the survival of a case whose score is 0."""
+        at_risk = self._from_each_case_on(np.exp(np.clip(scores, -_WIDEST_SPREAD, _WIDEST_SPREAD)))[self._starts]
+        return np.exp(-np.r_[0, np.cumsum(1 / at_risk)][np.searchsorted(self._event_times, at, "right")])
+
+    def _from_each_case_on(self, values: np.ndarray) -> np.ndarray:
+        totals = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
+        np.cumsum(values[..., self._order[::-1]], axis=-1, out=totals[..., -2::-1])
+        return totals
+
+    def _sums(self, values: np.ndarray) -> np.ndarray:
+        """The sum over each event's risk set, from which the tied events leave by equal steps."""
+        totals = self._from_each_case_on(values)
+        return (1 - self._gone) * totals[..., self._starts] + self._gone * totals[..., self._after_ties]
+
+
+def _relative_hazard(scores: np.ndarray) -> np.ndarray:
+    return np.exp(np.maximum(scores - scores.max(axis=-1, keepdims=True), -_WIDEST_SPREAD))
+
+
+def log_hazard_ratio(x: np.ndarray, time: np.ndarray, event: np.ndarray, strata: np.ndarray) -> tuple[float, float]:
+    """The coefficient of one variable in a stratified Cox model, and its standard error. NaN where it is infinite."""
+    spread = x.std() or 1.0
+    members = [strata == stratum for stratum in np.unique(strata[event > 0])]
+    parts = [(x[rows] / spread, RiskSets(time[rows], event[rows])) for rows in members]
+
+    def gradient(effect: float) -> float:
+        return sum(values @ (sets.event - sets.expected(effect * values)) for values, sets in parts)
+
+    if not gradient(-_LARGEST_EFFECT) > 1e-6 > -1e-6 > gradient(_LARGEST_EFFECT):
+        return np.nan, np.nan
+    effect = brentq(gradient, -_LARGEST_EFFECT, _LARGEST_EFFECT)
+    information = sum(float(sets.information(values, effect * values)) for values, sets in parts)
+    return effect / spread, information**-0.5 / spread
+
+
+def log_rank(group: np.ndarray, time: np.ndarray, event: np.ndarray, strata: np.ndarray) -> float:
+    """The chi-squared statistic, of one degree of freedom, between the cases in a group and the rest."""
+    excess = variance = 0.0
+    for rows in (strata == stratum for stratum in np.unique(strata)):
+        curve, inside = KaplanMeier.of(time[rows], event[rows]), np.sort(time[rows & group])
+        share = (len(inside) - np.searchsorted(inside, curve.times)) / curve.at_risk
+        excess += event[rows & group].sum() - curve.events @ share
+        ties = (curve.at_risk - curve.events) / np.maximum(curve.at_risk - 1, 1)
+        variance += np.sum(curve.events * share * (1 - share) * ties)
+    return excess**2 / variance if variance else np.nan
