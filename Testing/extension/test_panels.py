@@ -276,6 +276,39 @@ def test_a_study_of_the_demo_cohort_predicts_for_a_segment_in_the_scene(open_pan
     assert found["prediction"][0] in panel.text("summary")
 
 
+def test_a_survival_study_predicts_each_horizon_for_a_segment_in_the_scene(open_panel, user, cohort, tmp_path):
+    table = read_table(cohort)
+    table = table.assign(**{role: [str(cohort.parent / name) for name in table[role]] for role in ("image", "mask")})
+    months = np.where(table.pop("outcome") == "fine", 5, 40) + table.index
+    write_table(table.assign(months=months, status=["dead", "dead", "alive"] * 8), tmp_path / "cohort.csv")
+    panel = open_panel("RadiomicsModel")
+    give_file(panel, "cohort", tmp_path / "cohort.csv")
+    panel.unfold("Model")
+    panel.type("model.time", "months")
+    panel.type("model.event", "status")
+    panel.unfold("Advanced")
+    panel.type("model.horizons", "24, 48")
+    panel.type("model.repeats", 1)
+    panel.run("Run study")
+    study = panel.result
+    assert json.loads(study.file("metrics.json").read_text())["events"] == 16
+    assert "C-index" in panel.text("summary")
+    panel.press("Open report")
+    assert "Kaplan-Meier" in user.opened[0].read_text(encoding="utf-8")
+
+    files = [cohort.parent / kind / "synthetic-002.nrrd" for kind in ("images", "masks")]
+    scene.load_volume(files[0])
+    scene.load_segmentation(files[1])
+    panel.tab("Predict")
+    panel.type("predict.known", "site=Site B")
+    panel.run("Predict")
+    expected = robustrad.predict(study.file("model.robustrad"), *files, known={"site": "Site B"}, ranges=False).table
+    found = columnsOf(panel.result.main)
+    assert found["survival_24"][0] == pytest.approx(expected["survival_24"][0], rel=1e-12)
+    assert found["contour_survival_48_low"][0] < found["contour_survival_48_high"][0]
+    assert "Survival at 48" in panel.text("summary")
+
+
 def test_a_table_that_slicer_loaded_as_text_trains_the_model_that_python_does(open_panel, tmp_path):
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 4)), columns=list("abcd"))
     table = table.assign(

@@ -1,8 +1,10 @@
 """Survival and regression, through the validation loop."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.linear_model import ElasticNet
@@ -214,3 +216,12 @@ def test_a_saved_model_gives_each_output_with_its_range_over_contours(kind):
         assert found[f"survival_{horizon}"].to_numpy() == pytest.approx(baseline ** np.exp(found["risk"]).to_numpy())
         lowest = baseline ** np.exp(found["contour_high"]).to_numpy()
         assert found[f"contour_survival_{horizon}_low"].to_numpy() == pytest.approx(lowest)
+
+
+@pytest.mark.parametrize("kind", ["survival", "continuous"])
+def test_a_stored_model_gives_the_numbers_that_it_gave_when_it_was_saved(kind):
+    folder = Path(__file__).parents[1] / "fixtures/model-2"
+    expected = pd.read_csv(folder / f"{kind}.csv")
+    found = robustrad.predict(folder / f"{kind}.robustrad", expected.loc[:, :"original_glcm_F0"]).table
+    outputs = expected.loc[:, "original_glcm_F0":].columns[1:]
+    assert found[outputs].to_numpy(float) == pytest.approx(expected[outputs].to_numpy())

@@ -6,6 +6,7 @@ import pytest
 
 import robustrad
 from robustrad import InputError
+from robustrad.model.file import from_bytes
 from robustrad.study.synthetic import write_cohort
 from support.feature_tables import QUICK, feature_table
 from support.studies import FEW_FEATURES
@@ -73,6 +74,15 @@ def test_a_data_frame_is_checked_against_the_models_extraction(extracted):
         with pytest.raises(InputError, match="extracted with binWidth = 5"):
             robustrad.predict(model, tables["fine"][:3].assign(sex="f"))
     assert "could not be checked" in robustrad.predict(model, pd.read_csv(folder / "new.csv")).summary[-1]
+
+
+def test_a_data_frame_loses_its_record_when_its_values_are_changed(extracted):
+    tables = extracted[1]
+    model = robustrad.train(tables["old"], **QUICK).files["model.robustrad"]
+    doubled = {name: table.assign(**2 * table.filter(like="original_")) for name, table in tables.items()}
+    with pytest.raises(InputError, match="changed after extraction"):
+        robustrad.predict(model, doubled["new"])
+    assert from_bytes(robustrad.train(doubled["old"], **QUICK).files["model.robustrad"]).extraction is None
 
 
 @pytest.mark.parametrize(

@@ -127,3 +127,31 @@ def test_a_late_refusal_keeps_the_finished_steps(cohort, tmp_path):
 def test_a_study_whose_cases_all_fail_gives_the_reason(cohort):
     with pytest.raises(robustrad.InputError, match=r"No case could be measured.*absent\.nrrd"):
         robustrad.run(cohort.assign(mask="absent.nrrd"), params=FEW_FEATURES, jobs=1)
+
+
+def test_a_survival_study_goes_from_scans_and_dates_to_a_report_and_a_new_patient(cohort, tmp_path, capsys):
+    quick = (cohort["outcome"] == "fine").to_numpy()
+    start = pd.Timestamp("2019-01-07") + pd.to_timedelta(9 * cohort.index, "D")
+    end = start + pd.to_timedelta(1000 - 850 * quick + 11 * cohort.index, "D")
+    status = ["Dead" if dies or row % 3 else "alive" for row, dies in enumerate(quick)]
+    dates = {"Diagnosed": start.strftime("%d/%m/%Y"), "Last seen": end.strftime("%d/%m/%Y")}
+    write_table(cohort.drop(columns="outcome").assign(**dates, Status=status)[2:], table := tmp_path / "cohort.csv")
+    (params := tmp_path / "params.json").write_text(json.dumps(FEW_FEATURES))
+    columns = "--time", "diagnosed,last seen", "--event", "status", "--horizons", 365
+
+    assert command("check", table, *columns[:4], "--params", params, "--jobs", 1) == 0
+    assert command("init", table, *columns, "--params", params, "--model-repeats", 1, "-o", tmp_path / "s.yaml") == 0
+    assert command("run", tmp_path / "s.yaml", "-o", tmp_path / "results", "--jobs", 1) == 0
+    metrics = json.loads((tmp_path / "results/metrics.json").read_text())
+    assert metrics["events"] == status[2:].count("Dead")
+    assert metrics["horizons"]["365"]["observed_survival"] == pytest.approx(1 - 9 / 22)
+    assert "Kaplan-Meier curves" in assert_sound(tmp_path / "results/report.html")
+
+    found = []
+    for _, new in cohort[:2].iterrows():
+        arguments = new["image"], new["mask"], "--known", f"site={new['site']}", "--jobs", 1, "-o", tmp_path / "new.csv"
+        assert command("predict", tmp_path / "results/model.robustrad", *arguments) == 0
+        found.append(read_table(tmp_path / "new.csv").iloc[0])
+    assert found[0]["survival_365"] > found[1]["survival_365"]
+    assert found[1]["contour_survival_365_low"] < found[1]["contour_survival_365_high"]
+    assert "Survival at 365" in "".join(capsys.readouterr())

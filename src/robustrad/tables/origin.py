@@ -15,11 +15,12 @@ from robustrad.io.parameters import read_stored_extraction
 from robustrad.settings.catalogue import PATCH_COLUMNS
 from robustrad.settings.extraction import Extraction
 from robustrad.settings.sources import TableSource
+from robustrad.tables.fingerprint import fingerprint, fits
 from robustrad.tables.record import record_of
 
 HARMONIZED = "harmonized"
 """The column that marks a table from ``harmonize``."""
-_SETTINGS, _DICTIONARY = "robustrad.settings", "robustrad.dictionary"
+_SETTINGS, _DICTIONARY, _FINGERPRINT = "robustrad.settings", "robustrad.dictionary", "robustrad.fingerprint"
 # These choose the region or name the columns, and change no column's values. 'suv' changes only PET: see pet_units.
 _HARMLESS = ("suv", "label", "label_channel", "sigma", "level", "additionalInfo")
 
@@ -73,6 +74,8 @@ def stamp(frame: pd.DataFrame, origin: Origin, features: Sequence[str]) -> pd.Da
     """Make a table carry its record. It is text, which pandas copies at no cost and can save in Parquet."""
     settings = {} if HARMONIZED in frame else origin.settings
     frame.attrs = {_SETTINGS: json.dumps(settings | {"features": list(features)})}
+    if settings.get("extraction") and features:
+        frame.attrs[_FINGERPRINT] = json.dumps(fingerprint(frame, features))
     if origin.dictionary and settings is origin.settings:
         frame.attrs[_DICTIONARY] = b64encode(origin.dictionary).decode()
     return frame
@@ -83,6 +86,10 @@ def recorded_features(frame: pd.DataFrame) -> list[str]:
 
 
 def _stamped(frame: pd.DataFrame) -> Origin:
+    """Pandas keeps ``attrs`` through arithmetic, so the record counts only for the values that it was made for."""
+    if _FINGERPRINT in frame.attrs and not fits(json.loads(frame.attrs[_FINGERPRINT]), frame):
+        doubt = "The DataFrame's feature values were changed after extraction, so its record is not used."
+        return Origin({"features": recorded_features(frame)}, doubts=(doubt,))
     return Origin(json.loads(frame.attrs.get(_SETTINGS, "{}")), b64decode(frame.attrs.get(_DICTIONARY, "")) or None)
 
 

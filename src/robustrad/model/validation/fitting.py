@@ -82,9 +82,10 @@ class Fit:
         projection = projection if len(used) == projection.width else projection.then(Projection(used))
         counts = np.bincount(self.outcome.strata)
         calibrate = self.learner.needs_calibration or not np.array_equal(self.seen.round(6), counts)
-        if self.clinical:
-            predictor, trial = blended(predictor, self.clinical[1], trial)
-            projection, calibrate = projection.beside(self.clinical[0]), True
+        if self.clinical and (varied := self.clinical[1].coefficients.any(axis=1)).any():
+            columns, model = self.clinical
+            predictor, trial = blended(predictor, replace(model, coefficients=model.coefficients[varied]), trial)
+            projection, calibrate = projection.beside(columns[varied]), True
         calibration = Calibration(self.seen, threshold, trial, calibrate, lambda: predictor(projection(self.prepared)))
         link = self.outcome.fit_link(calibration)
         inner = trial.outcome.fold_metrics(link(trial.scores[0]), trial) if trial else np.array([np.nan])

@@ -29,8 +29,8 @@ def about_regions(rows: pd.DataFrame) -> Iterator[str]:
         yield f"The image and mask are identical to another row's in {_rows(same)}. Check the paths and labels."
     if len(shared := rows[rows.groupby("image_digest")["patient"].transform("nunique") > 1]):
         yield (
-            f"One scan serves different patients in {_rows(shared)}, so validation could see it on both sides. "
-            "Give such rows the same value in a 'patient' column."
+            f"One scan serves different patients in {_rows(shared)}. A model will keep them in one fold. "
+            "If they are one patient, give them the same value in a 'patient' column."
         )
 
 

@@ -95,7 +95,7 @@ class Requirements:
                 f"every scan. Give the scans themselves, or a table from 'robustrad {command}'."
             )
         if self.extraction and origin.doubts:
-            remedy = "Give the scans themselves, or remove that file if the table was made like the model's."
+            remedy = "Give the scans themselves, or remove that record if the table was made like the model's."
             raise InputError(f"{origin.doubts[0]} {remedy}")
         sequences = [part.get("sequence", "") for part in self.layout.parts.values()]
         difference = self.extraction and origin.difference(self.extraction, sequences)
