@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import robustrad
 from robustrad import InputError
 from robustrad.stats.delong import delong_test
-from support.feature_tables import QUICK, feature_table
+from support.feature_tables import AMOUNT, QUICK, SURVIVAL, feature_table, with_time_and_amount
 from support.studies import command
 
 TABLE = feature_table(60, signal=0.8, lesions=2)
@@ -163,3 +163,35 @@ def test_a_folder_without_whole_results_is_refused(trained):
         change.to_csv("b/predictions.csv", index=False)
         with pytest.raises(InputError, match=message):
             robustrad.compare("a", "b")
+
+
+@pytest.mark.parametrize(("kind", "metric", "column"), [(SURVIVAL, "c_index", "days"), (AMOUNT, "r2", "level")])
+def test_survival_and_amounts_are_compared_by_their_own_metric(trained, kind, metric, column):
+    table, settings = with_time_and_amount(TABLE), kind | {"test_where": "site=West", "repeats": 2}
+    first, second = trained("a", table, feature_sets="wavelet", **settings), trained("b", table, **settings)
+    found = robustrad.compare("a", "b", "out").metrics
+    for ours, theirs in ((found, (first, second)), (found["external"], (first["external"], second["external"]))):
+        assert [ours["first"], ours["second"]] == [pytest.approx(each[metric]) for each in theirs]
+        assert "delong" not in ours
+    trained("later", table.assign(**{column: table[column] + 1}), **settings)
+    with pytest.raises(InputError, match="different outcomes"):
+        robustrad.compare("a", "later")
+    trained("classes")
+    with pytest.raises(InputError, match="different kinds of outcome"):
+        robustrad.compare("a", "classes")
+
+
+def test_a_worse_training_mean_does_not_flatter_a_model(trained):
+    table, settings = with_time_and_amount(TABLE), AMOUNT | {"test_where": "site=West"}
+    trained("a", table, **settings)
+    trained(
+        "b",
+        table.assign(
+            level=table["level"] + 100 * (table["site"] != "West"),
+            patient=table["patient"].where(table["site"] == "West", "other " + table["patient"]),
+        ),
+        **settings,
+    )
+    results = robustrad.compare("a", "b")
+    assert results.metrics["external"]["difference"]["value"] < -10
+    assert "both R² are against the first's" in repr(results)

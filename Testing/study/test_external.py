@@ -15,7 +15,16 @@ from robustrad import InputError
 from robustrad.stats.calibration import logistic_slope
 from robustrad.study.file import load_study
 from robustrad.study.synthetic import write_cohort
-from support.feature_tables import QUICK, VOLUME, feature_table, perturbed, rotated
+from support.feature_tables import (
+    AMOUNT,
+    QUICK,
+    SURVIVAL,
+    VOLUME,
+    feature_table,
+    perturbed,
+    rotated,
+    with_time_and_amount,
+)
 from support.studies import command
 
 MODEL, PROBABILITY = "model.robustrad", "probability_malignant"
@@ -233,3 +242,38 @@ def test_the_summary_says_whether_radiomics_adds_anything(signal, verdict):
     results = train(table, clinical="age")
     assert f"Radiomics {verdict} the clinical columns." in " ".join(results.summary)
     assert "Does radiomics add anything?" in [section.title for section in results.sections]
+
+
+def harrell(rows, risk):
+    first = (rows["days"].to_numpy()[:, None] < rows["days"].to_numpy()) & (rows["died"].to_numpy()[:, None] == 1)
+    return np.mean((np.sign(risk[:, None] - risk)[first] + 1) / 2)
+
+
+@pytest.mark.parametrize(("kind", "metric", "output"), [(SURVIVAL, "c_index", "risk"), (AMOUNT, "r2", "prediction")])
+def test_survival_and_amounts_are_held_out_adapted_and_set_against_clinical_columns(tmp_path, kind, metric, output):
+    table = with_time_and_amount(feature_table(90), effect=1.5)
+    table["days"] += table.index / 100  # No ties.
+    west, settings = table["site"] == "West", kind | {"tune": True, "new_sites": "adapt"}
+    results = train(table, tmp_path, test_where="site=West", clinical="age", **settings)
+    assert results.files[MODEL] == train(table[~west], clinical="age", **settings).files[MODEL]
+    assert results.metrics["added_value"]["radiomic"] == pytest.approx(train(table[~west], **settings).metrics[metric])
+
+    found, rows = results.metrics["external"], table[west]
+    unlabelled = rows.drop(columns=["days", "died", "level"])
+    predicted = robustrad.predict(results.files[MODEL], unlabelled, new_sites="adapt").table[output].to_numpy()
+    assert results.tables["external_predictions"][output].to_numpy() == pytest.approx(predicted)
+    assert set(found["baselines"]) == {"volume", "clinical"}
+    if metric == "c_index":
+        assert found[metric]["value"] == pytest.approx(harrell(rows, predicted))
+        assert abs(found["baselines"]["clinical"]["value"] - 0.5) == pytest.approx(
+            abs(harrell(rows, rows["age"].to_numpy()) - 0.5), abs=0.01
+        )
+        assert found["calibration"]["slope"]["low"] > 0
+    else:
+        errors, plain = rows["level"] - predicted, rows["level"] - table.loc[~west, "level"].mean()
+        assert found[metric]["value"] == pytest.approx(1 - (errors**2).sum() / (plain**2).sum())
+        assert found["calibration"]["slope"]["value"] == pytest.approx(np.polyfit(predicted, rows["level"], 1)[0])
+        assert found["calibration"]["observed_minus_predicted"]["value"] == pytest.approx(errors.mean())
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "External test: site=West" in page
+    assert "Does radiomics add anything?" in page

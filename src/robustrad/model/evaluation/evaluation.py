@@ -122,11 +122,12 @@ class Evaluation:
         bootstrap = Bootstrap.of(test.patients, self.settings.bootstraps, self.validation.experiment.seed)
         ours = outcome.leading_estimate(predictions, bootstrap)
         theirs = {name: outcome.leading_estimate(baseline, bootstrap) for name, baseline in test.baselines.items()}
-        return self._estimates(predictions, bootstrap) | {
+        estimates = self._estimates(predictions, bootstrap)
+        return estimates | {
             "cases": len(test.patients),
             "patients": len(np.unique(test.patients)),
             "baselines": {name: against(found, ours, outcome.chance) for name, found in theirs.items()},
-            "calibration": calibration(outcome, predictions, bootstrap),
+            "calibration": calibration(outcome, predictions, bootstrap, estimates),
             **test.facts,
         }
 

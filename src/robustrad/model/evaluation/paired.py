@@ -1,6 +1,6 @@
 """Two models' predictions for the same cases, and the difference between them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,13 +25,24 @@ class Paired:
     bootstraps: int
     seed: int
 
+    @property
+    def same_reference(self) -> bool:
+        """False where R² would set the same test cases' errors against different training means."""
+        first, second = self.predictions
+        if self.outcome.kind != "continuous" or not np.array_equal(first.case, second.case):
+            return True
+        return np.allclose(first.outputs[:, -1], second.outputs[:, -1], rtol=1e-9, atol=0)
+
     @cached_property
     def metrics(self) -> dict[str, Any]:
         """Each model's leading metric, and the second less the first over the same resamples of the patients."""
+        ours, theirs = self.predictions
+        if not self.same_reference:
+            theirs = replace(theirs, outputs=np.column_stack([theirs.outputs[:, :-1], ours.outputs[:, -1]]))
         validated = [bool(each.split.max()) for each in self.predictions]
         first, second = (
             self.outcome.leading_estimate(each, Bootstrap.of(self.patients, self.bootstraps, self.seed, several))
-            for each, several in zip(self.predictions, validated, strict=True)
+            for each, several in zip((ours, theirs), validated, strict=True)
         )
         difference = second.minus(first)
         metrics = {

@@ -3,18 +3,20 @@
 import pandas as pd
 
 from robustrad.model.evaluation.added_value import PAIRS
-from robustrad.model.evaluation.comparisons import classes_of
 from robustrad.model.evaluation.evaluation import Evaluation
+from robustrad.model.outcomes.classes import Classes
 from robustrad.report.blocks import Block, Section, Table
 from robustrad.report.model.figures import roc_chart
 from robustrad.report.model.presenter import interval
+from robustrad.report.model.presenters import metric_title
 from robustrad.report.model.summary import added_value_sentences
 
 
 def added_value_sections(evaluation: Evaluation) -> list[Section]:
     if not (evaluation.has_result and (found := evaluation.metrics.get("added_value"))):
         return []
-    title, models = "AUC", evaluation.three_models
+    models, outcome = evaluation.three_models, evaluation.dataset.outcome
+    title = metric_title(outcome.kind)
     each = pd.DataFrame([(name.capitalize(), interval(found[name])) for name in models], columns=["Model", title])
     differences = [
         (f"{model.capitalize()} less {other}", interval(found[key], "+.3f"), p_value(found[key]["p"]))
@@ -27,8 +29,9 @@ def added_value_sections(evaluation: Evaluation) -> list[Section]:
             pd.DataFrame(differences, columns=["Models", "Difference", "p"]),
             "Paired differences. The first answers the question. A subtracted model below chance counts as chance.",
         ),
-        roc_chart("ROC curves of the three models", models, classes_of(evaluation)),
     ]
+    if isinstance(outcome, Classes):
+        blocks.append(roc_chart("ROC curves of the three models", models, outcome))
     return [Section("Does radiomics add anything?", blocks)]
 
 

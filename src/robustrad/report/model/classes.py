@@ -1,6 +1,7 @@
 """The report's words and figures for classes."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,11 +9,12 @@ import pandas as pd
 
 from robustrad.model.evaluation.comparisons import classes_of
 from robustrad.model.evaluation.evaluation import Evaluation
+from robustrad.model.evaluation.external import External
 from robustrad.model.outcomes.classes import Classes
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.report.blocks import Block, Figure, Table
 from robustrad.report.model import figures
-from robustrad.report.model.presenter import FEW_PATIENTS, Presenter, interval
+from robustrad.report.model.presenter import BASELINES, FEW_PATIENTS, Presenter, interval
 from robustrad.stats.folds import patients_by_stratum
 from robustrad.wording import either, listing
 
@@ -93,6 +95,11 @@ class ClassPresenter(Presenter):
             present, chances = predictions.truth == 1, {name: each.outputs[:, 1] for name, each in curves.items()}
             blocks.append(Figure(partial(figures.draw_decision_curve, chances, present), about, figures.SQUARE))
         return blocks
+
+    def external_figures(self, test: External) -> list[Block]:
+        curves = {BASELINES[name].removeprefix("the "): each for name, each in test.baselines.items()}
+        chart = figures.roc_chart(f"ROC curves in {test.name}", {"model": test.predictions} | curves, self._outcome)
+        return [replace(chart, about="With their AUCs."), self.calibration(test.predictions)]
 
     def calibration(self, predictions: Predictions) -> Figure:
         return Figure(

@@ -11,11 +11,12 @@ from robustrad.report.blocks import Block, Section, Table
 from robustrad.report.model.added_value import p_value
 from robustrad.report.model.figures import roc_chart
 from robustrad.report.model.presenter import interval
+from robustrad.report.model.presenters import metric_title
 from robustrad.wording import caution
 
 
 def paired_summary(paired: Paired) -> Iterator[str]:
-    found, title = paired.metrics, "AUC"
+    found, title = paired.metrics, metric_title(paired.outcome.kind)
     gain, opening = (
         found["difference"],
         f"In '{paired.name}' ({found['cases']:,} cases, {found['patients']:,} patients)",
@@ -42,6 +43,11 @@ def paired_summary(paired: Paired) -> Iterator[str]:
             "The folds differ, so part of the difference is the luck of the split, or the kind of validation. The "
             "cases are still paired. For the same folds, train both with the same seed, sites and validation settings."
         )
+    if not paired.same_reference:
+        yield caution(
+            "The two were trained on different mean outcomes. Here both R² are against the first's, so that they "
+            "differ by their errors alone."
+        )
     if not paired.same_sites:
         yield caution(
             "The results group the cases into different sites. Here both are judged on the pairs of cases that share "
@@ -50,7 +56,7 @@ def paired_summary(paired: Paired) -> Iterator[str]:
 
 
 def paired_section(paired: Paired) -> Section:
-    found, title = paired.metrics, "AUC"
+    found, title = paired.metrics, metric_title(paired.outcome.kind)
     rows = [(f"{title} of the {which}", interval(found[which], ".3f"), "") for which in ("first", "second")]
     tests = {"difference": "Second less first", "delong": "The same by DeLong's test"}
     rows += [

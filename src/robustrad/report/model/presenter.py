@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from robustrad.model.evaluation.evaluation import Evaluation
+from robustrad.model.evaluation.external import External
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.report.blocks import Block, Figure, Table
 
@@ -83,6 +84,9 @@ class Presenter(ABC):
     @abstractmethod
     def evidence(self) -> dict[str, str]:
         """For the checklists' topics of size, discrimination, cut-off, calibration and utility."""
+
+    def external_figures(self, test: External) -> list[Block]:
+        return [self.calibration(test.predictions)]
 
     def about(self) -> str:
         return ""

@@ -15,3 +15,7 @@ _KINDS: dict[str, type[Presenter]] = {
 
 def presenter_of(evaluation: Evaluation) -> Presenter:
     return _KINDS[evaluation.dataset.outcome.kind](evaluation)
+
+
+def metric_title(kind: str) -> str:
+    return _KINDS[kind].title

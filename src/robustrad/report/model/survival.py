@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from robustrad.model.evaluation.external import External
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.model.outcomes.survival import GROUPS
 from robustrad.model.outcomes.survival_intervals import one_for_each_patient
@@ -93,6 +94,11 @@ class SurvivalPresenter(Presenter):
                 figures.SQUARE,
             ),
         ]
+
+    def external_figures(self, test: External) -> list[Block]:
+        draw = partial(_draw_groups, one_for_each_patient(test.predictions, test.patients), f"Time, in {self._unit()}")
+        caption = "Kaplan-Meier curves of the risk groups, cut at the training patients' median risk."
+        return [Figure(draw, caption, (6.4, 4.4)), self.calibration(test.predictions)]
 
     def calibration(self, predictions: Predictions) -> Figure:
         return Figure(

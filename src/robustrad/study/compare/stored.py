@@ -1,5 +1,6 @@
 """A model's result folder, read back as the sets of cases that it was tested on."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,9 @@ from robustrad.io.tables import columns
 from robustrad.io.tables.files import read_table
 from robustrad.model.dataset import site_numbers_of
 from robustrad.model.outcomes.classes import Classes
+from robustrad.model.outcomes.continuous import Continuous
 from robustrad.model.outcomes.protocol import Outcome, Predictions
+from robustrad.model.outcomes.survival import Survival
 from robustrad.settings.model import ModelSettings
 from robustrad.settings.parsing import parse
 from robustrad.settings.sources import Document, FilePath
@@ -24,6 +27,8 @@ from robustrad.tables.sites import batch_column
 from robustrad.wording import name_key
 
 VALIDATION = "validation"
+# The columns that the leading metric reads. For classes they are the probabilities.
+_OUTPUTS = {"survival": ["risk"], "continuous": ["prediction", "training_mean"]}
 
 
 @dataclass(frozen=True)
@@ -46,8 +51,9 @@ class StoredTest:
         return np.zeros(len(rows), int) if self.external else rows.groupby(["repeat", "fold"]).ngroup().to_numpy()
 
     @property
-    def folds(self) -> set[frozenset[tuple[str, str]]]:
-        return {frozenset(self.table.cases[self.splits == split]) for split in np.unique(self.splits)}
+    def folds(self) -> Counter[frozenset[tuple[str, str]]]:
+        splits = self.splits
+        return Counter(frozenset(self.table.cases[splits == split]) for split in np.unique(splits))
 
     @property
     def groups(self) -> np.ndarray:
@@ -67,14 +73,15 @@ class StoredTest:
         return site_numbers_of(as_labels(self.table.case_values(column, self.cases)), self.groups)
 
     def truth(self, outcome: Outcome) -> np.ndarray:
-        cells = other_outcomes(self.table, self.settings, outcome.names)
+        cells = other_outcomes(self.table, self.settings, outcome.names if outcome.kind == "classes" else ())
         if cells.isna().any(axis=None):
             raise InputError(f"Some cases of '{self.name}' have no outcome. Restore the table, or train again.")
         return outcome.of_other_cases(cells.reindex(self.cases)).truth
 
     def predictions(self, outcome: Outcome, sites: np.ndarray) -> Predictions:
+        wanted = _OUTPUTS.get(outcome.kind) or [f"probability_{name}" for name in outcome.names]
         spelling = {name_key(name): name for name in self.table.rows}
-        names = [spelling.get(name_key(f"probability_{name}")) for name in outcome.names]
+        names = [spelling.get(name_key(name)) for name in wanted]
         outputs = self.table.rows.reindex(columns=names).apply(pd.to_numeric, errors="coerce").to_numpy(float)
         if not np.isfinite(outputs).all():
             raise InputError("Some predictions are missing or are not numbers. Restore the table, or train again.")
@@ -106,10 +113,14 @@ def read_result(folder: FilePath) -> StoredResult:
         StoredTest(name, number > 0, _read_predictions(file, number > 0), settings)
         for number, (name, file) in enumerate(zip([VALIDATION, *cohorts], files[2:], strict=True))
     ]
-    return StoredResult(_outcome(metrics), tests, files, record.get("seed", 0))
+    return StoredResult(_outcome(settings, metrics), tests, files, record.get("seed", 0))
 
 
-def _outcome(metrics: Document) -> Outcome:
+def _outcome(settings: ModelSettings, metrics: Document) -> Outcome:
+    if settings.kind == "survival":
+        return Survival(np.empty((0, 2)), ())
+    if settings.kind == "continuous":
+        return Continuous(np.empty(0))
     return Classes(tuple(metrics["classes"]), np.empty(0, int))
 
 
