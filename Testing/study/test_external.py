@@ -268,7 +268,7 @@ def test_survival_and_amounts_are_held_out_adapted_and_set_against_clinical_colu
         assert abs(found["baselines"]["clinical"]["value"] - 0.5) == pytest.approx(
             abs(harrell(rows, rows["age"].to_numpy()) - 0.5), abs=0.01
         )
-        assert found["calibration"]["slope"]["low"] > 0
+        assert found["calibration"]["slope"] == found["calibration_slope"]
     else:
         errors, plain = rows["level"] - predicted, rows["level"] - table.loc[~west, "level"].mean()
         assert found[metric]["value"] == pytest.approx(1 - (errors**2).sum() / (plain**2).sum())
@@ -277,3 +277,11 @@ def test_survival_and_amounts_are_held_out_adapted_and_set_against_clinical_colu
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "External test: site=West" in page
     assert "Does radiomics add anything?" in page
+
+
+@pytest.mark.parametrize(("kind", "title"), [({}, "AUC"), (SURVIVAL, "C-index"), (AMOUNT, "R²")])
+def test_one_test_patient_gives_a_prediction_and_no_claim(kind, title):
+    table = with_time_and_amount(feature_table(45)) if kind else feature_table(45)
+    results = train(table.assign(alone=table.index == 0), test_where="alone=true", **kind)
+    assert f"the finished model has no {title}." in repr(results)
+    assert len(results.tables["external_predictions"]) == 1

@@ -30,7 +30,8 @@ class ContinuousEstimates:
     bootstrap: Bootstrap
 
     def r_squared(self) -> Estimate:
-        left = self._positive(1 - r_squared(self.predictions, self.bootstrap.weights))
+        samples = r_squared(self.predictions, self.bootstrap.weights)
+        left = self._positive(1 - samples if self._patients > 1 else samples * np.nan)  # One gives no interval.
         return Estimate(1 - left.value, 1 - left.high, 1 - left.low, 1 - left.samples)
 
     def overall(self) -> dict[str, Estimate]:

@@ -64,6 +64,8 @@ class Trial:
     folds: list[np.ndarray]
     site: np.ndarray
     clinical_scores: np.ndarray | None = None
+    volume_scores: np.ndarray | None = None
+    """Of the volume alone, where it shares its model with clinical columns."""
 
 
 @dataclass(frozen=True)

@@ -144,8 +144,17 @@ class Fitter:
     @cached_property
     def clinical(self) -> tuple[np.ndarray, Linear]:
         """The places of the columns set apart among the prepared ones, and their model. No selector sees them."""
+        return self._model_of(self.experiment.apart)
+
+    @cached_property
+    def volume(self) -> tuple[np.ndarray, Linear] | None:
+        """What would be set apart without the clinical columns, where there are both."""
+        apart, radiomic = self.experiment.apart, self.experiment.dataset.radiomic
+        return self._model_of(apart & radiomic) if (apart & radiomic).any() and not radiomic.all() else None
+
+    def _model_of(self, chosen: np.ndarray) -> tuple[np.ndarray, Linear]:
         dataset, prepared = self.experiment.dataset, self.training(self.experiment.recipes[0].harmonised)[1]
-        columns = np.flatnonzero(self.experiment.apart[self.columns])
+        columns = np.flatnonzero(chosen[self.columns])
         return columns, ridge(prepared[:, columns], dataset.outcome.take(self.rows), np.ones(len(self.rows)))
 
     def protected(self) -> np.ndarray | None:

@@ -37,7 +37,7 @@ class Tested:
     widths: tuple[tuple[str, int], ...]
     fell_back: bool
     radiomic: "Tested | None" = None
-    """Where there are clinical columns: the same fit, before their model is added to it."""
+    """Where there are clinical columns: the same fit without them."""
 
 
 def run_split(
@@ -59,10 +59,16 @@ def run_split(
         used = np.zeros(len(dataset.measured.names), bool)
         used[fitter.columns[decision.projection.columns]] = True
         predicted, selected = decision.link.predict(outputs), fit.selected
-        radiomic = test(recipe, replace(fit, clinical=None), trial) if fit.clinical else None
-        return Tested(inner, outputs, predicted, np.packbits(used), selected.widths, selected.fell_back, radiomic)
+        return Tested(inner, outputs, predicted, np.packbits(used), selected.widths, selected.fell_back)
 
-    return [test(recipe, fitter.fit(recipe), trial) for recipe, trial in zip(recipes, trials, strict=True)]
+    tested = []
+    for recipe, trial in zip(recipes, trials, strict=True):
+        fit, radiomic = fitter.fit(recipe), None
+        if fit.clinical and not dataset.radiomic.all():
+            alone = replace(trial, clinical_scores=trial.volume_scores) if trial else None
+            radiomic = test(recipe, replace(fit, clinical=fitter.volume), alone)
+        tested.append(replace(test(recipe, fit, trial), radiomic=radiomic))
+    return tested
 
 
 def fit_final(experiment: Experiment) -> tuple[Recipe, Pipeline]:
@@ -85,7 +91,7 @@ def _try_recipes(experiment: Experiment, rows: np.ndarray, seed_key: SeedKey, ne
     if not tests:
         raise InputError("A training fold has too few patients of each class to split again. Add patients.")
     scores: list[list[np.ndarray]] = [[] for _ in recipes]
-    clinical = []
+    apart: tuple[list[np.ndarray], ...] = [], []
     for number, test in enumerate(tests):
         fitter = new_fitter(experiment, rows[~test], (*seed_key, number))
         prepared = {choice: fitter.prepare(choice, rows[test]) for choice in {recipe.harmonised for recipe in recipes}}
@@ -93,13 +99,15 @@ def _try_recipes(experiment: Experiment, rows: np.ndarray, seed_key: SeedKey, ne
             fit = fitter.fit(recipe)
             inputs = fit.selected.projection(prepared[recipe.harmonised])
             by_fold.append(np.array([predictor(inputs) for predictor in fit.predictors]))
-        if experiment.blends:
-            columns, model = fitter.clinical
-            clinical.append(model(prepared[recipes[0].harmonised][:, columns]))
+        for by_fold, part in zip(apart, (fitter.clinical, fitter.volume) if experiment.blends else (), strict=False):
+            if part:
+                columns, model = part
+                by_fold.append(model(prepared[recipes[0].harmonised][:, columns]))
     tested = np.concatenate([rows[test] for test in tests])
     outcome = dataset.outcome.take(tested)
     folds = np.split(np.arange(len(tested)), np.cumsum([test.sum() for test in tests])[:-1])
-    shared = outcome, folds, dataset.site_numbers[tested], np.concatenate(clinical) if clinical else None
+    clinical, volume = (np.concatenate(by_fold) if by_fold else None for by_fold in apart)
+    shared = outcome, folds, dataset.site_numbers[tested], clinical, volume
     return [Trial(np.concatenate(by_fold, axis=1), *shared) for by_fold in scores]
 
 

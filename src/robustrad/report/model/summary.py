@@ -37,12 +37,14 @@ def added_value_sentences(evaluation: Evaluation) -> Iterator[str]:
     if found := evaluation.metrics.get("added_value"):
         gain = found["combined_minus_clinical"]
         verdict = "adds to" if gain["low"] > 0 else "takes from" if gain["high"] < 0 else "does not clearly add to"
+        chance = evaluation.dataset.outcome.chance
+        below = min(found["clinical"]["value"], found["radiomic"]["value"]) < chance - 0.005
         yield (
             f"Radiomics {verdict} the clinical columns. On the same folds, the {presenter_of(evaluation).title} is "
             f"{interval(found['clinical'])} for the clinical model, {interval(found['radiomic'])} for the radiomic "
             f"and {interval(found['combined'])} for the combined one, which gains {interval(gain, '+.3f')} over the "
             f"clinical and {interval(found['combined_minus_radiomic'], '+.3f')} over the radiomic."
-        )
+        ) + f" A model below {chance:.2f} counts as that." * below
 
 
 def _external_sentences(presenter: Presenter) -> Iterator[str]:
