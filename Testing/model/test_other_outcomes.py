@@ -140,6 +140,11 @@ def test_survival_folds_share_out_the_events_and_the_volume_stays_in_the_model()
     assert not experiment_of(table, replace(settings, keep_volume=False)).blends
 
 
+def test_a_handful_of_pairs_leaves_the_c_index_open():
+    found = robustrad.train(cohort(16, per_image=1), **SURVIVAL, repeats=1, jobs=1).metrics["c_index"]
+    assert found["high"] - found["low"] > 0.4
+
+
 def test_a_cohort_without_censoring_keeps_its_folds():
     results = robustrad.train(cohort().assign(died=[0, *[1] * 89]), **SURVIVAL, **QUICK)
     assert results.tables["predictions"]["fold"].nunique() == 3

@@ -40,7 +40,7 @@ class Estimate:
     """Its values under the bootstrap's weights."""
 
     def as_dict(self) -> dict[str, float]:
-        return {"value": self.value, "low": self.low, "high": self.high}
+        return {"value": float(self.value), "low": float(self.low), "high": float(self.high)}
 
     def minus(self, other: "Estimate | float") -> "Estimate":
         """The difference from a number, or from an estimate on the same patients by Zou and Donner's MOVER."""

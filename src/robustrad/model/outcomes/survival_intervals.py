@@ -15,18 +15,18 @@ from robustrad.stats.ordered_times import ordered_pairs
 from robustrad.stats.survival import KaplanMeier, log_hazard_ratio, log_rank
 
 
-def c_index(predictions: Predictions, weights: np.ndarray | None = None, lead: np.ndarray | None = None) -> np.ndarray:
-    """Harrell's C for each row of ``weights[sample, case]``, from pairs of one site that the same model ranked.
+def c_index(predictions: Predictions) -> np.ndarray:
+    """Harrell's C, from pairs of one site that the same model ranked."""
+    return share(*_pairs(predictions, np.ones((1, predictions.case.max() + 1)), predictions.truth[:, 1]))
 
-    ``lead`` weighs each entry as the first of a pair to fail, in place of its event.
-    """
-    weights = np.ones((1, predictions.case.max() + 1)) if weights is None else weights
-    (time, event), counts = predictions.truth.T, np.zeros((2, len(weights)))
-    lead = event if lead is None else lead
+
+def _pairs(predictions: Predictions, weights: np.ndarray, lead: np.ndarray) -> np.ndarray:
+    """The sum of ``ordered_pairs`` over the folds, for ``weights[sample, case]``."""
+    counts = np.zeros((2, len(weights)))
     for fold in predictions.folds:
-        risk, drawn = predictions.outputs[fold, 0], weights[:, predictions.case[fold]]
-        counts += ordered_pairs(risk, time[fold], lead[fold], drawn, predictions.site[fold])
-    return share(*counts)
+        risk, time = predictions.outputs[fold, 0], predictions.truth[fold, 0]
+        counts += ordered_pairs(risk, time, lead[fold], weights[:, predictions.case[fold]], predictions.site[fold])
+    return counts
 
 
 def one_for_each_patient(predictions: Predictions, patients: np.ndarray) -> Predictions:
@@ -88,9 +88,10 @@ class SurvivalEstimates:
         }
 
     def _concordance(self, lead: np.ndarray) -> Estimate:
-        """Under noise, each event is worth up to three independent trials."""
-        samples = c_index(self.predictions, self.bootstrap.weights, lead)
-        return share_estimate(samples, 3 * self._patients(lead > 0), self._inflation)
+        """An event is worth up to three independent trials, and in tiny test sets a pair is worth one."""
+        ordered, pairs = _pairs(self.predictions, self.bootstrap.weights, lead)
+        trials = min(3 * self._patients(lead > 0), pairs[0] * np.sum(lead > 0) / (lead.sum() or 1))
+        return share_estimate(share(ordered, pairs), trials, self._inflation)
 
     def _auc(self, failed: np.ndarray, survived: np.ndarray, weight: np.ndarray) -> Estimate:
         """The cumulative/dynamic AUC: cases that failed by the horizon against those followed past it."""

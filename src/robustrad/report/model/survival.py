@@ -111,7 +111,7 @@ class SurvivalPresenter(Presenter):
         model = self.metrics["model"]
         baseline = either((f"{share:.3f} at {at}" for at, share in model["baseline_survival"].items()), "and")
         return (
-            f"Its risk is a log hazard ratio, and counts as high above {model['risk_cutoff']:.2f}. "
+            f"Its risk is a log hazard ratio, and counts as high above {model['risk_cutoff']:z.2f}. "
             f"Survival is S to the power of exp(risk), where S is {baseline}."
         )
 
@@ -183,4 +183,6 @@ def _draw_calibration(predictions: Predictions, horizons: list[str], figure: Can
         observed = [1 - _share_failed(predictions.truth, float(horizon), rows) for rows in followed]
         predicted = [survival[rows].mean() for rows in followed]
         (lines[f"at {horizon}"],) = axes.plot(predicted, observed, marker="o", markersize=4)
+    lowest = min(np.min(line.get_xydata(), initial=1) for line in lines.values())
+    axes.set(xlim=(limits := (max(lowest - 0.1, 0) - 0.01, 1.01)), ylim=limits)
     figures.legend(axes, lines, loc="upper left")

@@ -31,8 +31,8 @@ def prediction_summary(table: pd.DataFrame, link: Link) -> list[str]:
 
 def _one_case(case: pd.Series, link: Link) -> Iterator[str]:
     if isinstance(link, SurvivalLink):
-        yield f"The risk is {case['risk']:.2f}, which is {case['risk_group']} (threshold {case['threshold']:.2f})."
-        yield from _ranges(case, "", ".2f")
+        yield f"The risk is {case['risk']:z.2f}, which is {case['risk_group']} (threshold {case['threshold']:z.2f})."
+        yield from _ranges(case, "", "z.2f")
         for name in link.further_ranges:
             yield " ".join(
                 [f"Survival at {name.partition('_')[2]}: {case[name]:.0%}.", *_ranges(case, f"_{name}", ".0%")]
