@@ -9,7 +9,7 @@ import robustrad
 from robustrad import InputError
 from robustrad.model.file import from_bytes
 from robustrad.report.blocks import Figure
-from support.feature_tables import QUICK, VOLUME, feature_table
+from support.feature_tables import AMOUNT, QUICK, SURVIVAL, VOLUME, feature_table, with_time_and_amount
 from support.formulas import from_equations, from_spreadsheet, score_from_csv
 from support.studies import command
 
@@ -93,6 +93,46 @@ def test_three_classes_have_a_score_and_a_nomogram_each_and_share_the_features(t
     assert len(results.metrics["signature"]["features"]) <= 4
     figures = [block for block in results.sections[1].blocks if isinstance(block, Figure)]
     assert sum(figure.caption.startswith("Nomogram") for figure in figures) == 3
+
+
+@pytest.mark.parametrize("clinical", [[], ["age", "stage"]], ids=["alone", "clinical"])
+@pytest.mark.parametrize(
+    ("outcome", "metric", "score", "effect", "further"),
+    [
+        (
+            SURVIVAL | {"horizons": [100, 365.25]},
+            "c_index",
+            "risk",
+            "hazard_ratio_per_sd",
+            ["survival_100", "survival_365.25"],
+        ),
+        (AMOUNT, "r2", "prediction", "change_per_sd", ["prediction_low", "prediction_high"]),
+    ],
+    ids=["survival", "amount"],
+)
+def test_the_formula_gives_the_risk_and_survival_or_the_amount(
+    outcome, metric, score, effect, further, clinical, tmp_path
+):
+    times = with_time_and_amount(feature_table(60, signal=2))
+    table = cohort().join(times[["days", "died"] if score == "risk" else ["level"]])
+    rows, text, results = trained(table, tmp_path, **outcome, clinical=clinical, output=tmp_path / "out")
+    new = cohort(30, seed=1)
+    expected = predictions(results, new)
+    np.testing.assert_allclose(score_from_csv(rows, new), expected[score], rtol=0, atol=1e-6)
+    assert_texts_give(expected, [score, *further], text, new, rows)
+
+    assert 0 < len(results.metrics["signature"]["features"]) <= 5
+    per_deviation = rows["coefficient"] * rows["sd"]
+    np.testing.assert_allclose(rows[effect], np.exp(per_deviation) if score == "risk" else per_deviation)
+    full = robustrad.train(table, **QUICK, **outcome, clinical=clinical)
+    assert results.metrics["signature"]["full_model"][metric] == full.metrics[metric]
+    assert "Nomogram" in (tmp_path / "out/report.html").read_text()
+
+
+def test_the_volume_of_a_survival_model_counts_towards_the_limit():
+    table = with_time_and_amount(feature_table(60), effect=2).drop(columns="level")
+    results = robustrad.train(table, **QUICK, **SURVIVAL, max_features=1)
+    assert from_bytes(results.files["model.robustrad"]).pipeline.needed.tolist() == [SIGNAL]
 
 
 def two_sequences(table):

@@ -163,7 +163,7 @@ SELECTORS: dict[settings.Selector, Selector] = {
     "relieff": _ranker("ReliefF", "relieff", ranking.relieff, "training rows"),
     "fisher": _ranker("the Fisher score", "fisher", ranking.fisher),
     "mutual-information": _ranker("mutual information", "mutual-information", ranking.mutual_information),
-    "mrmr": Selector("minimum redundancy and maximum relevance (mRMR)", (), ranks=True),
+    "mrmr": Selector("minimum redundancy and maximum relevance (mRMR)", (), ranks=True, outcomes=EVERY_KIND),
 }
 
 

@@ -10,7 +10,7 @@ from robustrad.settings.model import ModelSettings
 _DEFAULTS = ModelSettings()
 _AS_BY_DEFAULT = (
     *("max_features", "scaling", "resamplers", "redundancy", "screen", "selectors", "feature_counts", "classifiers"),
-    *("tune", "balance_weights", "leak_through", "leak_outcome", "leak_scaler"),
+    *("keep_volume", "tune", "balance_weights", "leak_through", "leak_outcome", "leak_scaler"),
 )
 
 
@@ -24,6 +24,7 @@ def linear_throughout(
     small = replace(
         settings,
         scaling="z-score",
+        keep_volume=False,
         selectors=tuple(dict.fromkeys("mrmr" if name == "none" else name for name in settings.selectors)),
         feature_counts=tuple(sorted({min(count, room) for count in counts})),
     )

@@ -55,7 +55,7 @@ class Signature:
     @classmethod
     def of(cls, pipeline: Pipeline, layout: CaseLayout, training: Dataset) -> Self:
         preparation, decision = pipeline.preparation, pipeline.decision
-        predictor, scale = decision.predictor, scale_of(training.outcome.kind, decision.link)
+        predictor, scale = decision.predictor, scale_of(decision.link)
         assert isinstance(predictor, Linear) and decision.projection.matrix is None and preparation.scores is None
         weights = np.zeros((len(pipeline.names), len(predictor.intercepts)))
         weights[decision.projection.columns] = scale.slope * predictor.coefficients

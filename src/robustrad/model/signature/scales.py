@@ -2,10 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
+
+from robustrad.model.outcomes.classes import ClassLink
+from robustrad.model.outcomes.continuous import ContinuousLink
+from robustrad.model.outcomes.protocol import Link
+from robustrad.model.outcomes.survival import SurvivalLink, horizon_name
 
 
 @dataclass(frozen=True)
@@ -37,12 +41,37 @@ class Scale:
     """The class of each score, where there are several."""
 
 
-def scale_of(kind: str, link: Any) -> Scale:
-    """The scale of a model with this link, for an outcome of this kind."""
-    return {"classes": _of_classes}[kind](link)
+def scale_of(link: Link) -> Scale:
+    """The scale of a model with this link."""
+    if isinstance(link, SurvivalLink):
+        return _of_survival(link)
+    if isinstance(link, ContinuousLink):
+        return _of_amount(link)
+    assert isinstance(link, ClassLink)
+    return _of_classes(link)
 
 
-def _of_classes(link: Any) -> Scale:
+def _of_survival(link: SurvivalLink) -> Scale:
+    def ruler(horizon: float, baseline: float) -> Ruler:
+        title, hazard = f"Survival at {horizon_name(horizon)}", -np.log(baseline)
+        return Ruler(title, lambda risk: baseline ** np.exp(risk), lambda share: np.log(-np.log(share) / hazard))
+
+    baselines = link.baseline.tolist()
+    outputs = {name: f"{share:.15g}^EXP({{0}})" for name, share in zip(link.further_ranges, baselines, strict=True)}
+    # Before the first event everyone survives, whatever the risk.
+    rulers = [ruler(horizon, share) for horizon, share in zip(link.horizons, baselines, strict=True) if 0 < share < 1]
+    meaning = f"The risk is a log hazard ratio. Above {link.cutoff:.15g} lies the high-risk group."
+    return Scale(link.slope, np.zeros(1), ["risk"], meaning, "hazard_ratio", outputs, [rulers])
+
+
+def _of_amount(link: ContinuousLink) -> Scale:
+    outputs = {"prediction_low": f"{{0}}-{link.reach:.15g}", "prediction_high": f"{{0}}+{link.reach:.15g}"}
+    ruler = Ruler("Prediction", np.asarray, np.asarray, is_share=False)
+    meaning = "The prediction is in the outcome's own units."
+    return Scale(link.slope, np.array([link.offset]), ["prediction"], meaning, "", outputs, [[ruler]])
+
+
+def _of_classes(link: ClassLink) -> Scale:
     names, odds = link.names, "1/(1+EXP(-{%d}))"
     if len(names) == 2:
         ruler = Ruler(f"Probability of {names[1]}", expit, logit)

@@ -46,7 +46,7 @@ class Experiment:
     def apart(self) -> np.ndarray:
         """The columns with a model of their own: the clinical ones, and for survival a volume in every feature set."""
         apart = ~self.dataset.radiomic
-        if self.settings.kind == "survival" and self.settings.keep_volume and not self.settings.max_features:
+        if self.settings.kind == "survival" and self.settings.keep_volume:
             with_volume = apart | size_columns(self.dataset.measured.names) & np.all([*self.groups.values()], axis=0)
             return with_volume if all((group & ~with_volume).any() for group in self.groups.values()) else apart
         return apart

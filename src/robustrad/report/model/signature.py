@@ -14,12 +14,12 @@ from robustrad.report.blocks import Block, Canvas, Code, Figure, Section, Table
 from robustrad.report.model.figures import legend, shortened
 from robustrad.report.model.nomogram import draw_nomogram, nomogram_axes
 from robustrad.report.model.presenter import interval
+from robustrad.report.model.presenters import presenter_of
 from robustrad.report.style import BLUE
 from robustrad.tables.measurements import CLINICAL
 from robustrad.wording import caution, listing
 
 _MOST_DRAWN, _OTHERS_DRAWN, _SELDOM = 25, 5, 0.5
-_METRICS = {"auc": "AUC", "c_index": "C-index", "r2": "R²"}
 _TITLES = {
     "feature": "Feature",
     "class": "Class",
@@ -61,7 +61,7 @@ def _against_full_model(found: Findings) -> str:
     verdict = "is worse than" if difference["high"] < 0 else "is not clearly different from"
     return (
         f"On the same folds, the signature {'beats' if difference['low'] > 0 else verdict} the full default model "
-        f"({full['features']:,} features), whose {_METRICS[metric]} is {interval(full[metric])}: "
+        f"({full['features']:,} features), whose {presenter_of(found.evaluation).title} is {interval(full[metric])}: "
         f"a difference of {interval(difference, '+.3f')}."
     )
 
