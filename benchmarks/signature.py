@@ -4,6 +4,7 @@ import numpy as np
 from harness import data_folder, print_table
 from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
+from survival import public_tables
 
 import robustrad
 from model import TABLES
@@ -12,15 +13,19 @@ CASES, FEATURES, KEPT, COHORTS = 100, 500, 5, 200
 
 
 def losses() -> None:
-    def row(name: str) -> tuple:
-        table = data_folder() / f"tables/{name}.csv.gz"
-        metrics = robustrad.train(table, outcome="Target", max_features=KEPT, jobs=1).metrics
+    def row(name: str, metric: str, table: object, **outcome: object) -> tuple:
+        metrics = robustrad.train(table, **outcome, max_features=KEPT, jobs=1).metrics
         full, difference = metrics["signature"]["full_model"], metrics["signature"]["minus_full_model"]
-        aucs = (f"{each['auc']['value']:.3f}" for each in (metrics, full))
-        return name, *aucs, full["features"], "{value:+.3f} ({low:+.3f} to {high:+.3f})".format(**difference)
+        values = (f"{each[metric]['value']:.3f}" for each in (metrics, full))
+        return name, metric, *values, full["features"], "{value:+.3f} ({low:+.3f} to {high:+.3f})".format(**difference)
 
+    rows = [row(name, "auc", data_folder() / f"tables/{name}.csv.gz", outcome="Target") for name in TABLES]
+    rows += [
+        row(name, "c_index", table.dropna(subset=[time, event]), time=time, event=event, features="*")
+        for name, (table, time, event) in public_tables().items()
+    ]
     print_table(
-        f"At most {KEPT} features", ["Table", "AUC", "Full AUC", "Its features", "Difference"], map(row, TABLES)
+        f"At most {KEPT} features", ["Table", "Metric", "Signature", "Full", "Its features", "Difference"], rows
     )
 
 
