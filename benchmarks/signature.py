@@ -1,4 +1,4 @@
-"""What a signature loses on public tables, and what the usual intervals are worth after selection. About two minutes."""
+"""What a signature loses on public tables, and what the usual intervals are worth after selection."""
 
 import numpy as np
 from harness import data_folder, print_table

@@ -29,7 +29,8 @@ KINDS = {
 def public_tables() -> dict[str, tuple[pd.DataFrame, str, str]]:
     """Each with its features, and the names of its time and event."""
     folder = data_folder() / "tables"
-    nsclc, lung1 = pd.read_csv(folder / "multiscanner_nsclc.csv"), pd.read_csv(folder / "survival_lung1.csv.gz")
+    nsclc = pd.read_csv(folder / "multiscanner_nsclc.csv", na_values="#NAME?")
+    lung1 = pd.read_csv(folder / "survival_lung1.csv.gz")
     time, event = "overall_survival_in_days", "event_overall_survival"
     clinical = pd.read_csv(folder / "survival_hn1_clinical.csv")[["id", time, event]]
     return {
