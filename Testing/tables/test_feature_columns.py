@@ -119,3 +119,10 @@ def test_the_outcome_may_have_the_name_of_one_of_our_columns(name, tmp_path):
         robustrad.train(bare, clinical_table=rows[["patient", name]], outcome=name, **QUICK),
     ]
     assert [results.metrics["classes"] for results in (study, *trained)] == [{"coarse": 6, "fine": 6}] * 3
+
+
+def test_a_spreadsheet_error_in_a_data_frame_is_a_gap_as_it_is_in_a_file():
+    table = table_of(PYRADIOMICS)
+    typed = table.assign(**{PYRADIOMICS[0]: ["#NAME?", *map(repr, table[PYRADIOMICS[0]].tolist()[1:])]})
+    table.loc[0, PYRADIOMICS[0]] = np.nan
+    assert robustrad.train(typed, **QUICK).metrics["brier"] == robustrad.train(table, **QUICK).metrics["brier"]

@@ -55,7 +55,11 @@ def load_table(
         if role in table:
             table[role] = one_spelling(table[role], notes)
     for name in table.select_dtypes(["str", "object"]):
-        if not role_of(name) and cells.mostly_numbers(column := cells.texts(table[name])):
+        if role_of(name) or not cells.mostly_numbers(column := cells.texts(table[name])):
+            continue
+        if isinstance(source, pd.DataFrame) and (numbers := cells.numbers(column, ".")) is not None:
+            table[name] = numbers  # pandas leaves a column with one '#NAME?' as text.
+        else:
             notes.append(f"The column '{name}' is read as text: {cells.not_a_number(name, column, '.')}")
     return table, notes
 

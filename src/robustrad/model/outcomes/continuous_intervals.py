@@ -10,6 +10,9 @@ from robustrad.model.outcomes.metrics import mean_over_cases, share
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.stats.intervals import Bootstrap, Estimate, share_estimate
 
+_TRAINING_LUCK = 2**0.5
+"""The SD of what one needless coefficient adds to the squared error, as a share of it, times the patients."""
+
 
 def r_squared(predictions: Predictions, weights: np.ndarray | None = None) -> np.ndarray:
     """One less the squared error, as a share of the training mean's. With several sites, both lose each site's mean."""
@@ -59,9 +62,12 @@ class ContinuousEstimates:
         return Estimate(float(samples[0]), samples[0] / factor, samples[0] * factor, samples)
 
     def _reach(self, samples: np.ndarray) -> float:
-        if np.isnan(samples[0]):
+        if np.isnan(samples[0]) or self._patients < 2:
             return np.nan
-        return float(stdtrit(max(self._patients - 1, 1), 0.975) * np.nanstd(samples) * self._inflation**0.5)
+        # A model that is nearly constant has errors that hardly vary, but another cohort might have added a feature.
+        luck = _TRAINING_LUCK / self._patients * self.bootstrap.cross_validated
+        error = np.hypot(np.nanstd(samples) * self._inflation**0.5, luck)
+        return float(stdtrit(self._patients - 1, 0.975) * error)
 
     def _mean(self, values: np.ndarray) -> np.ndarray:
         return mean_over_cases(self.predictions, values, self.bootstrap.weights)

@@ -19,6 +19,8 @@ FEW_PATIENTS = 30
 def interval(estimate: Mapping[str, float], form: str = ".2f") -> str:
     if np.isnan(estimate["value"]):
         return "undefined"
+    if np.isnan(estimate["low"]):
+        return f"{estimate['value']:{form}}"
     return f"{estimate['value']:{form}} ({estimate['low']:{form}} to {estimate['high']:{form}})"
 
 
