@@ -14,7 +14,7 @@ from RobustRadiomicsLib.SceneSettings import SceneSettings
 from RobustRadiomicsLib.TableNodes import columnsOf
 from support.feature_tables import QUICK, feature_table
 from support.slicer_host import scene
-from support.slicer_host.driver import give_file
+from support.slicer_host.panels import give_file, plotted
 
 
 @pytest.fixture(autouse=True)

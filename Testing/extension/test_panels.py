@@ -20,7 +20,7 @@ from RobustRadiomicsLib.TableNodes import columnsOf
 from support.pet import activity, pet_cohort
 from support.scans import placed, saved
 from support.slicer_host import scene
-from support.slicer_host.driver import give_file
+from support.slicer_host.panels import give_file, plotted
 
 MEAN = "original_firstorder_Mean"
 
@@ -28,17 +28,6 @@ MEAN = "original_firstorder_Mean"
 @pytest.fixture(autouse=True)
 def one_process(user):
     SceneSettings().set("jobs", 1)
-
-
-def plotted(chart):
-    """By series, the x and y of its points."""
-    series = map(chart.GetNthPlotSeriesNode, range(chart.GetNumberOfPlotSeriesNodes()))
-    points = {}
-    for each in series:
-        columns = columnsOf(each.GetTableNode())
-        both = np.array([columns[each.GetXColumnName()], columns[each.GetYColumnName()]])
-        points[each.GetName()] = both[:, ~np.isnan(both[0])]
-    return points
 
 
 def test_a_folder_becomes_a_cohort_that_is_checked_edited_measured_and_browsed(open_panel, user, cohort, tmp_path):

@@ -225,7 +225,7 @@ def test_a_saved_model_gives_each_output_with_its_range_over_contours(kind):
 
 @pytest.mark.parametrize("kind", ["survival", "continuous"])
 def test_a_stored_model_gives_the_numbers_that_it_gave_when_it_was_saved(kind):
-    folder = Path(__file__).parents[1] / "fixtures/model-2"
+    folder = Path(__file__).parents[1] / "fixtures/outcomes-2"
     expected = pd.read_csv(folder / f"{kind}.csv")
     found = robustrad.predict(folder / f"{kind}.robustrad", expected.loc[:, :"original_glcm_F0"]).table
     outputs = expected.loc[:, "original_glcm_F0":].columns[1:]

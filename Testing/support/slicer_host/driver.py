@@ -110,9 +110,3 @@ class Driver:
     def _enabled(self, name):
         assert self.control(name).isEnabled()
         return self.control(name)
-
-
-def give_file(panel, role, path):
-    (kind,) = [choice for choice in panel.choices(f"input.{role}.kind") if choice.endswith("file")]
-    panel.choose(f"input.{role}.kind", kind)
-    panel.type(f"input.{role}.file", path)

@@ -34,7 +34,7 @@ class ContinuousEstimates:
 
     def r_squared(self) -> Estimate:
         samples = r_squared(self.predictions, self.bootstrap.weights)
-        left = self._positive(1 - samples if self._patients > 1 else samples * np.nan)  # One gives no interval.
+        left = self._positive(1 - samples if self._patients > 1 else samples * np.nan)  # One patient has no R².
         return Estimate(1 - left.value, 1 - left.high, 1 - left.low, 1 - left.samples)
 
     def overall(self) -> dict[str, Estimate]:

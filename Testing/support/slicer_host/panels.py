@@ -1,0 +1,22 @@
+"""What the tests of several panels do alike."""
+
+import numpy as np
+
+from RobustRadiomicsLib.TableNodes import columnsOf
+
+
+def give_file(panel, role, path):
+    (kind,) = [choice for choice in panel.choices(f"input.{role}.kind") if choice.endswith("file")]
+    panel.choose(f"input.{role}.kind", kind)
+    panel.type(f"input.{role}.file", path)
+
+
+def plotted(chart):
+    """By series, the x and y of its points."""
+    series = map(chart.GetNthPlotSeriesNode, range(chart.GetNumberOfPlotSeriesNodes()))
+    points = {}
+    for each in series:
+        columns = columnsOf(each.GetTableNode())
+        both = np.array([columns[each.GetXColumnName()], columns[each.GetYColumnName()]])
+        points[each.GetName()] = both[:, ~np.isnan(both[0])]
+    return points
