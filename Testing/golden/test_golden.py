@@ -67,8 +67,11 @@ def assert_as_recorded(name, results, folder, cohort):
     text, path = json.dumps(found, indent=1), Path(__file__).with_name(f"{name}.json")
     if os.environ.get("ROBUSTRAD_RECORD"):
         path.write_text(text + "\n")
+    # A table's one number sums thousands of cells, whose last bits depend on the processor.
     assert flattened(json.loads(text)) == {
-        place: pytest.approx(value, rel=1e-7, abs=1e-6) if isinstance(value, float) else value
+        place: pytest.approx(value, rel=1e-7, abs=1e-4 if place.endswith("/numbers") else 1e-6)
+        if isinstance(value, float)
+        else value
         for place, value in flattened(json.loads(path.read_text())).items()
     }
 

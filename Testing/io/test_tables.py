@@ -195,3 +195,15 @@ def test_any_name_reads_back_unchanged(tmp_path_factory, names):
     path, table = tmp_path_factory.mktemp("names") / "t.csv", pd.DataFrame({"patient": names, MEAN: 1.5})
     write_table(table, path)
     assert_frame_equal(read_table(path), table)
+
+
+@pytest.mark.parametrize(("separator", "decimal"), [(",", "."), (";", ",")])
+def test_another_tools_measures_keep_every_digit_and_a_late_text_keeps_its_column_text(tmp_path, separator, decimal):
+    values = np.random.default_rng(0).normal(size=30)
+    texts = [repr(value).replace(".", decimal) for value in values.tolist()]
+    table = pd.DataFrame({"patient": texts, "exact": texts, "gap": [*texts[1:], "N/a"], "late": [*texts[1:], ">5"]})
+    table.to_csv(tmp_path / "t.csv", sep=separator, index=False)
+    found = read_table(tmp_path / "t.csv")
+    assert found["exact"].tolist() == values.tolist()
+    np.testing.assert_array_equal(found["gap"], [*values[1:], np.nan])
+    assert found[["patient", "late"]].equals(table[["patient", "late"]])

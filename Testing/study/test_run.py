@@ -155,3 +155,8 @@ def test_a_survival_study_goes_from_scans_and_dates_to_a_report_and_a_new_patien
     assert found[0]["survival_365"] > found[1]["survival_365"]
     assert found[1]["contour_survival_365_low"] < found[1]["contour_survival_365_high"]
     assert "Survival at 365" in "".join(capsys.readouterr())
+
+
+def test_a_protocol_that_claims_no_leak_is_refused_beside_a_shared_patch_dictionary(cohort):
+    with pytest.raises(robustrad.InputError, match="patch dictionary of all"):
+        robustrad.run(cohort, params=FEW_FEATURES, steps=["patches", "model"], model={"leak_through": "inner-folds"})

@@ -6,7 +6,7 @@ import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import Any
 from warnings import catch_warnings
@@ -29,6 +29,7 @@ MAX_COLUMNS = 100_000
 MAX_BYTES = 4 * 2**30
 
 _MISSING_NUMBERS = {"", "NaN", *cells.MISSING, *map(str.upper, cells.MISSING)}
+_FIRST_ROWS = 10
 _WORKBOOK_MAGIC = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
 
 
@@ -89,8 +90,10 @@ def _parse(content: bytes, path: Path) -> pd.DataFrame:
 
     file = io.BytesIO(content)
     file.seek(layout.body_start)
-    radiomic = {place for place, name in enumerate(header) if is_radiomic(name)}
     decimal = cells.decimal_mark((cell for row in layout.sample for cell in row[:200]), separator)
+    # Reading a column as text first costs twenty times as much, and only identifiers and codes need it.
+    firsts = zip(header, zip_longest(*layout.sample[:_FIRST_ROWS], fillvalue=""), strict=False)
+    measures = {place for place, (name, first) in enumerate(firsts) if _holds_measures(name, first, decimal)}
     most_rows = min(MAX_ROWS, MAX_CELLS // width)
     body = pd.read_csv(
         file,
@@ -98,7 +101,7 @@ def _parse(content: bytes, path: Path) -> pd.DataFrame:
         decimal=decimal,
         names=range(width),
         # With a space added, which is stripped later, the patient 'NA' is not taken as missing.
-        converters={place: "{} ".format for place in range(width) if place not in radiomic},
+        converters={place: "{} ".format for place in range(width) if place not in measures},
         keep_default_na=False,
         na_values=_MISSING_NUMBERS,
         skipinitialspace=True,
@@ -130,6 +133,14 @@ def _parse(content: bytes, path: Path) -> pd.DataFrame:
             name = "id" if place == 0 and "id" not in map(role_of, header) else f"column {place + 1}"
             table[name] = pd.array(column, dtype="str")
     return pd.DataFrame(table)
+
+
+def _holds_measures(name: str, first_cells: tuple[str, ...], decimal: str) -> bool:
+    """Whether a column is a radiomic feature, or has no role and starts with numbers of four decimals or more."""
+    if is_radiomic(name):
+        return True
+    fine = any(len(cell.partition(decimal)[2]) >= 4 for cell in first_cells)
+    return fine and not role_of(name) and all(map(cells.is_number, filter(None, first_cells)))
 
 
 def _numbers_or_text(name: str, column: np.ndarray, decimal: str, path: Path) -> Any:

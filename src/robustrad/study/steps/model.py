@@ -91,6 +91,11 @@ class Training(Step[ModelSettings]):
     def check(self, study: Study, settings: ModelSettings) -> None:
         if study.table is not None:
             return
+        if settings.leak_through == "inner-folds" and "patches" in study.settings.steps:
+            raise InputError(
+                "The protocol 'inner-folds' keeps its test patients out of every fit, which a patch dictionary of all "
+                "patients would not. Use --model-leak-through dictionary, or leave out the step 'patches'."
+            )
         table = FeatureTable.of(training_cohort(study.cohort, settings).table)
         try:
             if settings.kind != "survival":
