@@ -106,6 +106,7 @@ class Fitter:
     def robust(self) -> np.ndarray:
         robust = self.experiment.dataset.robust(self.rows)
         for group in self.experiment.groups.values():
+            group = group & self.experiment.dataset.radiomic if self.experiment.blends else group
             if not (robust & group).any():
                 raise InputError(
                     f"None of {group.sum()} features passes the robustness filter in a training fold. Relax its "
