@@ -62,8 +62,8 @@ def _cautions(study: SiteStudy, settings: HarmonizationSettings) -> Iterator[str
     if (found := study.confounding) and found.p < SIGNIFICANCE:
         yield (
             f"The site is confounded with the outcome (Cramér's V {found.v:.2f} against {found.v_by_chance:.2f} by "
-            f"chance, p = {found.p:.2g}). Without ComBat a model can learn the site in place of the disease; with it, "
-            "part of the disease's signal is removed. No correction can fully separate the two."
+            f"chance, p = {found.p:.2g}). ComBat keeps the disease's signal only if the outcome is among its "
+            "covariates. Training a model sees to that by itself, and compares cases of the same site."
         )
     if settings.scaling == "none" and study.after.auc > max(_STILL_RECOGNISED, study.before.auc + _CLEARLY_MORE):
         yield (
