@@ -1,6 +1,6 @@
 """What is reported where the site follows the outcome, 80% against 20%.
 
-Name the parts to run: noise (ten minutes on one core), tiny (a minute) and lidc (three minutes).
+Name the parts to run: noise (ten minutes on one core), tiny and lidc (a minute or two each).
 """
 
 import sys
