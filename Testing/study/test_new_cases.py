@@ -102,3 +102,10 @@ def test_an_external_table_that_does_not_fit_is_refused_before_the_validation(ex
     monkeypatch.setattr("robustrad.study.steps.model.evaluate", None)
     with pytest.raises(InputError, match=f"In the external table: .*{message}"):
         robustrad.train(folder / "old.csv", clinical="age", external=folder / ("changed.csv" if change else "fine.csv"))
+
+
+def test_predict_says_when_the_validation_gave_no_result():
+    table = feature_table(40)
+    for sites, unproven in ((table["outcome"], True), (table["site"], False)):
+        model = robustrad.train(table.assign(site=sites), **QUICK).files["model.robustrad"]
+        assert any("gave no result" in line for line in robustrad.predict(model, table[:2]).summary) == unproven

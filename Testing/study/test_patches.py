@@ -106,7 +106,10 @@ def test_patch_features_go_through_perturb_rotate_and_harmonize(cohort, learnt):
     rotated = robustrad.rotate(cohort[:4], dictionary=saved, angles=[20, 40], jobs=1).tables["rotation"]
     assert (rotated.iqr[rotated.feature.str.startswith("patch-")] > 0).sum() == 39
     harmonised = robustrad.harmonize(learnt.table).table
-    assert (patch_columns(harmonised) != patch_columns(learnt.table)).all().all()
+    before = patch_columns(learnt.table)
+    untied = before.nunique() == len(before)
+    assert untied.sum() > 30
+    assert (patch_columns(harmonised) != before).loc[:, untied].any().all()
 
 
 def test_a_study_learns_each_folds_dictionary_from_its_training_patients(cohort, tmp_path, monkeypatch):

@@ -6,6 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.optimize import brentq
 
+from robustrad.kernel import exact_kernel
+
 _WIDEST_SPREAD = 300
 """Of log hazards. Past it, sums over risk sets would underflow."""
 _LARGEST_EFFECT = 15
@@ -58,10 +60,8 @@ class RiskSets:
 
     def expected(self, scores: np.ndarray) -> np.ndarray:
         """Each case's expected number of events. Its event less this is the gradient: the martingale residual."""
-        hazard = _relative_hazard(scores)
-        shares, running = 1 / self._sums(hazard), np.zeros((2, len(self._starts) + 1))
-        np.cumsum([shares, shares * self._gone], axis=1, out=running[:, 1:])
-        return hazard * (running[0, self._until] - self.event * (running[1, self._until] - running[1, self._before]))
+        places = self._order, self._starts, self._after_ties, self._before, self._until
+        return _expected(_relative_hazard(scores), self.event, self._gone, *places)
 
     def information(self, x: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """The curvature of the likelihood along each row of ``x[feature, case]``."""
@@ -82,6 +82,29 @@ class RiskSets:
         """The sum over each event's risk set, from which the tied events leave by equal steps."""
         totals = self._from_each_case_on(values)
         return (1 - self._gone) * totals[..., self._starts] + self._gone * totals[..., self._after_ties]
+
+
+@exact_kernel
+def _expected(
+    hazard: np.ndarray,
+    event: np.ndarray,
+    gone: np.ndarray,
+    order: np.ndarray,
+    starts: np.ndarray,
+    after_ties: np.ndarray,
+    before: np.ndarray,
+    until: np.ndarray,
+) -> np.ndarray:
+    """Compiled, as the solver asks for it thousands of times on a few hundred cases."""
+    totals, running, expected = np.zeros(len(hazard) + 1), np.zeros((2, len(gone) + 1)), hazard.copy()
+    for place in range(len(hazard) - 1, -1, -1):
+        totals[place] = totals[place + 1] + hazard[order[place]]
+    for k in range(len(gone)):
+        share = 1 / ((1 - gone[k]) * totals[starts[k]] + gone[k] * totals[after_ties[k]])
+        running[0, k + 1], running[1, k + 1] = running[0, k] + share, running[1, k] + share * gone[k]
+    for i in range(len(hazard)):
+        expected[i] *= running[0, until[i]] - event[i] * (running[1, until[i]] - running[1, before[i]])
+    return expected
 
 
 def _relative_hazard(scores: np.ndarray) -> np.ndarray:

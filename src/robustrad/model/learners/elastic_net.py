@@ -27,31 +27,51 @@ def elastic_net_path(
     features = np.ascontiguousarray(x.T)
     weights, tolerance = weights / weights.sum(), tolerance * loss.scale
     coefficients, intercept, linear = np.zeros(len(features)), 0.0, np.zeros(len(x))
+    residual, curvature, gradient = _derivatives(features, loss, weights, linear)
     for l1, l2 in penalties:
         for _ in range(_MOST_STEPS):
-            residual, curvature = loss.derivatives(linear)
-            residual = weights * residual
-            gradient = features @ residual - l2 * coefficients
-            used = coefficients != 0
-            excess = np.where(used, np.abs(gradient - l1 * np.sign(coefficients)), np.abs(gradient) - l1)
-            if max(excess.max(), abs(residual.sum())) < tolerance:
+            excess, largest = _excess(gradient, coefficients, residual, float(l1), float(l2))
+            if largest < tolerance:
                 break
-            working = _working_set(used, excess)
-            curvature = weights * np.maximum(curvature, 1e-4 * loss.scale**2)
-            step, shift = _newton_step(features[working], coefficients[working], residual, curvature, l1, l2, tolerance)
-            change = step @ features[working] + shift
+            working = _working_set(coefficients != 0, excess)
+            rows = features[working]
+            step, shift = _newton_step(rows, coefficients[working], residual, curvature, l1, l2, tolerance)
+            change = step @ rows + shift
             length = min(1.0, loss.longest_step / max(np.abs(change).max(), 1.0))
             coefficients[working] += length * step
             intercept += length * shift
             linear = linear + length * change
+            residual, curvature, gradient = _derivatives(features, loss, weights, linear)
         yield coefficients.copy(), intercept if loss.has_intercept else 0.0
+
+
+def _derivatives(
+    features: np.ndarray, loss: Loss, weights: np.ndarray, linear: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each case's weighted residual and curvature, and each feature's gradient before any penalty."""
+    residual, curvature = loss.derivatives(linear)
+    residual = weights * residual
+    return residual, weights * np.maximum(curvature, 1e-4 * loss.scale**2), features @ residual
+
+
+@exact_kernel
+def _excess(
+    gradient: np.ndarray, coefficients: np.ndarray, residual: np.ndarray, l1: float, l2: float
+) -> tuple[np.ndarray, float]:
+    """How far each gradient is from what the penalty allows, and the largest distance, the intercept's included."""
+    excess, largest = gradient.copy(), abs(residual.sum())
+    for j in range(len(gradient)):
+        pull = gradient[j] - l2 * coefficients[j]
+        excess[j] = abs(pull - l1 * np.sign(coefficients[j])) if coefficients[j] != 0 else abs(pull) - l1
+        largest = max(largest, excess[j])
+    return excess, largest
 
 
 def _working_set(used: np.ndarray, excess: np.ndarray) -> np.ndarray:
     """The features in use and the keenest of the others: correlated features all ask to enter, but few stay."""
-    waiting = np.flatnonzero(~used & (excess > 0))
-    keenest = waiting[np.argsort(-excess[waiting], kind="stable")[: max(32, used.sum() // 2)]]
-    return np.concatenate([np.flatnonzero(used), keenest])
+    (kept,), (waiting,) = used.nonzero(), (~used & (excess > 0)).nonzero()
+    keenest = waiting[(-excess[waiting]).argsort(kind="stable")[: max(32, len(kept) // 2)]]
+    return np.concatenate([kept, keenest])
 
 
 def _newton_step(

@@ -1,6 +1,7 @@
 """What the learners minimise. With its two derivatives, one solver and one boosting loop serve every outcome."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -89,7 +90,7 @@ class Cox:
     def scale(self) -> float:
         return 2 * self.least_leaf_curvature**0.5
 
-    @property
+    @cached_property
     def least_leaf_curvature(self) -> float:
         """The mean curvature: that of the first events is next to nothing."""
         return max(self.risk_sets.event.sum(), 1) / len(self.risk_sets.event)

@@ -168,7 +168,7 @@ class Fitter:
             experiment, settings = self.experiment, self.experiment.settings
             measured = experiment.dataset.measured.take(self.rows).keep(self.columns)
             combat = ComBat.from_settings(experiment.combat, settings.outcome) if harmonised else None
-            outcome, by_rank = self.protected(), settings.scaling == "rank"
+            outcome, by_rank = self.protected() if harmonised else None, settings.scaling == "rank"
             fit = partial(Preparation.fit, outcome=outcome, combat=combat, by_rank=by_rank)
             try:
                 self._prepared[harmonised] = fit(_with_covariate(measured, settings.outcome, outcome))
@@ -210,7 +210,9 @@ class Fitter:
 
 
 def _with_covariate(measured: Measurements, name: str, values: np.ndarray | None) -> Measurements:
+    if values is None:
+        return measured
     covariates = pd.DataFrame(index=range(len(measured.values))) if measured.covariates is None else measured.covariates
-    if values is None or name.casefold() in map(str.casefold, covariates):
+    if name.casefold() in map(str.casefold, covariates):
         return measured
     return replace(measured, covariates=covariates.assign(**{name: values}))

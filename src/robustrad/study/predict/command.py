@@ -31,7 +31,7 @@ from robustrad.study.predict.summary import prediction_summary
 from robustrad.study.results import Results
 from robustrad.tables.feature_table import PART_ROLES
 from robustrad.tables.layout import features_of
-from robustrad.wording import name_key
+from robustrad.wording import caution, name_key
 
 DRIVERS = 3
 _AT_ONCE = 200
@@ -114,7 +114,7 @@ def predict(
             tables={"predictions": predictions},
             failed=int(failed.sum()),
             settings={"model": loaded.description, "ranges": ranges, "new_sites": new_sites, "seed": seed},
-            summary=[*notes, *summary, *_site_advice(loaded, cases), *cases.notes],
+            summary=[*notes, *summary, *_if_unproven(loaded), *_site_advice(loaded, cases), *cases.notes],
         )
     )
 
@@ -135,6 +135,12 @@ def _check_known(model: Model, known: Mapping[str, object]) -> None:
     keys = {name_key(name).removeprefix("cohort_") for name in used}
     if unused := [name for name in known if not role_of(name) and name_key(name).removeprefix("cohort_") not in keys]:
         raise InputError(f"The model has no use for a column '{unused[0]}'. {suggestion(unused[0], used)}")
+
+
+def _if_unproven(model: Model) -> list[str]:
+    validated = next(filter(None, map(model.description.get, ("auc", "c_index", "r2"))), {"value": 0})
+    unproven = "The model's validation gave no result, as when site and outcome coincide. It may know only the scanner."
+    return [caution(unproven)] if pd.isna(validated["value"]) else []
 
 
 def _site_advice(model: Model, cases: NewCases) -> list[str]:

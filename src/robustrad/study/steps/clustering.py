@@ -29,7 +29,7 @@ from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.sites import SiteTable, block_parts, cases_at_sites, harmonised
-from robustrad.wording import name_key
+from robustrad.wording import caution, name_key
 
 WHOLE = "all"
 
@@ -70,7 +70,9 @@ class ProfileClustering(Step[ClusterSettings]):
         find_column(study.cohort.table, _with_controls(study, settings).control_column)
 
     def run(self, context: Context, settings: ClusterSettings) -> Results:
-        settings, seed = _with_controls(context.study, settings), context.settings.seed
+        named, seed = settings.controls, context.settings.seed
+        settings = _with_controls(context.study, settings)
+        chosen = f"The controls are the cases with {settings.controls}. --clustering-controls names others."
         table = context.tables["features"].without_features([*settings.against, "scanner"])
         column, value = (
             find_column(table.rows, settings.control_column),
@@ -111,7 +113,7 @@ class ProfileClustering(Step[ClusterSettings]):
                 self.name: asdict(settings) | {"against": against, "seed": seed},
                 "harmonization": sites.settings,
             },
-            summary=clustering_summary(clusterings, tests),
+            summary=clustering_summary(clusterings, tests) + ([] if named else [caution(chosen)]),
         )
 
 
