@@ -68,10 +68,20 @@ def describe_command(name: str) -> Command:
     )
 
 
-def _declaration(name: str) -> Any:
-    """The function, defined with only the imports that its parameters need. It can be inspected, but not called."""
+def summary_of(name: str) -> str:
+    """The first line of a command's docstring."""
+    return str(ast.get_docstring(_source(name)[1])).partition("\n")[0]
+
+
+def _source(name: str) -> tuple[ast.Module, ast.FunctionDef]:
     module = ast.parse(COMMANDS[name].read_bytes())
     *_, function = (node for node in module.body if isinstance(node, ast.FunctionDef) and node.name == name)
+    return module, function
+
+
+def _declaration(name: str) -> Any:
+    """The function, defined with only the imports that its parameters need. It can be inspected, but not called."""
+    module, function = _source(name)
     function.returns = None
     used = {node.id for node in ast.walk(function.args) if isinstance(node, ast.Name)}
     imports = [line for line in module.body if isinstance(line, ast.ImportFrom) and used & {a.name for a in line.names}]

@@ -10,7 +10,7 @@ import typer
 import robustrad
 from robustrad.cli.console import showing_progress
 from robustrad.cli.options import keywords_of, signature_of
-from robustrad.commands import COMMANDS, describe_command
+from robustrad.commands import COMMANDS, describe_command, summary_of
 from robustrad.errors import InputError
 from robustrad.runtime.tasks import collect_seldom
 
@@ -26,8 +26,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_overview)
     # Building every command's options would slow the start of each.
-    for name in [arguments[0]] if arguments and arguments[0] in COMMANDS else COMMANDS:
-        _add_command(app, name)
+    if (named := next((word for word in arguments if word != "--"), "")) in COMMANDS:
+        _add_command(app, named)
+    else:
+        for name in COMMANDS:
+            app.command(name, help=summary_of(name))(lambda: None)
     app(arguments, prog_name="robustrad")
 
 
