@@ -230,3 +230,11 @@ def test_a_stored_model_gives_the_numbers_that_it_gave_when_it_was_saved(kind):
     found = robustrad.predict(folder / f"{kind}.robustrad", expected.loc[:, :"original_glcm_F0"]).table
     outputs = expected.loc[:, "original_glcm_F0":].columns[1:]
     assert found[outputs].to_numpy(float) == pytest.approx(expected[outputs].to_numpy())
+
+
+@pytest.mark.parametrize("days", [1, 30])
+def test_an_external_cohort_whose_times_have_another_unit_is_pointed_out(days, tmp_path):
+    new = cohort(30, seed=1)
+    new.assign(patient="new-" + new["patient"], days=new["days"] / days).to_csv(tmp_path / "new.csv", index=False)
+    summary = robustrad.train(cohort(), **SURVIVAL, **QUICK, external=tmp_path / "new.csv").summary
+    assert any("If their units differ" in line for line in summary) == (days == 30)

@@ -17,6 +17,9 @@ from robustrad.report.style import COLOURS
 from robustrad.stats.survival import KaplanMeier
 from robustrad.wording import either
 
+_OTHER_UNIT = 6
+"""A little under the ratio of a week to a day."""
+
 
 class SurvivalPresenter(Presenter):
     title, article, output, regression = "C-index", "a", "risk", "Cox"
@@ -44,6 +47,13 @@ class SurvivalPresenter(Presenter):
     def cautions(self) -> Iterator[str]:
         if self.metrics["events"] < FEW_PATIENTS:
             yield f"Only {self.metrics['events']} cases had the event, so every figure is uncertain."
+        usual = np.median(self.evaluation.dataset.outcome.truth[:, 0])
+        for test in self.evaluation.external:
+            if not usual / _OTHER_UNIT <= (theirs := np.median(test.predictions.truth[:, 0])) <= usual * _OTHER_UNIT:
+                yield (
+                    f"The median time is {theirs:g} in {test.name}, and {usual:g} in training. If their units differ, "
+                    "its figures at the horizons are wrong: convert its times."
+                )
 
     def about(self) -> str:
         return f"Times are in {self._unit()}."
