@@ -22,6 +22,18 @@ def one_process(user):
     SceneSettings().set("jobs", 1)
 
 
+def predict_for_a_segment(panel, study, cohort):
+    """What the panel predicts for one lesion in the scene, and what Python does for its files."""
+    files = [cohort.parent / kind / "synthetic-002.nrrd" for kind in ("images", "masks")]
+    scene.load_volume(files[0])
+    scene.load_segmentation(files[1])
+    panel.tab("Predict")
+    panel.type("predict.known", "site=Site B")
+    panel.run("Predict")
+    expected = robustrad.predict(study.file("model.robustrad"), *files, known={"site": "Site B"}, ranges=False).table
+    return columnsOf(panel.result.main), expected
+
+
 def test_a_study_of_the_demo_cohort_predicts_for_a_segment_in_the_scene(open_panel, cohort):
     panel = open_panel("RadiomicsModel")
     panel.run("Load demo cohort")
@@ -42,14 +54,7 @@ def test_a_study_of_the_demo_cohort_predicts_for_a_segment_in_the_scene(open_pan
     assert "robustness" in study.nodes
     assert "site_tests" not in study.nodes
 
-    files = [cohort.parent / kind / "synthetic-002.nrrd" for kind in ("images", "masks")]
-    scene.load_volume(files[0])
-    scene.load_segmentation(files[1])
-    panel.tab("Predict")
-    panel.type("predict.known", "site=Site B")
-    panel.run("Predict")
-    expected = robustrad.predict(study.file("model.robustrad"), *files, known={"site": "Site B"}, ranges=False).table
-    found = columnsOf(panel.result.main)
+    found, expected = predict_for_a_segment(panel, study, cohort)
     assert found["probability_fine"][0] == pytest.approx(expected["probability_fine"][0], rel=1e-12)
     assert found["contour_low"][0] < found["contour_high"][0]
     assert found["prediction"][0] in panel.text("summary")
@@ -75,14 +80,7 @@ def test_a_survival_study_predicts_each_horizon_for_a_segment_in_the_scene(open_
     panel.press("Open report")
     assert "Kaplan-Meier" in user.opened[0].read_text(encoding="utf-8")
 
-    files = [cohort.parent / kind / "synthetic-002.nrrd" for kind in ("images", "masks")]
-    scene.load_volume(files[0])
-    scene.load_segmentation(files[1])
-    panel.tab("Predict")
-    panel.type("predict.known", "site=Site B")
-    panel.run("Predict")
-    expected = robustrad.predict(study.file("model.robustrad"), *files, known={"site": "Site B"}, ranges=False).table
-    found = columnsOf(panel.result.main)
+    found, expected = predict_for_a_segment(panel, study, cohort)
     assert found["survival_24"][0] == pytest.approx(expected["survival_24"][0], rel=1e-12)
     assert found["contour_survival_48_low"][0] < found["contour_survival_48_high"][0]
     assert "Survival at 48" in panel.text("summary")

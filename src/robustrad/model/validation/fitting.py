@@ -103,6 +103,10 @@ class Fitter:
         self._latest: dict[str, Selections] = {}
 
     @cached_property
+    def outcome(self) -> Outcome:
+        return self.experiment.dataset.outcome.take(self.rows)
+
+    @cached_property
     def robust(self) -> np.ndarray:
         robust = self.experiment.dataset.robust(self.rows)
         for group in self.experiment.groups.values():
@@ -136,10 +140,10 @@ class Fitter:
         weights = balanced_weights(training.outcome.strata) if settings.balance_weights else np.ones(len(training.x))
         random = generator(*self._seed_key, recipe.seed_key)
         problem = Problem(training.x, training.outcome, weights, training.measured, settings.tune, random)
-        outcome, seen = self.experiment.dataset.outcome.take(self.rows), np.bincount(training.outcome.strata, weights)
+        seen = np.bincount(training.outcome.strata, weights)
         clinical = self.clinical if self.experiment.blends else None
         return Fit(
-            selected, learner, learner.fit(problem), outcome, seen, clinical, self.training(recipe.harmonised)[1]
+            selected, learner, learner.fit(problem), self.outcome, seen, clinical, self.training(recipe.harmonised)[1]
         )
 
     @cached_property
@@ -154,13 +158,13 @@ class Fitter:
         return self._model_of(apart & radiomic) if (apart & radiomic).any() and not radiomic.all() else None
 
     def _model_of(self, chosen: np.ndarray) -> tuple[np.ndarray, Linear]:
-        dataset, prepared = self.experiment.dataset, self.training(self.experiment.recipes[0].harmonised)[1]
+        prepared = self.training(self.experiment.recipes[0].harmonised)[1]
         columns = np.flatnonzero(chosen[self.columns])
-        return columns, ridge(prepared[:, columns], dataset.outcome.take(self.rows), np.ones(len(self.rows)))
+        return columns, ridge(prepared[:, columns], self.outcome, np.ones(len(self.rows)))
 
     def protected(self) -> np.ndarray | None:
         """The training outcomes. They guide ComBat's fit, lest it take the disease for the site, and adjust no case."""
-        return self.experiment.dataset.outcome.take(self.rows).levels
+        return self.outcome.levels
 
     def training(self, harmonised: bool) -> tuple[Preparation, np.ndarray]:
         """The preparation, and the training cases as it prepares them."""
@@ -193,7 +197,7 @@ class Fitter:
         if not len(columns):
             raise InputError("No feature varies between the training cases. Check the table and the extraction.")
         training = resample(
-            Training.of(prepared[:, columns], dataset.outcome.take(self.rows), dataset.patients[self.rows]),
+            Training.of(prepared[:, columns], self.outcome, dataset.patients[self.rows]),
             recipe.resampler,
             recipe.amount or "balance",
             generator(*self._seed_key, recipe.training_key),

@@ -9,7 +9,7 @@ import pandas as pd
 from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.model.evaluation.external import External
 from robustrad.report.blocks import Block, Caution, Section, Table
-from robustrad.report.model.presenter import BASELINES, interval
+from robustrad.report.model.presenter import interval
 from robustrad.report.model.presenters import presenter_of
 from robustrad.wording import either
 
@@ -47,12 +47,8 @@ def _blocks(evaluation: Evaluation, test: External) -> Iterator[Block]:
         return
     yield from presenter.external_figures(test)
     if result["baselines"]:
-        gains = [
-            (BASELINES[name].capitalize(), interval(found), interval(found["model_gain"], "+.3f"))
-            for name, found in result["baselines"].items()
-        ]
-        yield Table(
-            pd.DataFrame(gains, columns=["Baseline", presenter.title, "Gain of the model"]),
+        yield presenter.baseline_table(
+            result["baselines"],
             "Fitted on the training patients, and tested on the same cases. One below chance counts as chance.",
         )
 

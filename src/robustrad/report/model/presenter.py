@@ -101,11 +101,17 @@ class Presenter(ABC):
         baselines = {BASELINES[name].removeprefix("the "): found for name, found in self.evaluation.baselines.items()}
         return {"model": self.evaluation.predictions} | baselines
 
-    def table(self, tests: Mapping[str, Mapping[str, Any]]) -> Table:
-        frame = pd.DataFrame({name: pd.Series(self.rows(result), dtype=object) for name, result in tests.items()})
-        order = dict.fromkeys(title for result in tests.values() for title in self.rows(result))
+    def table(self) -> Table:
+        frame = pd.DataFrame(self.rows(self.metrics).items(), columns=["Metric", "Validation"])
         within = f" The {self.title} compares cases of the same site." * bool(self.pooled(self.metrics))
-        return Table(frame.loc[list(order)].reset_index(names="Metric"), f"With 95% intervals.{within}")
+        return Table(frame, f"With 95% intervals.{within}")
+
+    def baseline_table(self, baselines: Mapping[str, Mapping[str, Any]], caption: str) -> Table:
+        rows = [
+            (BASELINES[name].capitalize(), interval(found), interval(found["model_gain"], "+.3f"))
+            for name, found in baselines.items()
+        ]
+        return Table(pd.DataFrame(rows, columns=["Baseline", self.title, "Gain of the model"]), caption)
 
     def pooled(self, result: Mapping[str, Any]) -> Mapping[str, float] | None:
         return result.get(f"pooled_{self.evaluation.dataset.outcome.metric}")

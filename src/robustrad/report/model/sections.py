@@ -15,7 +15,7 @@ from robustrad.report.model.added_value import added_value_sections
 from robustrad.report.model.comparisons import comparison_sections
 from robustrad.report.model.external import external_sections
 from robustrad.report.model.methods import checklist_section, methods_section
-from robustrad.report.model.presenter import BASELINES, Presenter, interval, scheme
+from robustrad.report.model.presenter import Presenter, scheme
 from robustrad.report.model.presenters import presenter_of
 from robustrad.report.model.published import published_protocol
 from robustrad.settings.catalogue import split_name
@@ -51,20 +51,16 @@ def _performance(evaluation: Evaluation, presenter: Presenter) -> list[Block]:
             f"Every figure comes from {scheme(evaluation)}: "
             f"each case was predicted by a model that had seen nothing of its patient. {presenter.about()}"
         ).strip(),
-        presenter.table({"Validation": metrics}),
+        presenter.table(),
         *presenter.figures(),
     ]
     if metrics["baselines"]:
-        rows = [
-            (BASELINES[name].capitalize(), interval(result), interval(result["model_gain"], "+.3f"))
-            for name, result in metrics["baselines"].items()
-        ]
         pooled = f" The site is compared with the pooled {title}." * ("site" in metrics["baselines"])
         caption = (
             f"Plain {presenter.regression} models on the same folds. "
             f"One that falls below {chance:g} counts as {chance:g}.{pooled}"
         )
-        blocks.append(Table(pd.DataFrame(rows, columns=["Baseline", title, "Gain of the model"]), caption))
+        blocks.append(presenter.baseline_table(metrics["baselines"], caption))
     return blocks + published_protocol(evaluation)
 
 
