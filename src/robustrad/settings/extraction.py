@@ -31,6 +31,9 @@ UNSTATED_UNITS = "unstated"
 class PreparationSettings(Settings):
     """What happens once to the scan and its mask, before any filter."""
 
+    convention: Literal["pyradiomics", "ibsi"] = setting(
+        "pyradiomics", "Convention", "Whose definitions the features, grid, bins and filters follow.", basic=True
+    )
     label: int | None = setting(None, "Label", "The mask value to measure. Empty: the only one.", gt=0)
     label_channel: int | None = setting(None, "Mask layer", "The layer of a layered mask, counted from 0.", ge=0)
     suv: Suv = setting(
