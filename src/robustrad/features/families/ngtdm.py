@@ -8,11 +8,11 @@ from robustrad.kernel import kernel
 
 
 def compute(sample: Sample, wanted: frozenset[str]) -> tuple[float, ...]:
-    return _features(sample.grey.counts, sample.neighbourhoods[1], sample.grey.present)
+    return ngtdm_features(sample.grey.counts, sample.neighbourhoods[1], sample.grey.present)
 
 
 @kernel
-def _features(counts: np.ndarray, deviation: np.ndarray, levels: np.ndarray) -> tuple[float, ...]:
+def ngtdm_features(counts: np.ndarray, deviation: np.ndarray, levels: np.ndarray) -> tuple[float, ...]:
     """The features, from each grey level's voxel count and summed distance from their neighbours' mean."""
     count = len(levels)
     voxels = weighted = total = contrast = imbalance = complexity = strength = 0.0

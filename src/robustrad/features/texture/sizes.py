@@ -11,7 +11,7 @@ from robustrad.kernel import kernel
 def size_features(counts: np.ndarray, levels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The mean features of a stack of matrices, leaving out the empty ones."""
     stack, count, width = counts.shape
-    features, used = np.zeros(16), 0
+    features, used = np.zeros(17), 0
     by_size, by_level, filled = np.empty(width), np.empty(count), np.empty(count * width + 1)
     inverse = np.empty(width)
     for column in range(width):
@@ -19,7 +19,7 @@ def size_features(counts: np.ndarray, levels: np.ndarray, sizes: np.ndarray) -> 
     for layer in range(uint64(stack)):
         by_size[:] = 0
         cells = 0
-        total = short_low = short_high = long_low = long_high = 0.0
+        total = squares = short_low = short_high = long_low = long_high = 0.0
         for label in range(uint64(count)):
             alone = short = long = 0.0
             for column in range(uint64(width)):
@@ -27,6 +27,7 @@ def size_features(counts: np.ndarray, levels: np.ndarray, sizes: np.ndarray) -> 
                 if cell:
                     by_size[column] += cell
                     alone += cell
+                    squares += np.float64(cell) * cell
                     short += cell * inverse[column]
                     long += cell * sizes[column] ** 2
                     filled[uint64(cells)] = cell
@@ -56,11 +57,12 @@ def size_features(counts: np.ndarray, levels: np.ndarray, sizes: np.ndarray) -> 
             size_variance,
             1 / mean_size,
             entropy(filled, cells, total),
+            squares / total**2,
         )
-        for at in range(16):
+        for at in range(17):
             features[at] += found[at]
         used += 1
-    for at in range(16):
+    for at in range(17):
         features[at] /= used
     return features
 
