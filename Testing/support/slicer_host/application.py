@@ -10,10 +10,10 @@ from types import ModuleType, SimpleNamespace
 import slicer
 import vtk
 
-from support.slicer_host import proxy, scripted, widgets
+from support.slicer_host import i18n, proxy, scripted, widgets
 from support.slicer_host.binding import QtCore, QtWidgets
 
-PANEL_WIDTH = 440
+PANEL_WIDTH, PANEL_HEIGHT = 450, 800
 LOGICS = {
     "Colors": "vtkSlicerColorLogic",
     "Volumes": "vtkSlicerVolumesLogic",
@@ -62,6 +62,7 @@ def start():
             delattr(slicer, name)  # only the wheel copies these to the top
     slicer.util.confirmOkCancelDisplay = user.confirm
     slicer.ScriptedLoadableModule = sys.modules["slicer.ScriptedLoadableModule"] = scripted
+    slicer.i18n = sys.modules["slicer.i18n"] = i18n
 
 
 def _start_mrml():
@@ -102,6 +103,9 @@ def _start_qt():
     font = QtWidgets.QApplication.font()
     font.setPixelSize(13)  # a desktop's, where the offscreen platform's is larger
     QtWidgets.QApplication.setFont(font)
+    QtCore.QCoreApplication.setOrganizationName("slicer.org")
+    QtCore.QSettings.setDefaultFormat(ini := QtCore.QSettings.Format.IniFormat)
+    QtCore.QSettings.setPath(ini, QtCore.QSettings.Scope.UserScope, slicer.app.temporaryPath)
     qt = sys.modules["qt"] = proxy.qt_module()
     qt.QDesktopServices.openUrl = lambda url: user.opened.append(Path(QtCore.QUrl.toLocalFile(url)))
     qt.QFileDialog.getExistingDirectory = lambda parent, caption: user.picks

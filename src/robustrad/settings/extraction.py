@@ -40,10 +40,10 @@ class PreparationSettings(Settings):
         "bw", "PET units", "DICOM PET becomes SUV by body weight, lean mass or surface area; none keeps its units."
     )
     minimumIslandSize: int | None = setting(
-        None, "Smallest island", "Remove separate pieces of the mask with fewer voxels than this.", gt=0
+        None, "Smallest island", "Remove separate pieces of the mask with fewer voxels than this.", unit="voxels", gt=0
     )
     denoiseSigma: float | None = setting(
-        None, "Denoising", "Width of the Gaussian that smooths the scan first, in voxels.", gt=0, le=10
+        None, "Denoising", "Width of the Gaussian that smooths the scan first, in voxels.", unit="voxels", gt=0, le=10
     )
     biasCorrection: bool = setting(False, "Bias correction", "Even out the shading of an MR scan with N4.")
     normalize: bool = setting(
@@ -53,16 +53,18 @@ class PreparationSettings(Settings):
         "image", "Normalise by", "Where the mean and spread come from; the foreground is found by Otsu's threshold."
     )
     normalizeScale: float = setting(1.0, "Normalisation scale", "The z-scores are multiplied by this.", gt=0)
-    removeOutliers: float | None = setting(None, "Clip outliers", "Limit z-scores to plus and minus this.", gt=0)
+    removeOutliers: float | None = setting(
+        None, "Clip outliers", "Limit z-scores to plus and minus this.", unit="SD", gt=0
+    )
     resampledPixelSpacing: tuple[float, ...] | None = setting(
-        None, "Voxel size", "Resample to these x, y and z sizes in mm; 0 keeps an axis as it is.", basic=True
+        None, "Voxel size", "Resample to these x, y and z sizes in mm; 0 keeps an axis as it is.", unit="mm", basic=True
     )
     interpolator: Interpolator | None = setting("sitkBSpline", "Interpolator", "How the scan is resampled.")
     floatingPoint: bool = setting(
         False, "Keep fractions", "Do not cut resampled values to whole numbers when the file stores whole numbers."
     )
     padDistance: int = setting(
-        5, "Margin", "Voxels kept around the region when resampling or cropping.", ge=0, le=10_000
+        5, "Margin", "Voxels kept around the region when resampling or cropping.", unit="voxels", ge=0, le=10_000
     )
     preCrop: bool = setting(False, "Crop first", "Crop to the region and its margin before filtering.")
     resegmentRange: tuple[float, ...] | None = setting(
@@ -73,7 +75,9 @@ class PreparationSettings(Settings):
     )
     resegmentShape: bool = setting(False, "Range shapes the mask", "Measure shape after applying the intensity range.")
     minimumROIDimensions: int = setting(2, "Fewest dimensions", "Refuse a region with fewer dimensions.", ge=1, le=3)
-    minimumROISize: int | None = setting(None, "Smallest region", "Refuse a region of this many voxels or fewer.", gt=0)
+    minimumROISize: int | None = setting(
+        None, "Smallest region", "Refuse a region of this many voxels or fewer.", unit="voxels", gt=0
+    )
 
     def __post_init__(self) -> None:
         if self.resegmentRange is not None and len(self.resegmentRange) not in (1, 2):
@@ -89,7 +93,7 @@ class ImageSettings(PreparationSettings):
 
     binWidth: float = setting(25.0, "Bin width", "The range of intensities in one grey level.", basic=True, gt=0)
     binCount: int | None = setting(
-        None, "Bin count", "Use this many grey levels instead of a fixed width.", gt=0, le=32_000
+        None, "Bin count", "Use this many grey levels instead of a fixed width.", unit="levels", gt=0, le=32_000
     )
     binMinimum: float | None = setting(
         None, "First bin", "Start the first bin here for every patient; lower values join it."
@@ -98,17 +102,26 @@ class ImageSettings(PreparationSettings):
     force2Ddimension: Literal[0, 1, 2, "acquisition", "axial", "coronal", "sagittal"] = setting(
         0, "Slice plane", "The plane of those slices, by name or as the array axis across them (0 is z)."
     )
-    distances: tuple[int, ...] = setting((1,), "Distances", "Neighbour distances in voxels, for GLCM, GLDM and NGTDM.")
+    distances: tuple[int, ...] = setting(
+        (1,), "Distances", "Neighbour distances in voxels, for GLCM, GLDM and NGTDM.", unit="voxels"
+    )
     weightingNorm: Literal["euclidean", "manhattan", "infinity", "no_weighting"] | None = setting(
         None, "Merge directions", "Add up the directions of GLCM and GLRLM, weighted by this distance."
     )
     symmetricalGLCM: bool = setting(True, "Symmetric GLCM", "Count each pair of voxels in both directions.")
     gldm_a: int = setting(
-        0, "GLDM tolerance", "Neighbours this many grey levels apart still count as alike.", ge=0, le=32_000
+        0,
+        "GLDM tolerance",
+        "Neighbours this many grey levels apart still count as alike.",
+        unit="levels",
+        ge=0,
+        le=32_000,
     )
     voxelArrayShift: float = setting(0.0, "Energy shift", "Added to intensities for energy and root mean square.")
     # A whole number stays whole, because 1 and 1.0 give different column names.
-    sigma: tuple[int | float, ...] = setting((), "LoG widths", "The sizes of structure that LoG brings out, in mm.")
+    sigma: tuple[int | float, ...] = setting(
+        (), "LoG widths", "The sizes of structure that LoG brings out, in mm.", unit="mm"
+    )
     wavelet: str = setting("coif1", "Wavelet", "The name of a PyWavelets wavelet, such as coif1, db3 or haar.")
     level: int | tuple[int, ...] = setting(
         1, "Wavelet levels", "How many levels Wavelet has; which levels Simoncelli and PooledWavelet have."
@@ -121,14 +134,16 @@ class ImageSettings(PreparationSettings):
         "mirror", "Image edge", "What Simoncelli and PooledWavelet assume beyond the image."
     )
     gradientUseSpacing: bool = setting(True, "Gradient per mm", "Measure the gradient per mm, not per voxel.")
-    lbp2DRadius: float = setting(1.0, "LBP2D radius", "Radius of the ring of neighbours, in pixels.", gt=0, le=100)
+    lbp2DRadius: float = setting(
+        1.0, "LBP2D radius", "Radius of the ring of neighbours, in pixels.", unit="pixels", gt=0, le=100
+    )
     lbp2DSamples: int = setting(8, "LBP2D samples", "Number of neighbours on the ring.", ge=1, le=256)
     lbp2DMethod: Literal["default", "ror", "uniform", "var"] = setting(
         "uniform", "LBP2D method", "How a pattern becomes a number."
     )
     lbp3DLevels: int = setting(2, "LBP3D levels", "Number of spherical-harmonic maps.", ge=1, le=16)
     lbp3DIcosphereRadius: float = setting(
-        1.0, "LBP3D radius", "Radius of the sphere of neighbours, in voxels.", gt=0, le=50
+        1.0, "LBP3D radius", "Radius of the sphere of neighbours, in voxels.", unit="voxels", gt=0, le=50
     )
     lbp3DIcosphereSubdivision: int = setting(
         1, "LBP3D subdivision", "How finely the sphere is sampled: 0 gives 12 points and 1 gives 42.", ge=0, le=4

@@ -17,14 +17,16 @@ def setting(
     description: str,
     *,
     basic: bool = False,
-    kind: Literal["", "column", "table"] = "",
+    kind: Literal["", "column", "patterns", "table", "site", "class", "condition"] = "",
+    unit: str = "",
     choices: Iterable[str] = (),
     **bounds: float,
 ) -> Any:
     """A field with its label and help text.
 
-    Panels fold away all but the ``basic`` ones. ``kind`` says what the text names, ``choices`` serves where a
-    ``Literal`` cannot, and the bounds are ``gt``, ``ge``, ``lt`` and ``le``.
+    Panels fold away all but the ``basic`` ones. ``kind`` says what the text names, so that a panel can offer what
+    the table has; a ``condition`` is COLUMN=VALUE. ``unit`` follows a number, ``choices`` serves where a ``Literal``
+    cannot, and the bounds are ``gt``, ``ge``, ``lt`` and ``le``.
     """
     declared = {"title": title, "description": description, "basic": basic, "kind": kind, "choices": tuple(choices)}
-    return field(default=default, metadata=declared | bounds)
+    return field(default=default, metadata=declared | {"unit": unit} | bounds)

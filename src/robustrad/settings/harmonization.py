@@ -25,7 +25,11 @@ class HarmonizationSettings(Settings):
         basic=True,
     )
     reference: str | None = setting(
-        None, "Reference site", "Keep this site's values as they are and bring the others to it.", basic=True
+        None,
+        "Reference site",
+        "Keep this site's values as they are and bring the others to it.",
+        kind="site",
+        basic=True,
     )
     scaling: Scaling = setting(
         "rank",
@@ -55,7 +59,11 @@ class HarmonizationSettings(Settings):
 @dataclass(frozen=True)
 class ClusterSettings(Settings):
     controls: str | None = setting(
-        None, "Controls", "The cases that define normal values, as COLUMN=VALUE, such as outcome=healthy.", basic=True
+        None,
+        "Controls",
+        "The cases that define normal values, as COLUMN=VALUE, such as outcome=healthy.",
+        kind="condition",
+        basic=True,
     )
     against: tuple[str, ...] = setting(
         (),
@@ -68,12 +76,14 @@ class ClusterSettings(Settings):
         3.0,
         "Limit of z-scores",
         "Cap the z-scores at this size, so that a few extreme values cannot make the clusters. None: no cap.",
+        unit="SD",
         gt=0,
     )
     smallest_cluster: int = setting(
         FEWEST_CASES,
         "Smallest cluster",
         "Fewer cases than this are outliers and no cluster: they join the nearest one, without shaping it.",
+        unit="cases",
         ge=1,
     )
     variance: float = setting(0.9, "Variance kept", "The share of variance that the components explain.", gt=0, le=1)

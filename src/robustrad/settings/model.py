@@ -93,6 +93,7 @@ class ColumnSettings(Settings):
         (),
         "Feature columns",
         "Names or patterns, such as Shape_*,GLCM_*. Only needed for another tool's table that holds clinical data too.",
+        kind="patterns",
     )
     ignore: tuple[str, ...] = setting((), "Columns to ignore", "Columns that are not features.", kind="column")
 
@@ -130,6 +131,7 @@ class ModelSettings(ColumnSettings):
         "Positive class",
         "Which of two classes sensitivity refers to. Left empty: the one that plainly is (1, yes, malignant, HPV+). "
         "If neither is, each class's rate is given under its own name. For survival, the value that is an event.",
+        kind="class",
     )
     horizons: tuple[float, ...] = setting(
         (),
@@ -235,6 +237,7 @@ class ModelSettings(ColumnSettings):
         "Test patients",
         "COLUMN=VALUE, such as site=HT. These patients are kept out of everything, and the finished model is tested "
         "on them.",
+        kind="condition",
     )
     external: tuple[str, ...] | None = setting(
         None,

@@ -53,7 +53,9 @@ class PatchSettings(Settings):
         "Voxel sizes",
         "In mm; or pixel for each scan's in-plane size, fine for about the cohort's voxel size, coarse for twice that.",
     )
-    patch_sizes: tuple[int, ...] = setting((), "Patch sizes", "The side of a patch in voxels: 1, 3, 5 or 7.")
+    patch_sizes: tuple[int, ...] = setting(
+        (), "Patch sizes", "The side of a patch in voxels: 1, 3, 5 or 7.", unit="voxels"
+    )
     patterns: tuple[int, ...] = setting((), "Dictionary sizes", f"The number of patterns, up to {MOST_PATTERNS}.")
     levels: tuple[int, ...] = setting((), "Grey levels", f"For the conventional features, up to {MOST_PATTERNS}.")
     sample: int = setting(

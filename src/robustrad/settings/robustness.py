@@ -38,7 +38,7 @@ class PerturbationSettings(Settings):
         0.15, "Area change", "Share of each slice's area that erosion removes and dilation adds.", gt=0, lt=1
     )
     superpixel_area: float = setting(
-        25.0, "Superpixel area (mm²)", "Size of the pieces from which a contour is redrawn.", gt=0, le=2500
+        25.0, "Superpixel area", "Size of the pieces from which a contour is redrawn.", unit="mm²", gt=0, le=2500
     )
     closing: bool = setting(False, "Close redrawn contours", "Fill gaps of one pixel in a redrawn contour.")
     translation: float = setting(
@@ -62,7 +62,7 @@ class PerturbationSettings(Settings):
         0.3, "Area change for augmentation", "Share of each slice's area removed or added in those copies.", gt=0, lt=1
     )
     augmentation_superpixel_area: float = setting(
-        400.0, "Superpixel area for augmentation (mm²)", "Size of the pieces in those copies.", gt=0, le=2500
+        400.0, "Superpixel area for augmentation", "Size of the pieces in those copies.", unit="mm²", gt=0, le=2500
     )
     icc: IccForm = setting(
         "agreement",
@@ -106,8 +106,9 @@ class PerturbationSettings(Settings):
 class RotationSettings(Settings):
     angles: tuple[float, ...] = setting(
         tuple(float(angle) for angle in range(5, 85, 5)),
-        "Angles (degrees)",
+        "Angles",
         "The levels of rotation. The unrotated reference is always added.",
+        unit="°",
         basic=True,
     )
     sampling: Literal["tilt", "exact"] = setting(
@@ -117,7 +118,7 @@ class RotationSettings(Settings):
         "about a random axis.",
         basic=True,
     )
-    tilt_spread: float = setting(10.0, "Spread of the tilt (degrees)", "Standard deviation of the pitch.", ge=0, le=90)
+    tilt_spread: float = setting(10.0, "Spread of the tilt", "Standard deviation of the pitch.", unit="°", ge=0, le=90)
     draws: int | None = _draws()
     border: Literal["mirror", "exclude"] = setting(
         "mirror",
@@ -135,7 +136,11 @@ class RotationSettings(Settings):
         0.1, "Smallest effect", "An affected feature correlates with the angle at least this strongly.", ge=0, le=1
     )
     largest_iqr: float | None = setting(
-        None, "Largest IQR (%)", "A feature also fails if its change scatters more than this between lesions.", gt=0
+        None,
+        "Largest IQR",
+        "A feature also fails if its change scatters more than this between lesions.",
+        unit="%",
+        gt=0,
     )
 
     def __post_init__(self) -> None:

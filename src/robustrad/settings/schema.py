@@ -27,7 +27,11 @@ class Option:
     optional: bool = False
     basic: bool = True
     kind: str = ""
-    """What the text names: a ``column``, ``table``, ``file`` or ``folder``; or ``pairs``, for COLUMN=VALUE."""
+    """What the text names: one of ``setting``'s kinds, a ``file`` or a ``folder``; or ``pairs``, for COLUMN=VALUE."""
+    unit: str = ""
+    least: float | None = None
+    most: float | None = None
+    """The bounds of a number, whether or not it may equal them."""
     section: tuple["Option", ...] = ()
     """The settings under this one, if it is a section."""
 
@@ -50,8 +54,9 @@ def describe(settings: Any) -> tuple[Option, ...]:
     options = []
     for field in fields(settings):
         default = getattr(settings, field.name)
-        declared = {key: field.metadata[key] for key in ("title", "description", "basic", "kind", "choices")}
-        option = Option(field.name, default=default, **declared)
+        declared = {key: field.metadata[key] for key in ("title", "description", "basic", "kind", "choices", "unit")}
+        least, most = (field.metadata.get(f"{side}e", field.metadata.get(f"{side}t")) for side in "gl")
+        option = Option(field.name, default=default, least=least, most=most, **declared)
         options.append(
             replace(option, section=describe(default)) if is_dataclass(default) else typed(option, field.type)
         )
