@@ -45,3 +45,5 @@ exact_kernel: Compiler = partial(cached, error_model="numpy", no_cfunc_wrapper=T
 inlined: Compiler = njit(forceinline=True, error_model="numpy")
 # May reorder sums.
 kernel: Compiler = partial(exact_kernel, fastmath={"reassoc", "contract", "nsz", "arcp"})  # type: ignore[call-arg]
+# For what runs millions of times: it counts no references to arrays, so it can neither make nor return one.
+bare_kernel: Compiler = partial(kernel, _nrt=False)  # type: ignore[call-arg]

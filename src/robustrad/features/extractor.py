@@ -63,7 +63,7 @@ class Extractor:
         )
         part = region.image.crop(shown)
         for step in self._columns.filters:
-            for name, response in _responses(step, region.image, window, shown):
+            for name, response in filter_responses(step, region.image, window, shown):
                 if not isinstance(response, str):
                     yield name, part.with_array(np.array(response, order="C").reshape(part.array.shape))
 
@@ -79,12 +79,12 @@ class Extractor:
                     slice(min(side.start for side in sides), max(side.stop for side in sides))
                     for sides in zip(*(lesion.box for lesion in group), strict=True)
                 )
-                for name, response in _responses(step, region.image, group[0].window, box):
+                for name, response in filter_responses(step, region.image, group[0].window, box):
                     for lesion in group:
                         lesion.add(name, response, box, step)
 
 
-def _responses(step: FilterColumns, image: Volume, window: Box, box: Box) -> Responses:
+def filter_responses(step: FilterColumns, image: Volume, window: Box, box: Box) -> Responses:
     lift = (slice(0, 1),) * (3 - len(box))
     view = View(
         as_3d(image.array[window]),

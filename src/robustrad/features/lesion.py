@@ -110,7 +110,7 @@ class Lesion:
             measured, shaped = measured[inner], (measured if setting.resegmentShape else shaped)[inner]
             require_extent(measured, setting)
         reach = max((max(step.setting.distances) for step in self._columns.filters), default=1)
-        self._lattice = Lattice(as_3d(measured), reach)
+        self.measured, self._lattice = measured, Lattice(as_3d(measured), reach)
         self._add_shape(as_3d(shaped), setting)
 
     def _add_shape(self, mask: np.ndarray, setting: ImageSettings) -> None:

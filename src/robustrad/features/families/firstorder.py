@@ -7,9 +7,11 @@ from numba import uint64
 
 from robustrad.features.sample import Sample
 from robustrad.features.texture.entropy import entropy
-from robustrad.kernel import exact_kernel, kernel
+from robustrad.kernel import exact_kernel, inlined, kernel
 
 _SHARES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
+STATISTICS = 17
+BINNED = frozenset({"Entropy", "Uniformity"})
 
 
 def compute(sample: Sample, wanted: frozenset[str]) -> tuple[float, ...]:
@@ -18,17 +20,35 @@ def compute(sample: Sample, wanted: frozenset[str]) -> tuple[float, ...]:
     candidates.sort()
     quantiles, mean = _quantiles(candidates, places, len(values)), np.add.reduce(values) / len(values)
     # Only two features need grey levels, of which there can be too many.
-    binned = _of_histogram(sample.grey.counts) if wanted & {"Entropy", "Uniformity"} else (math.nan, math.nan)
+    binned = of_histogram(sample.grey.counts) if wanted & BINNED else (math.nan, math.nan)
     return _statistics(values, low, high, quantiles, mean, shift, math.prod(sample.neighbours.spacing)) + binned
 
 
 @kernel
-def _of_histogram(counts: np.ndarray) -> tuple[float, float]:
+def of_histogram(counts: np.ndarray) -> tuple[float, float]:
     total = squares = 0.0
     for count in counts:
         total += count
         squares += count * count
     return entropy(counts, len(counts), total), squares / (total * total)
+
+
+@exact_kernel
+def of_ordered(values: np.ndarray, shift: float, voxel_volume: float) -> tuple[float, ...]:
+    """The statistics of values that are in rising order."""
+    places, low, above = np.empty(2 * len(_SHARES), np.int64), values[0], 0.0
+    for place in range(len(places)):
+        places[place] = _rank(place, len(values))
+    for at in range(uint64(len(values))):
+        above += values[at] - low  # Equal values then have no spread at all.
+    quantiles = _quantiles(values, places, len(values))
+    return _statistics(values, low, values[-1], quantiles, low + above / len(values), shift, voxel_volume)
+
+
+@inlined
+def _rank(place: int, count: int) -> int:
+    """The rank of the value below a quantile for an even place, and of the one above it for the next."""
+    return min(int((count - 1) * _SHARES[place // 2]) + place % 2, count - 1)
 
 
 @exact_kernel
@@ -41,7 +61,7 @@ def _candidates(values: np.ndarray, low: float, high: float) -> tuple[np.ndarray
         counts[uint64(int((values[at] - low) * scale))] += 1
     places = np.empty(2 * len(_SHARES), np.int64)
     for place in range(len(places)):
-        rank = min(int((len(values) - 1) * _SHARES[place // 2]) + place % 2, len(values) - 1)
+        rank = _rank(place, len(values))
         number = skipped = 0
         while rank >= counts[number]:
             rank -= counts[number]

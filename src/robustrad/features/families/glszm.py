@@ -22,7 +22,12 @@ def compute(sample: Sample, wanted: frozenset[str]) -> np.ndarray:
 
 def zones(labels: np.ndarray, lattice: Lattice, across: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The label and the size of each zone. ``labels`` is the lattice's flat array."""
-    return _zones(labels, lattice.voxels, lattice.steps(directions((1,), across)), _representatives(across))
+    return find_zones(labels, lattice.voxels, *zone_links(lattice, across))
+
+
+def zone_links(lattice: Lattice, across: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """The steps and the table that ``find_zones`` needs."""
+    return lattice.steps(directions((1,), across)), _representatives(across)
 
 
 @kernel
@@ -62,7 +67,7 @@ def _representatives(across: int | None) -> np.ndarray:
 
 
 @kernel
-def _zones(
+def find_zones(
     labels: np.ndarray, voxels: np.ndarray, steps: np.ndarray, representatives: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Union-find in one sweep. A parent always has a lower number than its child."""

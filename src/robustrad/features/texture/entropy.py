@@ -4,21 +4,21 @@ import math
 
 import numpy as np
 
-from robustrad.kernel import kernel
+from robustrad.kernel import bare_kernel
 
 _LOGARITHMS = np.log2(np.arange(4096).clip(1))
 # PyRadiomics adds machine epsilon inside each logarithm, which takes this much off for each term.
 _EPSILON_TERM = float(np.spacing(1)) / math.log(2)
 
 
-@kernel
+@bare_kernel
 def log2(count: float) -> float:
     """Most counts are small whole numbers, whose logarithms are looked up."""
     whole = np.uint64(min(count, 4095.0))
     return _LOGARITHMS[whole] if whole == count else math.log2(count)
 
 
-@kernel
+@bare_kernel
 def entropy(counts: np.ndarray, size: int, total: float) -> float:
     """The entropy in bits of the first ``size`` counts, which add up to ``total``."""
     of_total, bits, terms = log2(total), 0.0, 0

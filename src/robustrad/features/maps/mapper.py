@@ -1,0 +1,131 @@
+"""Moves a window over each filtered image of a region, in pieces that threads share."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from robustrad.errors import InputError
+from robustrad.features.columns import FamilyColumns, FilterColumns, list_columns
+from robustrad.features.extractor import filter_responses
+from robustrad.features.lesion import Lesion, slice_axis
+from robustrad.features.maps.families import MAPPED, Measure, Windows
+from robustrad.features.maps.window import Track
+from robustrad.features.region import Region
+from robustrad.features.resampling import as_3d
+from robustrad.features.sample import Neighbours
+from robustrad.features.texture.lattice import Lattice
+from robustrad.settings.catalogue import split_name
+from robustrad.settings.extraction import Parameters
+from robustrad.volume import grow, within
+
+_PIECE = 1 << 18  # The voxels of all windows in a piece: enough to hide Python's share, few enough to cancel at once.
+
+
+class Piece(NamedTuple):
+    """Some features of some voxels. ``values`` has a row for each feature."""
+
+    features: slice
+    voxels: slice
+    values: np.ndarray
+
+
+def has_map(column: str) -> bool:
+    return bool((name := split_name(column)) and name.family in MAPPED)
+
+
+def mapped_names(parameters: Parameters, dimensions: int) -> tuple[str, ...]:
+    """The columns of these parameters that a window can have."""
+    return tuple(filter(has_map, list_columns(parameters, dimensions, None).names))
+
+
+class Mapper:
+    """The maps of one region. They cover ``box``, and have values at the voxels of ``mask``, which has its shape."""
+
+    def __init__(
+        self, region: Region, parameters: Parameters, names: Sequence[str], radius: int, masked: bool = True
+    ) -> None:
+        self._region, self._radius, self._masked = region, radius, masked
+        self._columns = list_columns(parameters, region.mask.ndim, frozenset(names))
+        self.names, self.notes = self._columns.names, list(region.notes)
+        if whole := [name for name in self.names if not has_map(name)]:
+            raise InputError(f"{whole[0]} describes a whole region, so it has no map.")
+        self._lesion = lesion = Lesion(region, region.mask, parameters.setting, self._columns)
+        if lesion.refusal:
+            raise lesion.refusal
+        self.box = tuple(
+            slice(max(side.start, limit.start), min(side.stop, limit.stop))
+            for side, limit in zip(grow(lesion.box, radius, region.mask.shape), lesion.window, strict=True)
+        )
+        self.mask = np.zeros(region.mask[self.box].shape, bool)
+        self.mask[within(lesion.box, self.box)] = lesion.measured
+
+    def pieces(self, threads: int = 1) -> Iterator[Piece]:
+        """All values, family by family. Only a few pieces are ahead of the reader, so it can stop at any time."""
+        waiting: deque[Future[Piece]] = deque()
+        with ThreadPoolExecutor(threads) as pool:
+            for task in self._tasks():
+                waiting.append(pool.submit(task))
+                if len(waiting) > 2 * threads:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+
+    def _tasks(self) -> Iterator[Callable[[], Piece]]:
+        box = self._lesion.box if self._masked else self.box
+        visited = as_3d(self.mask[within(box, self.box)])
+        seen = visited if self._masked else np.ones_like(visited)
+        for step in self._columns.filters:
+            neighbours = self._neighbours(step)
+            track = Track(seen, visited, neighbours.lattice.mask.shape)
+            size = max(_PIECE // len(track.offsets), 16)
+            for name, response in filter_responses(step, self._region.image, self._lesion.window, box):
+                windows = self._windows(name, response, seen, track, neighbours)
+                for family, columns in step.images[name].items():
+                    measure = MAPPED[family](windows, columns.wanted) if windows else None
+                    for start in range(0, len(track.corners), size):
+                        yield partial(_piece, measure, columns, start, track.corners[start : start + size])
+
+    def _neighbours(self, step: FilterColumns) -> Neighbours:
+        image, setting = self._region.image, step.setting
+        across, lift = slice_axis(image, setting) if setting.force2D else None, 3 - image.array.ndim
+        shape = [1 if axis < lift or axis == across else 2 * self._radius + 1 for axis in range(3)]
+        lattice = Lattice(np.ones(shape, bool), max(setting.distances))
+        return Neighbours(lattice, (1.0,) * lift + image.spacing[::-1], setting, across)
+
+    def _windows(
+        self, name: str, response: np.ndarray | str, seen: np.ndarray, track: Track, neighbours: Neighbours
+    ) -> Windows | None:
+        if not isinstance(response, str):
+            windows = Windows(name, response[seen], track, neighbours)
+            if math.isfinite(windows.sample.high - windows.sample.low):
+                return windows
+            response = "the filter is undefined where the scan is flat"
+        self.notes.append(f"No values, since {response}: {name}.")
+        return None
+
+
+def _piece(measure: Measure | None, columns: FamilyColumns, start: int, corners: np.ndarray) -> Piece:
+    values = measure(corners).T[columns.places] if measure else np.full((len(columns.places), len(corners)), np.nan)
+    return Piece(columns.columns, slice(start, start + len(corners)), values)
+
+
+def voxel_values(region: Region, parameters: Parameters, names: Sequence[str], radius: int) -> np.ndarray:
+    """The named features in a masked window around each voxel, as (voxels of ``region.mask`` in C order, names).
+
+    A value is NaN where the window has too few voxels, and at voxels outside ``resegmentRange``.
+    """
+    values = np.full((np.count_nonzero(region.mask), len(names)), np.nan)
+    if names:
+        mapper = Mapper(region, parameters, names, radius)
+        measured = np.zeros(region.mask.shape, bool)
+        measured[mapper.box] = mapper.mask
+        rows = np.flatnonzero(measured[region.mask])
+        for piece in mapper.pieces():
+            for name, found in zip(mapper.names[piece.features], piece.values, strict=True):
+                values[np.ix_(rows[piece.voxels], np.equal(names, name))] = found[:, None]
+    return values
