@@ -31,7 +31,10 @@ def test_paths_start_from_the_table_and_may_be_written_as_on_windows(tmp_path, w
 
 def test_every_path_is_tried_first_and_the_lost_ones_are_named(tmp_path, written):
     cohort = read_cohort(written("image,mask\ngone/a.nii,\n"))
-    assert f"{tmp_path / 'gone/a.nii'}, (empty cell)" in cohort.notes[0]
+    assert cohort.notes == (
+        f"These paths lead to no file, so their rows will fail: {tmp_path / 'gone/a.nii'}.",
+        "The column 'mask' is empty in row 1, which will fail.",
+    )
 
 
 def test_a_missing_column_is_reported_with_the_headers_found(written):
@@ -211,7 +214,7 @@ class TestClinicalTable:
     @pytest.mark.parametrize(
         ("text", "message"),
         [
-            ("patient,age\np2,1\np2,2\n", "rows that differ for p2"),
+            ("patient,age\np2,1\np2,2\n", "rows that differ for p2, in 'age'"),
             ("patient,age\n7,1\n", "leading zeros"),
             ("name,age\np2,1\n", "joined by a 'patient' column"),
             ("patient,site\np3,Z\n", "disagree on 'site' in row 4"),

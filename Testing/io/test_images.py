@@ -246,7 +246,7 @@ class TestSlicerSegmentations:
 
     def test_doubt_about_the_segment_is_refused(self, layered):
         assert "'Tumör', 'margin', 'node'" in refusal(IMAGE, layered[0])
-        assert "1@0 Tumör, 1@1 margin" in refusal(IMAGE, layered[0], 1)
+        assert "1@0 'Tumör', 1@1 'margin'" in refusal(IMAGE, layered[0], 1)
         assert "'undrawn' is empty" in refusal(IMAGE, layered[0], "undrawn")
 
     def test_segments_saved_by_slicer_have_the_voxels_that_the_file_stores(self, data):

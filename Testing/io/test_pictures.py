@@ -137,7 +137,7 @@ class TestStacks:
         with pytest.raises(InputError, match="not one numbered stack"):
             read_case(*folders)
         (folders[0] / "preview.tif").unlink()
-        with pytest.raises(InputError, match=r"slice is missing .* after p2_z8\.tif"):
+        with pytest.raises(InputError, match=r"slice is missing .* after 'p2_z8\.tif"):
             read_case(*folders)
 
     @pytest.mark.parametrize("name", ["imagej.tif", "a.ome.tif"])

@@ -229,7 +229,7 @@ def test_a_voxel_size_that_the_file_lacks_is_noted(tmp_path):
         ("a.nrrd", {"spacing": "1 2 3"}, "has the line 'spacing: 1 2 3'"),
         ("a.nrrd", {"type": "uchar"}, "more voxels than its header describes"),
         ("a.nrrd", {"space directions": "(1,0,0) (1,0,0) (0,0,1)"}, "no place in space"),
-        ("a.nhdr", {"data file": "gone.raw"}, "voxel file gone.raw is missing"),
+        ("a.nhdr", {"data file": "gone.raw"}, "voxel file 'gone.raw' is missing"),
         ("a.nhdr", {"data file": "s%d 1 999999999 1"}, "does not name a series"),
         ("a.mha", {"ElementSpacing": "1 0 1"}, "voxels measure 1 x 0 x 1"),
         ("a.mha", {"ElementType": "MET_FLOAT"}, "cut short"),

@@ -89,7 +89,7 @@ def test_the_limit_is_eight_levels_in_a_typical_region_of_each_sequence(tmp_path
     assert robustrad.extract(cohort(tmp_path, [seven, eight, eight]), jobs=1).failed == 0
     with pytest.raises(InputError, match="region 7 grey levels"):
         robustrad.extract(cohort(tmp_path, [seven, seven, eight]))
-    with pytest.raises(InputError, match="region of T2 7 grey levels"):
+    with pytest.raises(InputError, match="region in the sequence 'T2' 7 grey levels"):
         robustrad.extract(cohort(tmp_path, [seven, eight, eight], sequence=["T2", "T1", "T1"]))
 
 

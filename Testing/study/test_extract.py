@@ -135,7 +135,7 @@ def test_a_fault_of_the_program_is_not_taken_for_a_finished_run(mean, monkeypatc
     assert "Traceback" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("terminal", "shown"), [(True, "30/30"), (False, "Extracting features: 15 of 30\n")])
+@pytest.mark.parametrize(("terminal", "shown"), [(True, "30/30"), (False, "Extracting features: 30 of 30\n")])
 def test_progress_is_a_bar_in_a_terminal_and_lines_in_a_log(mean, monkeypatch, capsys, terminal, shown):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     cohort(patient=range(30)).to_csv("cohort.csv", index=False)

@@ -3,24 +3,70 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from enum import IntEnum
 from typing import Self
 
 
-class Remark(str):
-    """A sentence with a kind, so that no code has to test its wording."""
+class Doubt(IntEnum):
+    """How far a caution undermines the results, worst first."""
 
-    def __new__(cls, text: str, kind: str = "") -> Self:
+    VOID = 1
+    """There is no result, or it cannot be believed."""
+    BIASED = 2
+    """The figures may be systematically too good or too bad."""
+    UNCERTAIN = 3
+    """The figures rest on little, or on fewer cases than were given."""
+    LIMITED = 4
+    """The figures hold, but may not elsewhere."""
+
+
+class Remark(str):
+    """A sentence with a kind, so that no code has to test its wording.
+
+    In a summary, a sentence is a finding unless its kind is ``caution`` or ``detail``. ``shared`` is what a report
+    says in its place, where the sentence itself names patients or files.
+    """
+
+    kind: str
+    doubt: Doubt
+    shared: str
+
+    def __new__(cls, text: str, kind: str = "", doubt: Doubt = Doubt.UNCERTAIN, shared: str | None = None) -> Self:
         remark = super().__new__(cls, text)
-        vars(remark)["kind"] = kind
+        remark.kind, remark.doubt, remark.shared = kind, doubt, str(text) if shared is None else shared
         return remark
+
+    def reworded(self, text: str) -> Self:
+        return type(self)(text, self.kind, self.doubt)
 
 
 def kind_of(sentence: str) -> str:
     return getattr(sentence, "kind", "")
 
 
-def caution(text: str) -> Remark:
-    return Remark(f"Caution: {text}", "caution")
+def caution(text: str, doubt: Doubt = Doubt.UNCERTAIN) -> Remark:
+    """The sentence as something to distrust. One that is a caution already keeps its rank."""
+    remark = text if isinstance(text, Remark) else Remark(text)
+    if remark.kind == "caution":
+        return remark
+    return Remark(f"Caution: {text}", "caution", doubt, f"Caution: {remark.shared}")
+
+
+def detail(text: str) -> Remark:
+    """The sentence as a lesser one, which follows the findings and the cautions, unless it has a kind already."""
+    remark = text if isinstance(text, Remark) else Remark(text)
+    return remark if remark.kind else Remark(text, "detail", shared=remark.shared)
+
+
+def numbered_rows(numbers: Iterable[int], most: int = 12) -> str:
+    """Such as 'row 3' or 'rows 1, 5'. Rows are counted from 1, below the headings."""
+    numbers = list(numbers)
+    return f"{'row' if len(numbers) == 1 else 'rows'} {listing(numbers, most)}"
+
+
+def in_sequence(name: object) -> str:
+    """The words that tie a phrase to a sequence, if it has a name. Quoted, as it is often called PET or MR."""
+    return f" in the sequence '{name}'" if name else ""
 
 
 def name_key(name: object) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import robustrad
-from robustrad.cli.console import showing_progress
+from robustrad.cli.console import show_results, showing_progress
 from robustrad.cli.options import keywords_of, signature_of
 from robustrad.commands import COMMANDS, describe_command, summary_of
 from robustrad.errors import InputError
@@ -63,10 +63,7 @@ def _add_command(app: typer.Typer, name: str) -> None:
         except Exception:  # Python's own exit code would say that the results were written.
             typer.echo(f"{traceback.format_exc()}This is a fault in robustrad. Please report it.", err=True)
             raise typer.Exit(OWN_FAULT) from None
-        for sentence in results.summary:
-            typer.echo(sentence)
-        for path in results.written:
-            typer.echo(f"Wrote {path}")
+        show_results(results.summary, results.written)
         raise typer.Exit(SOME_FAILED if results.failed else 0)
 
     call.__signature__ = signature = signature_of(command)  # type: ignore[attr-defined]

@@ -1,8 +1,11 @@
-"""Progress on the standard error stream: a bar in a terminal, and a line for every tenth in a log."""
+"""What a command shows: one line of progress while it works, then its summary and where the results are."""
 
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -12,44 +15,58 @@ from robustrad.study.progress import reporting_to
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+_SECONDS_BETWEEN_LINES = 10
+
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
+    """On the standard error stream. In a terminal, each stage replaces the last, and the line goes at the end."""
     with ExitStack() as stack:
-        bar: Progress | None = None
+        display = cache(lambda: stack.enter_context(_new_display()))
+        last_line = time.monotonic()
 
-        def show(description: str, done: int, total: int) -> None:
-            nonlocal bar
+        def in_terminal(description: str, done: int, total: int) -> None:
+            progress = display()
+            if done == 0:
+                for task in progress.task_ids:
+                    progress.remove_task(task)
+                progress.add_task(description, total=total if total > 1 else None, count="")
+            if total > 1:
+                progress.update(progress.task_ids[0], completed=done, count=f"{done}/{total}")
+
+        def in_log(description: str, done: int, total: int) -> None:
+            nonlocal last_line
             if total == 0:
-                print(description, file=sys.stderr)  # While a bar is live, Rich puts this above it.
-            elif total == 1:
-                return
-            elif not sys.stderr.isatty():
-                if 10 * done // total != 10 * (done - 1) // total:
-                    typer.echo(f"{description}: {done} of {total}", err=True)
-            else:
-                if bar is None or done == 0:
-                    stack.close()
-                    bar = stack.enter_context(_new_bar(description, total))
-                bar.update(bar.task_ids[0], completed=done)
-                if done == total:
-                    stack.close()
+                typer.echo(description, err=True)
+            elif total > 1 and (done == total or time.monotonic() - last_line > _SECONDS_BETWEEN_LINES):
+                typer.echo(f"{description}: {done} of {total}", err=True)
+                last_line = time.monotonic()
 
-        with reporting_to(show):
+        with reporting_to(in_terminal if sys.stderr.isatty() else in_log):
             yield
 
 
-def _new_bar(description: str, total: int) -> "Progress":
+def show_results(summary: Sequence[str], written: Sequence[Path]) -> None:
+    """The summary, and the one path to open: the report's, or else the first file's."""
+    from robustrad.study.ownership import REPORT
+
+    for sentence in summary:
+        typer.echo(sentence)
+    if written:
+        report = next((path for path in written if path.name == REPORT), None)
+        typer.echo(f"Report: {report}" if report else f"Wrote {written[0]}")
+
+
+def _new_display() -> "Progress":
     from rich import progress
     from rich.console import Console
 
-    bar = progress.Progress(
+    return progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        progress.TextColumn("{task.fields[count]}"),
+        progress.TimeRemainingColumn(),
         console=Console(stderr=True),
         refresh_per_second=4,
+        transient=True,
     )
-    bar.add_task(description, total=total)
-    return bar

@@ -1,7 +1,7 @@
 """The cohort table: one row for each image and mask."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -12,12 +12,12 @@ import pandas as pd
 from robustrad.errors import InputError
 from robustrad.io.images.case import is_dicom
 from robustrad.io.pairing import Matches, match_files, region_in, sequence_in
-from robustrad.io.row import CHOICE_COLUMNS, Choice, Row
+from robustrad.io.row import CHOICE_COLUMNS, NO_PATH, Choice, Row
 from robustrad.io.tables.cells import texts
 from robustrad.io.tables.columns import cases, has_our_status, load_table, patients
 from robustrad.io.tables.roles import COHORT_ROLES, is_radiomic
 from robustrad.settings.sources import TableSource
-from robustrad.wording import listing, name_key, readable
+from robustrad.wording import Remark, listing, name_key, numbered_rows, readable
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,7 @@ def read_cohort(source: TableSource, clinical: TableSource | None = None, patien
     table = _without_results(table, notes)
     entries = cache(lambda parent: {entry.name: name_key(readable(entry.name)) for entry in parent.iterdir()})
     images, masks = ([_locate(path, folder, entries) for path in texts(table[role])] for role in ("image", "mask"))
-    if lost := [path for path in dict.fromkeys(images + masks) if not os.path.exists(path)]:  # noqa: PTH110
-        notes.append(f"These paths lead to no file, so their rows will fail: {listing(lost, 5)}.")
+    notes += _about_lost_files(images, masks)
     # Only now, so that the paths above keep the bytes of a name that is not UTF-8.
     table = table.assign(
         **{role: table[role].map(readable, na_action="ignore") for role in COHORT_ROLES if role in table}
@@ -65,6 +64,19 @@ def read_cohort(source: TableSource, clinical: TableSource | None = None, patien
     modalities = _cells(table, "modality")
     rows = map(Row, images, masks, labels, patients(table), cases(table), keys, given[2], modalities, choices)
     return Cohort(table, tuple(rows), tuple(notes))
+
+
+def _about_lost_files(images: list[Path], masks: list[Path]) -> Iterator[str]:
+    lost = dict.fromkeys(path for path in images + masks if path != NO_PATH and not os.path.exists(path))  # noqa: PTH110
+    if lost:
+        rows = [row for row, files in enumerate(zip(images, masks, strict=True), 1) if lost.keys() & files]
+        yield Remark(
+            f"These paths lead to no file, so their rows will fail: {listing(lost, 5)}.",
+            shared=f"A path leads to no file in {numbered_rows(rows)}.",
+        )
+    for role, paths in (("image", images), ("mask", masks)):
+        if rows := [row for row, path in enumerate(paths, 1) if path == NO_PATH]:
+            yield f"The column '{role}' is empty in {numbered_rows(rows)}, which will fail."
 
 
 def _cells(table: pd.DataFrame, name: str) -> list[str | None]:
@@ -106,7 +118,10 @@ def _pairs_in(folder: Path, notes: list[str]) -> pd.DataFrame:
             "Name them like p1.nii.gz and p1_mask.nii.gz, or list the pairs in a table."
         )
     if unmatched:
-        notes.append(f"These files pair with no other, and were left out: {unmatched}.")
+        shared = f"{len(matches.unmatched)} file(s) pair with no other, and were left out."
+        notes.append(
+            Remark(f"These files pair with no other, and were left out: {unmatched}.", "caution", shared=shared)
+        )
     paths = [[path.relative_to(folder).as_posix() for path in (pair.image, pair.mask)] for pair in matches.pairs]
     table = pd.DataFrame(paths, columns=["image", "mask"])
     table.insert(0, "patient", [pair.patient for pair in matches.pairs])
@@ -130,10 +145,13 @@ def _with_parts_of_patients(table: pd.DataFrame, regions: list[str], notes: list
     # Names cannot tell a second reader from a second lesion, so nothing is averaged.
     table = table.assign(sequence=sequences) if table["mask"].duplicated().any() else table
     table.insert(1, "case", table["mask"])
-    several = listing(table["patient"][table["patient"].duplicated()].unique(), 3)
-    notes.append(
-        f"Some patients have several masks ({several}), and each is taken as a separate lesion. If they are "
+    several = table["patient"][table["patient"].duplicated(keep=False)]
+    note = (
+        "Some patients have several masks ({}), and each is taken as a separate lesion. If they are "
         "sequences or readers of one lesion, list them in a table, with a column 'sequence' for sequences."
+    )
+    notes.append(
+        Remark(note.format(listing(several.unique(), 3)), shared=note.format(numbered_rows(several.index + 1)))
     )
     return table
 
@@ -156,7 +174,7 @@ def _labels(table: pd.DataFrame) -> list[str | None]:
 def _locate(written: str | None, folder: Path, entries: Callable[[Path], dict[str, str]]) -> Path:
     """The path in a cell, matched without letter case or the form of accents, as Windows and macOS match it."""
     if written is None:
-        return Path("(empty cell)")
+        return NO_PATH
     path = folder / os.path.expanduser(written.strip('"').replace("\\", "/"))  # noqa: PTH111
     with suppress(OSError, ValueError):
         if not path.exists():

@@ -6,6 +6,8 @@ from pathlib import Path
 from robustrad.errors import InputError
 from robustrad.wording import name_key
 
+NO_PATH = Path("(empty cell)")
+"""Stands for the image or mask of a row whose cell is empty."""
 _COLOURS = ("red", "green", "blue")
 
 

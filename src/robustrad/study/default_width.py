@@ -12,7 +12,7 @@ from robustrad.io.row import Row
 from robustrad.jobs.modality import modality_of
 from robustrad.settings.extraction import ImageSettings
 from robustrad.study.advice import FEWEST_LEVELS, Reader, by_sequence, in_sample_order
-from robustrad.wording import caution
+from robustrad.wording import Doubt, caution, in_sequence
 
 _MOST_READ = 15
 _ENOUGH_TO_PASS = 3  # The lead of sound regions over flat ones that ends the reading.
@@ -40,13 +40,13 @@ def check_default_width(rows: Sequence[Row], read: Reader, setting: ImageSetting
         if not levels or (typical := median_high(levels)) >= FEWEST_LEVELS:
             continue
         finding = (
-            f"The default bin width of {setting.binWidth:g} leaves a typical region{f' of {name}' if name else ''} "
+            f"The default bin width of {setting.binWidth:g} leaves a typical region{in_sequence(name)} "
             f"{typical} grey {'level' if typical == 1 else 'levels'}, and texture needs {FEWEST_LEVELS} or more."
         )
         flat = [is_ct for count, is_ct in zip(levels, in_hounsfield, strict=True) if count < FEWEST_LEVELS]
         if 2 * sum(flat) < len(flat):
             raise InputError(f"{finding} {remedy}")
-        cautions.append(caution(f"{finding} It is the usual width for CT, and was kept. {remedy}"))
+        cautions.append(caution(f"{finding} It is the usual width for CT, and was kept. {remedy}", Doubt.LIMITED))
     return cautions
 
 

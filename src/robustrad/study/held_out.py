@@ -11,11 +11,11 @@ from robustrad.errors import InputError, suggestion
 from robustrad.io.cohort import Cohort
 from robustrad.io.tables.classes import spelt_as
 from robustrad.io.tables.columns import classes, column_named, find_column
-from robustrad.io.tables.roles import role_of
 from robustrad.settings.model import ModelSettings
 from robustrad.settings.schema import pairs_of
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.patients import linked_patients
+from robustrad.tables.vocabulary import identifies
 
 
 def held_out_patients(table: FeatureTable, settings: ModelSettings) -> pd.Index:
@@ -24,7 +24,7 @@ def held_out_patients(table: FeatureTable, settings: ModelSettings) -> pd.Index:
         return pd.Index([])
     ((name, value),) = pairs_of([settings.test_where]).items()
     table = table.originals()
-    if role_of(column := find_column(table.rows, name)) in ("patient", "case", "id", "image", "mask"):
+    if identifies(column := find_column(table.rows, name)):
         raise InputError(
             f"The column '{column}' names single cases, so --test-where cannot use it. Mark the test patients in a "
             "column of their own, and give that, such as --test-where dataset=test."

@@ -26,7 +26,7 @@ from robustrad.tables.fingerprint import fingerprint
 from robustrad.tables.origin import recorded_features
 from robustrad.tables.record import FOLDER_RECORD, record_beside, record_of_stem
 from robustrad.volume import Volume
-from robustrad.wording import listing
+from robustrad.wording import Remark, detail, listing
 
 CACHE = ".robustrad-cache"
 
@@ -119,7 +119,8 @@ class FolderOutput(Output):
     def _plan(self, folder: Path, results: Results) -> _Plan:
         def report() -> str:
             announce("Drawing the report.")
-            return render(self._title, results.summary, results.sections, _settings_and_versions(results))
+            shared = results.anonymous()
+            return render(self._title, shared.summary, shared.sections, _settings_and_versions(shared))
 
         contents = {f"{name}.csv": table for name, table in results.tables.items()} | results.files
         plan = _Plan(contents | ({"metrics.json": results.metrics} if results.metrics else {}), report)
@@ -136,7 +137,10 @@ class FolderOutput(Output):
             if has_features and not (record := record_beside(folder / name)).exists():
                 plan.kept[record.name] = earlier.path
         if left:
-            results.summary.append(f"Left in the folder from an earlier run: {listing(left)}.")
+            opening = "Left in the folder from an earlier run:"
+            results.summary.append(
+                Remark(f"{opening} {listing(left)}.", "detail", shared=f"{opening} {len(left)} file(s).")
+            )
         return plan
 
 
@@ -168,7 +172,7 @@ def _keep_what_would_be_lost(folder: Path, names: list[str], plan: _Plan, summar
     for table, record in ownership.edited_tables(folder, names).items():
         backup = ownership.backup_of(table)
         plan.kept |= {backup.name: table, record_beside(backup).name: record.path}
-        summary.append(f"{table.name} had been edited, and is kept as {backup.name}.")
+        summary.append(detail(f"{table.name} had been edited, and is kept as {backup.name}."))
     for table in (folder / name for name in plan.results if name.endswith(".csv")):
         if replaced := our_record(record_beside(table)):
             plan.kept |= {record_beside(other).name: replaced.path for other in ownership.tables_sharing(table)}

@@ -1,7 +1,7 @@
 """What a command gives back."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -41,6 +41,18 @@ class Results:
         """The report's charts that have any points, as data."""
         charts = (block for section in self.sections for block in section.blocks if isinstance(block, Chart))
         return [chart for chart in charts if any(series.x for series in chart.series)]
+
+    def anonymous(self) -> Self:
+        """These results with a summary, sections and settings that can be passed on: no patient or path is named."""
+        from robustrad.report.privacy import Key
+
+        key = Key(self.tables.values())
+        return replace(
+            self,
+            summary=key.anonymous(self.summary),
+            sections=key.anonymous(self.sections),
+            settings=key.anonymous(self.settings),
+        )
 
     def __repr__(self) -> str:
         return "\n".join([*self.summary, f"Results with the tables: {', '.join(self.tables) or 'none'}"])

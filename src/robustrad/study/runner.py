@@ -10,6 +10,7 @@ from robustrad.study.causes import by_cause
 from robustrad.study.context import Context, Step, Study
 from robustrad.study.output import FolderOutput, Output
 from robustrad.study.results import Results
+from robustrad.wording import Doubt, Remark
 
 
 def step_named(name: str) -> Step:
@@ -38,7 +39,10 @@ def run_steps(steps: Sequence[Step], study: Study, output: Output, workers: Work
                 raise InputError(" ".join(["No case could be measured.", *by_cause(table.rows, "failed")]))
     except Exception as error:
         if done and not isinstance(error, OSError):  # A late step's refusal must not cost the earlier steps' tables.
-            output.write(Results.combine([Results(summary=[f"This study stopped early. {error}"]), _joined(done)]))
+            stopped = f"This study stopped early, at the step '{step.title}'."
+            shared = f"{stopped} The error may name patients, so it is not repeated here."
+            reason = Remark(f"{stopped} {error}", "caution", Doubt.VOID, shared)
+            output.write(Results.combine([Results(summary=[reason]), _joined(done)]))
         raise
     return output.write(_joined(done))
 

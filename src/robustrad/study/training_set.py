@@ -25,6 +25,7 @@ from robustrad.tables.measurements import CaseLayout, belongs
 from robustrad.tables.outcome_columns import outcomes_by_case
 from robustrad.tables.patients import assumption_about_patients, linked_patients
 from robustrad.tables.sites import batch_column, refuse_outcome_as_covariate, respelt
+from robustrad.tables.vocabulary import identifies
 from robustrad.wording import listing
 
 
@@ -113,6 +114,12 @@ def describe_cases(
     clinical = [find_column(rows, name) for name in settings.clinical]
     if twice := [name for name in outcome if name in (batch, *clinical)]:
         raise InputError(f"The outcome '{twice[0]}' cannot also be the site or a clinical column. Name another column.")
+    kept_by_name = (batch or "", *clinical, *(find_column(rows, name) for name in combat.covariates))
+    if personal := next(filter(identifies, kept_by_name), None):
+        raise InputError(
+            f"The column '{personal}' identifies patients, and the model would hold its values. "
+            "As a site, a clinical column or a covariate, name one that identifies nobody."
+        )
     # A clinical column that is marked as categorical does not become a covariate of ComBat by that.
     categorical = [find_column(rows, name) for name in combat.categorical]
     unasked = set(clinical).difference(find_column(rows, name) for name in combat.covariates)

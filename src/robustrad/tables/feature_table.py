@@ -191,14 +191,16 @@ class FeatureTable:
             averaged.update(part.cases.unique())
             by_reader = part.told_apart("reader")
             names = [name for name in part.rows if name not in free and not name.casefold().startswith(_ABOUT_THE_MASK)]
-            for name in sorted(names, key=lambda name: (name != "label", name != "image")):
-                if conflict := by_reader.first_conflict(name):
-                    raise InputError(
-                        f"The case '{conflict[0][1]}' has several rows that differ in '{name}' "
-                        f"({listing(conflict[1], 3)}), and nothing says what they are. Add a column that tells them "
-                        "apart: 'case' for separate lesions; 'region', 'sequence' or 'timepoint' for parts of one "
-                        "case, which stand side by side; or 'reader' for readers and repeat scans, which are averaged."
-                    )
+            names.sort(key=lambda name: (name != "label", name != "image"))
+            if conflicts := {name: found for name in names if (found := by_reader.first_conflict(name))}:
+                case = next(iter(conflicts.values()))[0]
+                differing = (f"'{name}' ({listing(cells, 3)})" for name, (at, cells) in conflicts.items() if at == case)
+                raise InputError(
+                    f"The case '{case[1]}' has several rows that differ in {listing(differing, 5)}, and nothing says "
+                    "what they are. Add a column that tells them apart: 'case' for separate lesions; 'region', "
+                    "'sequence' or 'timepoint' for parts of one case, which stand side by side; or 'reader' for "
+                    "readers and repeat scans, which are averaged."
+                )
         return len(averaged)
 
     def by_case(self, parts: Parts | None = None, cases: pd.MultiIndex | None = None) -> Self:

@@ -7,7 +7,6 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.harmonization.covariates import as_labels
-from robustrad.io.tables.roles import role_of
 from robustrad.tables.feature_table import PART_ROLES, FeatureTable, Parts
 from robustrad.tables.measurements import CaseLayout, Measurements, clinical_names
 from robustrad.wording import listing, name_key
@@ -36,7 +35,7 @@ def learn_clinical(rows: pd.DataFrame, names: Sequence[str]) -> dict[str, list[s
     clinical: dict[str, list[str] | None] = dict.fromkeys(names)
     for column in rows[list(clinical)].select_dtypes(exclude="number"):
         categories = clinical[column] = sorted(rows[column].dropna().unique())
-        if len(categories) > MOST_CATEGORIES or role_of(column) in ("patient", "case", "id", "image", "mask"):
+        if len(categories) > MOST_CATEGORIES:
             raise InputError(
                 f"The clinical column '{column}' has {len(categories)} different texts, "
                 f"such as {listing(categories, 3)}. "

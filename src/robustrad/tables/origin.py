@@ -66,7 +66,7 @@ def origin_of(source: TableSource, table: pd.DataFrame) -> Origin:
     with reading(dictionary):
         content = dictionary.read_bytes()
     if record and record.digests.get(dictionary.name) not in (None, sha256(content).hexdigest()):
-        return Origin(settings, doubts=(f"{dictionary.name} is not the one that made {path.name}, so it is not used.",))
+        return Origin(settings, doubts=(f"{dictionary.name} is not the one that made the table, so it is not used.",))
     return Origin(settings, content)
 
 

@@ -13,7 +13,7 @@ from robustrad.io.tables.dates import days_between, looks_like_dates
 from robustrad.settings.model import ModelSettings
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.vocabulary import words
-from robustrad.wording import listing, name_key
+from robustrad.wording import either, listing, name_key
 
 _EVENTS = (
     r"events?|dead|died|death|deceased|expired|relapsed?|recurrence|recurred|progression|progressed|failure|failed"
@@ -41,6 +41,7 @@ def outcomes_by_case(table: FeatureTable, settings: ModelSettings, notes: list[s
     if len(mixed := by_case.nunique().max(axis=1).loc[lambda count: count > 1]):
         raise InputError(
             f"The rows of one case have different outcomes: {listing(mixed.index.get_level_values(1), 5)}. "
+            f"They differ in {either(map(repr, settings.outcome_columns))}. "
             "Correct them, or tell a patient's lesions apart in a column 'case'."
         )
     outcomes = by_case.first()

@@ -6,7 +6,7 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.settings.extraction import SUV_OF_UNITS, UNSTATED_UNITS
-from robustrad.wording import listing
+from robustrad.wording import in_sequence, listing
 
 
 def pet_units(rows: pd.DataFrame) -> pd.Series:
@@ -53,15 +53,18 @@ def cautions_on_units(rows: pd.DataFrame) -> Iterator[str]:
     rows = rows[rows["status"] != "failed"]
     for _, group in rows.groupby(_sequences(rows)):
         units, name = pet_units(group), _text(group, "sequence").iloc[0]
-        of = f" of {name}" if name else ""
+        of = in_sequence(name)
         if len(unconverted := unconverted_among_suv(group)):
-            yield f"In {len(unconverted)} row(s){of}, the PET states no units, so it fails beside those in SUV."
+            yield f"For {len(unconverted)} row(s){of}, the PET states no units, so it fails beside those in SUV."
         elif units.nunique() > 1:
-            yield f"PET{of} is in different units: {listing(units.unique())}. The setting 'suv: bw' makes them one."
+            yield (
+                f"The PET scans{of} are in different units: {listing(units.unique())}. "
+                "The setting 'suv: bw' makes them one."
+            )
         elif units.isin(SUV_OF_UNITS).any() and (others := (_text(group, "dicom_modality") == "").sum()):
             yield (
-                f"DICOM PET{of} was converted to {units.iloc[0]}, and {others} other row(s) are not DICOM and were "
-                "measured as they are. If those are PET, make sure that they are in the same units."
+                f"The DICOM PET scans{of} were converted to {units.iloc[0]}, and {others} other row(s) are not DICOM "
+                "and were measured as they are. If those are PET, make sure that they are in the same units."
             )
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from robustrad.io.files import read_mapping
 from robustrad.settings.sources import Document
 from robustrad.tables.fingerprint import fits
+from robustrad.wording import Remark
 
 FOLDER_RECORD = "settings.json"
 _FORMATS = (".csv", ".tsv", ".xlsx", ".csv.gz", ".tsv.gz")
@@ -76,7 +77,9 @@ def record_of(path: Path, table: pd.DataFrame) -> tuple[Record | None, list[str]
     for record in (record for record in records if record.path in places):
         if record.fingerprints:
             doubt = f"{record.path.name} was written for other feature values than those in {path.name}"
-            return None, [f"{doubt}, so it is not used, and how the table was extracted is unknown."]
+            shared = "The settings file beside the table was written for other feature values"
+            ending = "so it is not used, and how the table was extracted is unknown."
+            return None, [Remark(f"{doubt}, {ending}", "caution", shared=f"{shared}, {ending}")]
         if not record.is_tied and (record.path.name != FOLDER_RECORD or path.suffix == ".csv"):
             return record, []
     return None, []

@@ -3,6 +3,8 @@
 import re
 from functools import cache
 
+from robustrad.io.tables.roles import role_of
+
 _TEXTURES = """glcm glrlm glszm gldm gldzm glzlm ngtdm ngldm lbp haralick gabor laws wavelet firstorder
     cm rlm szm dzm ngt ngl ih ivh"""
 _FAMILIES = "shape morph morphology morphologic morphological volumetric intensity histogram texture stat"
@@ -45,6 +47,11 @@ def names_a_family(name: str) -> bool:
 
 def names_a_measure(name: str) -> bool:
     return bool(words(name) & (TEXTURES | FAMILIES | MEASURES)) and not is_clinical(name)
+
+
+def identifies(name: str) -> bool:
+    """Whether a column of this name tells who a patient is."""
+    return role_of(name) in ("patient", "case", "id", "image", "mask") or names_a_person(name)
 
 
 def names_a_person(name: str) -> bool:

@@ -78,7 +78,7 @@ def mask_file(path: Path) -> Path | None:
     """The one RTSTRUCT or SEG that a path holds, or None if it holds neither."""
     found = look_up(path, _masks_in)
     if len(found) > 1:
-        names = listing(entry.path.name for (entry,) in found)
+        names = listing(repr(entry.path.name) for (entry,) in found)
         raise InputError(f"{path} holds several segmentations: {names}. Give the path of one file.")
     return found[0][0].path if found else None
 

@@ -16,7 +16,7 @@ from robustrad.io.images.layout import Placement
 from robustrad.io.images.masks import LabelMaps
 from robustrad.io.images.pictures import is_picture
 from robustrad.io.images.shear import straightened
-from robustrad.io.row import NO_CHOICE, Choice
+from robustrad.io.row import NO_CHOICE, NO_PATH, Choice
 from robustrad.settings.sources import FilePath
 from robustrad.volume import Volume
 
@@ -118,6 +118,8 @@ def _existing(source: ImageSource, role: str) -> Path | sitk.Image | Volume:
         return source
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"The {role} must be a path or a SimpleITK image, which knows its voxel size and position.")
+    if source == NO_PATH:
+        raise InputError(f"The column '{role}' is empty in this row. Give the {role}'s path, or delete the row.")
     if not os.path.exists(source):  # noqa: PTH110
         raise InputError(f"The {role} does not exist: {Path(source).absolute()}. Check the path.")
     return Path(source)

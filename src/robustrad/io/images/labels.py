@@ -75,7 +75,7 @@ def _fitting(segments: Sequence[Segment], wanted: str) -> list[Segment]:
 def _matching(segments: Sequence[Segment], wanted: str) -> Segment | None:
     found = _fitting(segments, wanted)
     if len(found) > 1:
-        fits = listing(f"{one.number}@{one.layer} {one.name}".strip() for one in found)
+        fits = listing(f"{one.number}@{one.layer}" + f" {one}" * bool(one.name) for one in found)
         raise InputError(f"The label '{wanted}' fits several segments: {fits}. Give a name, or NUMBER@LAYER.")
     return found[0] if found else None
 

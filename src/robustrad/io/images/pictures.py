@@ -67,7 +67,7 @@ def read_picture(path: Path) -> Layers:
         planes = np.array([layer.array for layer in (_read_file(file) if z else first).volumes])
         if planes.ndim != 3 or planes.shape != array[:, z].shape or planes.dtype != array.dtype:
             raise InputError(
-                f"{file} is not one slice of the size and type of {files[0].name}. Keep one stack in the folder."
+                f"{file} is not one slice of the size and type of '{files[0].name}'. Keep one stack in the folder."
             )
         array[:, z] = planes
     direction = tuple(np.eye(3).ravel().tolist())
@@ -133,12 +133,12 @@ def _numbered_slices(folder: Path) -> list[Path]:
     counters = [numbers for numbers in zip(*map(_numbers_in, files), strict=False) if len(set(numbers)) > 1]
     if len(files) > 1 and (not is_one_name or len(counters) != 1 or len(set(counters[0])) < len(files)):
         raise InputError(
-            f"The pictures in {folder} are not one numbered stack: {listing((file.name for file in files), 5)}. "
+            f"The pictures in {folder} are not one numbered stack: {listing((repr(file.name) for file in files), 5)}. "
             "Keep only the slices there, named alike but for their number."
         )
     if counters and np.ptp(steps := np.diff(counters[0])):
         raise InputError(
-            f"A slice is missing in {folder}, after {files[steps.argmax()].name}. Copy the whole stack again."
+            f"A slice is missing in {folder}, after '{files[steps.argmax()].name}'. Copy the whole stack again."
         )
     return files
 

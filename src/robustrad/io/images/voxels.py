@@ -32,7 +32,7 @@ def read_voxels(header: Header, path: Path) -> Layers:
     array = np.empty(header.sizes[::-1], header.dtype)
     for part, file in zip(array.reshape(len(files), -1), files, strict=True):
         if not file.is_file():
-            raise InputError(f"Cannot read {path}: its voxel file {file.name} is missing. Copy the two together.")
+            raise InputError(f"Cannot read {path}: its voxel file '{file.name}' is missing. Copy the two together.")
         _fill(part, file, header.storage, array[0].nbytes)
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
     is_scaled = (header.slope, header.intercept) != (1, 0)

@@ -13,7 +13,7 @@ from robustrad.io.tables.classes import as_text, one_spelling, respellings, with
 from robustrad.io.tables.files import read_table
 from robustrad.io.tables.roles import COHORT_ROLES, is_radiomic, role_of
 from robustrad.settings.sources import TableSource
-from robustrad.wording import listing, name_key
+from robustrad.wording import Remark, listing, name_key, numbered_rows
 
 JOINED = "robustrad.joined"
 """The key of ``attrs`` under which a loaded table lists the columns that came from the clinical table."""
@@ -60,7 +60,9 @@ def load_table(
         if isinstance(source, pd.DataFrame) and (numbers := cells.numbers(column, ".")) is not None:
             table[name] = numbers  # pandas leaves a column with one '#NAME?' as text.
         else:
-            notes.append(f"The column '{name}' is read as text: {cells.not_a_number(name, column, '.')}")
+            opening = f"The column '{name}' is read as text:"
+            shared = f"{opening} not all of its cells are plain numbers."
+            notes.append(Remark(f"{opening} {cells.not_a_number(name, column, '.')}", shared=shared))
     return table, notes
 
 
@@ -195,16 +197,22 @@ def _join(table: pd.DataFrame, clinical: pd.DataFrame, notes: list[str]) -> pd.D
     )
     if theirs.has_duplicates:
         twice = listing(clinical[right[0]][theirs.duplicated()].unique())
-        raise InputError(f"The clinical table has rows that differ for {twice}. Keep one row for each patient.")
+        values = clinical.groupby(theirs).nunique(dropna=False).max()
+        raise InputError(
+            f"The clinical table has rows that differ for {twice}, in {listing(map(repr, values.index[values > 1]))}. "
+            "Keep one row for each patient."
+        )
     if not ours.isin(theirs).any():
         raise InputError(
             f"No patient of the clinical table ({listing(clinical[right[0]], 3)}) is in the other table "
             f"({listing(table[left[0]].unique(), 3)}). Spell them alike; a spreadsheet may have dropped leading zeros."
         )
     if len(lacking := table[left[0]][~ours.isin(theirs)].unique()):
-        notes.append(f"No row in the clinical table for: {listing(lacking, 100)}.")
+        opening, rows = "No row in the clinical table for:", numbered_rows(table.index[~ours.isin(theirs)] + 1)
+        notes.append(Remark(f"{opening} {listing(lacking, 100)}.", "caution", shared=f"{opening} {rows}."))
     if len(unused := clinical[right[0]][~theirs.isin(ours)].unique()):
-        notes.append(f"Only in the clinical table: {listing(unused, 100)}.")
+        opening, rows = "Only in the clinical table:", numbered_rows(clinical.index[~theirs.isin(ours)] + 1)
+        notes.append(Remark(f"{opening} {listing(unused, 100)}.", shared=f"{opening} its {rows}."))
 
     added = clinical.drop(columns=right).set_axis(theirs).reindex(ours).set_axis(table.index)
     if has_our_status(table):  # A hospital's 'status' or 'variant' is not ours.
@@ -213,8 +221,10 @@ def _join(table: pd.DataFrame, clinical: pd.DataFrame, notes: list[str]) -> pd.D
     known = {name_key(name): name for name in table.columns}
     for name in [name for name in added.columns if name_key(name) in known]:
         old, new = table[known[name_key(name)]], added.pop(name)
-        if len(rows := table.index[old.notna() & new.notna() & (old.map(name_key) != new.map(name_key))]):
-            raise InputError(f"The two tables disagree on '{name}' in row {listing(rows + 1)}. Keep it in one of them.")
+        if len(clashes := table.index[old.notna() & new.notna() & (old.map(name_key) != new.map(name_key))]):
+            raise InputError(
+                f"The two tables disagree on '{name}' in row {listing(clashes + 1)}. Keep it in one of them."
+            )
         table[old.name] = new if old.isna().all() else old.where(old.notna(), new)
     first = next((place for place, name in enumerate(table.columns) if name == "status" or is_radiomic(name)), None)
     return pd.concat([table.iloc[:, :first], added, table.iloc[:, first or table.shape[1] :]], axis=1)

@@ -6,20 +6,21 @@ import numpy as np
 import pandas as pd
 
 from robustrad.report.blocks import Block, Canvas, Figure, Section, Table
+from robustrad.report.privacy import anonymous_notes
+from robustrad.report.steps.features import key_in
 
 _HISTOGRAMS = {"voxels": "Voxels in the region", "grey_levels": "Grey levels before any filter"}
 
 
 def check_sections(rows: pd.DataFrame, levels: pd.DataFrame) -> list[Section]:
+    rows = rows.assign(note=anonymous_notes(rows))
     usable, failed = rows[rows["status"] == "ok"], rows[rows["status"] == "failed"]
     noted = usable[usable["note"] != ""]
     blocks: dict[str, list[Block]] = {"Rows": [], "Regions and grey levels": [], "Sites": []}
     if len(failed):
-        blocks["Rows"].append(Table(failed[["row", "patient", "mask", "note"]], "Rows that would fail, and why."))
+        blocks["Rows"].append(Table(failed[["row", "note"]], f"Rows that would fail, and why. {key_in('check.csv')}"))
     if len(noted):
-        blocks["Rows"].append(
-            Table(noted[["row", "patient", "mask", "note"]], "Rows that can be measured, with a note.")
-        )
+        blocks["Rows"].append(Table(noted[["row", "note"]], "Rows that can be measured, with a note."))
     if len(usable):
         blocks["Regions and grey levels"] = [
             *(

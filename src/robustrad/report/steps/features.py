@@ -3,9 +3,14 @@
 import pandas as pd
 
 from robustrad.report.blocks import Block, Bullets, Caution, Section, Table
+from robustrad.report.privacy import anonymous_notes
 
 CASES = "Cases"
-IDENTIFIERS = ("patient", "case", "sequence", "region", "label")
+
+
+def key_in(table: str) -> str:
+    """The sentence that says where a row's number leads."""
+    return f"{table} has each row's patient and full note. Rows are counted from 1, without any copies."
 
 
 def cases_section(rows: pd.DataFrame, sentence: str, notes: list[str]) -> Section:
@@ -13,16 +18,17 @@ def cases_section(rows: pd.DataFrame, sentence: str, notes: list[str]) -> Sectio
     blocks: list[Block] = [sentence]
     if notes:
         blocks.append(Bullets(notes))
-    names = [name for name in IDENTIFIERS if name in rows] or ["image", "mask"]
+    rows = rows[rows["note"] != ""]
+    rows = rows.assign(row=rows.index + 1, note=anonymous_notes(rows))
     failed = rows[rows["status"] == "failed"]
     if len(failed):
         blocks += [
             Caution("Rows that failed are left out of every analysis."),
-            Table(failed[[*names, "note"]].drop_duplicates(), "Rows that failed, and why."),
+            Table(failed.filter(["row", "sequence", "note"]), f"Rows that failed, and why. {key_in('features.csv')}"),
         ]
-    noted = rows[(rows["status"] != "failed") & (rows["note"] != "")]
+    noted = rows[rows["status"] != "failed"]
     if len(noted):
-        counts = noted.groupby(["status", "note"])[names[0]].agg(rows="size", example="first").reset_index()
+        counts = noted.groupby(["status", "note"])["row"].agg(**{"rows": "size", "first row": "first"}).reset_index()
         counts = counts.sort_values(["status", "rows"], ascending=False)
         blocks.append(Table(counts.head(10), "The commonest notes on the other rows. A partial row lacks some values."))
     return Section(CASES, blocks)

@@ -9,7 +9,7 @@ from robustrad.settings.harmonization import ADVISED_CASES, FEWEST_CASES
 from robustrad.stats.association import cramers_v
 from robustrad.study.advice import FEWEST_LEVELS
 from robustrad.tables.pet_units import cautions_on_units
-from robustrad.wording import listing
+from robustrad.wording import in_sequence, listing, numbered_rows
 
 MANY_LEVELS = 1000
 FEW_VOXELS = 27
@@ -19,7 +19,7 @@ _SUITED = "'--params auto' and 'robustrad init' choose settings that suit the co
 
 
 def _rows(chosen: pd.DataFrame) -> str:
-    return f"{'row' if len(chosen) == 1 else 'rows'} {listing(chosen['row'], 8)}"
+    return numbered_rows(chosen["row"], 8)
 
 
 def about_regions(rows: pd.DataFrame) -> Iterator[str]:
@@ -37,14 +37,17 @@ def about_regions(rows: pd.DataFrame) -> Iterator[str]:
 def about_settings(rows: pd.DataFrame, extraction: Extraction) -> Iterator[str]:
     yield from cautions_on_units(rows)
     for sequence, group in rows.groupby("sequence"):
-        setting, of = extraction.of(str(sequence)).setting, f" of {sequence}" if sequence else ""
+        setting, of = extraction.of(str(sequence)).setting, in_sequence(sequence)
         kinds = group["modality"].value_counts(normalize=True)
         if kinds.iloc[0] < 0.75:
             yield f"The scans{of} look like a mix of {' and '.join(kinds.index)}. Name each in a 'sequence' column."
         elif kinds.index[0] == "MR" and not setting.normalize:
             yield f"The scans{of} look like MR, whose units are arbitrary, and 'normalize' is off. {_SUITED}"
         if "dicom_units" in group and (group["dicom_units"] == "BQML").any():
-            yield f"PET{of} is measured in Bq/ml, which depends on dose and weight. The setting 'suv: bw' gives SUV."
+            yield (
+                f"The PET scans{of} are measured in Bq/ml, which depends on dose and weight. "
+                "The setting 'suv: bw' gives SUV."
+            )
         sides = group.filter(regex="^spacing_")
         if setting.resampledPixelSpacing is None and (sides.max() > 1.2 * sides.min()).any():
             low, high = (" x ".join(f"{side:.2g}" for side in end) for end in (sides.min(), sides.max()))
@@ -53,7 +56,7 @@ def about_settings(rows: pd.DataFrame, extraction: Extraction) -> Iterator[str]:
 
 def about_levels(levels: pd.DataFrame) -> Iterator[str]:
     for sequence, group in levels.groupby("sequence"):
-        of = f" of {sequence}" if sequence else ""
+        of = in_sequence(sequence)
         if len(flat := group[group["median"] < FEWEST_LEVELS]):
             yield (
                 f"A typical region{of} has under {FEWEST_LEVELS} grey levels in {listing(flat['image'], 6)}, which "
@@ -82,7 +85,7 @@ def about_sites(rows: pd.DataFrame) -> Iterator[str]:
     if len(unknown := rows[rows["site"].isna()]):
         yield f"The site is missing in {_rows(unknown)}, which cannot be harmonised."
     for sequence, group in rows.drop_duplicates(["patient", "case", "sequence"]).groupby("sequence"):
-        sizes, of = group["site"].value_counts(), f" of {sequence}" if sequence else ""
+        sizes, of = group["site"].value_counts(), in_sequence(sequence)
         if len(sizes) < 2:
             continue
         if len(tiny := sizes[sizes < FEWEST_CASES]):

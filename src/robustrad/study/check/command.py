@@ -15,6 +15,7 @@ from robustrad.io.tables.columns import classes
 from robustrad.jobs.extractors import EngineExtractors
 from robustrad.jobs.inspection import Look, Trial, look, trial
 from robustrad.jobs.measuring import compile_engine
+from robustrad.report.privacy import anonymous_note
 from robustrad.report.steps.check import check_sections
 from robustrad.runtime.tasks import Failure
 from robustrad.runtime.workers import Workers
@@ -30,7 +31,7 @@ from robustrad.study.file import SUFFIXES, load_study
 from robustrad.study.measure import cohort_of
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import Results
-from robustrad.wording import caution, kind_of
+from robustrad.wording import caution, in_sequence, kind_of
 
 _TRIALS = 6
 _WORKER_BYTES = 320e6  # Python with ITK and the engine loaded.
@@ -203,7 +204,7 @@ def _cautions(
     if partial_rows := [place for place, tried in trials.items() if tried.undefined]:
         found.append(
             f"Some features are undefined in {len(partial_rows)} of the {len(trials)} rows tried in full. "
-            f"Row {partial_rows[0] + 1}: {' '.join(trials[partial_rows[0]].notes)}"
+            f"Row {partial_rows[0] + 1}: {anonymous_note(' '.join(trials[partial_rows[0]].notes))}"
         )
     if "outcome" in usable:
         found += cautions.about_classes(usable)
@@ -218,7 +219,7 @@ def _overview(usable: pd.DataFrame, levels: pd.DataFrame) -> list[str]:
         voxels, medians = group["voxels"], levels.loc[levels["sequence"] == sequence, "median"]
         span = " to ".join(dict.fromkeys(f"{count:,}" for count in (medians.min(), medians.max())))
         lines.append(
-            f"Regions{f' of {sequence}' if sequence else ''} have {voxels.min():,.0f} to {voxels.max():,.0f} voxels "
+            f"Regions{in_sequence(sequence)} have {voxels.min():,.0f} to {voxels.max():,.0f} voxels "
             f"(median {voxels.median():,.0f}), and a typical one's count of grey levels is {span}."
         )
     if aligned := usable["aligned"].sum():

@@ -15,6 +15,7 @@ from robustrad.io.tables.columns import classes, find_column
 from robustrad.io.tables.roles import role_of
 from robustrad.model.outcomes.classes import ordered_classes
 from robustrad.randomness import generator
+from robustrad.report.privacy import anonymous_note
 from robustrad.report.steps.clustering import clustering_section, clustering_summary
 from robustrad.runtime.tasks import Failure
 from robustrad.runtime.workers import Workers
@@ -102,7 +103,7 @@ class ProfileClustering(Step[ClusterSettings]):
             elif scope == WHOLE:
                 raise result.as_error()
             elif form == "raw":
-                notes.append(f"The {scope} could not be clustered alone. {result.reason}")
+                notes.append(f"The {scope} could not be clustered alone. {anonymous_note(result.reason)}")
 
         tests = _tests(clusterings)
         return Results(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from robustrad.jobs.copies import levels_column, measure_copies
+from robustrad.report.privacy import anonymous_notes
 from robustrad.report.steps.rotation import rotation_section, rotation_summary
 from robustrad.robustness.aggregation import band_averages, with_averages
 from robustrad.robustness.groups import rotation_by, with_groups
@@ -102,7 +103,7 @@ class Rotation(Step[RotationSettings]):
             results.summary += rotation_summary(effects, groups)
             results.sections.append(rotation_section(effects, groups, table.rows.loc[:, "angle":"status"], settings))
         else:
-            results.summary.append(f"No lesion could be rotated. {table.rows['note'].iloc[-1]}")
+            results.summary.append(f"No lesion could be rotated. {anonymous_notes(table.rows.tail(1))[0]}")
         return results
 
 

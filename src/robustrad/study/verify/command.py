@@ -12,6 +12,8 @@ from robustrad.jobs.extractors import EngineExtractors
 from robustrad.jobs.measuring import Measurement
 from robustrad.jobs.reference import PyRadiomicsExtractor, reference_version
 from robustrad.report.blocks import Section, Table
+from robustrad.report.privacy import anonymous_notes
+from robustrad.report.steps.features import key_in
 from robustrad.runtime.workers import Workers
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import ColumnSettings
@@ -93,7 +95,11 @@ def _verify_cohort(cohort: Cohort, params: Params, workers: Workers) -> Results:
     ]
     summary += by_cause(differing.assign(note=notes), "disagreed")
     summary += by_cause(table[table["status"] == "failed"], "could not be compared")
-    details = Table(troubled[["image", "differing", "largest_difference", "note"]], "Cases that differ or failed.")
+    troubled = troubled.assign(row=troubled.index + 1, note=anonymous_notes(troubled))
+    details = Table(
+        troubled[["row", "differing", "largest_difference", "note"]],
+        f"Cases that differ or failed. {key_in('agreement.csv')}",
+    )
     return Results(
         tables={"agreement": table},
         sections=[Section("Agreement with PyRadiomics", [details if len(troubled) else "No case differs."])],
