@@ -126,6 +126,11 @@ class _StrictLoader(yaml.SafeLoader):
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        # YAML would read the ring 5:10 as a number in base 60.
+        tag = super().resolve(kind, value, implicit)
+        return self.DEFAULT_SCALAR_TAG if tag.endswith((":int", ":float")) and ":" in value else tag
+
 
 def _load_json(text: str) -> Any:
     def without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

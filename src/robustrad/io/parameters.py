@@ -8,6 +8,8 @@ from robustrad.errors import InputError
 from robustrad.io.files import read_mapping
 from robustrad.settings.extraction import Extraction
 from robustrad.settings.parameters import parse_parameters
+from robustrad.settings.parsing import parse
+from robustrad.settings.rings import RingSettings
 from robustrad.settings.sources import AUTO, Params
 
 
@@ -19,11 +21,13 @@ def read_extraction(params: Params) -> Extraction:
     sequences = written.pop("sequences", None) or {}
     if not isinstance(sequences, Mapping) or not all(isinstance(block, Mapping) for block in sequences.values()):
         raise InputError("Under 'sequences', give each sequence's name and its settings, such as 'T1: {binWidth: 5}'.")
+    rings = written.pop("rings", None) or {}
+    rings = parse(RingSettings, rings if isinstance(rings, Mapping) else {"rings": rings}, "rings")
     shared, by_sequence = parse_parameters(written), {}
     for name, block in sequences.items():
         setting = {**(written.get("setting") or {}), **block}
         by_sequence[str(name).strip().casefold()] = parse_parameters(written | {"setting": setting})
-    return Extraction(shared, by_sequence)
+    return Extraction(shared, by_sequence, rings)
 
 
 def with_default_suv(written: Mapping[str, Any], suv: str) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 
 from robustrad.errors import InputError
+from robustrad.settings.rings import Ring
 from robustrad.wording import name_key
 
 NO_PATH = Path("(empty cell)")
@@ -77,3 +78,5 @@ class Row:
     sequence: str | None = None
     modality: str | None = None
     choice: Choice = NO_CHOICE
+    ring: Ring | None = None
+    """If set, the row stands for this ring of its lesion."""

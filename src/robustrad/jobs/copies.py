@@ -11,6 +11,7 @@ from robustrad.io.images.case import Case
 from robustrad.io.row import Row
 from robustrad.jobs.extractors import Extractors
 from robustrad.jobs.measuring import Measurement
+from robustrad.jobs.rings import for_row
 from robustrad.robustness import perturbation, rotation
 from robustrad.robustness.variants import CONTOUR_FACTS, ROTATION_FACTS, Variant
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
@@ -57,7 +58,7 @@ def _measure(
     row: Row,
 ) -> list[Features]:
     measured = []
-    for labels, features in make(extractors(row), case.image, case.mask, key=row.key):
+    for labels, features in make(for_row(extractors(row), case, row), case.image, case.mask, key=row.key):
         known = [labels.get(name, np.nan) for name in facts] + [features.levels.get(name, np.nan) for name in images]
         measured.append(replace(features, values=np.concatenate([known, features.values])))
     return measured

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from hashlib import blake2b
 from pathlib import Path
 
@@ -17,8 +17,10 @@ from robustrad.io.row import Row
 from robustrad.io.scans import files_read, read_row
 from robustrad.io.tables.roles import SHARED_SCAN
 from robustrad.jobs.extractors import Extractors
+from robustrad.jobs.rings import for_row
 from robustrad.runtime import cache
 from robustrad.runtime.progress import announce
+from robustrad.runtime.tasks import Failure, attempt
 from robustrad.settings.extraction import Extraction
 
 _SAMPLED_VOXELS = 100_000
@@ -32,7 +34,7 @@ class Measurement:
 
     description: str
     measure: Measure
-    """Gives the features of each copy of a case. Of the row, they may depend on ``key`` and ``sequence`` alone."""
+    """Gives the features of each copy of a case. Of the row, they may depend on ``key``, ``sequence`` and ``ring``."""
     names: Sequence[str]
     cache_key: object = None
     """Every setting and seed that the values depend on."""
@@ -48,11 +50,18 @@ class CaseJob:
     extraction: Extraction
     store: cache.Cache | None
 
-    def __call__(self, row: Row) -> cache.Measured:
+    def __call__(self, rows: Sequence[Row]) -> list[cache.Measured | Failure]:
+        """Measure a lesion and its rings, whose scan is read once. A ring's failure is its own."""
+        read = lru_cache(partial(read_row, rows[0], self.extraction))
+        if len(rows) == 1:
+            return [self._measured(read, rows[0])]
+        return [attempt(partial(self._measured, read), row) for row in rows]
+
+    def _measured(self, read: Callable[[], Case], row: Row) -> cache.Measured:
         entry = self._entry(row)
         if entry and (kept := cache.load(entry)):
             return kept
-        case = read_row(row, self.extraction)
+        case = read()
         variants = self.measure(case, row)
         measured = cache.Measured(
             np.array([variant.values for variant in variants], dtype=float),
@@ -69,7 +78,7 @@ class CaseJob:
             return None
         try:
             suv = self.extraction.of(row.sequence).setting.suv
-            return self.store.entry(files_read(row), row.label, row.key, row.sequence, row.choice, suv)
+            return self.store.entry(files_read(row), row.label, row.key, row.sequence, row.choice, suv, row.ring)
         except (OSError, InputError):  # Reading the case will say what is wrong with the file.
             return None
 
@@ -80,7 +89,7 @@ def measure_plainly(extractors: Extractors, description: str) -> Measurement:
 
 
 def _extract(extractors: Extractors, case: Case, row: Row) -> list[Features]:
-    return [extractors(row).extract(case.image, case.mask)]
+    return [for_row(extractors(row), case, row).extract(case.image, case.mask)]
 
 
 def scan_digest(voxels: np.ndarray) -> str:

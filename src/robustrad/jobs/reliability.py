@@ -10,6 +10,7 @@ from robustrad.features.extractor import Features
 from robustrad.io.images.case import Case
 from robustrad.io.row import Row
 from robustrad.jobs.extractors import AnyExtractor
+from robustrad.jobs.rings import for_row
 from robustrad.robustness.perturbation import perturbed_features, planned_variants
 from robustrad.robustness.rotation import planned_angles, rotated_features
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
@@ -23,8 +24,8 @@ COPIES = ["contour"] * (len(planned_variants(CONTOURS)) - 1) + ["rotation"] * (l
 class PredictionMeasure:
     """The features that a model needs: of the case itself and then, if wanted, of each of the ``COPIES``."""
 
-    extractors: Mapping[str, Sequence[AnyExtractor]]
-    """By the key of each row that the model has a use for."""
+    extractors: Mapping[Row, Sequence[AnyExtractor]]
+    """For each row that the model has a use for."""
     columns: list[str]
     from_rotation: bool
     with_copies: bool
@@ -34,8 +35,9 @@ class PredictionMeasure:
         values = np.full((1 + self.with_copies * len(COPIES), len(self.columns)), np.nan)
         notes: list[str] = []
         place = {name: number for number, name in enumerate(self.columns)}
-        for extractor in self.extractors.get(row.key, ()):
-            values[:, [place[name] for name in extractor.columns]] = self._measure(extractor, case, row, notes)
+        for extractor in self.extractors.get(row, ()):
+            measured = self._measure(for_row(extractor, case, row), case, row, notes)
+            values[:, [place[name] for name in extractor.columns]] = measured
         return [Features(copy, tuple(notes)) for copy in values]
 
     def _measure(self, extractor: AnyExtractor, case: Case, row: Row, notes: list[str]) -> np.ndarray:

@@ -11,6 +11,7 @@ import pandas as pd
 from robustrad.model.outcomes.protocol import Outcome
 from robustrad.robustness.rotation_effect import RotationTest
 from robustrad.robustness.stability import PerturbationTest
+from robustrad.settings.rings import RING_NAME
 from robustrad.stats.folds import patients_by_stratum
 from robustrad.tables.measurements import Measurements, belongs
 
@@ -73,8 +74,9 @@ def site_numbers_of(sites: np.ndarray, patients: np.ndarray) -> np.ndarray:
 
 
 def size_columns(names: np.ndarray) -> np.ndarray:
-    """Which features are the lesion's size: one for each sequence and region, if the table has any."""
-    texts, radiomic = pd.Series(names).str, belongs(names, "")
+    """Which features are the lesion's size: one for each sequence and region but the rings, if the table has any."""
+    texts = pd.Series(names).str
+    radiomic = belongs(names, "") & ~texts.contains(rf"{RING_NAME}(?:_.*)?__").to_numpy()
     found = (texts.contains(pattern, flags=re.IGNORECASE).to_numpy() & radiomic for pattern in _SIZES)
     return next(filter(np.any, found), np.zeros_like(radiomic))
 

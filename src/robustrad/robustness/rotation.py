@@ -9,6 +9,7 @@ from robustrad.features.extractor import Extractor
 from robustrad.features.lesion import Features
 from robustrad.features.region import Region, checked_box, prepare
 from robustrad.features.resampling import MOST_VOXELS, as_3d
+from robustrad.features.rings import TurnedRegion
 from robustrad.randomness import generator
 from robustrad.robustness.rigid import SPLINE_MEMORY, SmoothMask, Spline
 from robustrad.robustness.variants import Variant
@@ -117,7 +118,8 @@ class Turntable:
         margin = max(setting.padDistance, 0 if setting.preCrop or setting.resampledPixelSpacing else _MARGIN)
         if hasattr(extractor, "margin"):
             margin = np.ceil(extractor.margin(self._spacing[::-1]) / self._spacing).astype(int)
-        self._margin = margin * deep
+        self._room = np.ceil(getattr(extractor, "ring_reach", 0) / self._spacing).astype(int) * deep
+        self._margin = margin * deep + self._room
 
         extent = _corner_and_size(checked_box(as_3d(mask)))[1] * native
         # No corner of a turned box lies farther than this from the lesion.
@@ -154,13 +156,15 @@ class Turntable:
         mask, first = self._mask.sample(matrix, self._centre)
         if not mask.any():
             raise InputError("The lesion vanishes when it is resampled. Choose a smaller resampledPixelSpacing.")
-        box, margin = bounding_box(mask), self._margin * surroundings
+        box, margin = bounding_box(mask), self._margin if surroundings else self._room
         first += _corner_and_size(box)[0] - margin
         mask = np.pad(mask[box], margin[:, None].repeat(2, axis=1))
         array = self._spline.sample(matrix, self._centre + matrix @ first, mask.shape)
 
         dimensions = self._image.array.ndim
-        origin = self._image.position(self._centre[::-1][:dimensions]) + (self._to_patient @ first)[:dimensions]
+        centre = self._image.position(self._centre[::-1][:dimensions])
+        origin = centre + (self._to_patient @ first)[:dimensions]
         spacing, shape = self._spacing[::-1][:dimensions], mask.shape[-dimensions:]
         turned = Volume(array.reshape(shape), tuple(spacing.tolist()), tuple(origin.tolist()), self._image.direction)
-        return Region(turned, mask.reshape(shape))
+        rotation = rotation[:dimensions, :dimensions]
+        return TurnedRegion(turned, mask.reshape(shape), rotation=rotation, offset=centre - rotation @ centre)

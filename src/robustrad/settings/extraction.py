@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from robustrad.errors import InputError
 from robustrad.settings.fields import Settings, setting
+from robustrad.settings.rings import RingSettings
 
 # In the order of the numbers 1 to 10, which a parameter file may give instead.
 Interpolator = Literal[
@@ -207,6 +208,7 @@ class Extraction:
     common: Parameters
     sequences: dict[str, Parameters] = field(default_factory=dict)
     """By the sequence's name, in lower case."""
+    rings: RingSettings = field(default_factory=RingSettings)
 
     def of(self, sequence: str | None) -> Parameters:
         return self.sequences.get((sequence or "").casefold(), self.common)
@@ -219,7 +221,8 @@ class Extraction:
             suv = suv_of.get(sequence) or suv_of.get("") or parameters.setting.suv
             return replace(parameters, setting=replace(parameters.setting, suv=suv))
 
-        return Extraction(changed(""), {name: changed(name) for name in (*self.sequences, *suv_of) if name})
+        sequences = {name: changed(name) for name in (*self.sequences, *suv_of) if name}
+        return replace(self, common=changed(""), sequences=sequences)
 
     @property
     def default_label(self) -> str | None:
@@ -234,7 +237,7 @@ class Extraction:
             written["sequences"] = {
                 name: parameters.as_mapping()["setting"] for name, parameters in self.sequences.items()
             }
-        return written
+        return written | ({"rings": self.rings.ring_mapping()} if self.rings.rings else {})
 
 
 def _with_lists(values: Mapping[str, Any]) -> dict[str, Any]:

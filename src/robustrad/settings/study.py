@@ -7,6 +7,7 @@ from robustrad.settings.fields import Settings, setting
 from robustrad.settings.harmonization import ClusterSettings, HarmonizationSettings
 from robustrad.settings.model import ModelSettings
 from robustrad.settings.patches import PatchSettings
+from robustrad.settings.rings import RingSettings
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
 
 
@@ -37,7 +38,7 @@ STEP_NAMES = tuple(section.name for section in fields(StepSettings))
 
 
 @dataclass(frozen=True)
-class StudySettings(StepSettings):
+class StudySettings(RingSettings, StepSettings):
     title: str = setting("Radiomics study", "Title", "The heading of the report.")
     cohort: str = setting(
         "", "Cohort", "The table of images and masks. Paths start from this file's folder.", kind="table"
@@ -66,6 +67,7 @@ class StudySettings(StepSettings):
     seed: int = setting(0, "Seed", "The same seed gives the same numbers.")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if unknown := [name for name in self.steps if name not in STEP_NAMES]:
             raise InputError(f"There is no step '{unknown[0]}'. {suggestion(unknown[0], STEP_NAMES)}")
         has_copies = "perturbation" in self.steps and self.perturbation.augmentation_draws

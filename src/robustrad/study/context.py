@@ -8,6 +8,7 @@ from typing import Protocol, Self, TypeVar
 
 from robustrad.io.cohort import Cohort
 from robustrad.io.parameters import read_extraction
+from robustrad.io.rings import require_ring_sequences, with_rings
 from robustrad.io.scans import read_row
 from robustrad.io.tables.columns import find_column
 from robustrad.jobs.extractors import EngineExtractors, Extractors
@@ -16,6 +17,8 @@ from robustrad.report.steps.features import cases_section
 from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction, Parameters
 from robustrad.settings.model import ColumnSettings
+from robustrad.settings.parsing import parse
+from robustrad.settings.rings import RingSettings
 from robustrad.settings.schema import describe, leaves
 from robustrad.settings.sources import AUTO, Params, TableSource
 from robustrad.settings.study import StudySettings
@@ -67,7 +70,13 @@ class Study:
             cautions = check_default_width(cohort.rows, read, extraction.common.setting)
             cohort = replace(cohort, notes=(*cohort.notes, *cautions))
         inputs = (params, *inputs, *cohort_files(cohort))
-        return cls(settings, cohort, inputs, extraction, reasons=advice.reasons if advice else ())
+        return cls(settings, cohort, inputs, extraction, reasons=advice.reasons if advice else ()).with_rings()
+
+    def with_rings(self) -> Self:
+        """The study with a row for each ring. The rings join the extraction, which tables and models record."""
+        rings = parse(RingSettings, self.settings.ring_mapping()) if self.settings.rings else self.extraction.rings
+        require_ring_sequences(self.cohort, rings)
+        return replace(self, cohort=with_rings(self.cohort, rings), extraction=replace(self.extraction, rings=rings))
 
     @classmethod
     def of_table(

@@ -23,6 +23,8 @@ def learn_dictionaries(study: Study, workers: Workers, rows: np.ndarray | None =
     """A dictionary for each sequence, learnt from the cohort's rows that are marked True, or from all."""
     extraction, settings, sources = study.extraction, study.settings, defaultdict(list)
     for row in study.cohort.rows if rows is None else compress(study.cohort.rows, rows):
+        if row.ring:  # The lesions teach the patterns, and their rings are measured by them.
+            continue
         suv = extraction.of(row.sequence).setting.suv
         source = Source(row.image, row.mask, row.label, extraction.default_label, row.key, suv, row.choice)
         sources[(row.sequence or "").casefold()].append(source)

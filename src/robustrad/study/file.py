@@ -87,7 +87,7 @@ def load_study(source: TableSource, preset: str | None, params: Params, override
         *(settings.model.external or ()),
         *cohort_files(cohort),
     ]
-    return Study(settings, cohort, inputs, read_extraction(content), None, preset, content, reasons)
+    return Study(settings, cohort, inputs, read_extraction(content), None, preset, content, reasons).with_rings()
 
 
 def _preset(given: str | None, in_file: object) -> str:

@@ -1,5 +1,7 @@
 """From a cohort to a feature table: read each case, measure it unless it is cached, and keep a row for a failure."""
 
+from dataclasses import replace
+from itertools import pairwise
 from os import PathLike, fspath
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from robustrad.errors import InputError
 from robustrad.io.cohort import Cohort, read_cohort
 from robustrad.io.images.case import dimensions_of
 from robustrad.io.regions import with_labels
+from robustrad.io.row import Row
 from robustrad.io.tables.roles import SHARED_SCAN
 from robustrad.jobs.measuring import CaseJob, Measurement, compile_engine
 from robustrad.runtime.cache import Cache
@@ -60,15 +63,21 @@ def measure_cohort(
     acquisitions: list[dict[str, str]] = [{}] * len(cohort.rows)
 
     compile_engine()
-    if len(cohort.rows) == 1 and not workers.scheduler:
+    starts = [
+        place for place, row in enumerate(cohort.rows) if not (place and _is_ring_of(row, cohort.rows[place - 1]))
+    ]
+    lesions = [cohort.rows[start:stop] for start, stop in pairwise([*starts, len(cohort.rows)])]
+    if len(lesions) == 1 and not workers.scheduler:
         workers = Workers(jobs=1)  # There is no other case to shield from a crash.
     store = Cache.for_settings(cache, deciding) if cache else None
     job = CaseJob(measurement.measure, extraction, store)
-    for index, result in workers.stream(job, cohort.rows, measurement.description):
-        if isinstance(result, Failure):
-            notes[index] = result.reason
-        else:
-            values[index], notes[index], acquisitions[index] = result.values, result.notes, result.acquisition
+    for number, results in workers.stream(job, lesions, measurement.description):
+        results = [results] * len(lesions[number]) if isinstance(results, Failure) else results
+        for index, result in enumerate(results, starts[number]):
+            if isinstance(result, Failure):
+                notes[index] = result.reason
+            else:
+                values[index], notes[index], acquisitions[index] = result.values, result.notes, result.acquisition
     if store:
         store.trim()
 
@@ -89,6 +98,10 @@ def measure_cohort(
     carried = carried.rename(columns=lambda name: f"cohort_{name}" if name.casefold() in added else name)
     rows = pd.concat([carried.loc[carried.index.repeat(count)].reset_index(drop=True), added], axis=1)
     return FeatureTable.of(rows).with_features(names, features)
+
+
+def _is_ring_of(row: Row, other: Row) -> bool:
+    return row.ring is not None and replace(row, ring=other.ring) == other
 
 
 def _with_shared_scans(acquisition: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:

@@ -145,7 +145,7 @@ class FolderOutput(Output):
 
 
 class TableOutput(Output):
-    """The main table as one file, with the settings beside it."""
+    """The main table as one file, with the settings and any further files beside it."""
 
     def __init__(self, path: FilePath | None, inputs: Iterable[object]) -> None:
         if path is None:
@@ -160,7 +160,7 @@ class TableOutput(Output):
         self._name = table.name
 
     def _plan(self, folder: Path, results: Results) -> _Plan:
-        table, plan = folder / self._name, _Plan({self._name: results.table})
+        table, plan = folder / self._name, _Plan({self._name: results.table} | results.files)
         # Release 0.1 kept the record of t.xlsx under the name of t.csv's, where it would outlive its values.
         earlier = our_record(record_of_stem(table))
         if earlier and not earlier.is_tied and table.exists() and not ownership.tables_sharing(table):

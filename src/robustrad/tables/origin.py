@@ -50,6 +50,11 @@ class Origin:
                 first, second = (side[place].get(name, "the default") for side in (ours, theirs))
                 if first != second:
                     return f"The table was extracted with {name} = {first}, but it is {second}"
+        for sequence in sequences:
+            rings = {ring.name: ring for ring in other.rings.rings_of(sequence)}
+            if any(rings.get(ring.name, ring) != ring for ring in extraction.rings.rings_of(sequence)):
+                first, second = (_ring_limits(side) for side in (extraction, other))
+                return f"The table's rings are limited by {first}, but by {second}"
         return None
 
 
@@ -91,6 +96,11 @@ def _stamped(frame: pd.DataFrame) -> Origin:
         doubt = "The DataFrame's feature values were changed after extraction, so its record is not used."
         return Origin({"features": recorded_features(frame)}, doubts=(doubt,))
     return Origin(json.loads(frame.attrs.get(_SETTINGS, "{}")), b64decode(frame.attrs.get(_DICTIONARY, "")) or None)
+
+
+def _ring_limits(extraction: Extraction) -> str:
+    limits = [f"{key} = {value}" for key, value in extraction.rings.ring_mapping().items() if key != "rings"]
+    return " and ".join(limits) or "nothing"
 
 
 def _deciding(extraction: Extraction, sequences: Sequence[str]) -> dict[tuple[str, str], dict[str, Any]]:

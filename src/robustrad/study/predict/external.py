@@ -143,7 +143,7 @@ def _check(
     cohort: OtherCohort, wanted: Requirements, training: TrainingSet, settings: ModelSettings, learns_patches: bool
 ) -> None:
     if isinstance(cohort.given, Cohort):
-        table = plan_scans(wanted, cohort.given)[0]
+        table = plan_scans(wanted, cohort.given)[1]
     elif learns_patches:
         raise InputError("The patch dictionary is yet to be learnt, so give its scans and not its features.")
     else:

@@ -10,6 +10,8 @@ from robustrad.errors import InputError
 from robustrad.features.extractor import Extractor
 from robustrad.features.patches import dictionary
 from robustrad.io.cohort import Cohort
+from robustrad.io.rings import with_rings
+from robustrad.io.row import Row
 from robustrad.jobs.extractors import AnyExtractor, cohort_dimensions
 from robustrad.jobs.measuring import Measurement
 from robustrad.jobs.reliability import COPIES, PredictionMeasure
@@ -17,37 +19,57 @@ from robustrad.robustness.aggregation import bands_of
 from robustrad.runtime.workers import Workers
 from robustrad.settings.catalogue import PATCH_COLUMNS
 from robustrad.settings.extraction import Extraction, Parameters
+from robustrad.settings.rings import LESION, is_ring
 from robustrad.study.measure import measure_cohort
 from robustrad.study.predict.new_cases import NewCases, table_of
 from robustrad.study.predict.requirements import Requirements
 from robustrad.tables.feature_table import FeatureTable
-from robustrad.wording import listing
+from robustrad.wording import listing, name_key
 
 
 def from_scans(wanted: Requirements, cohort: Cohort, workers: Workers, seed: int, with_copies: bool) -> NewCases:
     needed, kinds, extraction = wanted.columns(), COPIES if with_copies else [], wanted.extraction
     columns, draws = _extracted(needed), range(1 + len(kinds))
-    rows, extractors = plan_scans(wanted, cohort)
+    cohort, _, extractors = plan_scans(wanted, cohort)
     measure = PredictionMeasure(extractors, columns, wanted.from_rotation, with_copies, seed)
     measurement = Measurement("Extracting the model's features", measure, columns, None, {"draw": draws})
-    # The table's sequences include one that was given with --known.
-    named = (replace(row, sequence=str(name)) for row, name in zip(cohort.rows, rows.labels("sequence"), strict=True))
-    measured = measure_cohort(
-        replace(cohort, rows=tuple(named)), measurement, workers, extraction or _for_patches(wanted)
-    )
+    measured = measure_cohort(cohort, measurement, workers, extraction or _for_patches(wanted))
     table = table_of(measured.frame(), needed)
     original, *copies = (table.take(slice(draw, None, len(draws))) for draw in draws)
     return replace(NewCases.of(wanted, original), copies=list(zip(kinds, copies, strict=True)))
 
 
-def plan_scans(wanted: Requirements, cohort: Cohort) -> tuple[FeatureTable, Mapping[str, list[AnyExtractor]]]:
-    """The cohort's rows and their extractors. Refuses whatever the cohort lacks, before any scan is read."""
+def plan_scans(wanted: Requirements, cohort: Cohort) -> tuple[Cohort, FeatureTable, Mapping[Row, list[AnyExtractor]]]:
+    """The cohort with the model's rings, its rows and their extractors. Refuses what it lacks before any is read."""
     if not wanted.columns():
         raise InputError("This model uses no feature of a scan. Give it a feature table.")
     if wanted.harmonized:
         raise InputError("A model of a harmonised table cannot predict from scans. Train it on the raw table.")
+    cohort = _with_needed_rings(wanted, _with_sequences(wanted, cohort))
     table = NewCases.of(wanted, FeatureTable.of(cohort.table)).table
-    return table, _extractors(wanted, cohort, table)
+    return cohort, table, _extractors(wanted, cohort, table)
+
+
+def _with_sequences(wanted: Requirements, cohort: Cohort) -> Cohort:
+    """Each row with the sequence that the table or --known gives it, or else with the model's only one."""
+    known = {part.get("sequence", "") for part in wanted.layout.parts.values()}
+    only, names = known.pop() if len(known) == 1 else "", FeatureTable.of(cohort.table).labels("sequence").tolist()
+    rows = (replace(row, sequence=name or only) for row, name in zip(cohort.rows, names, strict=True))
+    return replace(cohort, rows=tuple(rows))
+
+
+def _with_needed_rings(wanted: Requirements, cohort: Cohort) -> Cohort:
+    """A cohort that names the model's rings itself gives masks for them, and is left as it is."""
+    if wanted.extraction is None or (
+        not any(row.ring for row in cohort.rows) and any(map(is_ring, FeatureTable.of(cohort.table).labels("region")))
+    ):
+        return cohort
+    regions = {prefix: part.get("region", "") for prefix, part in wanted.layout.parts.items()}
+    needed = {name_key(region) for prefix, region in regions.items() if wanted.columns(prefix)}
+    lesions = {region for region in regions.values() if not is_ring(region)}
+    if wanted.extraction.rings.rings and len(lesions) == 1 and "region" not in cohort.table:
+        cohort = replace(cohort, table=cohort.table.assign(region=next(iter(lesions - {LESION}), None)))
+    return with_rings(cohort, wanted.extraction.rings, lesions != {LESION}, lambda name: name_key(name) in needed)
 
 
 def _for_patches(wanted: Requirements) -> Extraction:
@@ -60,10 +82,10 @@ def _extracted(needed: list[str]) -> list[str]:
     return list(dict.fromkeys(band for name in needed for band in bands_of(name)))
 
 
-def _extractors(wanted: Requirements, cohort: Cohort, table: FeatureTable) -> Mapping[str, list[AnyExtractor]]:
-    """The extractors of each row that the model has a use for, by the row's key."""
+def _extractors(wanted: Requirements, cohort: Cohort, table: FeatureTable) -> Mapping[Row, list[AnyExtractor]]:
+    """The extractors of each row that the model has a use for."""
     make = partial(_for_columns, wanted, cohort_dimensions(cohort.rows))
-    by_row: dict[str, list[AnyExtractor]] = {}
+    by_row: dict[Row, list[AnyExtractor]] = {}
     sequences, extraction = table.labels("sequence"), wanted.extraction
     for prefix, part in wanted.layout.parts.items():
         if extraction and extraction.sequences and "sequence" not in {*part, *cohort.table}:
@@ -74,7 +96,8 @@ def _extractors(wanted: Requirements, cohort: Cohort, table: FeatureTable) -> Ma
         places = np.flatnonzero(table.rows_of(wanted.layout.parts, prefix))
         named = {place: part.get("sequence", str(sequences[place])) for place in places}
         made = {name: make(_extracted(wanted.columns(prefix)), name) for name in set(named.values())}
-        by_row |= {cohort.rows[place].key: made[name] for place, name in named.items()}
+        # Two parts may have the same files, as when one scan serves for two time points.
+        by_row |= {cohort.rows[at]: by_row.get(cohort.rows[at], []) + made[name] for at, name in named.items()}
     return by_row
 
 

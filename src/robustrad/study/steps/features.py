@@ -1,10 +1,11 @@
 """Features of one lesion, or of a cohort. Every study starts with this step."""
 
 import logging
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Literal, overload
+from typing import Annotated, Any, Literal, overload
 
 import pandas as pd
 
@@ -14,11 +15,16 @@ from robustrad.io.cohort import Cohort
 from robustrad.io.images.case import read_case
 from robustrad.io.parameters import read_extraction
 from robustrad.io.row import Row
+from robustrad.io.scans import read_row
 from robustrad.jobs.extractors import AnyExtractor, EngineExtractors
 from robustrad.jobs.measuring import compile_engine, measure_plainly
 from robustrad.jobs.reference import PyRadiomicsExtractor, reference_version
+from robustrad.jobs.rings import ring_mask
 from robustrad.report.blocks import Bullets, Section
 from robustrad.runtime.workers import Workers
+from robustrad.settings.extraction import Extraction
+from robustrad.settings.parsing import parse, take
+from robustrad.settings.rings import RingSettings
 from robustrad.settings.sources import AUTO, ImageSource, Labels, OutputPath, Params, TableSource
 from robustrad.settings.study import StudySettings
 from robustrad.study.advice import advise
@@ -28,6 +34,8 @@ from robustrad.study.measure import cohort_of
 from robustrad.study.output import TableOutput
 from robustrad.study.results import Results
 from robustrad.study.runner import run_steps
+from robustrad.tables.feature_table import FeatureTable
+from robustrad.volume import Volume
 
 _ENGINES: dict[str, Callable[..., AnyExtractor]] = {"robustrad": Extractor, "pyradiomics": PyRadiomicsExtractor}
 
@@ -42,11 +50,16 @@ class LesionFeatures(dict[str, float]):
 @overload
 def extract(image: TableSource, mask: None = None, params: Params = None, label: int | str | None = None, *,
             output: OutputPath = None, clinical_table: TableSource | None = None, engine: str = ...,
-            labels: Labels = None, jobs: int | None = None, scheduler: str | None = None, seed: int = 0) -> Results: ...
+            labels: Labels = None, jobs: int | None = None, scheduler: str | None = None, seed: int = 0,
+            ring_masks: bool = False, **settings: Any) -> Results: ...
 @overload
 def extract(image: ImageSource, mask: ImageSource, params: Params = None, *, labels: Labels,
             output: OutputPath = None, clinical_table: TableSource | None = None, engine: str = ...,
-            jobs: int | None = None, scheduler: str | None = None, seed: int = 0) -> Results: ...
+            jobs: int | None = None, scheduler: str | None = None, seed: int = 0, ring_masks: bool = False,
+            **settings: Any) -> Results: ...
+@overload
+def extract(image: ImageSource, mask: ImageSource, params: Params = None, label: int | str | None = None, *,
+            rings: Sequence[str] | str, **others: Any) -> Results: ...
 @overload
 def extract(image: ImageSource, mask: ImageSource, params: Params = None, label: int | str | None = None, *,
             output: OutputPath = None, clinical_table: TableSource | None = None, engine: str = ...,
@@ -65,6 +78,8 @@ def extract(
     jobs: int | None = None,
     scheduler: str | None = None,
     seed: int = 0,
+    ring_masks: bool = False,
+    **settings: Annotated[Any, RingSettings],
 ) -> Results | LesionFeatures:
     """Compute the features of a cohort, or of one image and mask.
 
@@ -76,7 +91,9 @@ def extract(
         label: The mask's value or segment to measure.
         output: The table to write.
         engine: Compute with PyRadiomics itself, where it is installed.
+        ring_masks: Also write each ring as a label map, in a folder beside the table.
         clinical_table, jobs, scheduler, seed: Columns to join, the processes, a Dask address, and an unused seed.
+        **settings: Those of ``RingSettings``. With ``rings``, the result is a table.
 
     Returns:
         A cohort's results; or, for an image and mask (paths or SimpleITK images), a mapping from feature to value.
@@ -88,8 +105,14 @@ def extract(
     """
     if engine not in _ENGINES:
         raise InputError(f"There is no engine '{engine}'. {suggestion(engine, _ENGINES)}")
-    if mask is not None and output is None and not labels:
-        extraction = read_extraction(None if params == AUTO else params)
+    chosen = StudySettings(**asdict(parse(RingSettings, take(RingSettings, settings) | settings)))
+    extraction = read_extraction(None if params == AUTO else params)
+    has_rings = bool(chosen.rings or extraction.rings.rings)
+    if ring_masks and not has_rings:
+        raise InputError("--ring-masks writes the rings. Add some, as in --rings 0:5.")
+    if has_rings and engine == "pyradiomics":
+        raise InputError("PyRadiomics has no rings. Write them with --ring-masks, and give it those as masks.")
+    if mask is not None and output is None and not (labels or has_rings):
         case = read_case(image, mask, label, extraction.default_label, suv=extraction.common.setting.suv)
         lone, remarks = Cohort(pd.DataFrame(), (Row(Path(), Path(), None, "", "", ""),), ()), []
         if params is None:
@@ -105,10 +128,11 @@ def extract(
         return LesionFeatures(zip(extractor.columns, features.values.tolist(), strict=True))
 
     cohort = cohort_of(image, mask, label, clinical_table, labels=labels)
-    study = Study.of_scans(cohort, params, StudySettings(), image, clinical_table, first_bin=engine == "robustrad")
+    study = Study.of_scans(cohort, params, chosen, image, clinical_table, first_bin=engine == "robustrad")
     out, workers = TableOutput(output, study.inputs), Workers(jobs, scheduler)
-    if mask is None or labels:
-        return run_steps([Features(engine)], study, out, workers)
+    if mask is None or labels or has_rings:
+        folder = f"{Path(output or 'features').name.partition('.')[0]}_rings" if ring_masks else None
+        return run_steps([Features(engine, folder)], study, out, workers)
     results = Features(engine).run(context := Context(study, workers, cache=None))
     table = context.tables["features"]
     if results.failed:
@@ -121,6 +145,8 @@ def extract(
 @dataclass
 class Features(Step[None]):
     engine: str = "robustrad"
+    ring_folder: str | None = None
+    """Where the rings' label maps go, if they are wanted."""
     name, title, writes = "features", "Features", ("features.csv",)
 
     def run(self, context: Context, settings: None = None) -> Results:
@@ -142,7 +168,20 @@ class Features(Step[None]):
         if study.reasons and context.whole_study:
             chosen = "These settings were chosen to suit the cohort."
             results.sections.append(Section("Extraction", [chosen, Bullets(study.reasons)]))
+        if self.ring_folder:
+            results.files |= _ring_files(study, table, self.ring_folder)
         return results
 
 
 STEP = Features()
+
+
+def _ring_files(study: Study, table: FeatureTable, folder: str) -> Iterator[tuple[str, Callable[[], Volume]]]:
+    """Each file's name, and a function that makes its label map, so that only one is in memory at a time."""
+    for number, (row, measured) in enumerate(zip(study.cohort.rows, table.measured, strict=True), 1):
+        if row.ring and measured:
+            yield f"{folder}/row-{number}_{row.ring.name}.nrrd", partial(_ring_file, row, study.extraction)
+
+
+def _ring_file(row: Row, extraction: Extraction) -> Volume:
+    return ring_mask(read_row(row, extraction), row, extraction)

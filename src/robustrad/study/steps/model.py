@@ -191,6 +191,8 @@ def _extracted_with(table: FeatureTable, params: Params) -> FeatureTable:
             "A model of a harmonised table cannot predict from scans. Train on the raw table, or leave out --params."
         )
     extraction, origin = read_extraction(params), table.origin
+    if origin.extraction and not extraction.rings.rings:
+        extraction = replace(extraction, rings=origin.extraction.rings)
     if difference := origin.difference(extraction) or suv_difference(
         table.rows, lambda name: [extraction.of(name).setting.suv]
     ):

@@ -1,7 +1,7 @@
 """Patch-based texture features of a cohort."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -14,8 +14,9 @@ from robustrad.jobs.patch_learning import PatchExtractors
 from robustrad.report.steps.patches import patches_section
 from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction
-from robustrad.settings.parsing import parse
+from robustrad.settings.parsing import parse, take
 from robustrad.settings.patches import PatchSettings
+from robustrad.settings.rings import RingSettings
 from robustrad.settings.sources import FilePath, Labels, OutputPath, Params, TableSource
 from robustrad.settings.study import StudySettings
 from robustrad.study.context import Context, Step, Study
@@ -40,7 +41,7 @@ def patches(
     jobs: int | None = None,
     scheduler: str | None = None,
     seed: int = 0,
-    **settings: Annotated[Any, PatchSettings],
+    **settings: Annotated[Any, PatchSettings, RingSettings],
 ) -> Results:
     """Compute texture features on learnt 3D patterns in place of grey levels.
 
@@ -50,12 +51,13 @@ def patches(
         label_images: Also write each row's first image of patch labels.
         label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
         jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and the random seed.
-        **settings: Those of ``PatchSettings``.
+        **settings: Those of ``PatchSettings`` and ``RingSettings``.
 
     Example:
         >>> robustrad.patches("cohort.csv", "results", grid="full").table
     """
-    chosen = StudySettings(seed=seed, patches=parse(PatchSettings, settings))
+    rings = asdict(parse(RingSettings, take(RingSettings, settings)))
+    chosen = StudySettings(seed=seed, patches=parse(PatchSettings, settings), **rings)
     rows = cohort_of(cohort, label=label, labels=labels)
     study = Study.of_scans(rows, params, chosen, cohort, dictionary, check_width=False)
     saved = None if dictionary is None else read_dictionaries(dictionary, study.cohort)
@@ -108,7 +110,7 @@ def _label_images(
     column = table.names[0]
     make = partial(_label_image, PatchExtractors(extractors.dictionaries, only=[column]), study.extraction)
     for number, (row, measured) in enumerate(zip(study.cohort.rows, table.select([column]).measured, strict=True), 1):
-        if measured:
+        if measured and not row.ring:
             yield f"labels/row-{number}_{column.split('_')[0]}.nrrd", partial(make, row)
 
 
