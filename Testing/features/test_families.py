@@ -44,9 +44,11 @@ def test_the_manuals_new_family_needs_one_file_and_one_entry(tmp_path):
 
 @pytest.mark.parametrize("name", IMAGE_TYPES)
 def test_each_image_is_known_by_its_name(name):
-    parameters = parse_parameters({"imageType": {name: {"sigma": [1.5], "level": 2}}, "featureClass": {"ngtdm": []}})
+    parameters = parse_parameters(
+        {"setting": {"sigma": [1.5], "level": 2}, "imageType": {name: {}}, "featureClass": {"ngtdm": []}}
+    )
     assert {image_kind(split_name(column).image) for column in Extractor(parameters).columns} == {ImageType[name]}
 
 
 def test_averages_of_bands_and_foreign_images_are_no_filters():
-    assert [image_kind(image) for image in ("wavelet-meanLLH", "wavelet2-meanXXX", "gabor")] == [AVERAGED, AVERAGED, ""]
+    assert [image_kind(image) for image in ("wavelet-meanLLH", "wavelet2-meanXXX", "sobel")] == [AVERAGED, AVERAGED, ""]

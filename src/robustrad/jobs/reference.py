@@ -20,15 +20,15 @@ from robustrad.features.lesion import slice_axis
 from robustrad.features.region import prepare
 from robustrad.settings.catalogue import split_name
 from robustrad.settings.extraction import Parameters, PreparationSettings
+from robustrad.settings.filters import OUR_FILTER_KEYS, OUR_IMAGE_TYPES
 from robustrad.volume import Volume, bounding_box
 
 INTERPRETER_VARIABLE = "ROBUSTRAD_PYRADIOMICS_PYTHON"
-OUR_IMAGE_TYPES = ("Simoncelli", "PooledWavelet")
 
 # Steps that PyRadiomics lacks are done here first; the mask arrives as label 1.
 _OUR_STEPS = ("minimumIslandSize", "denoiseSigma", "biasCorrection", "floatingPoint")
 _NORMALISATION = ("normalize", "normalizeRegion", "normalizeScale", "removeOutliers")
-_NOT_PASSED = ("label", "label_channel", "suv", "pooling", "boundary")
+_NOT_PASSED = ("label", "label_channel", "suv", *OUR_FILTER_KEYS)
 
 
 class PyRadiomicsExtractor:

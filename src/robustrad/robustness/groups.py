@@ -12,6 +12,9 @@ _TITLES = {
     AVERAGED: "averaged wavelet",
     ImageType.PooledWavelet: "pooled wavelet",
     ImageType.Simoncelli: "Simoncelli",
+    ImageType.Laws: "Laws",
+    ImageType.Gabor: "Gabor",
+    ImageType.Riesz: "Riesz",
     PATCH: "patch texture",
     QUANTIZED: "conventional texture",
 }

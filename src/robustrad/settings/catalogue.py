@@ -21,6 +21,10 @@ class ImageType(StrEnum):
     LBP3D = "lbp-3D"
     Simoncelli = "simoncelli"
     PooledWavelet = "pooledwavelet"
+    Mean = "mean"
+    Laws = "laws"
+    Gabor = "gabor"
+    Riesz = "riesz"
 
 
 IMAGE_TYPES = tuple(ImageType.__members__)

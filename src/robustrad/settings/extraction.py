@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from robustrad.errors import InputError
 from robustrad.settings.fields import Settings, setting
+from robustrad.settings.filters import FilterSettings
 from robustrad.settings.rings import RingSettings
 
 # In the order of the numbers 1 to 10, which a parameter file may give instead.
@@ -89,8 +90,8 @@ class PreparationSettings(Settings):
 
 
 @dataclass(frozen=True)
-class ImageSettings(PreparationSettings):
-    """The ``setting`` block. An image type may override the settings that are added here."""
+class ImageSettings(FilterSettings, PreparationSettings):
+    """The ``setting`` block. An image type may override the filters' settings and those that are added here."""
 
     binWidth: float = setting(25.0, "Bin width", "The range of intensities in one grey level.", basic=True, gt=0)
     binCount: int | None = setting(
@@ -119,51 +120,14 @@ class ImageSettings(PreparationSettings):
         le=32_000,
     )
     voxelArrayShift: float = setting(0.0, "Energy shift", "Added to intensities for energy and root mean square.")
-    # A whole number stays whole, because 1 and 1.0 give different column names.
-    sigma: tuple[int | float, ...] = setting(
-        (), "LoG widths", "The sizes of structure that LoG brings out, in mm.", unit="mm"
-    )
-    wavelet: str = setting("coif1", "Wavelet", "The name of a PyWavelets wavelet, such as coif1, db3 or haar.")
-    level: int | tuple[int, ...] = setting(
-        1, "Wavelet levels", "How many levels Wavelet has; which levels Simoncelli and PooledWavelet have."
-    )
-    start_level: int = setting(
-        0, "Levels to skip", "Wavelet smooths this many times before its first level.", ge=0, le=10
-    )
-    pooling: Literal["mean", "max"] = setting("mean", "Pooling", "How PooledWavelet combines its rotations.")
-    boundary: Literal["mirror", "periodic", "zero"] = setting(
-        "mirror", "Image edge", "What Simoncelli and PooledWavelet assume beyond the image."
-    )
-    gradientUseSpacing: bool = setting(True, "Gradient per mm", "Measure the gradient per mm, not per voxel.")
-    lbp2DRadius: float = setting(
-        1.0, "LBP2D radius", "Radius of the ring of neighbours, in pixels.", unit="pixels", gt=0, le=100
-    )
-    lbp2DSamples: int = setting(8, "LBP2D samples", "Number of neighbours on the ring.", ge=1, le=256)
-    lbp2DMethod: Literal["default", "ror", "uniform", "var"] = setting(
-        "uniform", "LBP2D method", "How a pattern becomes a number."
-    )
-    lbp3DLevels: int = setting(2, "LBP3D levels", "Number of spherical-harmonic maps.", ge=1, le=16)
-    lbp3DIcosphereRadius: float = setting(
-        1.0, "LBP3D radius", "Radius of the sphere of neighbours, in voxels.", unit="voxels", gt=0, le=50
-    )
-    lbp3DIcosphereSubdivision: int = setting(
-        1, "LBP3D subdivision", "How finely the sphere is sampled: 0 gives 12 points and 1 gives 42.", ge=0, le=4
-    )
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        PreparationSettings.__post_init__(self)
+        FilterSettings.__post_init__(self)
         if not self.distances or not 1 <= min(self.distances) <= max(self.distances) <= 10:
             raise InputError("distances takes whole numbers of voxels from 1 to 10, such as [1, 2].")
-        if len(self.distances) > 10 or len(self.levels) > 5:
-            raise InputError("distances and level take each of their numbers once.")
-        if len(self.sigma) > 50 or not all(0 < sigma <= 1000 for sigma in self.sigma):
-            raise InputError("Each sigma must be above 0 and at most 1,000 mm, and there may be up to 50.")
-        if not self.levels or not 1 <= min(self.levels) <= max(self.levels) <= 5:
-            raise InputError("level must be from 1 to 5.")
-
-    @property
-    def levels(self) -> tuple[int, ...]:
-        return (self.level,) if isinstance(self.level, int) else self.level
+        if len(self.distances) > 10:
+            raise InputError("distances takes each of its numbers once.")
 
 
 @dataclass(frozen=True, eq=False)

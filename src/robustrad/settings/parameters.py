@@ -53,8 +53,7 @@ def _overrides(image_type: str, written: Any, common: dict[str, Any]) -> dict[st
             f"'{misplaced[0]}' acts before any filter, so it has no effect in {where}. Move it to setting."
         )
     merged = parse(ImageSettings, common | given, where)
-    if image_type == "LoG" and not merged.sigma:
-        raise InputError("LoG needs its widths in mm, such as 'LoG: {sigma: [1.0, 2.0, 3.0]}'.")
+    merged.check_section(image_type, given, merged.convention)
     return {key: getattr(merged, key) for key in given}
 
 

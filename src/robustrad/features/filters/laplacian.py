@@ -22,29 +22,37 @@ _REACH = 26
 
 
 def laplacian_names(setting: ImageSettings, dimensions: int) -> list[str]:
-    return [_name(sigma) for sigma in dict.fromkeys(setting.sigma)]
+    return [laplacian_name(sigma) for sigma in dict.fromkeys(setting.sigma)]
+
+
+def laplacian_margin(setting: ImageSettings, spacing: float) -> int:
+    return _margin(max(setting.sigma), spacing)
 
 
 def laplacian(view: View, setting: ImageSettings) -> Responses:
-    sigmas = [sigma for sigma in dict.fromkeys(setting.sigma) if _name(sigma) in view.wanted]
+    sigmas = [sigma for sigma in dict.fromkeys(setting.sigma) if laplacian_name(sigma) in view.wanted]
     array, box = view.around(_margins(max(sigmas), view))
     array = array.astype(np.result_type(array.dtype, np.float32), order="C", copy=False)
     # Passes along x need y to be the fastest axis; all widths share that copy.
     turned = contiguous(array.swapaxes(1, 2), array.dtype).swapaxes(1, 2)
     for sigma in sigmas:
         if any(view.array.shape[axis] < max(4, math.ceil(sigma / view.spacing[axis]) + 1) for axis in view.axes):
-            yield _name(sigma), "the image is too thin for this width"
+            yield laplacian_name(sigma), "the image is too thin for this width"
         else:
             near = grow(box, _margins(sigma, view), array.shape)
-            yield _name(sigma), _laplacian(array[near], turned[near], within(box, near), view, float(sigma))
+            yield laplacian_name(sigma), _laplacian(array[near], turned[near], within(box, near), view, float(sigma))
 
 
 def _margins(sigma: float, view: View) -> tuple[int, ...]:
-    return tuple(math.ceil(_REACH * sigma / spacing) + 4 for spacing in view.spacing)
+    return tuple(_margin(sigma, spacing) for spacing in view.spacing)
 
 
-def _name(sigma: float) -> str:
-    return f"{ImageType.LoG}-{str(sigma).replace('.', '-')}-mm-3D"
+def _margin(sigma: float, spacing: float) -> int:
+    return math.ceil(_REACH * sigma / spacing) + 4
+
+
+def laplacian_name(sigma: float, dimensions: int = 3) -> str:
+    return f"{ImageType.LoG}-{str(sigma).replace('.', '-')}-mm-{dimensions}D"
 
 
 def _laplacian(array: np.ndarray, turned: np.ndarray, box: Box, view: View, sigma: float) -> np.ndarray:

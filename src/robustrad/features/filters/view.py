@@ -1,7 +1,8 @@
 """What a filter is given, and what it gives."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from robustrad.volume import Box, grow, within
 
 # Each image's name with its values inside the box, or with the reason why it has none.
 Responses = Iterator[tuple[str, np.ndarray | str]]
+Image = TypeVar("Image")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,3 +28,7 @@ class View:
         """The image as far as a margin around the box, and the box within that."""
         reach = grow(self.box, margin, self.array.shape)
         return self.array[reach], within(self.box, reach)
+
+    def among(self, images: Mapping[str, Image]) -> list[tuple[str, Image]]:
+        """The wanted ones of a filter's images."""
+        return [(name, image) for name, image in images.items() if name in self.wanted]

@@ -26,9 +26,19 @@ def wavelet_names(setting: ImageSettings, dimensions: int) -> list[str]:
     # As in PyRadiomics, force2D takes an axis away from a 2D image too.
     count = dimensions - (setting.force2D and (dimensions == 3 or setting.force2Ddimension in (0, 1)))
     smooth, *details = map("".join, product("LH", repeat=count))
-    return [_name(level, band) for level in range(1, setting.level + 1) for band in details] + [
-        _name(setting.level, smooth)
-    ]
+    images = [*product(range(1, setting.level + 1), details), (setting.level, smooth)]
+    bands = chosen_bands(setting, count) or [smooth, *details]
+    return [_name(level, band) for level, band in images if band in bands]
+
+
+def chosen_bands(setting: ImageSettings, axes: int) -> tuple[str, ...]:
+    if wrong := [band for band in setting.bands if len(band) != axes]:
+        raise InputError(f"The wavelet works in {axes}D here, so bands cannot hold {wrong[0]}. Change it or force2D.")
+    return setting.bands
+
+
+def band_name(image_type: ImageType, level: int, band: str) -> str:
+    return f"{image_type}{level if level != 1 else ''}-{band}"
 
 
 def require_short(span: int, axes: int) -> None:
@@ -91,7 +101,7 @@ def _bands(
 
 
 def _name(level: int, band: str) -> str:
-    return f"{ImageType.Wavelet}{level if level != 1 else ''}-{band}"
+    return band_name(ImageType.Wavelet, level, band)
 
 
 @cache

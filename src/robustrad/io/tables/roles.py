@@ -29,10 +29,9 @@ _SPELLINGS = {role.replace("_", ""): role for role in ROLES} | {
 }
 
 # Shared tables respell PyRadiomics's names: 'wavelet_LLH_...', R's 'wavelet.LLH_...', 'MR_original_...', '..._T2'.
-_RESPELT = re.compile(
-    rf"({'|'.join([*ImageType, *PATCH_COLUMNS]).replace('-', '.')}).*[_. ]({'|'.join(FAMILIES)})[_. ]\w",
-    re.IGNORECASE,
-)
+# 'mean' is an everyday word, so that filter is known by the size that follows it.
+_STARTS = [r"mean-\d" if start == ImageType.Mean else start for start in (*ImageType, *PATCH_COLUMNS)]
+_RESPELT = re.compile(rf"({'|'.join(_STARTS).replace('-', '.')}).*[_. ]({'|'.join(FAMILIES)})[_. ]\w", re.IGNORECASE)
 
 
 def is_radiomic(header: object) -> bool:

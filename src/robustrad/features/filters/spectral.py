@@ -1,0 +1,204 @@
+"""Filters that are defined by their spectrum: Simoncelli's isotropic wavelet, and the Riesz transform of it or of LoG.
+
+Their kernels never end. With a periodic boundary they take in the whole image, and otherwise the box and a margin.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from itertools import combinations_with_replacement, groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from robustrad.errors import InputError
+from robustrad.features.filters.edges import (
+    TOO_WIDE,
+    axis_count,
+    filtered_axes,
+    is_too_wide,
+    shape_of,
+    surroundings,
+    widen,
+)
+from robustrad.features.filters.smoothing import log_kernels, log_scale
+from robustrad.features.filters.view import Responses, View
+from robustrad.settings.catalogue import ImageType
+from robustrad.settings.extraction import ImageSettings
+from robustrad.volume import Box, whole_box, within
+
+_SIMONCELLI_MARGIN = 8
+_LOG_WIDTHS = 10
+# A margin grows until the transform has a quick length: by at most this, for blocks of up to 441 voxels a side.
+_GROWTH = 18
+
+
+class Base(NamedTuple):
+    """An isotropic filter: Simoncelli at a level, or else LoG with a width in mm."""
+
+    level: int = 0
+    sigma: float = 0.0
+
+    def margin(self, spacing: float) -> int:
+        return _SIMONCELLI_MARGIN << (self.level - 1) if self.level else math.ceil(_LOG_WIDTHS * self.sigma / spacing)
+
+
+# Each image's isotropic filter, and the axes of its Riesz transform, such as 'xz'.
+Images = dict[str, tuple[Base, str]]
+
+
+def simoncelli_images(setting: ImageSettings, dimensions: int) -> Images:
+    return {f"{ImageType.Simoncelli}-{level}": (Base(level), "") for level in setting.levels}
+
+
+def riesz_images(setting: ImageSettings, dimensions: int) -> Images:
+    letters = "xyz"[: axis_count(setting, dimensions)]
+    orders: list[str] = []
+    for order in setting.rieszOrders:
+        if "z" in order and "z" not in letters:
+            raise InputError(f"Riesz works in 2D here, along x and y, so rieszOrders cannot hold '{order}'.")
+        orders += map(
+            "".join, combinations_with_replacement(letters, int(order)) if order.isdigit() else [sorted(order)]
+        )
+    bases = _riesz_bases(setting)
+    return {f"{ImageType.Riesz}-{order}-{name}": (base, order) for name, base in bases.items() for order in orders}
+
+
+def simoncelli_margin(setting: ImageSettings, spacing: float) -> int:
+    return Base(max(setting.levels)).margin(spacing) + _GROWTH
+
+
+def riesz_margin(setting: ImageSettings, spacing: float) -> int:
+    return max(base.margin(spacing) for base in _riesz_bases(setting).values()) + _GROWTH
+
+
+def simoncelli(view: View, setting: ImageSettings) -> Responses:
+    return _filtered(view, setting, simoncelli_images(setting, len(view.axes)))
+
+
+def riesz(view: View, setting: ImageSettings) -> Responses:
+    return _filtered(view, setting, riesz_images(setting, len(view.axes)))
+
+
+def _riesz_bases(setting: ImageSettings) -> dict[str, Base]:
+    bases = {
+        "Simoncelli": {f"{ImageType.Simoncelli}-{level}": Base(level) for level in setting.levels},
+        "LoG": {f"{ImageType.LoG}-{sigma:g}-mm".replace(".", "-"): Base(0, sigma) for sigma in setting.sigma},
+    }
+    return {name: base for kind in setting.rieszOf for name, base in bases[kind].items()}
+
+
+def _filtered(view: View, setting: ImageSettings, images: Images) -> Responses:
+    axes = filtered_axes(view, setting)
+    for base, group in groupby(view.among(images), lambda image: image[1][0]):
+        orders = {name: order for name, (_, order) in group}
+        margins = [base.margin(view.spacing[axis]) * (axis in axes and view.array.shape[axis] > 1) for axis in range(3)]
+        if base.sigma and is_too_wide(view.box, margins):
+            yield from ((name, TOO_WIDE) for name in orders)
+        else:
+            yield from _transformed(view, setting, base, _span(view, axes, margins, setting), orders)
+
+
+def _span(view: View, axes: tuple[int, ...], margins: list[int], setting: ImageSettings) -> Box:
+    """The part of the continued image that is transformed."""
+    from scipy.fft import next_fast_len
+
+    if setting.boundary == "periodic":
+        return tuple((whole_box(view.array.shape) if axis in axes else view.box)[axis] for axis in range(3))
+    for axis, size in enumerate(shape_of(view.box)):
+        while margins[axis] and next_fast_len(length := size + 2 * margins[axis]) != length:
+            margins[axis] += 1
+    return widen(view.box, margins)
+
+
+def _transformed(
+    view: View, setting: ImageSettings, base: Base, span: Box, orders: dict[str, str]
+) -> Iterator[tuple[str, np.ndarray]]:
+    from scipy import fft
+
+    axes, shape, box = filtered_axes(view, setting), shape_of(span), within(view.box, span)
+    if base.level:
+        gain = _simoncelli_gain(shape, axes, base.level, setting.boundary == "periodic")
+    else:
+        gain = _log_gain(view, shape, axes, base.sigma, setting.logCutoff)
+    spectrum = fft.rfft(surroundings(view.array, span, setting.boundary), axis=axes[-1])
+    spectrum = fft.fftn(_part(spectrum, axes[-1], slice(gain.shape[axes[-1]])), axes=axes[:-1], overwrite_x=True)
+    spectrum *= gain
+    # Simoncelli works in voxels, and LoG in mm.
+    spacing = (1.0,) * 3 if base.level else view.spacing
+    for name, order in orders.items():
+        part = spectrum * _riesz_gain(shape, gain.shape, axes, spacing, order) if order else spectrum
+        for axis in axes[:-1]:
+            part = _part(fft.ifft(part, axis=axis, norm="forward", overwrite_x=True), axis, box[axis])
+        part = _part(fft.irfft(part, shape[axes[-1]], axes[-1], norm="forward"), axes[-1], box[axes[-1]])
+        yield name, part * (1 / math.prod(shape[axis] for axis in axes))
+
+
+def _part(array: np.ndarray, axis: int, side: slice) -> np.ndarray:
+    return array[(slice(None),) * axis + (side,)]
+
+
+def _along(axis: int, values: np.ndarray) -> np.ndarray:
+    return values.reshape([-1 if each == axis else 1 for each in range(3)])
+
+
+def _simoncelli_gain(shape: tuple[int, ...], axes: tuple[int, ...], level: int, periodic: bool) -> np.ndarray:
+    """The filter on a real FFT's grid, up to the last frequency that it passes.
+
+    The IBSI's periodic reference maps sample it at frequencies spread evenly from minus to plus Nyquist. That grid
+    depends on the image's size and is not quite symmetric, so the other boundaries use the FFT's own frequencies.
+    """
+    squares = [
+        4**level
+        * (np.fft.ifftshift(np.linspace(-1, 1, size)) if periodic and size > 1 else 2 * np.fft.fftfreq(size)) ** 2
+        for size in (shape[axis] if axis in axes else 1 for axis in range(3))
+    ]
+    bins = [np.arange(len(square)) for square in squares]
+    half, last = bins[axes[-1]][: shape[axes[-1]] // 2 + 1], squares[axes[-1]]
+    bins[axes[-1]] = half[: max(np.count_nonzero(np.minimum(last[half], last[-half]) <= 4), 1)]
+
+    def gain(sign: int) -> np.ndarray:
+        # Most frequencies occur twice along an axis, and are worked out once.
+        distinct = [np.unique(square[sign * at], return_inverse=True) for square, at in zip(squares, bins, strict=True)]
+        squared = reduce(np.add.outer, [values for values, _ in distinct])
+        passed = (squared > 1 / 4) & (squared <= 4)
+        result = np.zeros(squared.shape)
+        result[passed] = np.cos(np.pi / 4 * np.log2(squared[passed]))
+        for axis in (2, 1, 0):
+            result = result.take(distinct[axis][1], axis)
+        return result
+
+    return (gain(1) + gain(-1)) / 2 if periodic else gain(1)
+
+
+def _log_gain(view: View, shape: tuple[int, ...], axes: tuple[int, ...], sigma: float, cutoff: float) -> np.ndarray:
+    """The spectrum of the IBSI's LoG kernel, on a real FFT's grid."""
+    smooth, curved = np.ones(1), np.zeros(1)
+    for axis in axes:
+        size = shape[axis]
+        kernels = np.array(log_kernels(*log_scale(view, axes, axis, sigma), cutoff))
+        reach, bins = kernels.shape[1] // 2, np.arange(size // 2 + 1 if axis == axes[-1] else size)
+        bell, curve = kernels @ np.cos(2 * np.pi / size * np.outer(np.arange(-reach, reach + 1), bins))
+        curved = curved * _along(axis, bell) + smooth * _along(axis, curve)
+        if axis != axes[-1]:
+            smooth = smooth * _along(axis, bell)
+    return curved
+
+
+def _riesz_gain(
+    shape: tuple[int, ...], kept: tuple[int, ...], axes: tuple[int, ...], spacing: Sequence[float], order: str
+) -> np.ndarray:
+    """The normalised derivative along the axes that ``order`` names, at the first ``kept`` frequencies."""
+    derivative = np.array((-1j) ** len(order) * math.sqrt(math.factorial(len(order))))
+    squared = np.zeros(1)
+    for axis, letter in zip(axes[::-1], "xyz", strict=False):
+        power, size = order.count(letter), shape[axis]
+        frequencies = _along(axis, np.fft.fftfreq(size, spacing[axis])[: kept[axis]])
+        squared = squared + frequencies**2
+        if power % 2 and size % 2 == 0:
+            frequencies.flat[size // 2 : size // 2 + 1] = 0  # Nyquist's frequency has no sign.
+        if power:
+            derivative = derivative * frequencies**power / math.sqrt(math.factorial(power))
+    squared.flat[0] = 1
+    squared **= len(order) / 2
+    return derivative * np.reciprocal(squared, out=squared)

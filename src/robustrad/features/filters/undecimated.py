@@ -1,0 +1,124 @@
+"""The IBSI's undecimated wavelets, whose kernels widen with each level: upright, or pooled over right angles."""
+
+from collections.abc import Iterator
+from functools import cache, partial, reduce
+from itertools import permutations, product
+
+import numpy as np
+
+from robustrad.errors import InputError
+from robustrad.features.filters.edges import (
+    axis_count,
+    continue_past_edges,
+    filtered_axes,
+    on_axes,
+    surroundings,
+    widen,
+)
+from robustrad.features.filters.separable import pool, rotations, separable
+from robustrad.features.filters.view import Responses, View
+from robustrad.features.filters.wavelet import band_name, chosen_bands, require_short, wavelet_kernels
+from robustrad.features.lines import Taps, convolve
+from robustrad.settings.catalogue import ImageType
+from robustrad.settings.extraction import ImageSettings
+
+# A band's letter on one axis, and the direction of its kernel: 1, -1, or 0 for the mean of both.
+Step = tuple[str, int]
+Form = tuple[Step, ...]
+
+
+def upright_images(setting: ImageSettings, dimensions: int) -> dict[str, tuple[int, str]]:
+    """Each image's level and band."""
+    count = _checked_axes(setting, dimensions)
+    if setting.start_level:
+        raise InputError("The IBSI's Wavelet has no start_level. List the levels that you want, such as 'level: [2]'.")
+    levels = range(1, setting.level + 1) if isinstance(setting.level, int) else setting.level
+    bands = chosen_bands(setting, count) or list(map("".join, product("LH", repeat=count)))
+    return {band_name(ImageType.Wavelet, level, band): (level, band) for level in levels for band in bands}
+
+
+def pooled_images(setting: ImageSettings, dimensions: int) -> dict[str, tuple[int, str]]:
+    """Each image's level and band. Pooled bands differ only in how many of their axes are high."""
+    count = _checked_axes(setting, dimensions)
+    highs = [band.count("H") for band in chosen_bands(setting, count)] or range(count + 1)
+    bands = ["L" * (count - high) + "H" * high for high in highs]
+    return {band_name(ImageType.PooledWavelet, *image): image for image in product(setting.levels, bands)}
+
+
+def wavelet_margin(setting: ImageSettings, spacing: float) -> int:
+    return _reach(setting.wavelet, max(setting.levels))
+
+
+def upright_wavelet(view: View, setting: ImageSettings) -> Responses:
+    by_level: dict[int, dict[Form, str]] = {}
+    for name, (level, band) in view.among(upright_images(setting, len(view.axes))):
+        by_level.setdefault(level, {})[tuple((letter, 1) for letter in band[::-1])] = name
+    for level, names in by_level.items():
+        for form, response in _responses(view, setting, level, list(names)):
+            yield names[form], response
+
+
+def pooled_wavelet(view: View, setting: ImageSettings) -> Responses:
+    for name, (level, band) in view.among(pooled_images(setting, len(view.axes))):
+        responses = _responses(view, setting, level, _orientations(band, setting.pooling))
+        yield name, pool((response for _, response in responses), setting.pooling)
+
+
+def _checked_axes(setting: ImageSettings, dimensions: int) -> int:
+    count = axis_count(setting, dimensions)
+    require_short((len(wavelet_kernels(setting.wavelet)[0]) - 1) * (2 ** max(setting.levels) - 1) + 1, count)
+    return count
+
+
+def _reach(wavelet: str, level: int) -> int:
+    return len(wavelet_kernels(wavelet)[0]) // 2 * (2**level - 1)
+
+
+def _responses(view: View, setting: ImageSettings, level: int, forms: list[Form]) -> Iterator[tuple[Form, np.ndarray]]:
+    axes = filtered_axes(view, setting)
+    span = widen(view.box, on_axes(_reach(setting.wavelet, level), axes))
+    block = surroundings(view.array, span, setting.boundary)
+    # The IBSI applies the boundary rule again at each level. Away from the image's edge, one kernel does the same.
+    restarts = setting.convention == "ibsi" and level > 1 and setting.boundary != "periodic"
+
+    def by_levels(part: np.ndarray, axis: int, letter: str, direction: int) -> np.ndarray:
+        start = span[axis].start
+        for depth in range(1, level):
+            taps = _taps(setting.wavelet, ("L", direction), depth, depth)
+            part, start = convolve(part, axis, taps), start + taps.reach
+            continue_past_edges(part, axis, start, view.array.shape[axis], setting.boundary)
+        return convolve(part, axis, _taps(setting.wavelet, (letter, direction), level, level))
+
+    def take_step(part: np.ndarray, axis: int, step: Step) -> np.ndarray:
+        if restarts and (span[axis].start < 0 or span[axis].stop > view.array.shape[axis]):
+            letter, direction = step
+            return pool(map(partial(by_levels, part, axis, letter), [direction] if direction else [1, -1]), "mean")
+        return convolve(part, axis, _taps(setting.wavelet, step, 1, level))
+
+    return separable(block, axes, forms, take_step)
+
+
+@cache
+def _taps(wavelet: str, step: Step, first: int, last: int) -> Taps:
+    """The levels from first to last as one kernel. All but the last are low."""
+    import pywt
+
+    bank, (letter, direction) = pywt.Wavelet(wavelet), step
+
+    def spread(taps: list[float], level: int) -> np.ndarray:
+        kernel = np.zeros(len(taps) * 2 ** (level - 1) + 1)
+        kernel[: -1 : 2 ** (level - 1)] = taps
+        return kernel
+
+    kernel = spread(bank.dec_lo if letter == "L" else bank.dec_hi, last)
+    kernel = reduce(np.convolve, [spread(bank.dec_lo, level) for level in range(first, last)], kernel)
+    return Taps.of(kernel[::direction] if direction else (kernel + kernel[::-1]) / 2)
+
+
+@cache
+def _orientations(band: str, pooling: str) -> list[Form]:
+    """The distinct forms that a band takes under rotations by right angles."""
+    if pooling == "mean" and len(band) == 3:
+        # Two of three letters are equal, so every set of reversals occurs, and their mean is one separable filter.
+        return sorted({tuple((letter, 0) for letter in letters) for letters in permutations(band)})
+    return sorted(set(rotations(tuple(band))))
