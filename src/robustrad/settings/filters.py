@@ -44,7 +44,9 @@ class FilterSettings(Settings):
     """What the filters read. Each entry of a list gives images of its own."""
 
     # A whole number stays whole, because 1 and 1.0 give different column names.
-    sigma: tuple[int | float, ...] = setting((), "LoG widths", "The sizes of structure that LoG brings out, in mm.", unit="mm")
+    sigma: tuple[int | float, ...] = setting(
+        (), "LoG widths", "The sizes of structure that LoG brings out, in mm.", unit="mm"
+    )
     logCutoff: float = setting(4.0, "LoG cut-off", "The IBSI's LoG ends after this many widths.", ge=1, le=10)
     wavelet: str = setting("coif1", "Wavelet", "The name of a PyWavelets wavelet, such as coif1, db3 or haar.")
     level: int | tuple[int, ...] = setting(
@@ -58,7 +60,9 @@ class FilterSettings(Settings):
     )
     pooling: Literal["mean", "max"] = setting("mean", "Pooling", "How PooledWavelet combines its rotations.")
     boundary: Boundary = setting("mirror", "Image edge", "What the IBSI's filters assume beyond the image.")
-    meanSize: tuple[int, ...] = setting((5,), "Mean sizes", "The side of the cube that Mean averages over, in voxels.", unit="voxels")
+    meanSize: tuple[int, ...] = setting(
+        (5,), "Mean sizes", "The side of the cube that Mean averages over, in voxels.", unit="voxels"
+    )
     lawsKernels: tuple[str, ...] = setting(
         (), "Laws kernels", "A kernel for x, y and z, such as E5L5S5. Empty: L5E5E5, or L5E5 within slices."
     )
@@ -66,7 +70,9 @@ class FilterSettings(Settings):
         "max", "Laws pooling", "How Laws combines the rotations of its kernels by right angles."
     )
     lawsEnergy: bool = setting(True, "Laws energy", "Give the local mean of the absolute response.")
-    lawsDistance: tuple[int, ...] = setting((7,), "Laws distances", "How far that local mean reaches, in voxels.", unit="voxels")
+    lawsDistance: tuple[int, ...] = setting(
+        (7,), "Laws distances", "How far that local mean reaches, in voxels.", unit="voxels"
+    )
     gaborSigma: tuple[float, ...] = setting((5.0,), "Gabor widths", "The width of Gabor's envelope, in mm.", unit="mm")
     gaborWavelength: tuple[float, ...] = setting(
         (4.0,), "Gabor wavelengths", "The period of Gabor's wave, in mm. It should span two voxels or more.", unit="mm"
@@ -75,7 +81,10 @@ class FilterSettings(Settings):
         (1.0,), "Gabor aspect ratios", "The envelope's width along the wave, over its width across it."
     )
     gaborAngles: tuple[float, ...] = setting(
-        tuple(22.5 * step for step in range(8)), "Gabor angles", "The wave's directions, in degrees from x towards y.", unit="°"
+        tuple(22.5 * step for step in range(8)),
+        "Gabor angles",
+        "The wave's directions, in degrees from x towards y.",
+        unit="°",
     )
     gaborPooling: Literal["mean", "max", "none"] = setting(
         "mean", "Gabor pooling", "How Gabor combines its angles. With none, each angle is an image, within slices."
@@ -90,7 +99,9 @@ class FilterSettings(Settings):
         ("1",), "Riesz orders", "The axes of a derivative, such as x, yy or xz; or a number, for all of that order."
     )
     gradientUseSpacing: bool = setting(True, "Gradient per mm", "Measure the gradient per mm, not per voxel.")
-    lbp2DRadius: float = setting(1.0, "LBP2D radius", "Radius of the ring of neighbours, in pixels.", unit="pixels", gt=0, le=100)
+    lbp2DRadius: float = setting(
+        1.0, "LBP2D radius", "Radius of the ring of neighbours, in pixels.", unit="pixels", gt=0, le=100
+    )
     lbp2DSamples: int = setting(8, "LBP2D samples", "Number of neighbours on the ring.", ge=1, le=256)
     lbp2DMethod: Literal["default", "ror", "uniform", "var"] = setting(
         "uniform", "LBP2D method", "How a pattern becomes a number."
