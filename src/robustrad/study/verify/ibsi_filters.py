@@ -1,7 +1,7 @@
 """The IBSI's reference tests of filters (part 2, arXiv:2006.05470), as sections of a parameter file."""
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,17 +12,20 @@ from robustrad.io.images.files import read_layers
 from robustrad.settings.parameters import parse_parameters
 from robustrad.volume import Volume, whole_box
 
+Section = dict[str, object]
+
 TOLERANCE = 0.01
 """The largest error that the IBSI allows in a response map, as a share of the map's range."""
 
-_SLICES = {"force2D": True}
-_ZERO, _PERIODIC = {"boundary": "zero"}, {"boundary": "periodic"}
+_SLICES: Section = {"force2D": True}
+_ZERO: Section = {"boundary": "zero"}
+_PERIODIC: Section = {"boundary": "periodic"}
 
 
 class MapTest(NamedTuple):
     phantom: str
     image_type: str
-    setting: dict[str, Any]
+    setting: Section
 
 
 class MapResult(NamedTuple):
@@ -33,9 +36,9 @@ class MapResult(NamedTuple):
     passed: bool
 
 
-def _laws(group: str, phantom: str, kernels: str, setting: dict[str, Any]) -> dict[str, MapTest]:
+def _laws(group: str, phantom: str, kernels: str, setting: Section) -> dict[str, MapTest]:
     """The response, then its maximum over rotations, then the energy of that."""
-    stages = [
+    stages: list[Section] = [
         {"lawsPooling": "none", "lawsEnergy": False},
         {"lawsPooling": "max", "lawsEnergy": False},
         {"lawsPooling": "max", "lawsDistance": 7},
@@ -46,14 +49,14 @@ def _laws(group: str, phantom: str, kernels: str, setting: dict[str, Any]) -> di
     }
 
 
-def _gabor(sigma: float, wavelength: float, gamma: float, step: float = 0, angle: float = 0) -> dict[str, Any]:
+def _gabor(sigma: float, wavelength: float, gamma: float, step: float = 0, angle: float = 0) -> Section:
     """One angle, or the mean over steps. Opposite angles have the same modulus, so half a turn is enough."""
     angles = {"gaborAngles": np.arange(0, 180, step).tolist()} if step else {"gaborAngles": angle}
     scales = {"gaborSigma": sigma, "gaborWavelength": wavelength, "gaborGamma": gamma}
     return scales | angles | {"gaborPooling": "mean" if step else "none"}
 
 
-def _band(wavelet: str, level: int, band: str) -> dict[str, Any]:
+def _band(wavelet: str, level: int, band: str) -> Section:
     return {"wavelet": wavelet, "level": [level], "bands": band}
 
 
@@ -89,7 +92,7 @@ RESPONSE_MAPS = {
 }
 
 
-def _phase_2(dimensions: int) -> list[dict[str, dict[str, Any]]]:
+def _phase_2(dimensions: int) -> list[Section]:
     return [
         {"Original": {}},
         {"Mean": {"meanSize": 5}},
@@ -103,7 +106,7 @@ def _phase_2(dimensions: int) -> list[dict[str, dict[str, Any]]]:
     ]
 
 
-FILTERED_FEATURES: dict[str, dict[str, Any]] = {
+FILTERED_FEATURES: dict[str, dict[str, Section]] = {
     f"{number}.{letter}": {"setting": {"force2D": dimensions == 2, "boundary": "mirror"}, "imageType": image_type}
     for letter, dimensions in (("A", 2), ("B", 3))
     for number, image_type in enumerate(_phase_2(dimensions), 1)
