@@ -3,6 +3,8 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import SimpleITK as sitk
+from scipy.stats import spearmanr
 
 import robustrad
 from robustrad.cli.app import main
@@ -112,3 +114,30 @@ def test_a_new_threshold_needs_no_new_extraction(nodules, tmp_path, monkeypatch)
 def test_unusable_settings_are_explained(nodules, settings, message):
     with pytest.raises(InputError, match=message):
         perturb(nodules, **settings)
+
+
+def test_a_feature_that_readers_disagree_on_is_not_robust_and_the_report_compares_the_two(nodules, tmp_path):
+    """The second reader draws the lesion as it is in half the cases, and only its brighter half in the others."""
+    second = nodules.assign(reader="B")
+    for number, place in enumerate(second.index):
+        image, mask = (sitk.ReadImage(second.loc[place, role]) for role in ("image", "mask"))
+        values, inside = sitk.GetArrayFromImage(image), sitk.GetArrayFromImage(mask) > 0
+        drawn = sitk.GetImageFromArray((inside & (values >= np.quantile(values[inside], number % 2 / 2))).astype("u1"))
+        drawn.CopyInformation(mask)
+        for role, written in ("image", image), ("mask", drawn):  # A copy of a scan is no repeat scan.
+            sitk.WriteImage(written, path := str(tmp_path / f"{role}{number}.nrrd"))
+            second.loc[place, role] = path
+    cohort = pd.concat([nodules.assign(reader="A"), second])
+    results = robustrad.perturb(cohort, jobs=1, rings="-90:-80", discriminative_below=0.95)
+    verdicts = results.tables["robustness"].query("cases > 0")
+    stable, agrees = verdicts["stable"].astype(bool), verdicts["icc_readers"] > 0.75
+    assert (stable & verdicts["discriminative"] & ~agrees).any()
+    assert not verdicts.loc[~agrees, ["robust", "passes"]].any(axis=None)
+    assert verdicts["robust"].any()
+    assert "icc_retest" not in verdicts
+
+    lowest = verdicts[["icc_erosion", "icc_dilation", "icc_contour"]].min(axis=1)
+    found = results.metrics["perturbation"]["readers"]
+    assert (found["cases"], found["missed"]) == (8, (stable & ~agrees).sum())
+    assert found["spearman"] == pytest.approx(spearmanr(lowest, verdicts["icc_readers"], nan_policy="omit")[0])
+    assert "Perturbation against readers" in [chart.title for chart in results.charts]

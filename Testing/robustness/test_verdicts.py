@@ -6,8 +6,9 @@ import pytest
 from scipy import stats
 
 from robustrad.robustness.aggregation import band_averages, bands_of, with_averages
+from robustrad.robustness.repeats import Repeats
 from robustrad.robustness.rotation_effect import RotationTest
-from robustrad.robustness.stability import PerturbationTest, reader_agreement
+from robustrad.robustness.stability import PerturbationTest
 from robustrad.robustness.variants import TRANSLATIONS
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
 from robustrad.stats.change import percent_change
@@ -97,8 +98,8 @@ def test_named_readers_get_the_two_way_icc_and_others_the_one_way():
     ratings = np.array([(9, 2, 5, 8), (6, 1, 3, 2), (8, 4, 6, 8), (7, 1, 2, 6), (10, 5, 6, 9), (6, 2, 4, 7)], float)
     order = np.random.default_rng(0).permutation(24)
     values, case, readers = ratings.reshape(-1, 1)[order], order // 4, np.array(list("abcd"))[order % 4]
-    named, unnamed = (reader_agreement(values, case, who, PerturbationSettings()) for who in (readers, None))
-    assert [named["icc_readers"][0], unnamed["icc_readers"][0]] == pytest.approx([0.28976, 0.16574], abs=1e-5)
+    found = [Repeats(values, case, case, who).squares(PerturbationSettings()) for who in (readers, np.full(24, ""))]
+    assert [squares.icc[0] for squares in found] == pytest.approx([0.28976, 0.16574], abs=1e-5)
 
 
 def test_change_from_zero_is_zero_or_undefined_but_never_huge():

@@ -52,7 +52,7 @@ class CaseJob:
 
     def __call__(self, rows: Sequence[Row]) -> list[cache.Measured | Failure]:
         """Measure a lesion and its rings, whose scan is read once. A ring's failure is its own."""
-        read = lru_cache(partial(read_row, rows[0], self.extraction))
+        read = lru_cache(lambda: read_row(rows[0], self.extraction))
         if len(rows) == 1:
             return [self._measured(read, rows[0])]
         return [attempt(partial(self._measured, read), row) for row in rows]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from robustrad.model.outcomes.protocol import Outcome
+from robustrad.robustness.repeats import RepeatTest
 from robustrad.robustness.rotation_effect import RotationTest
 from robustrad.robustness.stability import PerturbationTest
 from robustrad.settings.rings import RING_NAME
@@ -35,7 +36,7 @@ class Dataset:
     """Values from strongly perturbed contours. Every three in a row are an erosion, a dilation and a redrawing."""
     turned: Mapping[float, np.ndarray] = field(default_factory=dict)
     """Values after rotation, by angle above 0."""
-    tests: Sequence[tuple[np.ndarray, PerturbationTest | RotationTest]] = ()
+    tests: Sequence[tuple[np.ndarray, PerturbationTest | RotationTest | RepeatTest]] = ()
     """The robustness tests, each with the columns that it judges."""
     pools_sites: bool = False
     """Whether cases of different sites are compared with each other."""

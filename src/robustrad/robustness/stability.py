@@ -7,9 +7,9 @@ import pandas as pd
 
 from robustrad.robustness.variants import ORIGINAL, ROBUSTNESS_TEST, SMALL, TRANSLATIONS
 from robustrad.settings.catalogue import split_name
-from robustrad.settings.robustness import FEWEST_CASES, PerturbationSettings
+from robustrad.settings.robustness import PerturbationSettings
 from robustrad.stats.change import percent_change, quantiles
-from robustrad.stats.icc import anova, repeats_anova
+from robustrad.stats.icc import anova
 
 
 class PerturbationTest:
@@ -75,27 +75,6 @@ class PerturbationTest:
         if ROBUSTNESS_TEST.issubset(iccs):
             verdicts["robust"] = every & ~self._exempt & ~self._shape
         return verdicts
-
-
-def reader_agreement(
-    values: np.ndarray, case: np.ndarray, readers: np.ndarray | None, settings: PerturbationSettings
-) -> dict[str, np.ndarray]:
-    """Columns for the ICC between the rows of one case, in ``values[row, feature]``; none if too few cases repeat.
-
-    The chosen form needs the same named readers in every repeated case. Any other design gets ICC(1,1).
-    """
-    repeated = np.bincount(case)[case] > 1
-    values, case = values[repeated], np.unique(case[repeated], return_inverse=True)[1]
-    if len(set(case)) < FEWEST_CASES:
-        return {}
-    squares = repeats_anova(values, case)
-    if readers is not None:
-        names, reader = np.unique(readers[repeated], return_inverse=True)
-        if len(values) == len(names) * (case.max() + 1):
-            squares = anova(values[np.lexsort((case, reader))].reshape(len(names), -1, values.shape[1]), settings.icc)
-    low, high = squares.interval
-    reproducible = (low if settings.judge_by == "interval" else squares.icc) > settings.stable_above
-    return {"icc_readers": squares.icc, "icc_readers_low": low, "icc_readers_high": high, "reproducible": reproducible}
 
 
 def movement(copies: np.ndarray, names: Sequence[str]) -> dict[str, np.ndarray]:

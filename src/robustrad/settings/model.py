@@ -156,10 +156,18 @@ class ModelSettings(ColumnSettings):
     each_sequence: bool = setting(
         False, "Each sequence alone too", "Compare every sequence or region alone with all of them together."
     )
-    robustness_filters: tuple[Literal["perturbation", "rotation"], ...] = setting(
-        ("perturbation",),
+    robustness_filters: tuple[Literal["perturbation", "rotation", "readers", "retest"], ...] = setting(
+        ("perturbation", "readers", "retest"),
         "Keep features that pass",
-        "The tests that a feature must pass on the training cases, where the study has their measurements.",
+        "The tests that a feature must pass on the training cases, where the study has their measurements. "
+        "Readers compares the contours of one scan, and retest the scans of one case.",
+    )
+    reproducible_above: float | None = setting(
+        None,
+        "Reproducible above",
+        "The ICC to exceed between readers and between repeat scans. Left empty: the perturbation study's, or 0.75.",
+        ge=0,
+        lt=1,
     )
     harmonization: tuple[Literal["combat", "none"], ...] = setting(
         ("combat",), "Harmonisation", "ComBat removes differences between sites, where the table names them."

@@ -99,6 +99,7 @@ PRESETS: dict[str, Preset] = {
             steps=("perturbation", "model"),
             perturbation=PerturbationSettings(augmentation_draws=1),
             model=ModelSettings(
+                robustness_filters=("perturbation",),
                 harmonization=("none",),
                 scaling="z-score",
                 resamplers=("none", "ros", "smote", "adasyn", "perturbation"),

@@ -53,6 +53,8 @@ def load_study(source: TableSource, preset: str | None, params: Params, override
         written = _read(Path(source))
         if str(written.pop("version", VERSION)) == "1":  # It was made before PET was converted.
             suv, written = "none", _merged(_AS_IN_VERSION_1, written)
+            if _preset(preset, written.get("preset")) == "default":  # The papers' presets name their own filters.
+                written = _merged({"model": {"robustness_filters": ["perturbation"]}}, written)
     else:
         written = {"cohort": os.fspath(source)} if is_path else {}
     if overrides.get("label") is not None or overrides.get("labels"):  # Either takes the place of both in the file.

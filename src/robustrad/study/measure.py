@@ -105,11 +105,15 @@ def _is_ring_of(row: Row, other: Row) -> bool:
 
 
 def _with_shared_scans(acquisition: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
-    """Keep the scans' digests only where different patients share one, which a validation has to know."""
+    """Keep the scans' digests only where different patients share one, or different files of one patient.
+
+    A validation has to know the first. The second are one scan with several readers, and no repeat scans.
+    """
     if SHARED_SCAN not in acquisition:
         return acquisition
     scans = acquisition.pop(SHARED_SCAN)
-    shared = pd.Series(FeatureTable.of(cohort.table).patients).groupby(scans).transform("nunique") > 1
+    owners = pd.Series(zip(FeatureTable.of(cohort.table).patients, (row.image for row in cohort.rows), strict=True))
+    shared = pd.Series(pd.factorize(owners)[0]).groupby(scans).transform("nunique") > 1
     return acquisition.assign(**{SHARED_SCAN: scans.where(shared)}) if shared.any() else acquisition
 
 

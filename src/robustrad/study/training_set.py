@@ -19,6 +19,7 @@ from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import ModelSettings
 from robustrad.settings.parsing import parse
 from robustrad.settings.robustness import Perturbation, PerturbationSettings, RotationSettings
+from robustrad.study.repeat_filters import with_repeat_tests
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.layout import column_names, features_of, learn_clinical, learn_parts, measurements_of
 from robustrad.tables.measurements import CaseLayout, belongs
@@ -52,10 +53,9 @@ def training_set(
     copied = {table.copied_by: table for table in tables.values()}
     # A rotation study's reference comes first, so that its copies differ from their case in the angle alone.
     table = copied.get("angle", tables["features"]).originals()
-    reader = (
-        (copied["variant"].origin.settings.get("perturbation") or {}).get("reader") if "variant" in copied else None
-    )
-    table, layout, combat, outcomes, notes = describe_cases(table, settings, combat, reader)
+    recorded = copied["variant"].origin.settings.get("perturbation") if "variant" in copied else None
+    judging = parse(PerturbationSettings, recorded or {})
+    table, layout, combat, outcomes, notes = describe_cases(table, settings, combat, judging.reader)
     known = outcomes.notna().all(axis=1)
     usable = outcomes[known & outcomes.index.isin(table.cases[table.measured] if only is None else only)]
     measurements = measurements_of(table, layout, usable.index, column_names(layout, table.names))
@@ -94,7 +94,8 @@ def training_set(
         dataset = _with_perturbed(dataset, copied["variant"], layout, usable.index, settings)
     if "angle" in copied:
         dataset = _with_rotated(dataset, copied["angle"], layout, usable.index, settings)
-    return TrainingSet(dataset, layout, combat, table, usable.index, flow, notes)
+    dataset, on_repeats = with_repeat_tests(dataset, table, layout, usable.index, settings, judging)
+    return TrainingSet(dataset, layout, combat, table, usable.index, flow, notes + on_repeats)
 
 
 def describe_cases(

@@ -14,6 +14,7 @@ from robustrad.report.blocks import Section, Table
 from robustrad.report.model.external import external_methods
 from robustrad.report.model.presenter import BASELINES, scheme
 from robustrad.report.model.presenters import presenter_of
+from robustrad.robustness.repeats import BETWEEN, RepeatTest
 from robustrad.robustness.stability import PerturbationTest
 from robustrad.wording import either
 
@@ -98,6 +99,11 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
                 yield "Shape features were all kept, untested."
             elif "translation" in perturbation.perturbations:
                 yield "Shape features, which no translation changes, were judged without it."
+        elif isinstance(test, RepeatTest):
+            yield (
+                f"Features were kept if their ICC between {BETWEEN[test.kind]}, which {test.repeated_cases} cases had, "
+                f"was above {test.settings.stable_above:g}."
+            )
         else:
             yield "Features whose change correlated with the angle of rotation were dropped."
     steps = ["mapped to normal scores by rank"] * (settings.scaling == "rank")

@@ -35,7 +35,8 @@ def perturbation_summary(verdicts: pd.DataFrame, settings: PerturbationSettings)
     if "translation" in settings.perturbations:
         findings.append(f"{others['discriminative'].sum():,} change under translation, as they should")
     if others["robust"].notna().any():
-        findings.append(f"{others['robust'].sum():,} pass both tests, and so count as robust")
+        real = " and agree between readers or repeat scans" * ("reproducible" in others)
+        findings.append(f"{others['robust'].sum():,} pass both tests{real}, and so count as robust")
     sentences = [f"Of {len(others):,} intensity and texture features, {'; '.join(findings)}."] if len(others) else []
     if len(shape) and small and settings.test_shape:
         under = "" if sentences else f" under {either(small, 'and')}"
@@ -62,11 +63,6 @@ def perturbation_section(verdicts: pd.DataFrame, copies: pd.DataFrame, settings:
             changes = changes.rename(columns=lambda name: name.removeprefix("change_").replace("95", "19 in 20"))
             blocks.append(Table(changes.head(_SHOWN).reset_index(), "The features that move least: median change (%)."))
             blocks.append(Table(changes[::-1].head(_SHOWN).reset_index(), "The features that move most."))
-    if "icc_readers" in table:
-        blocks.append(
-            f"Between the cohort's own readers or repeat scans, {table['reproducible'].sum():,} of {len(table):,} "
-            f"features have an ICC above {settings.stable_above:g}; the median is {table['icc_readers'].median():.2f}."
-        )
     groups = copies[copies["variant"] != ORIGINAL].groupby("variant", sort=False)
     made = {
         "copies": groups.size(),
@@ -96,7 +92,9 @@ def _verdicts(table: pd.DataFrame, cases: int, settings: PerturbationSettings) -
     if translated := "translation" in settings.perturbations:
         rules.append(f"A discriminative one has an ICC below {settings.discriminative_below:g} under translation.")
         rules.append("Translation changes no shape, so shape features are judged by stability alone.")
-    word = "robust" if table["robust"].notna().any() else "passing" if translated else "stable"
+    if repeated := "reproducible" in table:
+        rules.append("Whatever fails between the cohort's own readers or repeat scans does not pass.")
+    word = "robust" if table["robust"].notna().any() else "passing" if translated or repeated else "stable"
     blocks: list[Block] = [
         f"Each copy is compared with the original by {_FORMS[settings.icc]}. {' '.join(rules)} These verdicts describe "
         "the whole cohort; a model decides them afresh on the training patients of every fold."
@@ -122,12 +120,16 @@ def _verdicts(table: pd.DataFrame, cases: int, settings: PerturbationSettings) -
 
 def _verdict_chart(table: pd.DataFrame, word: str, settings: PerturbationSettings) -> Chart:
     stable, passes = (table[name].astype(bool) for name in ("stable", "passes"))
-    groups = {"stable only": table[stable & ~passes], "unstable": table[~stable], word: table[passes]}
+    disputed = stable & table["discriminative"].astype(bool) & ~passes
+    groups = {"stable only": table[stable & ~passes & ~disputed], "unstable": table[~stable], word: table[passes]}
+    groups |= {"not reproducible": table[disputed]} if disputed.any() else {}
     series = [
         Series.of(name, rows["icc_translation"], rows["stability"], rows["feature"]) for name, rows in groups.items()
     ]
     x, y = "ICC under translation", "Lowest ICC under small perturbations"
-    about, guides = f"One dot a feature. Those in the shaded corner are {word}.", partial(_draw_thresholds, settings)
+    unless = ", unless readers or repeat scans disagree on them" * bool(disputed.any())
+    about = f"One dot a feature. Those in the shaded corner are {word}{unless}."
+    guides = partial(_draw_thresholds, settings)
     return Chart("Stability against discrimination", x, y, series, about=about, guides=guides)
 
 

@@ -1,5 +1,6 @@
 """The perturbation study: which features survive another contour, and still tell the lesion from its surroundings."""
 
+from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Any, Literal
 
@@ -11,8 +12,11 @@ from robustrad.io.tables.columns import column_named, find_column
 from robustrad.jobs.copies import measure_copies
 from robustrad.jobs.extractors import Extractors
 from robustrad.report.steps.perturbation import perturbation_section, perturbation_summary
+from robustrad.report.steps.repeats import repeats_section, repeats_summary
+from robustrad.robustness.foresight import Foresight
 from robustrad.robustness.perturbation import planned_variants
-from robustrad.robustness.stability import PerturbationTest, movement, reader_agreement
+from robustrad.robustness.repeats import RepeatKind, agrees
+from robustrad.robustness.stability import PerturbationTest, movement
 from robustrad.robustness.variants import CONTOUR_FACTS
 from robustrad.runtime.workers import Workers
 from robustrad.settings.parsing import parse, take
@@ -20,6 +24,7 @@ from robustrad.settings.rings import RingSettings
 from robustrad.settings.robustness import FEWEST_CASES, PerturbationSettings
 from robustrad.settings.sources import FilePath, Labels, OutputPath, Params, TableSource
 from robustrad.settings.study import StudySettings
+from robustrad.stats.icc import Anova
 from robustrad.study.context import Context, Step, Study
 from robustrad.study.copies import (
     copy_results,
@@ -34,9 +39,11 @@ from robustrad.study.measure import cohort_of
 from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
 from robustrad.tables.feature_table import FeatureTable
+from robustrad.tables.repeats import repeats_in
 
 _VERDICTS = ["stable", "discriminative", "robust", "passes"]
 _ALWAYS = ["feature", "icc_erosion", "icc_dilation", "icc_contour", "icc_translation", *_VERDICTS]
+_Compared = dict[RepeatKind, list[tuple[int, pd.DataFrame]]]
 
 
 def perturb(
@@ -87,7 +94,10 @@ class Perturbation(Step[PerturbationSettings]):
         settings, extractors = with_draws(settings, context.study.cohort), extractors_of(context, self.dictionary)
         table = _measured_once(context, extractors)
         reader = _reader_column(table.originals(), settings)
-        verdicts = pd.concat([_judge(part, reader, settings) for part in judged_apart(table)], ignore_index=True)
+        compared: _Compared = defaultdict(list)
+        verdicts = pd.concat(
+            [_judge(part, reader, settings, compared) for part in judged_apart(table)], ignore_index=True
+        )
         verdicts = verdicts.reindex(columns=list(dict.fromkeys([*_ALWAYS, *verdicts])))
         verdicts = verdicts.astype({name: "boolean" for name in _VERDICTS if verdicts[name].isna().any()})
 
@@ -100,6 +110,10 @@ class Perturbation(Step[PerturbationSettings]):
         if cases:
             results.summary.append(perturbation_summary(verdicts, settings))
             results.sections.append(perturbation_section(verdicts, table.rows.loc[:, "variant":"status"], settings))
+        if comparisons := [Foresight.of(kind, parts) for kind, parts in compared.items()]:
+            results.summary += [repeats_summary(found, settings) for found in comparisons]
+            results.sections.append(repeats_section(comparisons, settings))
+            results.metrics[self.name] |= {found.kind: found.metrics() for found in comparisons}
         return results
 
 
@@ -134,7 +148,8 @@ def _reader_column(table: FeatureTable, settings: PerturbationSettings) -> str |
     return column
 
 
-def _judge(part: FeatureTable, reader: str | None, settings: PerturbationSettings) -> pd.DataFrame:
+def _judge(part: FeatureTable, reader: str | None, settings: PerturbationSettings, compared: _Compared) -> pd.DataFrame:
+    """One part's verdicts. Those of its readers and repeat scans are also added to ``compared``."""
     planned = planned_variants(settings)
     copies = stacked_copies(part, planned)
     first_draws = {name: values for (name, draw), values in zip(planned, copies, strict=True) if draw == 1}
@@ -142,10 +157,21 @@ def _judge(part: FeatureTable, reader: str | None, settings: PerturbationSetting
     cases = np.count_nonzero(np.isfinite(copies[0]).any(axis=1))
     if cases < FEWEST_CASES:
         verdicts = verdicts.drop(columns=_VERDICTS, errors="ignore")
-    repeats = part.originals().in_order_of_values()
-    readers = repeats.labels(reader) if reader else None
-    return verdicts.assign(
-        cases=cases,
-        **reader_agreement(repeats.values, pd.factorize(repeats.cases)[0], readers, settings),
-        **movement(copies, [name for name, _ in planned]),
-    )
+    verdicts = verdicts.assign(cases=cases)
+    for kind, repeats in repeats_in(part.originals(), reader).items():
+        if squares := repeats.squares(settings):
+            agreeing = agrees(squares, settings)
+            compared[kind].append((len(set(repeats.cases)), verdicts.assign(real=squares.icc, agrees=agreeing)))
+            verdicts = _with_agreement(verdicts, kind, squares, agreeing)
+    return verdicts.assign(**movement(copies, [name for name, _ in planned]))
+
+
+def _with_agreement(verdicts: pd.DataFrame, kind: RepeatKind, squares: Anova, agreeing: np.ndarray) -> pd.DataFrame:
+    """A feature on which real readers or scans disagree is not robust, whatever the perturbations say."""
+    # Where no scan has two readers, 'readers' are the rows that the column 'reader' tells apart.
+    names = ["readers"] * ("icc_readers" not in verdicts) + ["retest"] * (kind == "retest")
+    ends = dict(zip(("", "_low", "_high"), (squares.icc, *squares.interval), strict=True))
+    columns = {f"icc_{name}{end}": values for name in names for end, values in ends.items()}
+    columns["reproducible"] = verdicts.get("reproducible", True) & agreeing
+    judged = {name: verdicts[name] & (agreeing | ~verdicts["tested"]) for name in verdicts.filter(["robust", "passes"])}
+    return verdicts.assign(**columns, **judged)
