@@ -67,7 +67,7 @@ def test_a_folder_without_the_phantoms_is_refused(tmp_path):
 @pytest.mark.parametrize("written", FILTERED_FEATURES.values(), ids=FILTERED_FEATURES)
 def test_each_test_of_filtered_features_has_one_image(written):
     (image_type,) = written["imageType"]
-    setting = setting_of(image_type, convention="ibsi", **written["setting"], **written["imageType"][image_type])
+    setting = setting_of(image_type, convention="ibsi", **(written["setting"] | written["imageType"][image_type]))
     assert len(list(FILTERS[ImageType[image_type]].names(setting, 3))) == 1
 
 
@@ -190,18 +190,34 @@ def test_one_wanted_image_is_computed_alone_and_is_the_same(image_type):
 def test_nothing_past_the_reach_is_read(image_type):
     image = np.random.default_rng(1).normal(size=(80, 80, 80))
     box, spacing, setting = (slice(38, 41), slice(37, 42), slice(38, 42)), (2, 1, 0.8), EVERY.get(image_type, {})
-    reach = FILTERS[ImageType[image_type]].reach(setting_of(image_type, convention="ibsi", **setting), spacing)
-    near = grow(box, reach, image.shape)
+    setting = setting | {"convention": "ibsi" if image_type in LOCAL else "pyradiomics"}
+    near = grow(box, FILTERS[ImageType[image_type]].reach(setting_of(image_type, **setting), spacing), image.shape)
     assert image[near].size < image.size
-    whole = ibsi(image_type, image, box, spacing=spacing, **setting)
-    close(
-        list(ibsi(image_type, image[near], within(box, near), spacing=spacing, **setting).values()),
-        list(whole.values()),
-    )
+    whole = responses(image_type, image, box, spacing, **setting)
+    close(list(responses(image_type, image[near], within(box, near), spacing, **setting).values()), [*whole.values()])
 
 
-def test_a_periodic_filter_needs_the_whole_image():
-    assert FILTERS[ImageType.Mean].reach(setting_of("Mean", boundary="periodic"), (1, 1, 1)) is None
+@pytest.mark.parametrize(
+    ("image_type", "setting"),
+    [("Mean", {"boundary": "periodic"}), ("Simoncelli", {"convention": "ibsi"}), ("Riesz", {"convention": "ibsi"})],
+)
+def test_some_filters_need_the_whole_image(image_type, setting):
+    assert FILTERS[ImageType[image_type]].reach(setting_of(image_type, **setting), (1, 1, 1)) is None
+
+
+@pytest.mark.parametrize("image_type", EVERY)
+def test_a_box_gets_the_response_of_the_whole_image(image_type):
+    whole = [each[BOX] for each in ibsi(image_type, **EVERY[image_type]).values()]
+    close(list(ibsi(image_type, box=BOX, **EVERY[image_type]).values()), whole)
+
+
+def test_in_a_plane_lh_and_hl_are_pooled_apart():
+    bank, plane = pywt.Wavelet("db3"), NOISE[0]
+    found = ibsi("PooledWavelet", NOISE[:1], dimensions=2, wavelet="db3")
+    for band, (x, y) in {"LH": (bank.dec_lo, bank.dec_hi), "HL": (bank.dec_hi, bank.dec_lo)}.items():
+        kernel = np.mean([np.rot90(np.outer([*y, 0], [*x, 0]), turns) for turns in range(4)], axis=0)
+        close(found[f"pooledwavelet-{band}"][0], ndimage.convolve(plane, kernel))
+    assert not np.allclose(found["pooledwavelet-LH"], found["pooledwavelet-HL"])
 
 
 @pytest.mark.parametrize("image_type", EVERY)

@@ -24,7 +24,7 @@ LAWS_KERNELS = {
 _GABOR_SCALES = ("gaborSigma", "gaborWavelength", "gaborGamma")
 _MOST_GABOR_KERNELS = 1000
 # What each of the IBSI's filters reads, besides 'boundary'.
-_IBSI_KEYS = {
+IBSI_FILTER_KEYS = {
     "Mean": ("meanSize",),
     "LoG": ("sigma", "logCutoff"),
     "Laws": ("lawsKernels", "lawsPooling", "lawsEnergy", "lawsDistance"),
@@ -35,8 +35,8 @@ _IBSI_KEYS = {
     "Riesz": ("rieszOf", "rieszOrders", "level", "sigma", "logCutoff"),
 }
 # What PyRadiomics lacks.
-OUR_IMAGE_TYPES = tuple(name for name in _IBSI_KEYS if name not in ("LoG", "Wavelet"))
-OUR_FILTER_KEYS = {"boundary"}.union(*_IBSI_KEYS.values()) - {"sigma", "wavelet", "level"}
+OUR_IMAGE_TYPES = tuple(name for name in IBSI_FILTER_KEYS if name not in ("LoG", "Wavelet"))
+OUR_FILTER_KEYS = {"boundary"}.union(*IBSI_FILTER_KEYS.values()) - {"sigma", "wavelet", "level"}
 
 
 @dataclass(frozen=True)
@@ -159,11 +159,11 @@ class FilterSettings(Settings):
         if not self.sigma and (image_type == "LoG" or (image_type == "Riesz" and "LoG" in self.rieszOf)):
             raise InputError(f"LoG needs its widths in mm, such as '{image_type}: {{sigma: [1.0, 2.0, 3.0]}}'.")
         # Parameter files from before the IBSI's convention may hold idle keys, and keep working.
-        if image_type not in (_IBSI_KEYS if convention == "ibsi" else ("Mean", "Laws", "Gabor", "Riesz")):
+        if image_type not in (IBSI_FILTER_KEYS if convention == "ibsi" else ("Mean", "Laws", "Gabor", "Riesz")):
             return
-        read = (*_IBSI_KEYS[image_type], "boundary")
+        read = (*IBSI_FILTER_KEYS[image_type], "boundary")
         if idle := [known.name for known in fields(FilterSettings) if known.name in given and known.name not in read]:
-            users = [name for name, keys in _IBSI_KEYS.items() if idle[0] in keys]
+            users = [name for name, keys in IBSI_FILTER_KEYS.items() if idle[0] in keys]
             belongs = f" It belongs to {either(users)}." if users else ""
             raise InputError(f"'{idle[0]}' has no effect on {image_type}, which takes {', '.join(read)}.{belongs}")
 

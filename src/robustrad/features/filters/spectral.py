@@ -1,11 +1,12 @@
 """Filters that are defined by their spectrum: Simoncelli's isotropic wavelet, and the Riesz transform of it or of LoG.
 
-Their kernels never end. With a periodic boundary they take in the whole image, and otherwise the box and a margin.
+Their kernels never end. Under the IBSI's convention, or with a periodic boundary, they take in the whole image;
+otherwise the box and a margin.
 """
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import combinations_with_replacement, groupby
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ from robustrad.features.filters.smoothing import log_kernels, log_scale
 from robustrad.features.filters.view import Responses, View
 from robustrad.settings.catalogue import ImageType
 from robustrad.settings.extraction import ImageSettings
-from robustrad.volume import Box, whole_box, within
+from robustrad.volume import Box, within
 
 _SIMONCELLI_MARGIN = 8
 _LOG_WIDTHS = 10
@@ -64,12 +65,13 @@ def riesz_images(setting: ImageSettings, dimensions: int) -> Images:
     return {f"{ImageType.Riesz}-{order}-{name}": (base, order) for name, base in bases.items() for order in orders}
 
 
-def simoncelli_margin(setting: ImageSettings, spacing: float) -> int:
-    return Base(max(setting.levels)).margin(spacing) + _GROWTH
+def simoncelli_margin(setting: ImageSettings, spacing: float) -> int | None:
+    return None if _takes_whole_image(setting) else Base(max(setting.levels)).margin(spacing) + _GROWTH
 
 
-def riesz_margin(setting: ImageSettings, spacing: float) -> int:
-    return max(base.margin(spacing) for base in _riesz_bases(setting).values()) + _GROWTH
+def riesz_margin(setting: ImageSettings, spacing: float) -> int | None:
+    widest = max(base.margin(spacing) for base in _riesz_bases(setting).values())
+    return None if _takes_whole_image(setting) else widest + _GROWTH
 
 
 def simoncelli(view: View, setting: ImageSettings) -> Responses:
@@ -78,6 +80,10 @@ def simoncelli(view: View, setting: ImageSettings) -> Responses:
 
 def riesz(view: View, setting: ImageSettings) -> Responses:
     return _filtered(view, setting, riesz_images(setting, len(view.axes)))
+
+
+def _takes_whole_image(setting: ImageSettings) -> bool:
+    return setting.boundary == "periodic" or setting.convention == "ibsi"
 
 
 def _riesz_bases(setting: ImageSettings) -> dict[str, Base]:
@@ -103,12 +109,18 @@ def _span(view: View, axes: tuple[int, ...], margins: list[int], setting: ImageS
     """The part of the continued image that is transformed."""
     from scipy.fft import next_fast_len
 
-    if setting.boundary == "periodic":
-        return tuple((whole_box(view.array.shape) if axis in axes else view.box)[axis] for axis in range(3))
-    for axis, size in enumerate(shape_of(view.box)):
-        while margins[axis] and next_fast_len(length := size + 2 * margins[axis]) != length:
-            margins[axis] += 1
-    return widen(view.box, margins)
+    if not _takes_whole_image(setting):
+        for axis, size in enumerate(shape_of(view.box)):
+            while margins[axis] and next_fast_len(length := size + 2 * margins[axis]) != length:
+                margins[axis] += 1
+        return widen(view.box, margins)
+    span = list(view.box)
+    for axis in axes:
+        size, extra = view.array.shape[axis], 0
+        if margins[axis] and setting.boundary != "periodic":
+            extra = next_fast_len(size + 2 * margins[axis], real=axis == axes[-1]) - size
+        span[axis] = slice(-(extra // 2), size + extra - extra // 2)
+    return tuple(span)
 
 
 def _transformed(
@@ -118,7 +130,7 @@ def _transformed(
 
     axes, shape, box = filtered_axes(view, setting), shape_of(span), within(view.box, span)
     if base.level:
-        gain = _simoncelli_gain(shape, axes, base.level, setting.boundary == "periodic")
+        gain = _simoncelli_gain(shape, axes, base.level, view.array.shape if _takes_whole_image(setting) else None)
     else:
         gain = _log_gain(view, shape, axes, base.sigma, setting.logCutoff)
     spectrum = fft.rfft(surroundings(view.array, span, setting.boundary), axis=axes[-1])
@@ -142,16 +154,28 @@ def _along(axis: int, values: np.ndarray) -> np.ndarray:
     return values.reshape([-1 if each == axis else 1 for each in range(3)])
 
 
-def _simoncelli_gain(shape: tuple[int, ...], axes: tuple[int, ...], level: int, periodic: bool) -> np.ndarray:
-    """The filter on a real FFT's grid, up to the last frequency that it passes.
+def _frequencies(length: int, image_size: int | None) -> np.ndarray:
+    """Where Simoncelli's filter is sampled for an FFT of this length, as shares of Nyquist's frequency.
 
-    The IBSI's periodic reference maps sample it at frequencies spread evenly from minus to plus Nyquist. That grid
-    depends on the image's size and is not quite symmetric, so the other boundaries use the FFT's own frequencies.
+    The IBSI's references spread an image's frequencies evenly from minus to plus Nyquist, which stretches the filter
+    by the image's size, and shifts it if that is even. Without a size, these are the FFT's own frequencies.
     """
+    exact = 2 * np.fft.fftfreq(length)
+    if image_size is None or image_size == 1:
+        return exact
+    return (np.rint(exact * length) * image_size / length + (image_size % 2 == 0)) / (image_size - 1)
+
+
+@lru_cache(maxsize=1)
+def _simoncelli_gain(
+    shape: tuple[int, ...], axes: tuple[int, ...], level: int, image_shape: tuple[int, ...] | None
+) -> np.ndarray:
+    """The filter on a real FFT's grid, up to the last frequency that it passes."""
     squares = [
-        4**level
-        * (np.fft.ifftshift(np.linspace(-1, 1, size)) if periodic and size > 1 else 2 * np.fft.fftfreq(size)) ** 2
-        for size in (shape[axis] if axis in axes else 1 for axis in range(3))
+        4**level * _frequencies(shape[axis], image_shape[axis] if image_shape else None) ** 2
+        if axis in axes
+        else np.zeros(1)
+        for axis in range(3)
     ]
     bins = [np.arange(len(square)) for square in squares]
     half, last = bins[axes[-1]][: shape[axes[-1]] // 2 + 1], squares[axes[-1]]
@@ -168,7 +192,7 @@ def _simoncelli_gain(shape: tuple[int, ...], axes: tuple[int, ...], level: int, 
             result = result.take(distinct[axis][1], axis)
         return result
 
-    return (gain(1) + gain(-1)) / 2 if periodic else gain(1)
+    return (gain(1) + gain(-1)) / 2 if image_shape else gain(1)
 
 
 def _log_gain(view: View, shape: tuple[int, ...], axes: tuple[int, ...], sigma: float, cutoff: float) -> np.ndarray:

@@ -33,16 +33,25 @@ def upright_images(setting: ImageSettings, dimensions: int) -> dict[str, tuple[i
     if setting.start_level:
         raise InputError("The IBSI's Wavelet has no start_level. List the levels that you want, such as 'level: [2]'.")
     levels = range(1, setting.level + 1) if isinstance(setting.level, int) else setting.level
-    bands = chosen_bands(setting, count) or list(map("".join, product("LH", repeat=count)))
+    bands = chosen_bands(setting, count) or _all_bands(count)
     return {band_name(ImageType.Wavelet, level, band): (level, band) for level in levels for band in bands}
 
 
 def pooled_images(setting: ImageSettings, dimensions: int) -> dict[str, tuple[int, str]]:
-    """Each image's level and band. Pooled bands differ only in how many of their axes are high."""
+    """Each image's level, and its band's letters in the order of the array's axes."""
     count = _checked_axes(setting, dimensions)
-    highs = [band.count("H") for band in chosen_bands(setting, count)] or range(count + 1)
-    bands = ["L" * (count - high) + "H" * high for high in highs]
-    return {band_name(ImageType.PooledWavelet, *image): image for image in product(setting.levels, bands)}
+    bands = chosen_bands(setting, count)
+    if count == 2 and setting.convention == "ibsi":
+        # In a plane, LH and HL are mirror images, which no rotation turns into each other.
+        letters = {band: band[::-1] for band in bands or _all_bands(count)}
+    else:
+        letters = {
+            pooled: pooled for pooled in ("".join(sorted(band, reverse=True)) for band in bands or _all_bands(count))
+        }
+    return {
+        band_name(ImageType.PooledWavelet, level, band): (level, letters[band])
+        for level, band in product(setting.levels, letters)
+    }
 
 
 def wavelet_margin(setting: ImageSettings, spacing: float) -> int:
@@ -68,6 +77,10 @@ def _checked_axes(setting: ImageSettings, dimensions: int) -> int:
     count = axis_count(setting, dimensions)
     require_short((len(wavelet_kernels(setting.wavelet)[0]) - 1) * (2 ** max(setting.levels) - 1) + 1, count)
     return count
+
+
+def _all_bands(count: int) -> tuple[str, ...]:
+    return tuple(map("".join, product("LH", repeat=count)))
 
 
 def _reach(wavelet: str, level: int) -> int:

@@ -36,7 +36,7 @@ _IMAGES: dict[FeatureSet, Callable[[str], bool]] = {
     "original+wavelet": _of_kind(ImageType.Original, ImageType.Wavelet),
     "original+log": _of_kind(ImageType.Original, ImageType.LoG),
     "wavelet": _of_kind(ImageType.Wavelet),
-    "non-wavelet": lambda image: bool(image) and not _wavelet_or_patch(image),
+    "non-wavelet": lambda image: bool(image) and not _wavelet_or_patch(image) and ImageType.Simoncelli not in image,
     "averaged-wavelet": lambda image: (
         image_kind(image) == AVERAGED or (image_kind(image) == ImageType.Wavelet and image[-3:] in ("LLL", "HHH"))
     ),

@@ -101,8 +101,9 @@ def _phase_2(dimensions: int) -> list[Section]:
         {"Gabor": _gabor(5, 2, 1.5, step=22.5)},
         {"PooledWavelet": _band("db3", 1, "LLH"[-dimensions:])},
         {"PooledWavelet": _band("db3", 2, "HHH"[-dimensions:])},
-        {"Simoncelli": {"level": 1}},
-        {"Simoncelli": {"level": 2}},
+        # These reference values come from a transform of the image as it is, without padding.
+        {"Simoncelli": {"level": 1} | _PERIODIC},
+        {"Simoncelli": {"level": 2} | _PERIODIC},
     ]
 
 
