@@ -38,7 +38,7 @@ def test_only_the_features_asked_for_are_computed(monkeypatch):
     array, mask = lesion()
     everything = values(array, mask, FILTERS)
     wanted = ["original_shape_Sphericity", "wavelet-HLH_glcm_Contrast", "lbp-3D-k_firstorder_Mean"]
-    for unneeded in ("families.glszm.zones", "sample.neighbourhoods"):
+    for unneeded in ("sample.zones", "sample.neighbourhoods"):
         monkeypatch.setattr(f"robustrad.features.{unneeded}", None)
 
     found = extractor(FILTERS, only=wanted).extract(volume(array), mask)
@@ -181,7 +181,7 @@ def test_floating_point_makes_features_independent_of_the_stored_type():
 def test_compiling_is_announced_once_and_only_when_it_happens(monkeypatch):
     said = []
     kernels = [numba.njit(lambda: 1), numba.njit(lambda: 2)]
-    monkeypatch.setattr(compiling, "_rehearse", lambda: [kernel() for kernel in kernels])
+    monkeypatch.setattr(compiling, "_rehearse", lambda convention: [kernel() for kernel in kernels])
     for _ in range(2):
         compiling.ensure_compiled(lambda: said.append("compiling"))
     assert said == ["compiling"]

@@ -13,9 +13,9 @@ from skimage.measure import marching_cubes
 from robustrad.features.extractor import Extractor
 from robustrad.features.families import shape
 from robustrad.features.families.glcm import glcm_features
-from robustrad.features.families.glszm import zones
 from robustrad.features.region import Region
 from robustrad.features.texture.lattice import Lattice
+from robustrad.features.texture.zones import zones
 from robustrad.settings.catalogue import FAMILIES
 from robustrad.settings.parameters import parse_parameters
 from robustrad.volume import Volume
@@ -89,7 +89,7 @@ def test_zones_are_the_connected_components_of_each_label(seed, count, across):
         for size in np.bincount(ndimage.label(labels == label, touching)[0].ravel())[1:]
     ]
     lattice = Lattice(labels > 0)
-    found = zones(lattice.spread(labels[labels > 0]), lattice, across)
+    found = zones(lattice.spread(labels[labels > 0]), lattice, across)[:2]
     assert sorted(zip(*found, strict=True)) == sorted(expected)
 
 
@@ -113,7 +113,7 @@ def test_diameters_from_hulls_equal_those_from_all_vertices(seed):
     distances = pdist(vertices * spacing)
 
     names = FAMILIES["shape"].names
-    found = dict(zip(names, shape.compute(mask, tuple(spacing), frozenset(names)), strict=True))
+    found = dict(zip(names, shape.compute(Outline(mask, tuple(spacing)), frozenset(names)), strict=False))
 
     assert found["Maximum3DDiameter"] == pytest.approx(distances.max())
     for axis, plane in enumerate(["Slice", "Column", "Row"]):

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from robustrad.errors import InputError
-from robustrad.settings.catalogue import FEATURES, IMAGE_TYPES
+from robustrad.settings.catalogue import CONVENTIONS, IMAGE_TYPES
 from robustrad.settings.extraction import ImageSettings
 from robustrad.settings.schema import Option
 from robustrad.settings.study import StudySettings
@@ -32,7 +32,7 @@ FAMILIES = Option(
     "Feature families",
     "Shape, intensity statistics (firstorder) and five kinds of texture. With none ticked, all are measured.",
     (),
-    choices=tuple(FEATURES),
+    choices=tuple({name: None for families in CONVENTIONS.values() for name in families}),
     many=True,
     basic=False,
 )

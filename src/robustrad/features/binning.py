@@ -30,11 +30,14 @@ def discretise(
     needed = setting.binCount or (high - low) / setting.binWidth + 1
     if needed > HIGHEST_LEVEL:
         raise _too_many(needed, HIGHEST_LEVEL, name)
-    if setting.binCount:
+    if setting.binCount and setting.is_ibsi:
+        # Dividing last puts a value that lies exactly on an edge into the upper bin.
+        edges = low + ((high - low) or 1.0) * np.arange(setting.binCount + 1) / setting.binCount
+    elif setting.binCount:
         edges = np.linspace(*((low, high) if low < high else (low - 0.5, high + 0.5)), setting.binCount + 1)
         edges = edges.astype(np.float32).astype(np.float64) if single else edges
     else:
-        start = low if setting.binMinimum is not None else low - low % setting.binWidth
+        start = low if setting.binMinimum is not None or setting.is_ibsi else low - low % setting.binWidth
         edges = np.arange(start, high + 2 * setting.binWidth, setting.binWidth)
     levels = GreyLevels(*_digitise(values, edges))
     if len(levels.present) > MOST_LEVELS:

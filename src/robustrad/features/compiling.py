@@ -7,14 +7,14 @@ import numpy as np
 from numba.core import event
 
 from robustrad.features.extractor import Extractor
-from robustrad.settings.extraction import ImageSettings, Parameters
+from robustrad.settings.extraction import Convention, ImageSettings, Parameters
 from robustrad.volume import Volume
 
 
-def ensure_compiled(announce: Callable[[], None]) -> None:
-    """Compiles the commonest kernels, calling ``announce`` first unless numba finds them in its cache."""
+def ensure_compiled(announce: Callable[[], None], convention: Convention = "pyradiomics") -> None:
+    """Compiles a convention's commonest kernels, calling ``announce`` first unless numba finds them in its cache."""
     with event.install_listener("numba:compile", _FirstCompilation(announce)):
-        _rehearse()
+        _rehearse(convention)
 
 
 class _FirstCompilation(event.Listener):
@@ -30,9 +30,11 @@ class _FirstCompilation(event.Listener):
 
 
 @cache
-def _rehearse() -> None:
-    filters: dict[str, dict] = {"Wavelet": {}, "LoG": {"sigma": (1.0,)}}
-    extractor = Extractor(Parameters(ImageSettings(resampledPixelSpacing=(1.0, 1.0, 1.0)), filters))
+def _rehearse(convention: Convention) -> None:
+    filters: dict[str, dict] = {"Original": {}} if convention == "ibsi" else {"Wavelet": {}, "LoG": {"sigma": (1.0,)}}
+    extractor = Extractor(
+        Parameters(ImageSettings(convention=convention, resampledPixelSpacing=(1.0, 1.0, 1.0)), filters)
+    )
     for dtype in (np.int16, np.float32):
         array: np.ndarray = (np.arange(256) % 7 * 20).astype(dtype).reshape(4, 8, 8)
         extractor.extract(Volume(array, (1.0, 1.0, 3.0), (0.0, 0.0, 0.0), tuple(np.eye(3).flat)), array > 0)

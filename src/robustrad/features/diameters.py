@@ -8,8 +8,11 @@ from numba import uint64
 from robustrad.kernel import kernel
 
 
-def diameters(padded: np.ndarray, spacing: np.ndarray) -> list[float]:
-    """The largest distance within a plane across z, y and x, and then in space. The mask has an empty border."""
+def diameters(padded: np.ndarray, spacing: np.ndarray) -> tuple[list[float], np.ndarray]:
+    """The largest distance within a plane across z, y and x, and then in space. The mask has an empty border.
+
+    Also gives the points, in mm, among which the corners of the surface's convex hull are.
+    """
     vertices = _vertices(padded)
     found, corners = [], np.ones(len(vertices), bool)
     for axis in range(3):
@@ -18,7 +21,8 @@ def diameters(padded: np.ndarray, spacing: np.ndarray) -> list[float]:
         found.append(distance)
         corners &= on_hull
     # A corner of the hull in space is a corner in each of the three planes through it.
-    return [*found, _largest_distance(np.ascontiguousarray((vertices[corners] * (spacing / 2)).T), int(corners.sum()))]
+    points = vertices[corners] * (spacing / 2)
+    return [*found, _largest_distance(np.ascontiguousarray(points.T), len(points))], points
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,10 +11,11 @@ from robustrad.features.columns import FilterColumns, list_columns
 from robustrad.features.filters.registry import FILTERS
 from robustrad.features.filters.view import Responses, View
 from robustrad.features.lesion import Features, Lesion, slice_axis
+from robustrad.features.peaks import sphere_reach
 from robustrad.features.region import Region, Room, prepare, window_of
-from robustrad.features.resampling import as_3d
+from robustrad.features.resampling import as_3d, target_spacing
 from robustrad.settings.extraction import Parameters
-from robustrad.volume import Box, Volume, bounding_box, within
+from robustrad.volume import Box, Volume, bounding_box, grow, whole_box, within
 
 __all__ = ["Extractor", "Features"]
 
@@ -30,6 +32,10 @@ class Extractor:
         self.parameters, self.dimensions = parameters, dimensions
         self._columns = list_columns(parameters, dimensions, None if only is None else frozenset(only))
         self.columns = self._columns.names
+        self.looks_around = self._columns.has_peaks or set(parameters.imageType) != {"Original"}
+        """Whether voxels outside a mask bear on its features."""
+        setting = parameters.setting
+        self._preparation = replace(setting, padDistance=0) if setting.is_ibsi else setting
 
     def extract(self, image: Volume, mask: np.ndarray) -> Features:
         """The features of a Boolean mask on the image's grid. Raises InputError if nothing can be measured."""
@@ -44,7 +50,20 @@ class Extractor:
         """Correct and resample, with ``room`` more mm around the lesion for masks that will grow or move."""
         if mask.ndim != self.dimensions:
             raise InputError(f"This image is {mask.ndim}D, but the features were chosen for {self.dimensions}D images.")
-        return prepare(image, mask, self.parameters.setting, room)
+        if self._columns.has_peaks or self._preparation.is_ibsi:
+            resampled = target_spacing(image, whole_box(mask.shape), self._preparation)
+            room = tuple(self.margins(image.spacing[::-1] if resampled is None else tuple(resampled[::-1])) + room)
+        return prepare(image, mask, self._preparation, room)
+
+    def margins(self, spacing: tuple[float, ...]) -> np.ndarray:
+        """The mm around a lesion that are kept beyond ``padDistance``, by (z, y, x); infinite for the whole image.
+
+        The IBSI filters whole images, so under its convention this is as far as any filter looks.
+        """
+        voxels = np.zeros(len(spacing))
+        for step in self._columns.filters if self._preparation.is_ibsi else ():
+            voxels = np.maximum(voxels, FILTERS[step.image_type].reach(step.setting, spacing) or np.inf)
+        return (voxels + (sphere_reach(spacing) if self._columns.has_peaks else 0)) * spacing
 
     def measure(self, region: Region, masks: Sequence[np.ndarray] | None = None) -> list[Features]:
         """The features of each mask on the region's grid, as if each were extracted alone; NaN for an unusable one."""
@@ -79,6 +98,8 @@ class Extractor:
                     slice(min(side.start for side in sides), max(side.stop for side in sides))
                     for sides in zip(*(lesion.box for lesion in group), strict=True)
                 )
+                if self._columns.has_peaks and self._preparation.is_ibsi:
+                    box = grow(box, sphere_reach(region.image.spacing[::-1]), region.mask.shape)
                 for name, response in filter_responses(step, region.image, group[0].window, box):
                     for lesion in group:
                         lesion.add(name, response, box, step)

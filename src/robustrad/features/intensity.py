@@ -38,9 +38,14 @@ def correct(image: Volume, mask: np.ndarray, setting: PreparationSettings, box: 
     if setting.biasCorrection:
         image = _without_bias(image)
     part = image.crop(box)
-    if setting.floatingPoint:
+    if setting.floatingPoint or setting.roundIntensities or setting.is_ibsi:
         part = part.with_array(part.array.astype(np.float64, copy=False))
     return part.with_array(_z_scores(part.array, image.array, mask, setting)) if setting.normalize else part
+
+
+def rounded(image: Volume, setting: PreparationSettings) -> Volume:
+    """The prepared image, with whole numbers if the settings ask for them."""
+    return image.with_array(np.rint(image.array)) if setting.roundIntensities else image
 
 
 def _foreground(array: np.ndarray) -> np.ndarray:

@@ -2,19 +2,23 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from robustrad.errors import InputError
-from robustrad.features.columns import Columns, FilterColumns
+from robustrad.features.columns import Columns, FamilyColumns, FilterColumns
+from robustrad.features.neighbours import Neighbours
+from robustrad.features.outline import Outline
 from robustrad.features.region import Region, checked_box, require_extent, resegment, window_of
 from robustrad.features.resampling import as_3d
-from robustrad.features.sample import Neighbours, Sample
+from robustrad.features.sample import Sample, Surroundings
 from robustrad.features.texture.lattice import Lattice
-from robustrad.settings.catalogue import FAMILIES
+from robustrad.settings.catalogue import ImageType
 from robustrad.settings.extraction import ImageSettings
+from robustrad.settings.ibsi import Aggregation
 from robustrad.volume import Box, Volume, bounding_box, within
 
 _NORMALS = {"sagittal": 0, "coronal": 1, "axial": 2}
@@ -37,10 +41,10 @@ class Features:
 def slice_axis(image: Volume, setting: ImageSettings) -> int:
     """The axis across the slices that force2D works in, of the image as a 3D array."""
     plane, dimensions = setting.force2Ddimension, image.array.ndim
+    if dimensions == 2 and (setting.is_ibsi or not isinstance(plane, int)):
+        return 0
     if isinstance(plane, int):
         return (plane + 3 - dimensions) % 3
-    if dimensions == 2:
-        return 0
     if plane == "acquisition":
         # Pixels are square in the plane of acquisition, and its slices may be thicker or thinner than they are.
         x, y, z = np.log(image.spacing)
@@ -77,14 +81,18 @@ class Lesion:
         if not math.isfinite(sample.high - sample.low):
             self._remarks["No values, since the filter is undefined where the scan is flat"].append(name)
             return
+        # The window may hide part of the unfiltered image that the peaks need.
+        unfiltered = step.image_type is ImageType.Original
+        seen, inside = (self._region.image.array, self.box) if unfiltered else (response, within(self.box, box))
+        sample.surroundings = Surroundings(seen, inside, self._drawn, unfiltered)
         try:
-            values = np.concatenate([np.asarray(each.compute(sample, each.wanted))[each.places] for each in families])
+            values = np.concatenate([self._measure(sample, family)[family.places] for family in families])
         except InputError as error:
             self.refusal = error
             return
         self._values[families[0].columns.start : families[-1].columns.stop] = values
         if math.isnan(np.add.reduce(values)):
-            self._remarks["Some values are undefined, since too few voxels are neighbours"].append(name)
+            self._explain_gaps(name, families)
         if "grey" in vars(sample):  # Some family asked for grey levels.
             self._levels[name] = int(sample.grey.present[-1] - sample.grey.present[0]) + 1
             if self._levels[name] == 1:
@@ -96,33 +104,55 @@ class Lesion:
         notes = tuple(f"{remark}: {', '.join(names)}." for remark, names in self._remarks.items())
         return Features(self._values, self._region.notes + notes, self._levels, self._columns.names)
 
+    def _measure(self, sample: Sample, family: FamilyColumns) -> np.ndarray:
+        """A family's values, with its matrices combined as its aggregation says."""
+        if not (how := family.aggregation):
+            return np.asarray(family.compute(sample, family.wanted))
+        parts = sample.parts(self._neighbours(sample.setting, how), how.by_slice)
+        if len(parts) == 1:
+            return np.asarray(family.compute(parts[0], family.wanted))
+        values = np.array([family.compute(part, family.wanted) for part in parts])
+        # Every matrix counts once, and a thin slice may lack pairs in some directions or in all.
+        weights = np.isfinite(values[:, 0]).astype(float)
+        if family.name == "glcm" and not how.merged:
+            weights *= [np.count_nonzero(part.pairs.any(axis=(1, 2))) for part in parts]
+        return weights[weights > 0] @ values[weights > 0] / weights.sum() if weights.any() else values[0]
+
+    def _explain_gaps(self, name: str, families: Iterable[FamilyColumns]) -> None:
+        causes = (each.family.undefined for each in families if np.isnan(self._values[each.columns]).any())
+        for cause in dict.fromkeys(causes):
+            self._remarks[f"Some values are undefined, since {cause}"].append(name)
+
     def _outline(self, mask: np.ndarray, setting: ImageSettings) -> None:
         region, drawn = self._region, checked_box(mask)
         self.window = (mask is region.mask and region.window) or window_of(drawn, mask.shape, setting)
         self.box, shaped = drawn, mask[drawn]
         require_extent(shaped, setting)
-        measured = shaped
-        if setting.resegmentRange:
-            measured = resegment(region.image.array[drawn], shaped, setting.resegmentRange, setting.resegmentMode)
+        measured = resegment(region.image.array[drawn], shaped, setting)
+        if measured is not shaped:
             inner = bounding_box(measured)
-            self.box = tuple(slice(a.start + b.start, a.start + b.stop) for a, b in zip(drawn, inner, strict=True))
+            require_extent(measured[inner], setting)
             # PyRadiomics cuts the drawn shape to the box of what remains.
-            measured, shaped = measured[inner], (measured if setting.resegmentShape else shaped)[inner]
-            require_extent(measured, setting)
+            if setting.resegmentShape or not setting.is_ibsi:
+                self.box = tuple(slice(a.start + b.start, a.start + b.stop) for a, b in zip(drawn, inner, strict=True))
+                measured, shaped = measured[inner], (measured if setting.resegmentShape else shaped)[inner]
         reach = max((max(step.setting.distances) for step in self._columns.filters), default=1)
         self.measured, self._lattice = measured, Lattice(as_3d(measured), reach)
-        self._add_shape(as_3d(shaped), setting)
+        self._drawn = Outline(as_3d(shaped), self._spacing)
+        self._add_shape(setting)
 
-    def _add_shape(self, mask: np.ndarray, setting: ImageSettings) -> None:
+    def _add_shape(self, setting: ImageSettings) -> None:
         for name, family in self._columns.shapes.items():
-            outline, spacing = mask, self._spacing
-            if FAMILIES[name].outline == 2:
+            outline, mask, spacing = self._drawn, self._drawn.mask, self._spacing
+            if family.family.outline == 2:
                 across = slice_axis(self._region.image, setting) if len(self.box) == 3 else 0
                 if mask.shape[across] > 1:
                     self._remarks["No values for a region of several slices; leave out of featureClass"].append(name)
                     continue
-                outline, spacing = mask.squeeze(across), spacing[:across] + spacing[across + 1 :]
-            self._values[family.columns] = np.take(family.compute(outline, spacing, family.wanted), family.places)
+                outline = Outline(mask.squeeze(across)[None], (1.0, *spacing[:across], *spacing[across + 1 :]))
+            self._values[family.columns] = values = np.take(family.compute(outline, family.wanted), family.places)
+            if math.isnan(np.add.reduce(values)):
+                self._explain_gaps(name, [family])
 
     def _places_in(self, box: Box) -> np.ndarray:
         """The lesion's voxels as flat indices into the box."""
@@ -132,9 +162,10 @@ class Lesion:
             self._places = box, np.flatnonzero(mask)
         return self._places[1]
 
-    def _neighbours(self, setting: ImageSettings) -> Neighbours:
-        key = (setting.distances, setting.weightingNorm, setting.force2D, setting.force2Ddimension)
+    def _neighbours(self, setting: ImageSettings, how: Aggregation | None = None) -> Neighbours:
+        in_slices, merged = (how.in_slices, how.merged) if how else (setting.force2D, False)
+        key = (setting.distances, setting.weightingNorm, in_slices, setting.force2Ddimension, merged)
         if key not in self._by_setting:
-            across = slice_axis(self._region.image, setting) if setting.force2D else None
-            self._by_setting[key] = Neighbours(self._lattice, self._spacing, setting, across)
+            across = slice_axis(self._region.image, setting) if in_slices else None
+            self._by_setting[key] = Neighbours(self._lattice, self._spacing, setting, across, merged)
         return self._by_setting[key]

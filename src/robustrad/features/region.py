@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from robustrad.errors import InputError
-from robustrad.features.intensity import correct, fill_gaps
+from robustrad.features.grid import resample_centred
+from robustrad.features.intensity import correct, fill_gaps, rounded
 from robustrad.features.resampling import resample, target_spacing
 from robustrad.settings.extraction import PreparationSettings
 from robustrad.volume import Box, Volume, bounding_box, grow, within
@@ -35,19 +36,25 @@ def prepare(image: Volume, mask: np.ndarray, setting: PreparationSettings, room:
     image, notes = fill_gaps(image, mask)
     extra = np.zeros(mask.ndim) + room
     spacing = target_spacing(image, box, setting)
-    if spacing is not None and (abs(image.spacing - spacing) > 1e-8 + 1e-5 * spacing).any():
-        new_image, new_mask, window = resample(image, mask, box, spacing, setting, extra)
-        if not new_mask.any():
-            raise InputError("The region vanishes at this voxel size. Choose a smaller resampledPixelSpacing.")
-        return Region(new_image, new_mask, window, notes)
-    window = window_of(box, mask.shape, setting)
-    kept = grow(window, tuple(np.ceil(extra / image.spacing[::-1]).astype(int).tolist()), mask.shape)
-    return Region(correct(image, mask, setting, kept), mask[kept], within(window, kept), notes)
+    window = None
+    if spacing is None or (abs(image.spacing - spacing) <= 1e-8 + 1e-5 * spacing).all():
+        seen = grow(box, setting.padDistance, mask.shape) if setting.is_ibsi else window_of(box, mask.shape, setting)
+        margins = np.ceil(np.minimum(extra / image.spacing[::-1] - 1e-9, mask.shape)).astype(int)
+        kept = grow(seen, tuple(margins.tolist()), mask.shape)
+        image, mask = correct(image, mask, setting, kept), mask[kept]
+        window = None if setting.is_ibsi else within(seen, kept)
+    elif setting.is_ibsi:
+        image, mask = resample_centred(image, mask, box, spacing, setting, extra + setting.padDistance * spacing[::-1])
+    else:
+        image, mask, window = resample(image, mask, box, spacing, setting, extra)
+    if spacing is not None and not mask.any():
+        raise InputError("The region vanishes at this voxel size. Choose a smaller resampledPixelSpacing.")
+    return Region(rounded(image, setting), mask, window, notes)
 
 
 def window_of(box: Box, shape: tuple[int, ...], setting: PreparationSettings) -> Box:
-    """What filters see of an image that needs no resampling: all of it, unless the settings crop it."""
-    crops = setting.preCrop or (setting.resampledPixelSpacing and setting.interpolator)
+    """What filters see of an image that needs no resampling: all of it, unless PyRadiomics would crop it."""
+    crops = not setting.is_ibsi and (setting.preCrop or (setting.resampledPixelSpacing and setting.interpolator))
     return grow(box, setting.padDistance if crops else max(shape), shape)
 
 
@@ -73,8 +80,16 @@ def require_extent(mask: np.ndarray, setting: PreparationSettings) -> None:
         )
 
 
-def resegment(values: np.ndarray, mask: np.ndarray, limits: tuple[float, ...], mode: str) -> np.ndarray:
-    """The voxels of the mask whose values lie within the limits."""
+def resegment(values: np.ndarray, mask: np.ndarray, setting: PreparationSettings) -> np.ndarray:
+    """The voxels of the mask whose values lie within the range, and are then no outliers among those."""
+    if setting.resegmentRange:
+        mask = _within_limits(values, mask, setting.resegmentRange, setting.resegmentMode, "resegmentRange")
+    if deviations := setting.resegmentOutliers:
+        mask = _within_limits(values, mask, (-deviations, deviations), "sigma", "resegmentOutliers")
+    return mask
+
+
+def _within_limits(values: np.ndarray, mask: np.ndarray, limits: tuple[float, ...], mode: str, key: str) -> np.ndarray:
     inside = values[mask]
     offset, unit = 0.0, 1.0
     if mode == "relative":
@@ -84,9 +99,7 @@ def resegment(values: np.ndarray, mask: np.ndarray, limits: tuple[float, ...], m
     low, high, *_ = (*(offset + unit * limit for limit in sorted(limits)), np.inf)
     kept = mask & (values >= low) & (values <= high)
     if np.count_nonzero(kept) < 2:
-        raise InputError(
-            f"resegmentRange leaves under two voxels: the region runs from {inside.min():g} to {inside.max():g}."
-        )
+        raise InputError(f"{key} leaves under two voxels: the region runs from {inside.min():g} to {inside.max():g}.")
     return kept
 
 

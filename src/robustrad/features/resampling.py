@@ -16,7 +16,7 @@ from robustrad.features import spline
 from robustrad.features.intensity import correct
 from robustrad.kernel import exact_kernel
 from robustrad.settings.extraction import PreparationSettings
-from robustrad.volume import Box, Volume, grow, within
+from robustrad.volume import Box, Volume, grow, whole_box, within
 
 MOST_VOXELS = 300_000_000
 
@@ -43,13 +43,17 @@ class _Grid:
 
 
 def target_spacing(image: Volume, box: Box, setting: PreparationSettings) -> np.ndarray | None:
-    """The (x, y, z) voxel size to resample to, or None without resampling. A one-voxel-thick axis keeps its size."""
+    """The (x, y, z) voxel size to resample to, or None without resampling.
+
+    An axis keeps its size where the mask's box is one voxel thick; under the IBSI's convention, where the image is.
+    """
     if setting.resampledPixelSpacing is None or setting.interpolator is None:
         return None
     if len(setting.resampledPixelSpacing) < len(box):
         raise InputError(
             "resampledPixelSpacing has two sizes, but the image is 3D. Give three, with 0 to keep an axis."
         )
+    box = whole_box(image.array.shape) if setting.is_ibsi else box
     return np.array(
         [
             wanted if wanted and side.stop - side.start > 1 else native
@@ -73,11 +77,7 @@ def resample(
     high = np.minimum(np.ceil(sides[1] * ratio + setting.padDistance) + 1, size)
     extra = np.ceil(room[::-1] / spacing)
     first, stop = np.maximum(low - extra, 0) - low, np.minimum(high + extra, size) - low
-    if (stop - first).prod() > MOST_VOXELS:
-        raise InputError(
-            f"The region would have {(stop - first).prod():,.0f} voxels after resampling; the limit is "
-            f"{MOST_VOXELS:,}. Choose a larger resampledPixelSpacing."
-        )
+    require_few_voxels((stop - first).prod())
     origin = (image.axes * (0.5 * (spacing - old) / old + low / ratio)).cumsum(axis=1)[:, -1] + image.origin
     window = Volume(mask, tuple(spacing.tolist()), tuple(origin.tolist()), image.direction)
     grid = _locate(image, window, first, stop, high[0] - low[0])
@@ -95,6 +95,14 @@ def resample(
         )
     inner = tuple(slice(int(start), int(end)) for start, end in zip(-first, high - low - first, strict=True))
     return new.with_array(values.reshape(shape)), new.array, inner[::-1]
+
+
+def require_few_voxels(count: float) -> None:
+    if count > MOST_VOXELS:
+        raise InputError(
+            f"The region would have {count:,.0f} voxels after resampling; the limit is "
+            f"{MOST_VOXELS:,}. Choose a larger resampledPixelSpacing."
+        )
 
 
 def as_3d(array: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from robustrad.jobs.rings import for_row
 from robustrad.runtime import cache
 from robustrad.runtime.progress import announce
 from robustrad.runtime.tasks import Failure, attempt
-from robustrad.settings.extraction import Extraction
+from robustrad.settings.extraction import Convention, Extraction
 
 _SAMPLED_VOXELS = 100_000
 
@@ -101,6 +101,8 @@ def scan_digest(voxels: np.ndarray) -> str:
     return blake2b(sample.data, digest_size=8, person=str(voxels.shape).encode()[:16]).hexdigest()
 
 
-def compile_engine() -> None:
+def compile_engine(convention: Convention = "pyradiomics") -> None:
     """Compile once, before workers would each do it."""
-    ensure_compiled(lambda: announce("Compiling the feature engine. This happens once and takes under half a minute."))
+    ensure_compiled(
+        lambda: announce("Compiling the feature engine. This happens once and takes under half a minute."), convention
+    )

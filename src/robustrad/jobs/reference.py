@@ -27,6 +27,7 @@ INTERPRETER_VARIABLE = "ROBUSTRAD_PYRADIOMICS_PYTHON"
 
 # Steps that PyRadiomics lacks are done here first; the mask arrives as label 1.
 _OUR_STEPS = ("minimumIslandSize", "denoiseSigma", "biasCorrection", "floatingPoint")
+_LACKING = ("convention", "roundIntensities", "resegmentOutliers")
 _NORMALISATION = ("normalize", "normalizeRegion", "normalizeScale", "removeOutliers")
 _NOT_PASSED = ("label", "label_channel", "suv", *OUR_FILTER_KEYS)
 
@@ -35,6 +36,10 @@ class PyRadiomicsExtractor:
     """Has the columns of an Extractor, and fills them with PyRadiomics's values."""
 
     def __init__(self, parameters: Parameters, dimensions: int = 3) -> None:
+        if ours := [key for key in _LACKING if getattr(parameters.setting, key) != getattr(PreparationSettings, key)]:
+            raise InputError(f"PyRadiomics has no setting '{ours[0]}'. Take it out of the parameters.")
+        if "pet" in parameters.featureClass:
+            raise InputError("PyRadiomics has no feature class 'pet'. Take it out of the parameters.")
         for image_type in parameters.imageType:
             if image_type in OUR_IMAGE_TYPES or parameters.setting_for(image_type).binMinimum is not None:
                 lacking = image_type if image_type in OUR_IMAGE_TYPES else "binMinimum"

@@ -18,7 +18,7 @@ from robustrad.tables.measurements import Measurements, belongs
 
 # The names of a lesion's size, best first: PyRadiomics's, and then those of other tools.
 _SIZES = (
-    *(rf"(?:^|_){name}$" for name in ("shape_MeshVolume", "shape_VoxelVolume")),
+    *(rf"(?:^|_){name}$" for name in ("shape_MeshVolume(?:_RNU0)?", "shape_VoxelVolume(?:_YEKZ)?")),
     *(rf"(?:^|_){name}$" for name in ("shape2D_MeshSurface", "shape2D_PixelSurface")),
     r"mesh.?volume$",
     r"voxel.?volume$",

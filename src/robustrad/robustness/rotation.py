@@ -6,6 +6,7 @@ import numpy as np
 
 from robustrad.errors import InputError
 from robustrad.features.extractor import Extractor
+from robustrad.features.intensity import rounded
 from robustrad.features.lesion import Features
 from robustrad.features.region import Region, checked_box, prepare
 from robustrad.features.resampling import MOST_VOXELS, as_3d
@@ -31,7 +32,7 @@ def rotated_features(
 ) -> list[Variant]:
     """The features at every planned angle. ``seed`` and ``key``, which names the case, fix all random draws."""
     lesion = Turntable(extractor, image, mask)
-    filtered = hasattr(extractor, "margin") or set(extractor.parameters.imageType) != {"Original"}
+    filtered = hasattr(extractor, "margin") or extractor.looks_around
     variants: list[Variant] = []
     for angle, draw in planned_angles(settings):
         rotation, facts = draw_rotation(angle, settings, _random_for(seed, key, angle, draw), lesion.normal)
@@ -118,6 +119,11 @@ class Turntable:
         margin = max(setting.padDistance, 0 if setting.preCrop or setting.resampledPixelSpacing else _MARGIN)
         if hasattr(extractor, "margin"):
             margin = np.ceil(extractor.margin(self._spacing[::-1]) / self._spacing).astype(int)
+        elif (needed := extractor.margins(tuple(self._spacing[-dimensions:]))).any():
+            # A filter that needs the whole image sees the usual margin, since a turned scan has no end.
+            voxels = np.rint(np.nan_to_num(needed / self._spacing[-dimensions:], posinf=_MARGIN)).astype(int)
+            margin = np.maximum(margin, np.pad(voxels, (3 - dimensions, 0)))
+        self._setting = setting
         self._room = np.ceil(getattr(extractor, "ring_reach", 0) / self._spacing).astype(int) * deep
         self._margin = margin * deep + self._room
 
@@ -129,7 +135,9 @@ class Turntable:
                 "The lesion is too large to rotate at this voxel size. Set a larger resampledPixelSpacing."
             )
         room = tuple(reach + SPLINE_MEMORY * native[-dimensions:])
-        source = prepare(image, mask, replace(setting, resampledPixelSpacing=None, preCrop=True), room)
+        source = prepare(
+            image, mask, replace(setting, resampledPixelSpacing=None, preCrop=True, roundIntensities=False), room
+        )
         self._image, array, mask = source.image, as_3d(source.image.array), as_3d(source.mask)
         self._spline, self._mask = Spline(array), SmoothMask(mask)
 
@@ -166,5 +174,6 @@ class Turntable:
         origin = centre + (self._to_patient @ first)[:dimensions]
         spacing, shape = self._spacing[::-1][:dimensions], mask.shape[-dimensions:]
         turned = Volume(array.reshape(shape), tuple(spacing.tolist()), tuple(origin.tolist()), self._image.direction)
+        turned = rounded(turned, self._setting)
         rotation = rotation[:dimensions, :dimensions]
         return TurnedRegion(turned, mask.reshape(shape), rotation=rotation, offset=centre - rotation @ centre)

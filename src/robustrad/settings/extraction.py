@@ -7,6 +7,7 @@ from typing import Any, Literal
 from robustrad.errors import InputError
 from robustrad.settings.fields import Settings, setting
 from robustrad.settings.filters import FilterSettings
+from robustrad.settings.ibsi import AggregationName
 from robustrad.settings.rings import RingSettings
 
 # In the order of the numbers 1 to 10, which a parameter file may give instead.
@@ -23,17 +24,28 @@ Interpolator = Literal[
     "sitkBlackmanWindowedSinc",
 ]
 
+Convention = Literal["pyradiomics", "ibsi"]
 Suv = Literal["bw", "lbm", "bsa", "none"]
 # What the column 'dicom_units' holds for PET that was converted, and for PET whose header states no units.
 SUV_OF_UNITS = {"SUVbw": "bw", "SUVlbm": "lbm", "SUVbsa": "bsa"}
 UNSTATED_UNITS = "unstated"
 
 
+_ONLY_UNDER = {
+    "ibsi": ("aggregation", "ivhBinWidth", "ivhBinCount"),
+    "pyradiomics": ("weightingNorm", "symmetricalGLCM", "voxelArrayShift"),
+}
+_REMEDIES = {
+    "ibsi": "Leave it out, or set 'convention: ibsi'.",
+    "pyradiomics": "Leave it out; 'aggregation' merges directions.",
+}
+
+
 @dataclass(frozen=True)
 class PreparationSettings(Settings):
     """What happens once to the scan and its mask, before any filter."""
 
-    convention: Literal["pyradiomics", "ibsi"] = setting(
+    convention: Convention = setting(
         "pyradiomics", "Convention", "Whose definitions the features, grid, bins and filters follow.", basic=True
     )
     label: int | None = setting(None, "Label", "The mask value to measure. Empty: the only one.", gt=0)
@@ -65,6 +77,9 @@ class PreparationSettings(Settings):
     floatingPoint: bool = setting(
         False, "Keep fractions", "Do not cut resampled values to whole numbers when the file stores whole numbers."
     )
+    roundIntensities: bool = setting(
+        False, "Round intensities", "Round to whole numbers after resampling, as the IBSI advises for CT."
+    )
     padDistance: int = setting(
         5, "Margin", "Voxels kept around the region when resampling or cropping.", unit="voxels", ge=0, le=10_000
     )
@@ -74,6 +89,9 @@ class PreparationSettings(Settings):
     )
     resegmentMode: Literal["absolute", "relative", "sigma"] = setting(
         "absolute", "Range unit", "Intensities, fractions of the region's maximum, or deviations from its mean."
+    )
+    resegmentOutliers: float | None = setting(
+        None, "Outlier limit", "After the range, leave out voxels this many standard deviations from the mean.", gt=0
     )
     resegmentShape: bool = setting(False, "Range shapes the mask", "Measure shape after applying the intensity range.")
     minimumROIDimensions: int = setting(2, "Fewest dimensions", "Refuse a region with fewer dimensions.", ge=1, le=3)
@@ -88,6 +106,15 @@ class PreparationSettings(Settings):
         if spacing is not None and (len(spacing) not in (2, 3) or min(spacing) < 0):
             raise InputError("resampledPixelSpacing takes one size in mm for each axis, such as [1, 1, 1].")
 
+    @property
+    def is_ibsi(self) -> bool:
+        return self.convention == "ibsi"
+
+    @property
+    def intensity_range(self) -> tuple[float, ...]:
+        """The re-segmentation's lower and upper limit, as far as they are the same intensities for every patient."""
+        return tuple(sorted(self.resegmentRange or ())) if self.resegmentMode == "absolute" else ()
+
 
 @dataclass(frozen=True)
 class ImageSettings(FilterSettings, PreparationSettings):
@@ -99,6 +126,15 @@ class ImageSettings(FilterSettings, PreparationSettings):
     )
     binMinimum: float | None = setting(
         None, "First bin", "Start the first bin here for every patient; lower values join it."
+    )
+    ivhBinWidth: float | None = setting(
+        None, "IVH bin width", "IBSI: the bin width of the intensity-volume histogram. Empty: no bins.", gt=0
+    )
+    ivhBinCount: int | None = setting(
+        None, "IVH bin count", "IBSI: give the intensity-volume histogram this many bins instead.", gt=0, le=1_000_000
+    )
+    aggregation: tuple[AggregationName, ...] = setting(
+        (), "Aggregations", "IBSI: how texture matrices are combined. Empty: averaged, in 3D or with force2D in 2D."
     )
     force2D: bool = setting(False, "Slice by slice", "Look for texture within slices only. Suits thick slices.")
     force2Ddimension: Literal[0, 1, 2, "acquisition", "axial", "coronal", "sagittal"] = setting(
@@ -124,6 +160,9 @@ class ImageSettings(FilterSettings, PreparationSettings):
     def __post_init__(self) -> None:
         PreparationSettings.__post_init__(self)
         FilterSettings.__post_init__(self)
+        other = "pyradiomics" if self.is_ibsi else "ibsi"
+        if foreign := [key for key in _ONLY_UNDER[other] if getattr(self, key) != getattr(ImageSettings, key)]:
+            raise InputError(f"'{foreign[0]}' is not defined under 'convention: {self.convention}'. {_REMEDIES[other]}")
         if not self.distances or not 1 <= min(self.distances) <= max(self.distances) <= 10:
             raise InputError("distances takes whole numbers of voxels from 1 to 10, such as [1, 2].")
         if len(self.distances) > 10:
@@ -146,7 +185,12 @@ class Parameters:
         return hash(repr(self))
 
     def setting_for(self, image_type: str) -> ImageSettings:
-        return replace(self.setting, **self.imageType[image_type])
+        merged = replace(self.setting, **self.imageType[image_type])
+        if merged.is_ibsi and image_type == "Original" and merged.intensity_range and not merged.binCount:
+            return replace(
+                merged, binMinimum=merged.intensity_range[0] if merged.binMinimum is None else merged.binMinimum
+            )
+        return merged
 
     def as_mapping(self) -> dict[str, Any]:
         """The file that gives these parameters, without the settings that are at their defaults.
@@ -173,6 +217,12 @@ class Extraction:
     sequences: dict[str, Parameters] = field(default_factory=dict)
     """By the sequence's name, in lower case."""
     rings: RingSettings = field(default_factory=RingSettings)
+
+    def __post_init__(self) -> None:
+        if any(one.setting.convention != self.common.setting.convention for one in self.sequences.values()):
+            raise InputError(
+                "All sequences share their columns, and so their convention. Set it once, under 'setting'."
+            )
 
     def of(self, sequence: str | None) -> Parameters:
         return self.sequences.get((sequence or "").casefold(), self.common)

@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import Any, get_args
 
 from robustrad.errors import InputError, suggestion
-from robustrad.settings.catalogue import FAMILIES, IMAGE_TYPES
+from robustrad.settings.catalogue import CONVENTIONS, IMAGE_TYPES
 from robustrad.settings.extraction import ImageSettings, Interpolator, Parameters, PreparationSettings
 from robustrad.settings.parsing import parse
 
@@ -26,10 +26,11 @@ def parse_parameters(written: Mapping[str, Any] | None) -> Parameters:
         common["interpolator"] = _INTERPOLATORS.get(number, number)
     image_types = _block(sections.get("imageType"), "imageType") or {"Original": {}}
     families = _block(sections.get("featureClass"), "featureClass")
+    setting = parse(ImageSettings, common, "setting")
     return Parameters(
-        parse(ImageSettings, common, "setting"),
+        setting,
         {name: _overrides(name, given, common) for name, given in image_types.items()},
-        {family: _features(family, names) for family, names in families.items()},
+        {family: _features(family, names, setting.convention) for family, names in families.items()},
     )
 
 
@@ -57,10 +58,16 @@ def _overrides(image_type: str, written: Any, common: dict[str, Any]) -> dict[st
     return {key: getattr(merged, key) for key in given}
 
 
-def _features(family: str, names: Any) -> tuple[str, ...]:
-    _require_known(family, FAMILIES, "feature class")
+def _features(family: str, names: Any, convention: str) -> tuple[str, ...]:
+    families = CONVENTIONS[convention]
+    if family not in families and (others := [name for name, known in CONVENTIONS.items() if family in known]):
+        raise InputError(
+            f"The feature class '{family}' belongs to 'convention: {others[0]}'. "
+            f"Under '{convention}' there are {', '.join(families)}."
+        )
+    _require_known(family, families, "feature class")
     if names and not isinstance(names, list | tuple):
         raise InputError(f"featureClass.{family} takes a list of features, or nothing for all of them.")
     for name in names or ():
-        _require_known(name, FAMILIES[family].names, f"{family} feature")
+        _require_known(name, families[family].names, f"{family} feature")
     return tuple(dict.fromkeys(names or ()))

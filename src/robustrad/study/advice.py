@@ -21,7 +21,7 @@ from robustrad.io.scans import read_row
 from robustrad.jobs.measuring import compile_engine
 from robustrad.jobs.modality import Modality, modality_of
 from robustrad.randomness import generator
-from robustrad.settings.catalogue import FAMILIES
+from robustrad.settings.catalogue import CONVENTIONS
 from robustrad.settings.extraction import SUV_OF_UNITS, ImageSettings
 from robustrad.settings.parameters import parse_parameters
 from robustrad.settings.presets import PRESETS
@@ -71,6 +71,7 @@ def advise(cohort: Cohort, given: Document | None = None, read: Reader | None = 
     """
     given = PRESETS["default"].extraction if given is None else given
     read, chosen = read or partial(read_row, extraction=read_extraction(given)), given.get("setting") or {}
+    convention = chosen.get("convention", "pyradiomics")
     faults: list[str] = []
     sampled = {
         name: list(islice(_samples(rows, read, faults), _SAMPLE)) for name, rows in by_sequence(cohort.rows).items()
@@ -85,9 +86,11 @@ def advise(cohort: Cohort, given: Document | None = None, read: Reader | None = 
         (intensities, why_intensities), (grid, why_grid) = _intensities(samples), _grid(samples, in_slices)
         if "binWidth" in chosen:
             intensities.pop("binCount", None)  # It would win over the width.
-        # Without fractions, the file's number type would matter.
-        settings[name] = intensities | grid | {"floatingPoint": True} | chosen
-        reasons += [f"{name}: {why}" if len(sampled) > 1 else why for why in (why_intensities, why_grid)]
+        # Without fractions, the file's number type would matter. The IBSI's convention always keeps them.
+        numbers, why_numbers = _as_the_ibsi_advises(samples) if convention == "ibsi" else ({"floatingPoint": True}, "")
+        settings[name] = intensities | grid | numbers | chosen
+        whys = filter(None, (why_intensities, why_grid, why_numbers))
+        reasons += [f"{name}: {why}" if len(sampled) > 1 else why for why in whys]
 
     filters = {kind: dict(changes or {}) for kind, changes in (given.get("imageType") or {"Original": {}}).items()}
     floors = {_FIRST_BIN.get(sample.modality) for samples in sampled.values() for sample in samples}
@@ -105,10 +108,16 @@ def advise(cohort: Cohort, given: Document | None = None, read: Reader | None = 
         filters |= {kind: filters[kind] | {"binCount": _BIN_COUNT} for kind in flat}
 
     params = _setting_blocks(settings) | {"imageType": filters}
+    usual: Document = {name: [] for name, one in CONVENTIONS[convention].items() if one.default and one.outline != 2}
+    all_pet = all(sample.modality == "PET" for samples in sampled.values() for sample in samples)
     if given.get("featureClass"):
         params["featureClass"] = given["featureClass"]
+    elif convention == "ibsi":
+        if all_pet and "Original" in filters:
+            params["featureClass"] = usual | {"pet": []}
+            reasons.append("The family 'pet' adds SUVpeak, metabolic volume and total lesion glycolysis.")
     elif in_slices or chosen.get("force2D"):  # Or force2D would add shape2D, which a region of several slices lacks.
-        params["featureClass"] = {name: [] for name, one in FAMILIES.items() if one.default and one.outline != 2}
+        params["featureClass"] = usual
     return Advice(params, reasons)
 
 
@@ -183,6 +192,17 @@ def _intensities(samples: Sequence[_Sample]) -> tuple[Document, str]:
     )
 
 
+def _as_the_ibsi_advises(samples: Sequence[_Sample]) -> tuple[Document, str]:
+    modalities = {sample.modality for sample in samples}
+    if modalities == {"CT"}:
+        return {
+            "roundIntensities": True
+        }, "Resampled values are rounded to whole Hounsfield units, as the IBSI advises."
+    if "MR" in modalities:
+        return {"ivhBinCount": 1000}, "The intensity-volume histogram has 1,000 bins, as the IBSI advises for MR."
+    return {}, ""
+
+
 def _round_down(value: float) -> float:
     decade = math.floor(math.log10(value))
     return max(size for step in ("1", "2", "2.5", "5") if (size := float(f"{step}e{decade}")) <= value * (1 + 1e-9))
@@ -231,7 +251,7 @@ def _flat_filters(filters: Document, setting: Document, samples: Sequence[_Sampl
     kinds = filters.keys() - {"Original"}
     if not kinds or "binCount" in setting:
         return set()
-    compile_engine()
+    compile_engine(setting.get("convention", "pyradiomics"))
     levels = defaultdict(list)
     start = max(len(samples) // 2 - 1, 0)
     for sample in sorted(samples, key=lambda sample: sample.spread)[start : start + 3]:

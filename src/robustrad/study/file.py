@@ -13,7 +13,7 @@ from robustrad.errors import InputError, suggestion
 from robustrad.io.cohort import Cohort
 from robustrad.io.files import read_mapping
 from robustrad.io.parameters import read_extraction, with_default_suv
-from robustrad.settings.extraction import ImageSettings, Suv
+from robustrad.settings.extraction import Convention, ImageSettings, Suv
 from robustrad.settings.model import ColumnSettings
 from robustrad.settings.parsing import parse, take
 from robustrad.settings.presets import PRESETS, preset_named
@@ -46,7 +46,13 @@ def with_columns(keywords: Document, clinical: Sequence[str] | None, horizons: S
     return _merged(keywords, {"model": columns} if columns else {})
 
 
-def load_study(source: TableSource, preset: str | None, params: Params, overrides: Mapping[str, object]) -> Study:
+def load_study(
+    source: TableSource,
+    preset: str | None,
+    params: Params,
+    overrides: Mapping[str, object],
+    convention: Convention | None = None,
+) -> Study:
     """Read a study file, or make the study of a cohort. Overrides win over the file, and that over its preset."""
     is_path, suv = isinstance(source, str | os.PathLike), ImageSettings.suv
     if is_path and Path(source).suffix.lower() in SUFFIXES:
@@ -79,7 +85,7 @@ def load_study(source: TableSource, preset: str | None, params: Params, override
         label=settings.label,
         labels=settings.labels,
     )
-    content, reasons = _extraction(params, preset, training_cohort(cohort, settings.model), suv)
+    content, reasons = _extraction(params, preset, training_cohort(cohort, settings.model), suv, convention)
     content = with_default_suv(content, suv)
     inputs = [
         source,
@@ -101,17 +107,35 @@ def _preset(given: str | None, in_file: object) -> str:
     return str(given or in_file or "default")
 
 
-def _extraction(params: Params, preset: str, cohort: Cohort, suv: Suv) -> tuple[Document, list[str]]:
+def _extraction(
+    params: Params, preset: str, cohort: Cohort, suv: Suv, convention: Convention | None
+) -> tuple[Document, list[str]]:
     """The parameter file's content, and the reasons for it if it was chosen here."""
     wanted = PRESETS[preset].extraction
     if params is None or params == AUTO:
+        wanted = _under(convention, wanted)
+        if convention == "ibsi" and (families := wanted.get("featureClass")):
+            wanted["featureClass"] = {"ngldm" if name == "gldm" else name: names for name, names in families.items()}
         advice = advise(cohort, with_default_suv(wanted, suv))
         return advice.params, advice.reasons
     content = dict(params) if isinstance(params, Mapping) else read_mapping(params)
     # A paper's comparisons need its filters. Otherwise a parameter file means just what it means to PyRadiomics.
     if preset != "default" and "imageType" in wanted and not content.get("imageType"):
         content["imageType"] = wanted["imageType"]
-    return content, []
+    return _under(convention, content), []
+
+
+def _under(convention: Convention | None, content: Document) -> Document:
+    """A parameter file's content with the convention that an option gave, if any did."""
+    if convention is None:
+        return content
+    stated = (
+        content["setting"].get("convention", convention) if isinstance(content.get("setting"), Mapping) else convention
+    )
+    if stated != convention:
+        raise InputError(f"The extraction settings say 'convention: {stated}', and --convention says {convention}.")
+    setting = parse(ImageSettings, {"convention": convention})
+    return _merged(content, {"setting": {"convention": setting.convention}})
 
 
 def _read(path: Path) -> Document:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.io.files import protect, write_text
+from robustrad.settings.extraction import Convention
 from robustrad.settings.model import ColumnSettings
 from robustrad.settings.presets import PresetName
 from robustrad.settings.sources import FilePath, Params
@@ -23,6 +24,7 @@ def init(
     *,
     preset: PresetName = None,
     params: Params = None,
+    convention: Convention | None = None,
     clinical: Sequence[str] | None = None,
     horizons: Sequence[float] | None = None,
     **settings: Annotated[Any, ColumnSettings, StudySettings],
@@ -34,6 +36,7 @@ def init(
     Args:
         output: The study file to write.
         params: A PyRadiomics parameter file. Default: what suits the cohort.
+        convention: Whose definitions the features follow. Default: PyRadiomics's.
         horizons: For survival, the times at which it is predicted.
         cohort, preset, clinical, **settings: As for ``run``.
 
@@ -43,7 +46,7 @@ def init(
     output = Path(output)
     if output.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"A study file is YAML, so '{output}' cannot be its name. End the name with '.yaml'.")
-    study = load_study(cohort, preset, params, with_columns(settings, clinical, horizons))
+    study = load_study(cohort, preset, params, with_columns(settings, clinical, horizons), convention)
     if not study.settings.cohort or isinstance(settings.get("clinical_table"), pd.DataFrame):
         raise InputError("A study file names its tables by path. Save the table, and give its path.")
     protect([given for given in study.inputs if isinstance(given, str | Path)], [output])

@@ -62,7 +62,7 @@ def measure_cohort(
     notes = np.empty((len(cohort.rows), count), dtype=object)
     acquisitions: list[dict[str, str]] = [{}] * len(cohort.rows)
 
-    compile_engine()
+    compile_engine(extraction.common.setting.convention)
     starts = [
         place for place, row in enumerate(cohort.rows) if not (place and _is_ring_of(row, cohort.rows[place - 1]))
     ]

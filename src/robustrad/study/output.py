@@ -22,6 +22,7 @@ from robustrad.settings.sources import Document, FilePath
 from robustrad.study import ownership
 from robustrad.study.ownership import REPORT, digest_of, our_record
 from robustrad.study.results import Results
+from robustrad.tables.column_dictionary import column_dictionary, dictionary_name
 from robustrad.tables.fingerprint import fingerprint
 from robustrad.tables.origin import recorded_features
 from robustrad.tables.record import FOLDER_RECORD, record_beside, record_of_stem
@@ -122,7 +123,8 @@ class FolderOutput(Output):
             shared = results.anonymous()
             return render(self._title, shared.summary, shared.sections, _settings_and_versions(shared))
 
-        contents = {f"{name}.csv": table for name, table in results.tables.items()} | results.files
+        tables = {f"{name}.csv": table for name, table in results.tables.items()}
+        contents = _with_dictionaries(tables) | results.files
         plan = _Plan(contents | ({"metrics.json": results.metrics} if results.metrics else {}), report)
         stale = (record_beside(folder / f"{name}.csv") for name in results.tables)
         plan.removed = [path.name for path in stale if our_record(path)]
@@ -160,7 +162,7 @@ class TableOutput(Output):
         self._name = table.name
 
     def _plan(self, folder: Path, results: Results) -> _Plan:
-        table, plan = folder / self._name, _Plan({self._name: results.table} | results.files)
+        table, plan = folder / self._name, _Plan(_with_dictionaries({self._name: results.table}) | results.files)
         # Release 0.1 kept the record of t.xlsx under the name of t.csv's, where it would outlive its values.
         earlier = our_record(record_of_stem(table))
         if earlier and not earlier.is_tied and table.exists() and not ownership.tables_sharing(table):
@@ -186,6 +188,12 @@ def _settings_and_versions(results: Results) -> Document:
     if features := [name for table in results.tables.values() for name in recorded_features(table)]:
         settings["features"] = list(dict.fromkeys(features))
     return {"versions": versions(), "settings": settings}
+
+
+def _with_dictionaries(tables: Mapping[str, pd.DataFrame]) -> dict[str, object]:
+    """The tables and, for each that has features, the table that explains them."""
+    found = {dictionary_name(name): column_dictionary(table.columns) for name, table in tables.items()}
+    return {**tables, **{name: dictionary for name, dictionary in found.items() if len(dictionary)}}
 
 
 def _fingerprints(contents: Mapping[str, object]) -> Document:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 from robustrad.runtime.workers import Workers
+from robustrad.settings.extraction import Convention
 from robustrad.settings.model import ColumnSettings
 from robustrad.settings.presets import PresetName
 from robustrad.settings.sources import OutputPath, Params, TableSource
@@ -20,6 +21,7 @@ def run(
     *,
     preset: PresetName = None,
     params: Params = None,
+    convention: Convention | None = None,
     clinical: Sequence[str] | None = None,
     horizons: Sequence[float] | None = None,
     jobs: int | None = None,
@@ -34,6 +36,7 @@ def run(
         study: A study file, or a cohort to study with a preset.
         params: A PyRadiomics parameter file. Default: what suits the cohort.
         preset, clinical: The default study or a paper's, and columns such as age that join the features.
+        convention: Whose definitions the features follow. Default: PyRadiomics's.
         horizons: For survival, the times at which it is predicted.
         output, jobs, scheduler: The folder to write to, the number of processes, and a Dask scheduler's address.
         **settings: The study file's keys, with a dictionary for each section; and ``outcome``, ``batch``, ``ignore``.
@@ -43,7 +46,7 @@ def run(
     """
     workers, loaded = (
         Workers(jobs, scheduler),
-        load_study(study, preset, params, with_columns(settings, clinical, horizons)),
+        load_study(study, preset, params, with_columns(settings, clinical, horizons), convention),
     )
     steps = [step_named(name) for name in ("features", *STEP_NAMES) if name in ("features", *loaded.settings.steps)]
     out = FolderOutput(output, loaded.inputs, loaded.settings.title, {name for step in steps for name in step.writes})

@@ -10,7 +10,7 @@ from robustrad.features.texture.entropy import entropy
 from robustrad.kernel import exact_kernel, inlined, kernel
 
 _SHARES = np.array([0.1, 0.25, 0.5, 0.75, 0.9])
-STATISTICS = 17
+STATISTICS = 21
 BINNED = frozenset({"Entropy", "Uniformity"})
 
 
@@ -91,7 +91,7 @@ def _statistics(
     values: np.ndarray, low: float, high: float, quantiles: np.ndarray, mean: float, shift: float, voxel_volume: float
 ) -> tuple[float, ...]:
     count, tenth, ninetieth = len(values), quantiles[0], quantiles[4]
-    first = second = third = fourth = energy = central = central_total = robust = 0.0
+    first = second = third = fourth = energy = central = central_total = robust = from_median = 0.0
     for at in range(uint64(count)):
         value = values[at]
         away = value - mean
@@ -106,6 +106,7 @@ def _statistics(
     central_mean = tenth + central_total / central
     for at in range(uint64(count)):
         value = values[at]
+        from_median += abs(value - quantiles[2])
         robust += ((value >= tenth) & (value <= ninetieth)) * abs(value - central_mean)
     variance = second / count
     return (
@@ -126,4 +127,8 @@ def _statistics(
         energy,
         energy * voxel_volume,
         math.sqrt(energy / count),
+        fourth / count / variance**2 - 3 if variance else 0.0,
+        from_median / count,
+        math.sqrt(variance) / mean if mean else math.nan,
+        (quantiles[3] - quantiles[1]) / (quantiles[3] + quantiles[1]) if quantiles[3] + quantiles[1] else math.nan,
     )

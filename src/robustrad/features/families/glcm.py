@@ -16,8 +16,8 @@ GLCM_VALUES, MCC = 24, 23
 
 def compute(sample: Sample, wanted: frozenset[str]) -> np.ndarray:
     setting, neighbours = sample.setting, sample.neighbours
-    pairs, _ = sample.adjacent if setting.distances == (1,) else sample.count(neighbours.neighbour_steps)
-    return glcm_features(neighbours.combine_pairs(pairs), sample.grey.present, setting.symmetricalGLCM, "MCC" in wanted)
+    pairs = neighbours.combine_pairs(sample.pairs)
+    return glcm_features(pairs, sample.grey.present, setting.symmetricalGLCM, "MCC" in wanted)
 
 
 @kernel

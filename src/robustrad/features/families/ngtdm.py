@@ -8,7 +8,12 @@ from robustrad.kernel import kernel
 
 
 def compute(sample: Sample, wanted: frozenset[str]) -> tuple[float, ...]:
-    return ngtdm_features(sample.grey.counts, sample.neighbourhoods[1], sample.grey.present)
+    _, deviation, connected = sample.neighbourhoods
+    if not sample.setting.is_ibsi:
+        return ngtdm_features(sample.grey.counts, deviation, sample.grey.present)
+    # The IBSI leaves out the voxels that have no neighbour.
+    kept = connected > 0
+    return ngtdm_features(connected[kept], deviation[kept], sample.grey.present[kept]) if kept.any() else (np.nan,) * 5
 
 
 @kernel

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from robustrad.features.families import gldm
 from robustrad.features.families.firstorder import BINNED, STATISTICS
 from robustrad.features.families.glcm import GLCM_VALUES
-from robustrad.features.families.glszm import zone_links
 from robustrad.features.maps import directed, undirected
 from robustrad.features.maps.window import GreyImage, Track, Window
-from robustrad.features.sample import Neighbours, Sample
+from robustrad.features.neighbours import Neighbours
+from robustrad.features.sample import Sample
 from robustrad.features.texture.sizes import SIZE_VALUES
+from robustrad.features.texture.zones import zone_links
 
 # From the corners of some windows to a row of values for each. Several threads call it at once.
 Measure = Callable[[np.ndarray], np.ndarray]
@@ -106,8 +106,7 @@ def _zones(windows: Windows, wanted: frozenset[str]) -> Measure:
 
 def _dependence(windows: Windows, wanted: frozenset[str]) -> Measure:
     more = windows.neighbours.neighbour_steps, windows.setting.gldm_a, False
-    measure = _by_kernel(undirected.neighbourhood_features, windows.grey, SIZE_VALUES, *more)
-    return lambda corners: measure(corners)[:, gldm.OFFERED]
+    return _by_kernel(undirected.neighbourhood_features, windows.grey, SIZE_VALUES, *more)
 
 
 def _tones(windows: Windows, wanted: frozenset[str]) -> Measure:

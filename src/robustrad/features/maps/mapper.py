@@ -15,9 +15,9 @@ from robustrad.features.extractor import filter_responses
 from robustrad.features.lesion import Lesion, slice_axis
 from robustrad.features.maps.families import MAPPED, Measure, Windows
 from robustrad.features.maps.window import Track
+from robustrad.features.neighbours import Neighbours
 from robustrad.features.region import Region
 from robustrad.features.resampling import as_3d
-from robustrad.features.sample import Neighbours
 from robustrad.features.texture.lattice import Lattice
 from robustrad.settings.catalogue import split_name
 from robustrad.settings.extraction import Parameters

@@ -4,11 +4,11 @@ import numpy as np
 from numba import uint64
 
 from robustrad.features.families.firstorder import of_histogram, of_ordered
-from robustrad.features.families.glszm import find_zones, zone_matrix
 from robustrad.features.families.ngtdm import ngtdm_features
 from robustrad.features.maps.window import GreyImage, Window, move
 from robustrad.features.texture.counting import neighbourhoods
 from robustrad.features.texture.sizes import size_features
+from robustrad.features.texture.zones import find_zones, zone_matrix
 from robustrad.kernel import bare_kernel, inlined, kernel
 
 
@@ -53,7 +53,7 @@ def zone_features(
 ) -> None:
     for number in range(len(corners)):
         size, count = move(window, image, corners[number])
-        labels, sizes = find_zones(window.labels, window.voxels[:size], steps, representatives)
+        labels, sizes, _, _ = find_zones(window.labels, window.voxels[:size], steps, representatives)
         matrix, distinct = zone_matrix(labels, sizes, count)
         _store(size_features(matrix, window.levels[:count], distinct), found, number)
 
@@ -77,7 +77,7 @@ def neighbourhood_features(
         for place in image.places:
             label = uint64(window.labels[place])
             grey[place] = uint64(int(window.levels[max(label, uint64(1)) - uint64(1)])) * uint64(label != 0)
-        dependence, deviation = neighbourhoods(window.labels, grey, window.voxels[:size], steps, count, tolerance)
+        dependence, deviation, _ = neighbourhoods(window.labels, grey, window.voxels[:size], steps, count, tolerance)
         if tones:
             _store(ngtdm_features(window.counts[:count], deviation, window.levels[:count]), found, number)
         else:

@@ -3,9 +3,9 @@
 import numpy as np
 from numba import uint64
 
-from robustrad.features.families.glszm import zone_matrix, zones
 from robustrad.features.texture.counting import pairs_and_runs
 from robustrad.features.texture.lattice import Lattice, directions
+from robustrad.features.texture.zones import zone_matrix, zones
 from robustrad.kernel import kernel
 
 _NAMES = {
@@ -40,7 +40,7 @@ def texture_features(
     pairs, runs = (
         stack.sum(axis=0) for stack in pairs_and_runs(flat, lattice.voxels, steps, count, max(lattice.mask.shape))
     )
-    zone_counts, zone_sizes = zone_matrix(*zones(flat, lattice), count)
+    zone_counts, zone_sizes = zone_matrix(*zones(flat, lattice)[:2], count)
     glcm, ngtdm = [np.nan] * 8, [np.nan] * 5
     if pairs.any():
         glcm = _glcm(pairs + pairs.T, patterns, norms, squared, distances)

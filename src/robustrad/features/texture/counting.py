@@ -50,12 +50,14 @@ def pairs_and_runs(
 @kernel
 def neighbourhoods(
     labels: np.ndarray, levels: np.ndarray, voxels: np.ndarray, steps: np.ndarray, count: int, tolerance: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Voxels by (label, neighbours within the tolerance), and each label's summed distance from its neighbours' mean.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Voxels by (label, neighbours within the tolerance); and for each label, its summed distance from its neighbours'
+    mean, and its voxels that have any neighbour.
 
     ``levels`` is the flat array of grey levels, which unlike labels may have gaps.
     """
     dependence, deviation = np.zeros((count, 2 * len(steps) + 1), np.int32), np.zeros(count)
+    connected = np.zeros(count)
     alike, present = np.empty(_STRETCH, np.int16), np.empty(_STRETCH, np.int16)
     totals = np.empty(_STRETCH, np.int32)
     near = int16(min(tolerance, 32767))
@@ -79,5 +81,6 @@ def neighbourhoods(
             at, label = voxel - start, uint64(labels[voxel]) - uint64(1)
             dependence[label, uint64(alike[at])] += 1
             deviation[label] += abs(int32(levels[voxel]) * present[at] - totals[at]) / max(present[at], 1)
+            connected[label] += present[at] > 0
             number += uint64(1)
-    return dependence, deviation
+    return dependence, deviation, connected

@@ -13,7 +13,8 @@ class Lattice:
     """The voxels of a 3D mask, in the order of ``array[mask]``. Neighbours lie at most ``reach`` voxels away."""
 
     def __init__(self, mask: np.ndarray, reach: int = 1) -> None:
-        self.mask = mask
+        self.mask, self._reach = mask, reach
+        self._depths: dict[int | None, np.ndarray] = {}
         depth, height, width = mask.shape
         # The padding after one row or slice is also the padding before the next.
         padded = np.zeros((depth + 2 * reach + 2, height + reach, width + reach), bool)
@@ -28,6 +29,17 @@ class Lattice:
 
     def steps(self, directions: np.ndarray) -> np.ndarray:
         return directions @ self._strides
+
+    def depths(self, outer: np.ndarray, across: int | None) -> np.ndarray:
+        """The flat array of the steps through faces that lead out of ``outer``, a mask in the same box.
+
+        With ``across``, steps stay within a slice. A lattice has one outer mask, so the result is kept.
+        """
+        if across not in self._depths:
+            voxels = self.voxels if np.array_equal(outer, self.mask) else Lattice(outer, self._reach).voxels
+            steps = np.array([step for axis, step in enumerate(self._strides) if axis != across])
+            self._depths[across] = _depths(voxels, steps, len(self._inside))
+        return self._depths[across]
 
     def has_lines(self, directions: np.ndarray) -> np.ndarray:
         """For each direction, whether any line meets two voxels, touching or not."""
@@ -61,6 +73,20 @@ def _spread(numbers: np.ndarray, voxels: np.ndarray, size: int) -> np.ndarray:
     for number in range(uint64(len(voxels))):
         flat[voxels[number]] = numbers[number]
     return flat
+
+
+@kernel
+def _depths(voxels: np.ndarray, steps: np.ndarray, size: int) -> np.ndarray:
+    """City-block distances are exact after one sweep forwards and one backwards."""
+    depths = np.zeros(size, np.uint16)
+    first, second, third = uint64(steps[0]), uint64(steps[1]), uint64(steps[-1])
+    for number in range(uint64(len(voxels))):
+        at = uint64(voxels[number])
+        depths[at] = min(depths[at - first], depths[at - second], depths[at - third]) + 1
+    for back in range(len(voxels) - 1, -1, -1):
+        at = uint64(voxels[uint64(back)])
+        depths[at] = min(depths[at] - 1, min(depths[at + first], depths[at + second], depths[at + third])) + 1
+    return depths
 
 
 @kernel

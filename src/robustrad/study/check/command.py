@@ -128,7 +128,7 @@ def _check(cohort: Cohort, extraction: Extraction, columns: Mapping[str, str | N
 def _examine(
     cohort: Cohort, extraction: Extraction, sequences: pd.Series, workers: Workers
 ) -> tuple[list[Look | Failure], dict[int, Trial]]:
-    compile_engine()
+    compile_engine(extraction.common.setting.convention)
     outcomes = workers.map(partial(look, extraction), cohort.rows, "Reading every case")
     places = _rows_to_try({place: seen for place, seen in enumerate(outcomes) if isinstance(seen, Look)}, sequences)
     results = workers.map(partial(trial, extraction), [cohort.rows[place] for place in places], "Trying a few in full")

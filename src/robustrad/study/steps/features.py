@@ -121,7 +121,7 @@ def extract(
             advice = advise(lone, read=lambda _: case, first_bin=engine == "robustrad")
             extraction, remarks = read_extraction(advice.params), advice.reasons
         extractor = _ENGINES[engine](extraction.common, dimensions=case.mask.ndim)
-        compile_engine()
+        compile_engine(extraction.common.setting.convention)
         features = extractor.extract(case.image, case.mask)
         for note in (*remarks, *case.notes, *features.notes):
             logging.getLogger("robustrad").warning(note)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from functools import partial
+from os import PathLike
+from pathlib import Path
 from typing import Annotated, Any
 
 from robustrad.errors import InputError
@@ -31,6 +33,7 @@ def verify(
     source: TableSource,
     output: FilePath | None = None,
     *,
+    ibsi: bool = False,
     params: Params = None,
     label: int | str | None = None,
     labels: Labels = None,
@@ -42,12 +45,14 @@ def verify(
     seed: int = 0,
     **settings: Annotated[Any, ColumnSettings],
 ) -> Results:
-    """Compare with PyRadiomics or, given a site column, with neuroCombat, on your own data.
+    """Compare with PyRadiomics or neuroCombat on your own data, or run the IBSI's reference tests.
 
-    The table 'agreement' has the details. Whatever differs counts as failed.
+    A site column asks for neuroCombat. The table 'agreement', or 'compliance', has the details.
+    Whatever differs counts as failed.
 
     Args:
-        source: A cohort; or, with a site column, a feature table.
+        source: A cohort; or, with a site column, a feature table; or the folder of the IBSI's phantoms and references.
+        ibsi: Run the IBSI's tests of features and filters, and write a compliance table.
         output: A folder for the details.
         covariates: ComBat's covariates.
         categorical: ComBat's covariates whose numbers name categories.
@@ -59,6 +64,15 @@ def verify(
     Example:
         >>> robustrad.verify("features.csv", batch="site", covariates=["age"]).failed
     """
+    if ibsi:
+        from robustrad.study.verify.ibsi import verify_ibsi
+
+        if not isinstance(source, str | PathLike) or params or label or labels or any(settings.values()):
+            raise InputError(
+                "The IBSI's tests have their own settings. Give only their folder, and a place for results."
+            )
+        out = FolderOutput(output, [source], "Compliance with the IBSI", writes=["compliance.csv"])
+        return out.write(verify_ibsi(Path(source)))
     out = FolderOutput(output, [source, params], "Agreement with the reference", writes=["agreement.csv"])
     columns = parse(ColumnSettings, settings)
     combat = parse(

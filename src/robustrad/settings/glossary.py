@@ -1,0 +1,172 @@
+"""What a feature's column stands for, in plain words."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from robustrad.settings.catalogue import (
+    AVERAGED,
+    FAMILIES,
+    IBSI_FAMILIES,
+    PATCH,
+    QUANTIZED,
+    FeatureName,
+    image_kind,
+    split_name,
+)
+from robustrad.settings.ibsi import AGGREGATIONS, aggregation_word
+
+FAMILY_TITLES = {
+    "shape": "shape",
+    "shape2D": "2D shape",
+    "spatial": "spatial distribution",
+    "local": "local intensity",
+    "firstorder": "intensity statistics",
+    "histogram": "grey-level histogram",
+    "ivh": "intensity-volume histogram",
+    "glcm": "co-occurrence texture",
+    "glrlm": "run-length texture",
+    "glszm": "zone-size texture",
+    "gldzm": "zone-distance texture",
+    "ngtdm": "grey-tone difference texture",
+    "gldm": "dependence texture",
+    "ngldm": "dependence texture",
+    "pet": "PET uptake",
+}
+# By the start of an image's name. One that is not listed reads well as it is.
+_FILTER_TITLES = {
+    "original": "",
+    "log-sigma": "Laplacian of Gaussian",
+    "squareroot": "square root",
+    "lbp-2D": "2D binary patterns",
+    "lbp-3D": "3D binary patterns",
+    "pooledwavelet": "pooled wavelet",
+    AVERAGED: "averaged wavelet",
+    PATCH: "patch patterns",
+    QUANTIZED: "quantised",
+} | {name.lower(): name for name in ("Simoncelli", "Laws", "Gabor", "Riesz")}
+# Names that splitting at capitals does not make plain.
+_NAMES = {
+    "10Percentile": "10th percentile",
+    "90Percentile": "90th percentile",
+    "MoransI": "Moran's I",
+    "GearysC": "Geary's C",
+    "MCC": "Maximal correlation coefficient",
+    "SUVmax": "Highest uptake",
+    "SUVmean": "Mean uptake",
+    "SUVpeak": "Peak uptake in 1 ml",
+    "V10MinusV90": "Share of the volume between 10% and 90% of the intensity range",
+    "I10MinusI90": "Intensity between the brightest 10% and 90% of the volume",
+    **{f"V{percent}": f"Share of the volume above {percent}% of the intensity range" for percent in (10, 90)},
+    **{f"I{percent}": f"Lowest intensity of the brightest {percent}% of the volume" for percent in (10, 90)},
+    **{
+        f"Maximum2DDiameter{plane}": f"Maximum diameter within a {plane.lower()}"
+        for plane in ("Slice", "Column", "Row")
+    },
+}
+_OF_INTENSITY = """Minimum 10Percentile Median 90Percentile Maximum Range InterquartileRange Mean StandardDeviation
+    MeanAbsoluteDeviation RobustMeanAbsoluteDeviation MedianAbsoluteDeviation RootMeanSquare RootMeanSquared"""
+_UNITS = {
+    ("shape", "shape2D", "spatial"): {
+        "mm³": "MeshVolume VoxelVolume",
+        "mm²": "SurfaceArea MeshSurface PixelSurface",
+        "mm": """Maximum2DDiameterSlice Maximum2DDiameterColumn Maximum2DDiameterRow Maximum3DDiameter MaximumDiameter
+            MajorAxisLength MinorAxisLength LeastAxisLength Perimeter CentreOfMassShift""",
+        "1/mm": "SurfaceVolumeRatio SurfaceToVolumeRatio PerimeterSurfaceRatio",
+        "intensity × mm³": "IntegratedIntensity",
+    },
+    ("firstorder", "local", "ivh"): {
+        "intensity": f"{_OF_INTENSITY} LocalPeak GlobalPeak",
+        "intensity²": "Variance Energy",
+        "intensity² × mm³": "TotalEnergy",
+        "intensity, or bin with ivhBinCount": "I10 I90 I10MinusI90",
+    },
+    ("histogram",): {
+        "grey level": f"{_OF_INTENSITY} Mode MaximumGradientLevel MinimumGradientLevel",
+        "grey level²": "Variance",
+        "voxels per grey level": "MaximumGradient MinimumGradient",
+    },
+    ("pet",): {"SUV": "SUVmax SUVmean SUVpeak", "ml": "MetabolicVolume", "SUV × ml": "TotalLesionGlycolysis"},
+}
+_AGGREGATIONS = {
+    aggregation_word(name, directed): name.replace("-", ", ", 1) if directed else name.partition("-")[0]
+    for name in AGGREGATIONS
+    for directed in (True, False)
+} | {"": ""}
+
+
+class Description(NamedTuple):
+    name: str
+    family: str
+    filter: str
+    """Empty for the unfiltered image."""
+    unit: str
+    """Empty for a pure number. An intensity is that of the filtered image."""
+    code: str
+    """The IBSI's, if it defines the feature by the same formula."""
+    aggregation: str = ""
+    part: str = ""
+    """The sequence, region or time point, where a case has several."""
+
+    @property
+    def plain(self) -> str:
+        """A name that tells the feature from all others, such as 'Contrast (co-occurrence texture, wavelet LLH)'."""
+        return f"{self.name} ({', '.join(filter(None, [self.family, self.aggregation, self.filter, self.part]))})"
+
+
+def describe(column: str) -> Description | None:
+    """What a column holds, or None if it is not named as one of our features."""
+    if not (parts := split_name(column)):
+        return None
+    feature, *more = parts.feature.split("_")
+    family, same = _in_ibsi(parts, feature)
+    code = more.pop() if more else IBSI_FAMILIES[family].code(same) if same else ""
+    return Description(
+        _in_words(same if same and len(feature) < 5 else feature),  # Id, Idm, Imc1 and the like say nothing.
+        FAMILY_TITLES.get(parts.family, parts.family),
+        _filter_title(parts.image),
+        _units().get((parts.family, feature), "bit" if feature.endswith("Entropy") else ""),
+        code,
+        _AGGREGATIONS["".join(more)],
+        parts.prefix.replace("__", ", "),
+    )
+
+
+def _in_ibsi(parts: FeatureName, feature: str) -> tuple[str, str]:
+    """The IBSI's family and name for a feature of PyRadiomics, if one value serves both."""
+    ours = FAMILIES.get(parts.family)
+    if not ours or feature not in ours.names or image_kind(parts.image) == PATCH:
+        return "", ""
+    binned = parts.family == "firstorder" and feature in ("Entropy", "Uniformity")
+    title = "histogram" if binned else {"gldm": "ngldm"}.get(parts.family, parts.family)
+    theirs = IBSI_FAMILIES[title]
+    same = [name for name in theirs.names if theirs.codes and theirs.place(name) == ours.place(feature)]
+    return title, feature if feature in same else next(iter(same), "")
+
+
+def _in_words(name: str) -> str:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=\dD)", " ", name).replace("Non ", "Non-").replace("Gray", "Grey")
+    return _NAMES.get(name) or words.capitalize().replace("3d", "3D").replace("normalized", "normalised")
+
+
+def _filter_title(image: str) -> str:
+    kind = image_kind(image)
+    if not kind:
+        return image
+    level, _, rest = image.removeprefix(kind.rstrip("-")).partition("-")
+    if kind == AVERAGED:
+        level, rest = re.sub(r"\D", "", image), image.partition("mean")[2]
+    # A decimal point stands as a hyphen in a name.
+    details = re.sub(r"(?<![A-Z])(\d)-(\d)", r"\1.\2", rest.replace("-mm-3D", "-mm")).replace("-", " ")
+    return " ".join(filter(None, [_FILTER_TITLES.get(kind, kind), level and f"level {level}", details]))
+
+
+@cache
+def _units() -> dict[tuple[str, str], str]:
+    return {
+        (family, feature): unit
+        for families, units in _UNITS.items()
+        for unit, features in units.items()
+        for family in families
+        for feature in features.split()
+    }
