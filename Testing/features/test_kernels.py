@@ -13,6 +13,7 @@ from skimage.measure import marching_cubes
 from robustrad.features.extractor import Extractor
 from robustrad.features.families import shape
 from robustrad.features.families.glcm import glcm_features
+from robustrad.features.outline import Outline
 from robustrad.features.region import Region
 from robustrad.features.texture.lattice import Lattice
 from robustrad.features.texture.zones import zones
