@@ -53,6 +53,14 @@ def test_an_export_replaces_no_image(cohort, tmp_path):
     assert mask.read_bytes() == b"voxels"
 
 
+def test_a_results_folder_becomes_a_submission(tmp_path):
+    (tmp_path / "results").mkdir()
+    shutil.copy(Path(__file__).parents[1] / "fixtures/report-1.json", tmp_path / "results/report.json")
+    RadiomicsModelLogic().exportPaper(tmp_path / "results", tmp_path / "paper", column_width=90)
+    assert (tmp_path / "paper/manuscript.docx").is_file()
+    assert 'width="255.118' in (tmp_path / "paper/figures/figure-01.svg").read_text()  # 90 mm in points.
+
+
 def test_input_that_cannot_be_used_is_refused_before_a_worker_starts():
     scan, segmentation = addLesion("scan", 300)
     logic = RadiomicsRobustnessLogic()

@@ -93,6 +93,10 @@ class RadiomicsLogic(ScriptedLoadableModuleLogic):
         """Writes CSV, TSV or Excel with every digit, which Slicer's own Save does not."""
         self.run("export", tableNode, path=path)
 
+    def exportPaper(self, results: str | Path, path: str | Path, **more: Any) -> None:
+        """Turns a results folder, such as ``lastResult.file()``, into a folder of figures, tables and a Word file."""
+        self.run("export_paper", results=results, path=path, **more)
+
     def saveStudyFile(self, cohort: Source, path: str | Path, **settings: Any) -> None:
         """Writes the file for ``robustrad run``."""
         self.run("save_study", cohort, path=path, **settings)

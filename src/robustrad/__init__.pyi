@@ -13,6 +13,7 @@ from .study.steps.clustering import cluster as cluster
 from .study.steps.model import train as train
 from .study.predict.command import predict as predict
 from .study.compare.command import compare as compare
+from .study.export import export as export
 from .study.verify.command import verify as verify
 
 from .errors import InputError as InputError

@@ -80,6 +80,12 @@ def readable(text: str) -> str:
     return text if text.isascii() else re.sub("[\udc80-\udcff]", lambda byte: chr(ord(byte[0]) - 0xDC00), text)
 
 
+def printable(text: str) -> str:
+    """The text with control characters spelt out, as in ``\\x07``, since neither SVG nor Word can hold them."""
+    unfit = "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
+    return re.sub(unfit, lambda found: ascii(found[0])[1:-1], readable(str(text)).replace("\r\n", "\n"))
+
+
 def listing(items: Iterable[object], most: int = 12) -> str:
     names = [readable(str(item)) for item in items]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -40,7 +40,7 @@ _SHOWN = {
 def perform(folder: Path, name: str, arguments: dict[str, Any], output: str, **context: Any) -> Answer:
     regions = arguments.pop if name in _PREVIEWS else arguments.get
     context |= {key: regions(key, None) for key in ("label", "labels")}
-    work = Work(folder, folder if name in (*_PREVIEWS, "export") else Path(output), **context)
+    work = Work(folder, folder if name in (*_PREVIEWS, "export", "export_paper") else Path(output), **context)
     with reporting_to(partial(tell, folder)):
         if "suv" in arguments:
             arguments["params"] = with_default_suv(read_mapping(arguments["params"]), arguments.pop("suv"))
@@ -100,6 +100,11 @@ def export(work: Work, path: str) -> Answer:
     return {"message": f"Saved {path}."}
 
 
+def export_paper(work: Work, results: str, path: str, **arguments: Any) -> Answer:
+    exported = robustrad.export(Path(results).expanduser(), Path(path).expanduser(), **arguments)
+    return {"message": " ".join(exported.summary)}
+
+
 def demo_cohort(work: Work) -> Answer:
     cohort = read_table(_write_demo(work))
     summary = [f"{len(cohort)} synthetic patients from three sites. Results on them mean nothing clinically."]
@@ -151,6 +156,6 @@ def _built(work: Work, rows: pd.DataFrame, unmatched: list[str], hint: str) -> A
 TASKS: dict[str, Any] = {
     **{name: partial(command, name) for name in COMMANDS},
     **{task.__name__: task for task in (extract, run, predict, compare, check_study, save_study, export)},
-    **{task.__name__: task for task in (demo_cohort, demo_features, folder_cohort, scene_cohort)},
+    **{task.__name__: task for task in (export_paper, demo_cohort, demo_features, folder_cohort, scene_cohort)},
     **{name: getattr(previews, name) for name in _PREVIEWS},
 }

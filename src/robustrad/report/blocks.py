@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, repeat
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 if TYPE_CHECKING:
     import matplotlib.axes
@@ -41,15 +41,32 @@ class Table:
 
     frame: "pd.DataFrame"
     caption: str = ""
+    blank: str | None = None
+    """What the Word file tells the authors in an empty cell of the last column, if that is theirs to fill in."""
 
 
-@dataclass(frozen=True)
+def cell_text(value: Any) -> str:
+    """A table's cell as the page and the Word file show it."""
+    import pandas as pd
+
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return "–"
+    if pd.api.types.is_bool(value):
+        return "yes" if value else "no"
+    if pd.api.types.is_float(value):
+        return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+    return str(value)
+
+
+@dataclass(frozen=True, eq=False)
 class Figure:
-    """A picture for the report alone. ``draw`` fills an empty Matplotlib figure of ``size`` inches."""
+    """A picture that Slicer does not draw. ``draw`` fills an empty Matplotlib figure of ``size`` inches."""
 
     draw: Callable[[Canvas], object]
     caption: str
     size: tuple[float, float] = (6.4, 3.8)
+    data: "pd.DataFrame | None" = None
+    """The numbers to export with it. Without them, the points that it draws are exported."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +86,7 @@ class Series:
         return cls(str(name), [a for a, _, _ in kept], [b for _, b, _ in kept], [label for _, _, label in kept])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Chart:
     """Lines or dots, as data that both the report and Slicer draw. Titles must differ within a result.
 
@@ -89,6 +106,14 @@ class Chart:
     @property
     def caption(self) -> str:
         return f"{self.title}. {self.about}".strip()
+
+    @property
+    def data(self) -> "pd.DataFrame":
+        """A row for each point, without its label."""
+        import pandas as pd
+
+        points = [(series.name, *point) for series in self.series for point in zip(series.x, series.y, strict=True)]
+        return pd.DataFrame(points, columns=["series", self.x, self.y])
 
 
 Block = str | Caution | Bullets | Code | Table | Figure | Chart

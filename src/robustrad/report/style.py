@@ -2,15 +2,21 @@
 
 import warnings
 from base64 import b64encode
-from io import BytesIO
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from io import StringIO
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from robustrad.report.blocks import Axes, Chart, Figure
+from robustrad.report.blocks import Axes, Canvas, Chart, Figure
+from robustrad.report.export.drawing import Drawing
+from robustrad.wording import printable
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#E69F00", "#CC79A7", "#56B4E9", "#F0E442", "#000000")
 BLUE, GREEN = COLOURS[0], COLOURS[2]
 GREY = "#8A9099"
+FONT, TYPE_SIZE = "DejaVu Sans", 9
 _LONGEST_NAME = 24
 _MOST_MARKED = 30  # Points of a line.
 
@@ -19,30 +25,56 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,
-    "font.family": ["DejaVu Sans", "sans-serif"],
-    "font.size": 9,
+    "font.family": [FONT, "sans-serif"],
+    "font.size": TYPE_SIZE,
     "legend.frameon": False,
     "svg.fonttype": "none",  # The browser draws the text, so every script has its glyphs.
     "svg.hashsalt": "robustrad",
     "text.parse_math": False,  # Users' names stay text. Log axes therefore need plain tick labels.
 }
+_DRAWN: WeakKeyDictionary[Figure | Chart, tuple[bytes, Drawing]] = WeakKeyDictionary()
 
 
 def picture(block: Figure | Chart) -> str:
     """The block drawn as SVG, in a ``data:`` address."""
-    import matplotlib.figure
+    return "data:image/svg+xml;base64," + b64encode(_drawn(block)[0]).decode()
+
+
+def drawing_of(block: Figure | Chart) -> Drawing:
+    return _drawn(block)[1]
+
+
+@contextmanager
+def our_look(changes: Mapping[str, Any] | None = None) -> Iterator[None]:
     import matplotlib.style
 
-    svg = BytesIO()
-    with matplotlib.style.context(_STYLE, after_reset=True), warnings.catch_warnings():
+    with matplotlib.style.context(_STYLE | dict(changes or {}), after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        canvas = matplotlib.figure.Figure(block.size, dpi=150, layout="constrained")
-        if isinstance(block, Chart):
-            _draw_chart(block, canvas.subplots())
-        else:
-            block.draw(canvas)
-        canvas.savefig(svg, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return "data:image/svg+xml;base64," + b64encode(svg.getvalue()).decode()
+        yield
+
+
+def svg_of(canvas: Canvas) -> bytes:
+    canvas.savefig(
+        svg := StringIO(), format="svg", dpi=150, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    )
+    return printable(svg.getvalue()).encode()
+
+
+def _drawn(block: Figure | Chart) -> tuple[bytes, Drawing]:
+    """Draws the block once, for both the page and the stored report."""
+    import matplotlib.figure
+
+    from robustrad.report.export.capture import capture
+
+    if block not in _DRAWN:
+        with our_look():
+            canvas = matplotlib.figure.Figure(block.size, dpi=72, layout="constrained")  # SVG's own resolution.
+            if isinstance(block, Chart):
+                _draw_chart(block, canvas.subplots())
+            else:
+                block.draw(canvas)
+            _DRAWN[block] = svg_of(canvas), capture(canvas)
+    return _DRAWN[block]
 
 
 def dot_size(points: int) -> float:
@@ -67,9 +99,9 @@ def _draw_chart(chart: Chart, axes: Axes) -> None:
         else:
             name = counted(series.name, len(series.x)) if colour != GREY else counted("other", others)
             legend[name] = axes.scatter(series.x, series.y, size, colour, alpha=0.75, linewidths=0, rasterized=True)
-    axes.set(xlabel=chart.x, ylabel=chart.y)
+    axes.set(xlabel=printable(chart.x), ylabel=printable(chart.y))
     if chart.guides:
         chart.guides(axes)
     beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "markerscale": (28 / size) ** 0.5, "handletextpad": 0}
     # Given outright, because Matplotlib would drop a name that starts with an underscore.
-    axes.legend(list(legend.values()), list(legend), fontsize=8, **({} if chart.lines else beside))
+    axes.legend(list(legend.values()), [*map(printable, legend)], fontsize=8, **({} if chart.lines else beside))

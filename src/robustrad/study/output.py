@@ -15,19 +15,20 @@ from robustrad.io.images.files import files_of, write_volume
 from robustrad.io.tables.files import write_table
 from robustrad.io.tables.roles import is_radiomic
 from robustrad.io.together import finish_interrupted, replacing_together
+from robustrad.report.export.stored import stored_report
 from robustrad.report.html import render
 from robustrad.runtime.progress import announce
 from robustrad.runtime.provenance import versions
 from robustrad.settings.sources import Document, FilePath
 from robustrad.study import ownership
-from robustrad.study.ownership import REPORT, digest_of, our_record
+from robustrad.study.ownership import REPORT, REPORT_DATA, digest_of, our_record
 from robustrad.study.results import Results
 from robustrad.tables.column_dictionary import column_dictionary, dictionary_name
 from robustrad.tables.fingerprint import fingerprint
 from robustrad.tables.origin import recorded_features
 from robustrad.tables.record import FOLDER_RECORD, record_beside, record_of_stem
 from robustrad.volume import Volume
-from robustrad.wording import Remark, detail, listing
+from robustrad.wording import Remark, detail, listing, printable
 
 CACHE = ".robustrad-cache"
 
@@ -37,7 +38,7 @@ class _Plan:
     """What one command changes in a folder. Files go by their names within it."""
 
     results: dict[str, object]
-    report: Callable[[], str] | None = None
+    report: Callable[[], dict[str, bytes]] | None = None
     kept: dict[str, Path] = field(default_factory=dict)
     """Copies to make, so that an edited table or a table's settings outlive the files that are replaced."""
     removed: list[str] = field(default_factory=list)
@@ -58,7 +59,7 @@ class Output:
         shared = os.environ.get("ROBUSTRAD_CACHE")
         self.cache = folder and (Path(shared) if shared else folder / CACHE)
         if folder:
-            _require_writable(folder)
+            require_writable(folder)
             finish_interrupted(folder, record)
             self._protect(folder, [*writes, record])
             ownership.edited_tables(folder, [record, *writes])
@@ -68,28 +69,28 @@ class Output:
         if not (folder := self._folder):
             return results
         plan = self._plan(folder, results)
-        names = [*plan.results, self._record, *([REPORT] if plan.report else [])]
+        names = [*plan.results, self._record, *([REPORT_DATA, REPORT] if plan.report else [])]
         self._protect(folder, [*names, *plan.removed])
         _keep_what_would_be_lost(folder, names, plan, results.summary)
         fault = None
         with replacing_together(folder, self._record, [*plan.removed, *names]) as staged:
             contents = plan.results | plan.kept
             for name, content in contents.items():
-                _write(content, staged, name, folder)
+                write_staged(content, staged, name, folder)
             try:
-                page = {REPORT: plan.report().encode()} if plan.report else {}
+                page = plan.report() if plan.report else {}
             except OSError:
                 raise
             except Exception as error:  # A fault in a figure must not cost the tables.
                 page, fault = {}, error
-            if page:
-                _write(page[REPORT], staged, REPORT, folder)
+            for name, content in page.items():
+                write_staged(content, staged, name, folder)
             ties = {
                 "files": list(plan.results),
                 "digests": plan.left | {name: digest_of(staged / name) for name in (*plan.results, *page)},
                 "fingerprints": _fingerprints(plan.results),
             }
-            _write(_settings_and_versions(results) | ties, staged, self._record, folder)
+            write_staged(_settings_and_versions(results) | ties, staged, self._record, folder)
         if fault:
             raise fault
         results.written = [folder / name for name in names]
@@ -114,14 +115,15 @@ class FolderOutput(Output):
     """Every table and file, and the report. ``writes`` names files to check before the work."""
 
     def __init__(self, path: FilePath | None, inputs: Iterable[object], title: str, writes: Iterable[str] = ()) -> None:
-        super().__init__(None if path is None else Path(path), FOLDER_RECORD, inputs, [*writes, REPORT])
+        super().__init__(None if path is None else Path(path), FOLDER_RECORD, inputs, [*writes, REPORT, REPORT_DATA])
         self._title = title
 
     def _plan(self, folder: Path, results: Results) -> _Plan:
-        def report() -> str:
+        def report() -> dict[str, bytes]:
             announce("Drawing the report.")
             shared = results.anonymous()
-            return render(self._title, shared.summary, shared.sections, _settings_and_versions(shared))
+            parts = self._title, shared.summary, shared.sections, _settings_and_versions(shared)
+            return {REPORT: printable(render(*parts)).encode(), REPORT_DATA: stored_report(*parts)}
 
         tables = {f"{name}.csv": table for name, table in results.tables.items()}
         contents = _with_dictionaries(tables) | results.files
@@ -131,7 +133,9 @@ class FolderOutput(Output):
         if not (earlier := our_record(folder / FOLDER_RECORD)):
             return plan
         known = earlier.digests if earlier.is_tied else ownership.written_by_release(folder)
-        left = [name for name in known if name not in (*plan.results, REPORT) and (folder / name).is_file()]
+        left = [
+            name for name in known if name not in (*plan.results, REPORT, REPORT_DATA) and (folder / name).is_file()
+        ]
         plan.left = {name: earlier.digests.get(name) or digest_of(folder / name) for name in left}
         # A model takes its extraction settings from a table's record, so a table that stays keeps the earlier one.
         for name in set(left).intersection(earlier.files):
@@ -207,7 +211,7 @@ def _fingerprints(contents: Mapping[str, object]) -> Document:
     return found
 
 
-def _write(content: object, staged: Path, name: str, folder: Path) -> None:
+def write_staged(content: object, staged: Path, name: str, folder: Path) -> None:
     """Write one file to the staging folder. A failure names the place in ``folder`` that it was meant for."""
     path, content = staged / name, content() if callable(content) else content
     try:
@@ -225,7 +229,7 @@ def _write(content: object, staged: Path, name: str, folder: Path) -> None:
         raise InputError(str(error).replace(str(path), str(folder / name))) from None
 
 
-def _require_writable(folder: Path) -> None:
+def require_writable(folder: Path) -> None:
     nearest = next(place for place in (folder.absolute(), *folder.absolute().parents) if place.exists())
     if not nearest.is_dir():
         raise InputError(f"'{nearest}' is a file, so results cannot go into it. Give a folder.")

@@ -11,7 +11,7 @@ from robustrad.io.tables.columns import has_our_status
 from robustrad.io.tables.files import read_table
 from robustrad.tables.record import FOLDER_RECORD, Record, other_formats, record_beside, record_of_stem
 
-REPORT = "report.html"
+REPORT, REPORT_DATA = "report.html", "report.json"
 _TABLES = (".csv", ".tsv", ".gz", ".xlsx")
 
 

@@ -175,7 +175,8 @@ def checklist_section(evaluation: Evaluation) -> Section:
         evidence |= dict.fromkeys(("site", "auc", "calibration", "simpler", "utility", "internal"))
     rows = [(*items, evidence.get(key) or None) for key, items in _CHECKLISTS.items()]
     table = pd.DataFrame(rows, columns=["Topic", "METRICS", "CLEAR", "TRIPOD+AI", "RQS", "Evidence here"])
+    caption = "Item numbers of four checklists. Where there is no evidence, the authors give it; no score is awarded."
     return Section(
         "Reporting checklists",
-        [Table(table, "Item numbers of four checklists. A dash is for the authors to fill in; no score is awarded.")],
+        [Table(table, caption, blank="For the authors")],
     )

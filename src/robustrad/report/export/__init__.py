@@ -1,0 +1,1 @@
+"""The report as stored data, and the files that a journal takes."""
