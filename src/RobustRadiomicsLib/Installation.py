@@ -8,6 +8,7 @@ from pathlib import Path
 
 import qt
 import slicer
+from slicer.i18n import tr as _
 
 from robustrad.errors import InputError
 from RobustRadiomicsLib.Job import Job
@@ -15,11 +16,6 @@ from RobustRadiomicsLib.Job import Job
 _HERE = Path(__file__).resolve().parent
 # An installed extension carries copies of the pins. In a checkout they lie at the top.
 PINS = _HERE if (_HERE / "constraints.txt").exists() else _HERE.parents[1]
-QUESTION = (
-    "RobustRadiomics needs Python packages that Slicer does not include. Download them now?\n\n"
-    "They take about 1 GB in {folder}. Slicer's own packages are not changed, and none of your data is sent."
-)
-DECLINED = "Nothing was installed. RobustRadiomics cannot compute without its packages: use 'Install' when ready."
 
 
 def home() -> Path:
@@ -41,8 +37,17 @@ class Installation:
         return self.folder.is_dir()
 
     def ask(self) -> None:
-        if not slicer.util.confirmOkCancelDisplay(QUESTION.format(folder=self.folder), "RobustRadiomics"):
-            raise InputError(DECLINED)
+        question = _(
+            "RobustRadiomics needs Python packages that Slicer does not include. Download them now?\n\n"
+            "They take about 1 GB in {folder}. Slicer's own packages are not changed, and none of your data is sent."
+        )
+        if not slicer.util.confirmOkCancelDisplay(question.format(folder=self.folder), "RobustRadiomics"):
+            raise InputError(
+                _(
+                    "Nothing was installed. RobustRadiomics cannot compute without its packages: "
+                    "use 'Install' when ready."
+                )
+            )
 
     def start(self, wheels: str | Path | None = None) -> Job:
         """Installs from the package index, or without a network from a folder that ``download`` filled."""

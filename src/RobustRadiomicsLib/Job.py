@@ -3,42 +3,28 @@
 import json
 import os
 import shutil
-import signal
-import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import slicer
+from slicer.i18n import tr as _
 
 from robustrad.errors import InputError
+from RobustRadiomicsLib.WorkerProcess import GrowingFile, WorkerProcess
 
-POLL_SECONDS = 0.05
-NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+POLL_SECONDS = 0.01
+_TURN_SECONDS = 0.03
+"""How long a poll goes on with the steps that Slicer's own thread must take."""
+_LONG_SECONDS = 120
+"""After a longer job the worker is ended, which frees its memory."""
+_WAITING = object()
 
 
 class JobError(RuntimeError):
     """The work was cancelled, or failed for a reason other than its input."""
-
-
-class GrowingFile:
-    """Reads the lines that another process appends."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._read = 0
-        path.touch()
-
-    def newLines(self) -> list[str]:
-        with self.path.open("rb") as file:
-            file.seek(self._read)
-            complete, end, _ = file.read().rpartition(b"\n")
-        self._read += len(complete + end)
-        return complete.decode(errors="replace").splitlines()
 
 
 class Job:
@@ -47,10 +33,10 @@ class Job:
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="RobustRadiomics-", dir=slicer.app.temporaryPath))
         self.onLog: Callable[[str], None] = print
-        self.progress = ("Starting…", 0, 0)
+        self.progress = (_("Starting…"), 0, 0)
         """What is being done, how many steps are done, and of how many."""
-        self._log = GrowingFile(self.folder / "log.txt")
         self._events = GrowingFile(self.folder / "progress.jsonl")
+        self._worker: WorkerProcess | None = None
         self._lastLine = ""
         self._finished = False
         self._value: Any = None
@@ -63,49 +49,48 @@ class Job:
         finish: Callable[[dict[str, Any]], Any],
         path: Sequence[Path] = (),
         environment: Mapping[str, str] = os.environ,
+        before: Iterable[object] = (),
     ) -> "Job":
-        """``task`` is ``module.function`` in the worker package. ``finish`` turns its answer into the result."""
-        request = {"task": task, "arguments": arguments, "path": path}
-        (self.folder / "request.json").write_text(json.dumps(request, default=_plain), encoding="utf-8")
-        self._finish = finish
-        with self._log.path.open("ab") as log:
-            self._process = subprocess.Popen(
-                [sys.executable, str(Path(__file__).with_name("Bootstrap.py")), str(self.folder)],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env={**environment, "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"},
-                start_new_session=True,
-                creationflags=NO_WINDOW,
-            )
+        """``task`` is ``module.function`` in the worker package. ``finish`` turns its answer into the result.
+
+        Long work in Slicer's own thread comes in steps, between which Slicer answers: those of ``before`` complete
+        the arguments, and ``finish`` may be a generator.
+        """
+        request = {"task": task, "arguments": arguments, "directory": Path.cwd()}
+
+        def steps() -> Generator[object, None, Any]:
+            yield from before
+            (self.folder / "request.json").write_text(json.dumps(request, default=plain), encoding="utf-8")
+            self._worker = WorkerProcess.forJob(self.folder, path, environment)
+            value = finish((yield from self._answer(self._worker)))
+            return (yield from value) if isinstance(value, Generator) else value
+
+        self._steps = steps()
         scene = slicer.mrmlScene
-        self._observer = scene.AddObserver(scene.StartCloseEvent, lambda *_: self.cancel())
+        self._observer = scene.AddObserver(scene.StartCloseEvent, lambda caller, event: self.cancel())
+        self.poll()
         return self
 
     def poll(self) -> bool:
         """Passes on the worker's news, and says whether the job is over. It never waits."""
-        if self._finished:
-            return True
-        code = self._process.poll()
-        self._readNews()
-        if code is not None:
-            self._end(lambda: self._finish(self._answer(code)))
+        deadline = time.monotonic() + _TURN_SECONDS
+        try:
+            while not self._finished and not self._steps.gi_running:  # type: ignore[attr-defined]
+                if next(self._steps) is _WAITING or time.monotonic() > deadline:
+                    break
+        except StopIteration as end:
+            self._value = end.value
+            self._end()
+        except Exception as error:
+            self._error = error
+            self._end()
         return self._finished
 
     def cancel(self) -> None:
-        """Ends the whole tree of processes: PythonSlicer is only a launcher, and the worker has workers."""
-        if self._finished:
-            return
-        if sys.platform == "win32":
-            command = ["taskkill", "/T", "/F", "/PID", str(self._process.pid)]
-            subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, creationflags=NO_WINDOW)
-        else:
-            with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for a group that has ended
-                os.killpg(self._process.pid, signal.SIGTERM)
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(1)
-        self._error = JobError("Cancelled.")
-        self._end(lambda: None)
+        """Ends the worker and all its processes. The next job starts a new one."""
+        if not self._finished:
+            self._error = JobError(_("Cancelled."))
+            self._end()
 
     def result(self) -> Any:
         """Waits, with Slicer still answering, and gives the result or raises the reason for its absence."""
@@ -119,37 +104,43 @@ class Job:
             raise self._error
         return self._value
 
-    def _readNews(self) -> None:
+    def _answer(self, worker: WorkerProcess) -> Generator[object, None, dict[str, Any]]:
+        file, began, code, answered = self.folder / "answer.json", time.monotonic(), None, False
+        while code is None and not answered:
+            yield _WAITING
+            code, answered = worker.exitCode(), file.exists()
+            self._readNews(worker)
+        if not answered:
+            message = _("The worker ended with code {code}; it may have run out of memory.").format(code=code)
+            raise JobError(f"{message} {self._lastLine}")
+        answer = json.loads(file.read_text(encoding="utf-8"))
+        if "failure" in answer:  # Nobody knows what state that has left the worker in.
+            raise JobError(answer["failure"])
+        if code is None and time.monotonic() - began < _LONG_SECONDS:
+            self._worker = None
+            worker.rest()
+        if "refusal" in answer:
+            raise InputError(answer["refusal"])
+        return answer
+
+    def _readNews(self, worker: WorkerProcess) -> None:
         for line in self._events.newLines():
             description, done, total = json.loads(line)
             if not total or description != self.progress[0]:
                 self.onLog(description)
             self.progress = (description, done, total)
-        for line in self._log.newLines():
+        for line in worker.log.newLines():
             self._lastLine = line.strip() or self._lastLine
             self.onLog(line)
 
-    def _answer(self, code: int) -> dict[str, Any]:
-        file = self.folder / "answer.json"
-        if not file.exists():
-            raise JobError(f"The worker ended with code {code}; it may have run out of memory. {self._lastLine}")
-        answer = json.loads(file.read_text(encoding="utf-8"))
-        if "refusal" in answer:
-            raise InputError(answer["refusal"])
-        if "failure" in answer:
-            raise JobError(answer["failure"])
-        return answer
-
-    def _end(self, produce: Callable[[], Any]) -> None:
+    def _end(self) -> None:
         self._finished = True
         slicer.mrmlScene.RemoveObserver(self._observer)
-        try:
-            self._value = produce()
-        except Exception as error:
-            self._error = error
+        if self._worker:
+            self._worker.stop()
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Turns the paths and NumPy values that console users pass into plain values for JSON."""
     return value.tolist() if hasattr(value, "tolist") else os.fspath(value)

@@ -2,24 +2,28 @@
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import slicer
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from robustrad.errors import InputError
 from robustrad.io.tables.roles import role_of
 from RobustRadiomicsLib.Columns import CASE_COLUMNS, saveColumns
+from RobustRadiomicsLib.ImageNodes import readImages
 from RobustRadiomicsLib.Installation import Installation, home
 from RobustRadiomicsLib.Job import Job
-from RobustRadiomicsLib.Nodes import FILE, Node, digest, maskOf, segmentNames
-from RobustRadiomicsLib.Result import COHORT, Result, loadedScans
-from RobustRadiomicsLib.SceneCohort import Lesions, cohortRows, matchScene
+from RobustRadiomicsLib.Nodes import FILE, Node, fileOf, maskOf, segmentNames
+from RobustRadiomicsLib.Result import COHORT, Result
+from RobustRadiomicsLib.SceneCohort import Lesions, eachRow, loadedScans, matchScene
+from RobustRadiomicsLib.SceneCopies import digest
+from RobustRadiomicsLib.ScenePairing import mismatch
 from RobustRadiomicsLib.SceneSettings import SceneSettings
-from RobustRadiomicsLib.TableNodes import columnNames, columnsOf
+from RobustRadiomicsLib.TableNodes import cellText, columnNames, columnsOf, mayBeGarbled, watchTables
 
 Source = Any
 """A table node, the path of a table, ``Lesions``, or a list of ``Lesions``."""
@@ -43,6 +47,7 @@ class RadiomicsLogic(ScriptedLoadableModuleLogic):
         self.installation = Installation()
         self.lastResult: Result | None = None
         self._shownCases: dict[Result, list[str]] = {}
+        watchTables()
 
     def getParameterNode(self) -> Node:
         return self.settings.node
@@ -53,21 +58,34 @@ class RadiomicsLogic(ScriptedLoadableModuleLogic):
     def start(self, task: str, source: Source = None, **arguments: Any) -> Job:
         """Starts a task of ``worker.tasks`` and returns at once."""
         self.installation.ensure()
-        job = Job()
+        job, results = Job(), self.resultsFolder()
         try:
-            context = {
-                "source": self._describe(source, job.folder),
-                "output": self.resultsFolder() / f"{datetime.now():%Y-%m-%d_%H%M%S}_{task}_{job.folder.name[-4:]}",
-                "loaded": list(loadedScans()),
-            }
+            described, steps = self._describe(source, job.folder)
         except Exception:
             shutil.rmtree(job.folder)
             raise
-        caches = {"NUMBA_CACHE_DIR": home() / "compiled", "ROBUSTRAD_CACHE": self.resultsFolder() / "cache"}
-        environment = {name: str(folder) for name, folder in caches.items()} | dict(os.environ)
-        finish = self._showCase if task == "case" else self._load
-        request = {"name": task, "arguments": arguments, **context}
-        return job.start("tasks.perform", request, finish, [self.installation.folder], environment)
+        request = {
+            "name": task,
+            "arguments": arguments,
+            "source": described,
+            "output": results / f"{datetime.now():%Y-%m-%d_%H%M%S}_{task}_{job.folder.name[-4:]}",
+            "cache": os.environ.get("ROBUSTRAD_CACHE") or results / "cache",
+            "loaded": [],
+            "cautions": list(filter(None, [mismatch(source.volume, source.segmentation)]))
+            if isinstance(source, Lesions)
+            else [],
+        }
+
+        def before() -> Iterator[object]:
+            yield from steps
+            request["loaded"] = list(loadedScans())
+
+        def finish(answer: dict[str, Any]) -> Generator[None, None, Result | str]:
+            yield from readImages(answer)
+            return self._showCase(answer) if task == "case" else self._load(answer)
+
+        environment = {"NUMBA_CACHE_DIR": str(home() / "compiled")} | dict(os.environ)
+        return job.start("tasks.perform", request, finish, [self.installation.folder], environment, before())
 
     def run(self, task: str, source: Source = None, **arguments: Any) -> Result:
         return self.start(task, source, **arguments).result()
@@ -101,23 +119,24 @@ class RadiomicsLogic(ScriptedLoadableModuleLogic):
         """Writes the file for ``robustrad run``."""
         self.run("save_study", cohort, path=path, **settings)
 
-    def _describe(self, source: Source, folder: Path) -> dict[str, Any]:
+    def _describe(self, source: Source, folder: Path) -> tuple[dict[str, Any], Iterable[object]]:
+        """The source as the worker takes it, and the steps that fill that in."""
         if source is None:
-            return {}
+            return {}, ()
         if isinstance(source, str | os.PathLike):
-            return {"file": Path(source).expanduser().absolute()}
+            return {"file": Path(source).expanduser().absolute()}, ()
         if isinstance(source, Lesions | list):
-            return {
-                "rows": cohortRows(source if isinstance(source, list) else [source], self.resultsFolder() / "scene")
-            }
+            rows: list[dict[str, str]] = []
+            scans = source if isinstance(source, list) else [source]
+            return {"rows": rows}, map(rows.append, eachRow(scans, self.resultsFolder() / "scene"))
         if not isinstance(source, slicer.vtkMRMLTableNode):
-            raise InputError("Give the volume first and then its segmentation; or a table node, or a table's path.")
-        storage = source.GetStorageNode()
+            raise InputError(_("Give the volume first and then its segmentation; or a table node, or a table's path."))
         return {
             "view": saveColumns(columnsOf(source), folder / "input.table"),
-            "file": source.GetAttribute(FILE) or (storage and storage.GetFileName()),
+            "file": source.GetAttribute(FILE) or fileOf(source),
             "cohort": source.GetAttribute(COHORT),
-        }
+            "garbled": mayBeGarbled(source),
+        }, ()
 
     def _load(self, answer: Mapping[str, Any]) -> Result | str:
         if "message" in answer:
@@ -150,7 +169,7 @@ class RadiomicsLogic(ScriptedLoadableModuleLogic):
 def caseAt(tableNode: Node, row: int) -> dict[str, str]:
     """The cells that say which case a row is about. Empty for a table that is not about cases."""
     roles = {role_of(name): index for index, name in enumerate(columnNames(tableNode)[:200])}
-    return {role: tableNode.GetCellText(row, roles[role]) for role in CASE_COLUMNS if role in roles}
+    return {role: cellText(tableNode, row, roles[role]) for role in CASE_COLUMNS if role in roles}
 
 
 def cohortOf(tableNode: Node) -> Source:

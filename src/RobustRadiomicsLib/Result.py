@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import SimpleITK as sitk
 import slicer
-import vtk
 
-from robustrad.volume import Volume
 from RobustRadiomicsLib import Views
 from RobustRadiomicsLib.Columns import loadColumns
-from RobustRadiomicsLib.Nodes import FILE, Node, addSegmentation, addVolume
-from RobustRadiomicsLib.SceneCohort import MADE_HERE, scalarVolumes
+from RobustRadiomicsLib.ImageNodes import addImage, volumeIn
+from RobustRadiomicsLib.Nodes import FILE, MADE_HERE, Node, addSegmentation, children, hierarchy
+from RobustRadiomicsLib.SceneCohort import loadedScans, markAsShowing
 from RobustRadiomicsLib.TableNodes import addChart, addTable
 
 VERSION = 1
@@ -22,16 +20,6 @@ RECORD = "RobustRadiomics.Result"
 NAME = "RobustRadiomics.Name"
 COHORT = "RobustRadiomics.Cohort"
 """The attribute of a table that names the cohort file in which its cases are found."""
-
-
-def hierarchy() -> Node:
-    return slicer.mrmlScene.GetSubjectHierarchyNode()
-
-
-def children(item: int, recursive: bool = False) -> list[int]:
-    items = vtk.vtkIdList()
-    hierarchy().GetItemChildren(item, items, recursive)
-    return [items.GetId(index) for index in range(items.GetNumberOfIds())]
 
 
 @dataclass(frozen=True)
@@ -46,7 +34,7 @@ class Result:
 
     @classmethod
     def load(cls, answer: Mapping[str, Any], module: str) -> "Result":
-        """Adds the worker's answer to the scene."""
+        """Adds the worker's answer to the scene, once ``readImages`` has read its images."""
         title = hierarchy().GenerateUniqueItemName(answer["title"])
         result = cls(hierarchy().CreateFolderItem(hierarchy().GetSceneItemID(), title))
         record = {key: answer.get(key) for key in ("folder", "summary", "failed", "centre", "scan")}
@@ -115,13 +103,13 @@ class Result:
 
     def _loadImages(self, answer: Mapping[str, Any]) -> None:
         for image in answer.get("images", ()):
-            className = "vtkMRMLLabelMapVolumeNode" if image["labels"] else "vtkMRMLScalarVolumeNode"
-            node = addVolume(_read(image["view"]), f"{self.title}: {image['name']}", className)
-            node.SetAttribute(FILE, image["file"])
+            node = addImage(image, f"{self.title}: {image['name']}")
+            if image["file"]:
+                markAsShowing(node, image["file"])
             node.SetAttribute(MADE_HERE, "1")
             self._adopt(node, image["name"])
         if contours := answer.get("contours"):
-            masks = {name: _read(view) for name, view in contours.items()}
+            masks = {name: volumeIn(view) for name, view in contours.items()}
             node = addSegmentation(masks, f"{self.title}: contours", self._background())
             node.SetAttribute(MADE_HERE, "1")
             self._adopt(node, "contours")
@@ -131,16 +119,7 @@ class Result:
         return _place(node, self.item)
 
 
-def loadedScans() -> dict[str, Node]:
-    """The volumes in the scene that show a file of a cohort, by its path."""
-    return {node.GetAttribute(FILE): node for node in scalarVolumes() if node.GetAttribute(FILE)}
-
-
 def _place(node: Node, parent: int) -> int:
     item = hierarchy().GetItemByDataNode(node) or hierarchy().CreateItem(parent, node)
     hierarchy().SetItemParent(item, parent)
     return item
-
-
-def _read(path: str) -> Volume:
-    return Volume.from_sitk(sitk.ReadImage(path))

@@ -1,7 +1,11 @@
 """Puts nodes on show. Every step here also works when Slicer has no main window."""
 
+import shutil
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 
+import qt
 import slicer
 
 from RobustRadiomicsLib.Nodes import Node
@@ -23,3 +27,11 @@ def showScan(volume: Node, centre: Sequence[float], labels: Node = None) -> None
     """The scan in every slice view, cut through a point in RAS."""
     slicer.util.setSliceViewerLayers(background=volume, foreground=None, label=labels, fit=True)
     slicer.vtkMRMLSliceNode.JumpAllSlices(slicer.mrmlScene, *centre, slicer.vtkMRMLSliceNode.CenteredJumpSlice)
+
+
+def openFile(path: Path) -> None:
+    """Opens a folder, or a report in the browser. Ubuntu's is a snap, which may read nothing in a hidden folder."""
+    if sys.platform == "linux" and path.is_file() and any(part.startswith(".") for part in path.resolve().parts):
+        (folder := Path.home() / "RobustRadiomics-reports").mkdir(mode=0o700, exist_ok=True)
+        path = shutil.copyfile(path, folder / f"{path.parent.name}_{path.name}")
+    qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))

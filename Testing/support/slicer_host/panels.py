@@ -1,8 +1,7 @@
 """What the tests of several panels do alike."""
 
 import numpy as np
-
-from RobustRadiomicsLib.TableNodes import columnsOf
+from vtk.util.numpy_support import vtk_to_numpy
 
 
 def give_file(panel, role, path):
@@ -16,7 +15,9 @@ def plotted(chart):
     series = map(chart.GetNthPlotSeriesNode, range(chart.GetNumberOfPlotSeriesNodes()))
     points = {}
     for each in series:
-        columns = columnsOf(each.GetTableNode())
-        both = np.array([columns[each.GetXColumnName()], columns[each.GetYColumnName()]])
+        table = each.GetTableNode().GetTable()
+        both = np.array(
+            [vtk_to_numpy(table.GetColumnByName(name)) for name in (each.GetXColumnName(), each.GetYColumnName())]
+        )
         points[each.GetName()] = both[:, ~np.isnan(both[0])]
     return points

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import qt
 
+from RobustRadiomicsLib import Views
 from RobustRadiomicsLib.Logic import caseAt, cohortOf
 from RobustRadiomicsLib.Nodes import Node
 from RobustRadiomicsLib.panel import Widgets
@@ -103,7 +104,7 @@ class ResultBrowser:
             self._start("case", cohortOf(self._table), case=case)
 
     def _open(self, name: str) -> None:
-        qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(self._result.file(name))))
+        Views.openFile(self._result.file(name))
 
     def _exportTable(self) -> None:
         name = str(Path.home() / f"{Path(self._table.GetAttribute(NAME)).name}.csv")

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 import pandas as pd
-import SimpleITK as sitk
 
 from robustrad.io.tables.cells import text_of
 from robustrad.study.results import Results
@@ -14,6 +14,7 @@ from RobustRadiomicsLib.Columns import Columns, saveColumns, texts
 
 SCENE_CELLS = 10_000_000
 """A larger table stays on disk only, since saving the scene would take minutes."""
+_SAMPLE = 200_000
 
 
 def columns_of(table: pd.DataFrame) -> Columns:
@@ -42,8 +43,27 @@ def tables_answer(title: str, results: Results, folder: Path, scratch: Path, fir
     return answer | {"folder": str(folder), "charts": charts}
 
 
-def volume_view(volume: Volume, path: Path) -> str:
-    """Writes a volume as Slicer can show it: in 3D, and without 64-bit integers."""
-    image = (volume.with_array(volume.array.astype(float)) if volume.array.itemsize == 8 else volume).to_sitk()
-    sitk.WriteImage(sitk.JoinSeries([image]) if volume.array.ndim == 2 else image, str(path))
-    return str(path)
+def volume_view(volume: Volume, scratch: Path) -> dict[str, Any]:
+    """Writes a volume's bare voxels as Slicer can show them: in 3D, and without 64-bit integers. Says how they lie."""
+    array, flat = volume.array, 3 - volume.array.ndim
+    dtype = np.dtype(float if array.itemsize == 8 else np.uint8 if array.dtype == bool else array.dtype)
+    path = scratch / f"{uuid4().hex}.voxels"
+    np.ascontiguousarray(array, dtype).tofile(path)
+    direction = np.eye(3)
+    direction[: array.ndim, : array.ndim] = np.reshape(volume.direction, (array.ndim, -1))
+    return {
+        "path": str(path),
+        "dtype": dtype.name,
+        "shape": [1] * flat + list(array.shape),
+        "spacing": [*map(float, volume.spacing), *[1.0] * flat],
+        "origin": [*map(float, volume.origin), *[0.0] * flat],
+        "direction": direction.ravel().tolist(),
+    }
+
+
+def window_of(values: np.ndarray, tail: float = 0.1) -> list[float]:
+    """The range of values to show, without ``tail`` per cent at each end. Slicer would pause to search every voxel."""
+    sample = values.flat[:: values.size // _SAMPLE | 1].astype(float)
+    sample = sample[np.isfinite(sample)]
+    low, high = np.percentile(sample, [tail, 100 - tail]).tolist() if sample.size else (0.0, 0.0)
+    return [low, high] if high > low else [low - 0.5, low + 0.5]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,7 +24,7 @@ from robustrad.settings.sources import Params
 from robustrad.settings.study import StudySettings
 from robustrad.volume import Volume, bounding_box
 from robustrad.wording import name_key
-from RobustRadiomicsLib.worker.outputs import volume_view
+from RobustRadiomicsLib.worker.outputs import volume_view, window_of
 from RobustRadiomicsLib.worker.work import Answer, Work
 
 if TYPE_CHECKING:
@@ -67,6 +68,7 @@ class Lesion:
         if (labels or not images) and scan not in self.work.loaded:
             views.append(self._view("scan", self.case.image, file=scan))
         first = next(iter(masks.values()))
+        box = bounding_box(reduce(np.logical_or, (mask.array for mask in masks.values())))
         centre = first.position(np.array([side.start + side.stop - 1 for side in bounding_box(first.array)[::-1]]) / 2)
         return {
             "title": f"{title} {self.row.case}",
@@ -74,13 +76,13 @@ class Lesion:
             "folder": str(self.work.output),
             "scan": scan,
             "images": views,
-            "contours": {name: self._view(f"mask {name}", mask)["view"] for name, mask in masks.items()},
+            "contours": {name: volume_view(mask.crop(box), self.work.scratch) for name, mask in masks.items()},
             "centre": (np.pad(centre, (0, 3 - len(centre))) * [-1, -1, 1]).tolist(),
         }
 
     def _view(self, name: str, volume: Volume, labels: bool = False, file: str | None = None) -> dict[str, Any]:
-        view = volume_view(volume, Path(self.work.scratch, f"{name}.nrrd"))
-        return {"name": name, "view": view, "labels": labels, "file": file}
+        view = volume_view(volume, self.work.scratch)
+        return {"name": name, "view": view, "labels": labels, "file": file, "window": window_of(volume.array)}
 
 
 def case(work: Work, case: Cells) -> Answer:

@@ -1,5 +1,6 @@
 """The tasks that Slicer can ask for. Each calls what the command line calls."""
 
+import os
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -37,7 +38,10 @@ _SHOWN = {
 }
 
 
-def perform(folder: Path, name: str, arguments: dict[str, Any], output: str, **context: Any) -> Answer:
+def perform(
+    folder: Path, name: str, arguments: dict[str, Any], output: str, cache: str, cautions: list[str], **context: Any
+) -> Answer:
+    os.environ["ROBUSTRAD_CACHE"] = cache
     regions = arguments.pop if name in _PREVIEWS else arguments.get
     context |= {key: regions(key, None) for key in ("label", "labels")}
     work = Work(folder, folder if name in (*_PREVIEWS, "export", "export_paper") else Path(output), **context)
@@ -49,7 +53,8 @@ def perform(folder: Path, name: str, arguments: dict[str, Any], output: str, **c
             arguments["params"] = work.suited(params)
         elif suit is False and name in _BINNING and isinstance(params, dict) and not arguments.get("dictionary"):
             work.check_width(params)
-        return TASKS[name](work, **arguments)
+        answer = TASKS[name](work, **arguments)
+    return answer | {"summary": [*cautions, *answer.get("summary", ())]}
 
 
 def command(name: str, work: Work, /, **arguments: Any) -> Answer:
@@ -126,7 +131,7 @@ def folder_cohort(work: Work, path: str) -> Answer:
 
 
 def scene_cohort(work: Work, unmatched: list[str]) -> Answer:
-    hint = "A segmentation goes with the source volume it was drawn on, or with the scene's only volume."
+    hint = "A segmentation needs its scan as source volume, in its study or folder, in its name, or alone on its grid."
     return _built(replace(work, source={}), pd.DataFrame(work.source["rows"]), unmatched, hint)
 
 

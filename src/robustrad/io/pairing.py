@@ -88,6 +88,20 @@ def region_in(pair: Pair) -> str:
     return name if is_set_apart and is_structure and pair.patient not in name else ""
 
 
+def named_after(names: Sequence[tuple[str, str]]) -> list[int]:
+    """Of several (mask, image) names, the places of those where the mask's has all of the image's words, and most."""
+    keys = [[_key(_IMAGE_FILE.sub("", name)) for name in pair] for pair in names]
+    counts = [len(image) if image <= mask else 0 for mask, image in keys]
+    return [place for place, count in enumerate(counts) if count and count == max(counts)]
+
+
+def numbers_differ(mask: str, image: str) -> bool:
+    """Whether two names number the same word differently, as 'p1' and 'p2_mask' do."""
+    first, second = (_key(_IMAGE_FILE.sub("", name)) for name in (mask, image))
+    stems = [{word.rpartition(" ")[0] for word in words if " " in word} for words in (first - second, second - first)]
+    return bool(stems[0] & stems[1])
+
+
 class _ByWords:
     """Finds the images whose identifying words all occur among a mask's."""
 

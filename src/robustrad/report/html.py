@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from robustrad.report.blocks import Section, cell_text
@@ -13,6 +14,19 @@ MAX_ROWS = 60
 
 def render(title: str, summary: Sequence[str], sections: Sequence[Section], record: Mapping[str, Any]) -> str:
     """The page. ``record`` holds the versions and settings, which close it."""
+    return _page().render(
+        title=title,
+        summary=summary,
+        sections=sections,
+        max_rows=MAX_ROWS,
+        version=record["versions"]["robustrad"],
+        record=record_text(record),
+    )
+
+
+@cache
+def _page() -> Any:
+    """Compiled once, since that takes longer than measuring a lesion."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -25,14 +39,7 @@ def render(title: str, summary: Sequence[str], sections: Sequence[Section], reco
         "kind_of": kind_of,
         "cell": cell_text,
     }
-    return environment.get_template("page.html").render(
-        title=title,
-        summary=summary,
-        sections=sections,
-        max_rows=MAX_ROWS,
-        version=record["versions"]["robustrad"],
-        record=record_text(record),
-    )
+    return environment.get_template("page.html")
 
 
 def record_text(record: Mapping[str, Any]) -> str:

@@ -15,6 +15,7 @@ import numpy as np
 
 import robustrad
 from robustrad.errors import InputError
+from robustrad.io.content_names import is_named_by_content
 from robustrad.io.files import write_bytes
 from robustrad.runtime.provenance import versions
 
@@ -49,6 +50,9 @@ class Cache:
         """The path of a case's entry, from the contents of its files and any further details."""
         digest = hashlib.sha256(repr((self.settings_digest, details)).encode())
         for path in files:
+            if is_named_by_content(path):
+                digest.update(repr((path.name, path.stat().st_mtime_ns)).encode())
+                continue
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         return self.folder / digest.hexdigest()[:40]

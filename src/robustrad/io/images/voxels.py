@@ -14,6 +14,7 @@ from typing import BinaryIO
 import numpy as np
 
 from robustrad.errors import InputError
+from robustrad.io.content_names import is_named_by_content
 from robustrad.io.images.layout import MAX_HEADER_BYTES, Header, Layers, Storage, check_size
 from robustrad.volume import Volume
 
@@ -29,11 +30,7 @@ def read_voxels(header: Header, path: Path) -> Layers:
     files = header.storage.files
     if min(header.sizes) < 1 or not files or math.prod(header.sizes) % len(files):
         raise ValueError(f"{len(files)} files cannot hold {' x '.join(map(str, header.sizes))} voxels")
-    array = np.empty(header.sizes[::-1], header.dtype)
-    for part, file in zip(array.reshape(len(files), -1), files, strict=True):
-        if not file.is_file():
-            raise InputError(f"Cannot read {path}: its voxel file '{file.name}' is missing. Copy the two together.")
-        _fill(part, file, header.storage, array[0].nbytes)
+    array = _mapped(header, path) if _can_be_mapped(header, path) else _read(header, path)
     array = array.astype(array.dtype.newbyteorder("="), copy=False)
     is_scaled = (header.slope, header.intercept) != (1, 0)
     if is_scaled:
@@ -53,6 +50,27 @@ def read_voxels(header: Header, path: Path) -> Layers:
         header.notes,
         header.is_colour,
     )
+
+
+def _read(header: Header, path: Path) -> np.ndarray:
+    array, files = np.empty(header.sizes[::-1], header.dtype), header.storage.files
+    for part, file in zip(array.reshape(len(files), -1), files, strict=True):
+        if not file.is_file():
+            raise InputError(f"Cannot read {path}: its voxel file '{file.name}' is missing. Copy the two together.")
+        _fill(part, file, header.storage, array[0].nbytes)
+    return array
+
+
+def _can_be_mapped(header: Header, path: Path) -> bool:
+    """Only a file that never changes, since a process dies if its mapped file is cut short."""
+    start = path.stat().st_size - math.prod(header.sizes) * header.dtype.itemsize
+    is_plain = header.storage == Storage([path], "raw", start) and start % header.dtype.itemsize == 0
+    return is_plain and is_named_by_content(path)
+
+
+def _mapped(header: Header, path: Path) -> np.ndarray:
+    """Only the voxels that are used are then read. Writing to the array leaves the file as it is."""
+    return np.memmap(path, header.dtype, "c", header.storage.offset, header.sizes[::-1]).view(np.ndarray)
 
 
 def inflated(file: BinaryIO, chunk_bytes: int = _CHUNK_BYTES) -> Iterator[bytes]:

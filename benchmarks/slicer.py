@@ -1,0 +1,83 @@
+"""How soon the panel answers for a 2 cm segment of a 512 x 512 x 300 scan, in the tests' stand-in for Slicer."""
+
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+from harness import print_table
+
+ROOT = Path(__file__).resolve().parents[1]
+sys.path[0] = str(ROOT / "Testing")  # This file would hide the package of its name.
+slicer = import_module("slicer")
+application = import_module("support.slicer_host.application")
+
+REPEATS = 5
+
+
+def timed(act: Callable[[], object], is_busy: Callable[[], bool]) -> tuple[float, float]:
+    """The seconds until the work is done, and the longest for which the main thread did not answer."""
+    start = time.perf_counter()
+    act()
+    longest = time.perf_counter() - start
+    while is_busy():
+        time.sleep(0.002)
+        turn = time.perf_counter()
+        slicer.app.processEvents()
+        longest = max(longest, time.perf_counter() - turn)
+    return time.perf_counter() - start, longest
+
+
+def rows() -> Iterator[tuple[str, str, str]]:
+    from robustrad.volume import Volume
+    from RobustRadiomicsLib.Installation import Installation
+    from RobustRadiomicsLib.Nodes import addSegmentation, addVolume, segmentNames
+    from support.slicer_host.binding import QtWidgets
+    from support.slicer_host.driver import Driver
+
+    Installation().folder.mkdir(parents=True)  # Being empty, it leaves the worker with this Python's packages.
+    voxels = np.random.default_rng(0).integers(-200, 200, (300, 512, 512), np.int16)
+    scan = Volume(voxels, (0.7, 0.7, 1.0), (0.0, 0.0, 0.0), tuple(np.eye(3).flat))
+    z, y, x = np.ogrid[-150:150, -256:256, -256:256]
+    ball = (0.7 * x) ** 2 + (0.7 * y) ** 2 <= 10**2 - z**2
+    volume = addVolume(scan, "CT")
+    segmentation = addSegmentation({"lesion": scan.with_array(ball)}, "Segmentation", volume)
+    (key,) = segmentNames(segmentation)
+    # As after loading a file, the segment's label map is as large as the scan.
+    slicer.util.updateSegmentBinaryLabelmapFromArray(ball.view(np.uint8), segmentation, key, volume)
+    labels = slicer.util.arrayFromSegmentInternalBinaryLabelmap(segmentation, key)
+    panel = Driver("RadiomicsRobustness")
+    bar = panel.frame.findChild(QtWidgets.QProgressBar)
+
+    def paint() -> None:
+        """One more voxel, so that no answer comes from the cache."""
+        labels[150, 256, np.flatnonzero(labels[150, 256])[-1] + 1] = 1
+
+    def row(name: str, act: Callable[[], object], repeats: int = REPEATS) -> tuple[str, str, str]:
+        times = []
+        for _ in range(repeats):
+            paint()
+            times.append(timed(act, bar.isVisible))
+            if panel.alarmed:
+                sys.exit(panel.text("status"))
+        whole, blocked = np.transpose(times)
+        return name, f"{np.median(whole):.2f} s", f"{blocked.max():.2f} s"
+
+    extract = panel.button("Extract features").click
+    yield row("First extraction: copies the scan, starts the worker", extract, 1)
+    yield row("Extraction after an edit", extract)
+    yield row("Show filters", panel.button("Show filters").click)
+    panel.tab("Perturb")
+    yield row("Show contours", panel.button("Show contours").click)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ |= {"ROBUSTRAD_SLICER_HOME": home, "NUMBA_CACHE_DIR": os.environ.get("NUMBA_CACHE_DIR", "")}
+        application.start()
+        application.load_modules(ROOT / "RadiomicsRobustness")
+        print_table(__doc__, ["Click", "Until the result (median)", "Longest pause of the main thread"], rows())
