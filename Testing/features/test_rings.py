@@ -17,6 +17,7 @@ from robustrad.settings.rings import Ring
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
 from robustrad.volume import Volume, bounding_box
 
+IBSI = {"convention": "ibsi", "resampledPixelSpacing": [1.5, 1.5, 1.5]}
 FEW = {"firstorder": ["Mean", "Maximum"], "shape": ["VoxelVolume"]}
 
 
@@ -45,12 +46,14 @@ def scene(seed=0, shape=(16, 36, 44), spacing=(0.8, 1.1, 2.0), radius=7.0):
 
 
 def extractor_of(ring, image, setting=None, **limits):
-    parameters = parse_parameters({"setting": setting, "featureClass": FEW})
+    parameters = parse_parameters(
+        {"setting": setting, "featureClass": {"firstorder": ["Mean"]} if setting is IBSI else FEW}
+    )
     return RingExtractor(Extractor(parameters), ring, Surroundings(image, **limits))
 
 
 def named(features):
-    return {name.rpartition("_")[2]: value for name, value in zip(features.columns, features.values, strict=True)}
+    return {name.split("_")[2]: value for name, value in zip(features.columns, features.values, strict=True)}
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -72,7 +75,7 @@ def test_a_voxel_exactly_at_the_limit_belongs_to_the_nearer_ring_whatever_the_he
 
 
 @pytest.mark.parametrize(
-    "setting", [None, {"resampledPixelSpacing": [1.5, 1.5, 1.5]}, {"preCrop": True, "padDistance": 0}]
+    "setting", [None, IBSI, {"resampledPixelSpacing": [1.5, 1.5, 1.5]}, {"preCrop": True, "padDistance": 0}]
 )
 def test_the_ring_is_derived_on_the_grid_where_it_is_measured(setting):
     image, lesion = scene()

@@ -14,7 +14,7 @@ from robustrad.robustness.rotation_effect import RotationTest
 from robustrad.robustness.stability import PerturbationTest
 from robustrad.settings.rings import RING_NAME
 from robustrad.stats.folds import patients_by_stratum
-from robustrad.tables.measurements import Measurements, belongs
+from robustrad.tables.measurements import BOTH_SITES, Measurements, belongs
 
 # The names of a lesion's size, best first: PyRadiomics's, and then those of other tools.
 _SIZES = (
@@ -86,5 +86,5 @@ def site_labels(measured: Measurements) -> np.ndarray:
     """One label a case, which joins the sites of its sequences. It is "" where none is known."""
     if not measured.sites:
         return np.full(len(measured.values), "")
-    by_case = zip(*measured.sites.values(), strict=True)
-    return np.array([" / ".join(dict.fromkeys(filter(None, sites))) for sites in by_case])
+    by_case = (BOTH_SITES.join(sites).split(BOTH_SITES) for sites in zip(*measured.sites.values(), strict=True))
+    return np.array([BOTH_SITES.join(dict.fromkeys(filter(None, sites))) for sites in by_case])

@@ -61,7 +61,7 @@ def _first_pipeline(classes: list[str], preparation: Preparation, decision: dict
 # where the attribute has another name, that follows a colon.
 _RECORDS: dict[str, tuple[type, str]] = {
     "Model": (Model, "pipeline layout extraction from_rotation dictionary description"),
-    "Layout": (CaseLayout, "parts clinical batch covariates"),
+    "Layout": (CaseLayout, "parts clinical batch covariates delta"),
     "Pipeline2": (Pipeline, "preparation decision usual_distance"),
     "Preparation": (Preparation, "names knots scores combats mean gain"),
     "Decision2": (Decision, "projection predictor link"),

@@ -31,6 +31,11 @@ def take(kind: type[Settings], keywords: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in taken.items() if value is not None}
 
 
+def take_checked(keywords: dict[str, Any], *kinds: type[Settings]) -> dict[str, Any]:
+    """Remove the settings of these kinds from a function's keywords, and return them all, checked."""
+    return {key: value for kind in kinds for key, value in vars(parse(kind, take(kind, keywords))).items()}
+
+
 def _tidied(options: Iterable[Option], written: Any) -> Any:
     """One value where a list belongs becomes a list of one, and a path becomes text."""
     if not isinstance(written, Mapping):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 
 from robustrad.errors import InputError, suggestion
+from robustrad.settings.delta import DeltaSettings
 from robustrad.settings.fields import Settings, setting
 from robustrad.settings.harmonization import ClusterSettings, HarmonizationSettings
 from robustrad.settings.model import ModelSettings
@@ -38,7 +39,7 @@ STEP_NAMES = tuple(section.name for section in fields(StepSettings))
 
 
 @dataclass(frozen=True)
-class StudySettings(RingSettings, StepSettings):
+class StudySettings(DeltaSettings, RingSettings, StepSettings):
     title: str = setting("Radiomics study", "Title", "The heading of the report.")
     cohort: str = setting(
         "", "Cohort", "The table of images and masks. Paths start from this file's folder.", kind="table"
@@ -67,7 +68,8 @@ class StudySettings(RingSettings, StepSettings):
     seed: int = setting(0, "Seed", "The same seed gives the same numbers.")
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        RingSettings.__post_init__(self)
+        DeltaSettings.__post_init__(self)
         if unknown := [name for name in self.steps if name not in STEP_NAMES]:
             raise InputError(f"There is no step '{unknown[0]}'. {suggestion(unknown[0], STEP_NAMES)}")
         has_copies = "perturbation" in self.steps and self.perturbation.augmentation_draws

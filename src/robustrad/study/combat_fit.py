@@ -13,9 +13,11 @@ from robustrad.io.tables.classes import spelt_as
 from robustrad.io.tables.columns import amounts_or_classes, find_column, load_table, with_feature_names
 from robustrad.io.tables.roles import is_radiomic
 from robustrad.report.steps.harmonization import applied_section
+from robustrad.settings.delta import DeltaSettings
 from robustrad.settings.harmonization import NewSites
 from robustrad.settings.sources import Document, FilePath, TableSource
 from robustrad.study.results import Results
+from robustrad.tables.delta import change_columns, read_delta, with_change_columns
 from robustrad.tables.feature_columns import require_numbers
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.origin import HARMONIZED
@@ -41,7 +43,9 @@ def apply_saved_fit(source: TableSource, saved: FilePath | Document, batch: str 
             "Extract the new cases with the settings that the training cases had."
         )
     require_numbers(frame, features)
-    given = FeatureTable.of(frame, features)
+    changes = change_columns([*features, *(name for name in frame if name not in features)])
+    given = read_delta(FeatureTable.of(frame, list(dict.fromkeys([*features, *changes]))), DeltaSettings())
+    given = given if given.names == features else FeatureTable.of(frame, features)
     spelt = {batch: spelt_as(frame[batch], [site for fit in fits.values() for site in fit.sites_])}
     for name, levels in {name: levels for fit in fits.values() for name, levels in fit.covariates_.items()}.items():
         spelt[name] = spelt_as(frame[find_column(frame, name)], levels) if levels else amounts_or_classes(frame, name)
@@ -89,7 +93,7 @@ def harmonised_frame(
         **{HARMONIZED: np.select([untouched, flags != ""], ["no", "partly"], "yes")},
         note=[" ".join(filter(None, pair)) for pair in sentences],
     )
-    return replace(table, rows=rows, values=values).frame(), flags[flags != ""].value_counts()
+    return with_change_columns(replace(table, rows=rows, values=values)).frame(), flags[flags != ""].value_counts()
 
 
 def stored_fits(fits: Mapping[str, ComBat], batch: str) -> Document:

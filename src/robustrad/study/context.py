@@ -14,6 +14,7 @@ from robustrad.io.tables.columns import find_column
 from robustrad.jobs.extractors import EngineExtractors, Extractors
 from robustrad.jobs.measuring import Measurement
 from robustrad.report.steps.features import cases_section
+from robustrad.report.steps.timepoints import delta_section, delta_summary
 from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction, Parameters
 from robustrad.settings.model import ColumnSettings
@@ -27,6 +28,7 @@ from robustrad.study.causes import by_cause
 from robustrad.study.default_width import check_default_width
 from robustrad.study.measure import cohort_files, measure_cohort
 from robustrad.study.results import Results
+from robustrad.tables.delta import Delta, chosen_delta, read_delta, visit_counts, with_change_columns, with_delta
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.origin import Origin
 from robustrad.tables.pet_units import cautions_on_units
@@ -89,10 +91,15 @@ class Study:
                 named += option.default if option.many else [option.default or ""]
         needs_outcome = predicts and settings.model.kind != "survival"
         named = [name for name in named if needs_outcome or name != ColumnSettings.outcome]
-        table = FeatureTable.read(source, settings.model, named, clinical)
+        table = read_delta(FeatureTable.read(source, settings.model, named, clinical), settings)
         return cls(
             settings, Cohort(table.rows, (), ()), [source, clinical, *(settings.model.external or ())], table=table
         )
+
+    @cached_property
+    def delta(self) -> Delta | None:
+        """The change between time points that joins the features of a study of scans."""
+        return chosen_delta(FeatureTable.of(self.cohort.table), self.settings) if self.table is None else None
 
     def require_site_columns(self) -> None:
         """Refuse a site or a covariate that the cohort lacks. Columns from the scans' headers come only later."""
@@ -124,11 +131,19 @@ class Context:
         return EngineExtractors(self.study.extraction, self.study.cohort.rows)
 
     def measure(self, measurement: Measurement) -> FeatureTable:
-        extraction = self.study.extraction
+        extraction, delta = self.study.extraction, self.study.delta
         table = measure_cohort(self.study.cohort, measurement, self.workers, extraction, self.cache)
         step = {"variant": "perturbation", "angle": "rotation"}.get(table.copied_by or "")
         judging = {step: asdict(getattr(self.settings, step))} if step else {}
-        return replace(table, origin=Origin(judging | {"extraction": extraction.as_mapping()}))
+        return with_delta(replace(table, origin=Origin(judging | {"extraction": extraction.as_mapping()})), delta)
+
+    def about_changes(self, table: FeatureTable) -> Results:
+        """How many cases have a change between time points, if the table is to have any."""
+        if (delta := Delta.of(table)) is None:
+            return Results()
+        found = delta.kind, delta.timepoints[0], visit_counts(table, delta)
+        section = delta_section(*found, survival=self.settings.model.kind == "survival")
+        return Results(sections=[section], settings={"delta": delta.as_mapping()}, summary=delta_summary(*found))
 
     def results_of(self, table: FeatureTable, name: str = "features") -> Results:
         """A measured table as results. A case has failed when its unchanged copy has.
@@ -136,20 +151,21 @@ class Context:
         The first table is called ``features``, and comes with an account of its rows. Later ones go by ``name``.
         """
         rows = table.originals().rows.reset_index(drop=True)
-        failed = rows["status"] == "failed"
+        failed, frame = rows["status"] == "failed", with_change_columns(table).frame()
         if (first := self.tables.get("features", table)) is not table:
             more = rows[failed & first.originals().measured]
-            return Results({name: table.frame()}, failed=len(more), summary=by_cause(more, f"failed in {name}.csv"))
+            return Results({name: frame}, failed=len(more), summary=by_cause(more, f"failed in {name}.csv"))
         notes = [*self.study.cohort.notes, *cautions_on_units(rows), *(() if self.whole_study else self.study.reasons)]
         counts = ", ".join(f"{count:,} {status}" for status, count in rows["status"].value_counts().items())
         sentence = f"{len(table.names):,} features for {len(rows):,} {'row' if len(rows) == 1 else 'rows'}: {counts}."
         causes = by_cause(rows[failed], "failed") + by_cause(rows[rows["status"] == "partial"], "lacked some values")
-        return Results(
-            {"features": table.frame()},
+        results = Results(
+            {"features": frame},
             sections=[cases_section(rows, sentence, notes)],
             failed=int(failed.sum()),
             summary=[*notes, sentence, *causes],
         )
+        return Results.combine([results, self.about_changes(table)])
 
 
 class Step(Protocol[S_contra]):

@@ -17,6 +17,7 @@ from robustrad.settings.sources import FilePath, Params
 from robustrad.study.context import Context
 from robustrad.study.dictionaries import DICTIONARY_FILE, read_dictionaries
 from robustrad.study.results import Results
+from robustrad.tables.delta import Delta, with_changes
 from robustrad.tables.feature_table import FeatureTable
 
 S = TypeVar("S", PerturbationSettings, RotationSettings)
@@ -56,6 +57,7 @@ def judged_apart(table: FeatureTable) -> Iterator[FeatureTable]:
 
     Lesions that are cases of their own stay together, whatever their region.
     """
+    table = with_changes(table, Delta.of(table))
     across = ["sequence"] * (len(set(table.labels("sequence"))) > 1) + table.varying_in_cases(["region", "timepoint"])
     for prefix, part in sorted(table.split(table.parts(across)).items()):
         yield replace(part, names=[f"{prefix}__{name}" if prefix else name for name in part.names])

@@ -11,6 +11,7 @@ from robustrad.robustness.repeats import BETWEEN, RepeatKind, Repeats, RepeatTes
 from robustrad.settings.model import ModelSettings
 from robustrad.settings.robustness import FEWEST_CASES, PerturbationSettings
 from robustrad.tables.feature_table import FeatureTable
+from robustrad.tables.layout import with_all_parts
 from robustrad.tables.measurements import CaseLayout
 from robustrad.tables.repeats import repeats_in
 
@@ -35,9 +36,9 @@ def with_repeat_tests(
     if settings.reproducible_above is not None:
         judging = replace(judging, stable_above=settings.reproducible_above)
     columns = np.flatnonzero(dataset.radiomic)
-    names, served = pd.Index(dataset.measured.names[columns]), set()
+    names, served = pd.Index(dataset.measured.names[columns]), set[str]()
     parts: dict[RepeatKind, list[tuple[np.ndarray, Repeats]]] = defaultdict(list)
-    for prefix, part in table.split(layout.parts).items():
+    for prefix, part in with_all_parts(table, layout).split(layout.parts).items():
         found = repeats_in(part.select(sorted(part.names)), "reader", cases)
         chosen = {name: kind for name in asked if (kind := _serving(name, found))}
         served |= chosen.keys()

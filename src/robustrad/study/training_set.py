@@ -20,12 +20,21 @@ from robustrad.settings.model import ModelSettings
 from robustrad.settings.parsing import parse
 from robustrad.settings.robustness import Perturbation, PerturbationSettings, RotationSettings
 from robustrad.study.repeat_filters import with_repeat_tests
+from robustrad.tables.delta import Delta, with_changes
 from robustrad.tables.feature_table import FeatureTable
-from robustrad.tables.layout import column_names, features_of, learn_clinical, learn_parts, measurements_of
+from robustrad.tables.layout import (
+    column_names,
+    features_of,
+    learn_clinical,
+    learn_parts,
+    measurements_of,
+    with_all_parts,
+)
 from robustrad.tables.measurements import CaseLayout, belongs
 from robustrad.tables.outcome_columns import outcomes_by_case
 from robustrad.tables.patients import assumption_about_patients, linked_patients
 from robustrad.tables.sites import batch_column, refuse_outcome_as_covariate, respelt
+from robustrad.tables.timepoints import with_visits
 from robustrad.tables.vocabulary import identifies
 from robustrad.wording import listing
 
@@ -131,7 +140,10 @@ def describe_cases(
     table = replace(table, rows=rows).with_classes(
         [*filter(None, [batch]), *(name for name in categorical if name in clinical)], [*clinical, *covariates]
     )
-    layout = CaseLayout(learn_parts(table), learn_clinical(table.rows, clinical), batch, list(combat.covariates))
+    if delta := Delta.of(table):
+        table = with_visits(table, delta.timepoints)
+    parts, categories = learn_parts(with_changes(table.select([]), delta)), learn_clinical(table.rows, clinical)
+    layout = CaseLayout(parts, categories, batch, list(combat.covariates), delta.as_mapping() if delta else None)
     outcomes = outcomes_by_case(table, settings, notes := list(table.notes))
     notes += filter(None, [assumption_about_patients(table, [*named, *settings.ignore])])
     for column in (*clinical, *covariates):
@@ -180,7 +192,8 @@ def _copies(
     """The dataset's columns that a table of copies has, and their values for each variant or angle and draw."""
     names = dataset.measured.names
     columns = np.flatnonzero(np.isin(names, column_names(layout, table.names)) & dataset.radiomic)
-    return columns, {copy: features_of(rows, layout, cases, names[columns]) for copy, rows in table.copies()}
+    copies = with_all_parts(table, layout).copies()
+    return columns, {copy: features_of(rows, layout, cases, names[columns]) for copy, rows in copies}
 
 
 def _laid_over(dataset: Dataset, columns: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.harmonization.covariates import as_labels
+from robustrad.tables.delta import Delta, with_changes
 from robustrad.tables.feature_table import PART_ROLES, FeatureTable, Parts
 from robustrad.tables.measurements import CaseLayout, Measurements, clinical_names
 from robustrad.wording import listing, name_key
@@ -57,12 +58,18 @@ def source_of(name: str, layout: CaseLayout) -> str:
     return next(name.removeprefix(start) for start in starts if name.startswith(start))
 
 
+def with_all_parts(table: FeatureTable, layout: CaseLayout, unchanged: FeatureTable | None = None) -> FeatureTable:
+    """The table with the rows of the layout's changes. A table of copies alone needs the ``unchanged`` one too."""
+    return with_changes(table, Delta.stored(layout.delta), layout.batch, unchanged)
+
+
 def features_of(table: FeatureTable, layout: CaseLayout, cases: pd.MultiIndex, names: np.ndarray) -> np.ndarray:
     """These cases' values of these features, with NaN for what the table lacks."""
-    return np.array(table.by_case(layout.parts, cases).select(names.tolist()).values, order="C")
+    return np.array(with_all_parts(table, layout).by_case(layout.parts, cases).select(names.tolist()).values, order="C")
 
 
 def measurements_of(table: FeatureTable, layout: CaseLayout, cases: pd.MultiIndex, names: np.ndarray) -> Measurements:
+    table = with_all_parts(table, layout)
     values = features_of(table, layout, cases, names)
     for column, categories in layout.clinical.items():
         encoded = _encoded(table.case_values(column, cases), categories)

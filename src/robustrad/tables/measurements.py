@@ -9,6 +9,8 @@ import pandas as pd
 
 CLINICAL = "clinical:"
 """Starts the name of a column that is not a feature."""
+BOTH_SITES = " / "
+"""Joins the sites of a case whose scans are from several."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class CaseLayout:
     """The clinical columns, each with its categories unless it holds numbers."""
     batch: str | None
     covariates: list[str]
+    delta: dict | None = None
+    """The change between time points that some of the parts hold, as ``Delta`` stores it."""
 
 
 @dataclass(frozen=True)

@@ -25,11 +25,17 @@ def looks_like_dates(column: pd.Series) -> bool:
 
 def days_between(start: pd.Series, end: pd.Series) -> pd.Series:
     """The days from one column of dates to another, and NaN where either is empty."""
-    columns = [without_unknown(column).str.lower() for column in (start, end)]
-    cells, where = pd.concat(columns).dropna().unique().tolist(), f"the columns '{start.name}' and '{end.name}'"
+    first, last = day_numbers([start, end], f"the columns '{start.name}' and '{end.name}'")
+    return last - first
+
+
+def day_numbers(columns: list[pd.Series], where: str) -> list[pd.Series]:
+    """Columns of dates that are written alike, as numbers of days. ``where`` names them in messages."""
+    columns = [without_unknown(column).str.lower() for column in columns]
+    cells = pd.concat(columns).dropna().unique().tolist()
     day_first = _is_day_first(cells, where)
     days = {cell: _day(cell, day_first, where) for cell in cells}
-    return columns[1].map(days).astype(float) - columns[0].map(days).astype(float)
+    return [column.map(days).astype(float) for column in columns]
 
 
 def _is_day_first(cells: list[str], where: str) -> bool:

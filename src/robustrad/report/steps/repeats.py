@@ -81,7 +81,7 @@ def _against_perturbation(found: Foresight, settings: PerturbationSettings) -> l
 
 
 def _draw_thresholds(threshold: float, axes: Axes) -> None:
-    least = float(np.fmin(axes.dataLim.min.min(), 0)) - 0.02
+    least = min(*axes.dataLim.min, 0) - 0.02
     axes.axline((0, 0), slope=1, color=GREY, lw=0.7, ls=":")
     axes.axhline(threshold, color=GREY, lw=0.7)
     axes.axvline(threshold, color=GREY, lw=0.7)

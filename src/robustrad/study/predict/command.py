@@ -30,7 +30,7 @@ from robustrad.study.predict.scans import from_scans
 from robustrad.study.predict.summary import prediction_summary
 from robustrad.study.results import Results
 from robustrad.tables.feature_table import PART_ROLES
-from robustrad.tables.layout import features_of
+from robustrad.tables.layout import features_of, with_all_parts
 from robustrad.wording import caution, name_key
 
 DRIVERS = 3
@@ -176,7 +176,7 @@ def _ranges(model: Model, new: NewCases, outputs: np.ndarray, subject: np.ndarra
     needed, predicted = np.isin(measured.names, pipeline.needed), link.predict(outputs)
     found, agreements = defaultdict(list), []
     for kind, rows in new.copies:
-        values = features_of(rows, model.layout, new.cases, measured.names)
+        values = features_of(with_all_parts(rows, model.layout, new.table), model.layout, new.cases, measured.names)
         exists = np.isfinite(values[:, needed]).any(axis=1)
         moved = pipeline.outputs(replace(measured, values=np.where(np.isnan(values), measured.values, values)))
         found[kind].append(np.where(exists[:, None], moved, np.nan))

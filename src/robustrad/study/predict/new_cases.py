@@ -29,6 +29,7 @@ from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.layout import learn_parts, measurements_of, source_of
 from robustrad.tables.measurements import Measurements, belongs, clinical_names
 from robustrad.tables.origin import HARMONIZED, origin_of
+from robustrad.tables.timepoints import with_visits
 from robustrad.wording import listing
 
 
@@ -47,7 +48,8 @@ class NewCases:
     @classmethod
     def of(cls, wanted: Requirements, table: FeatureTable) -> Self:
         layout, table = wanted.layout, replace(table, rows=_spelt_as_in_training(wanted, table.rows))
-        parts = {prefix: part for prefix, part in table.split(layout.parts).items() if wanted.columns(prefix)}
+        table = with_visits(table, layout.delta["timepoints"]) if layout.delta else table
+        parts = {prefix: part for prefix, part in table.split(layout.parts).items() if wanted.to_measure(prefix)}
         absent = [prefix for prefix, part in parts.items() if not len(part)]
         if lacking := [prefix for prefix in absent if prefix not in wanted.optional_parts or len(absent) == len(parts)]:
             names = " and ".join(f"the {role} '{name}'" for role, name in layout.parts[lacking[0]].items())

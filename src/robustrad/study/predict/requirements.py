@@ -12,6 +12,7 @@ from robustrad.io.parameters import read_stored_extraction
 from robustrad.model.file import Model
 from robustrad.settings.catalogue import PATCH_COLUMNS
 from robustrad.settings.extraction import Extraction
+from robustrad.tables.delta import Delta
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.layout import source_of
 from robustrad.tables.measurements import CaseLayout, belongs
@@ -69,6 +70,14 @@ class Requirements:
         """The feature columns that a table must have: for every part of a case, or for the one with this prefix."""
         names = self.needed[belongs(self.needed, prefix)].tolist()
         return list(dict.fromkeys(source_of(name, self.layout) for name in names))
+
+    def to_measure(self, prefix: str) -> list[str]:
+        """The columns that one part's rows must have, for its own sake or for a change between time points."""
+        delta, parts = Delta.stored(self.layout.delta), self.layout.parts
+        if delta and parts[prefix]["timepoint"] in delta.later_by_part:
+            return []
+        prefixes = [prefix, *(delta.drawing_on(parts, prefix) if delta else ())]
+        return list(dict.fromkeys(name for each in prefixes for name in self.columns(each)))
 
     def missing_share(self, values: np.ndarray) -> np.ndarray:
         """The share of the needed features that each case lacks, apart from the parts that it lacks as a whole."""

@@ -65,7 +65,7 @@ def _with_needed_rings(wanted: Requirements, cohort: Cohort) -> Cohort:
     ):
         return cohort
     regions = {prefix: part.get("region", "") for prefix, part in wanted.layout.parts.items()}
-    needed = {name_key(region) for prefix, region in regions.items() if wanted.columns(prefix)}
+    needed = {name_key(region) for prefix, region in regions.items() if wanted.to_measure(prefix)}
     lesions = {region for region in regions.values() if not is_ring(region)}
     if wanted.extraction.rings.rings and len(lesions) == 1 and "region" not in cohort.table:
         cohort = replace(cohort, table=cohort.table.assign(region=next(iter(lesions - {LESION}), None)))
@@ -95,7 +95,7 @@ def _extractors(wanted: Requirements, cohort: Cohort, table: FeatureTable) -> Ma
             )
         places = np.flatnonzero(table.rows_of(wanted.layout.parts, prefix))
         named = {place: part.get("sequence", str(sequences[place])) for place in places}
-        made = {name: make(_extracted(wanted.columns(prefix)), name) for name in set(named.values())}
+        made = {name: make(_extracted(wanted.to_measure(prefix)), name) for name in set(named.values())}
         # Two parts may have the same files, as when one scan serves for two time points.
         by_row |= {cohort.rows[at]: by_row.get(cohort.rows[at], []) + made[name] for at, name in named.items()}
     return by_row

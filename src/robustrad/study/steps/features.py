@@ -22,8 +22,9 @@ from robustrad.jobs.reference import PyRadiomicsExtractor, reference_version
 from robustrad.jobs.rings import ring_mask
 from robustrad.report.blocks import Bullets, Section
 from robustrad.runtime.workers import Workers
+from robustrad.settings.delta import DeltaSettings
 from robustrad.settings.extraction import Extraction
-from robustrad.settings.parsing import parse, take
+from robustrad.settings.parsing import parse, take, take_checked
 from robustrad.settings.rings import RingSettings
 from robustrad.settings.sources import AUTO, ImageSource, Labels, OutputPath, Params, TableSource
 from robustrad.settings.study import StudySettings
@@ -79,7 +80,7 @@ def extract(
     scheduler: str | None = None,
     seed: int = 0,
     ring_masks: bool = False,
-    **settings: Annotated[Any, RingSettings],
+    **settings: Annotated[Any, RingSettings, DeltaSettings],
 ) -> Results | LesionFeatures:
     """Compute the features of a cohort, or of one image and mask.
 
@@ -93,7 +94,7 @@ def extract(
         engine: Compute with PyRadiomics itself, where it is installed.
         ring_masks: Also write each ring as a label map, in a folder beside the table.
         clinical_table, jobs, scheduler, seed: Columns to join, the processes, a Dask address, and an unused seed.
-        **settings: Those of ``RingSettings``. With ``rings``, the result is a table.
+        **settings: Those of ``RingSettings`` and ``DeltaSettings``. With ``rings``, the result is a table.
 
     Returns:
         A cohort's results; or, for an image and mask (paths or SimpleITK images), a mapping from feature to value.
@@ -105,7 +106,10 @@ def extract(
     """
     if engine not in _ENGINES:
         raise InputError(f"There is no engine '{engine}'. {suggestion(engine, _ENGINES)}")
-    chosen = StudySettings(**asdict(parse(RingSettings, take(RingSettings, settings) | settings)))
+    changes = take_checked(settings, DeltaSettings)
+    chosen = StudySettings(**changes, **asdict(parse(RingSettings, take(RingSettings, settings) | settings)))
+    if mask is not None and (chosen.delta or chosen.timepoints):
+        raise InputError("--delta needs two scans. Give a cohort table with a column 'timepoint'.")
     extraction = read_extraction(None if params == AUTO else params)
     has_rings = bool(chosen.rings or extraction.rings.rings)
     if ring_masks and not has_rings:

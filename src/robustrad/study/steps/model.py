@@ -21,9 +21,10 @@ from robustrad.report.model.sections import model_sections
 from robustrad.report.model.summary import model_summary
 from robustrad.runtime.progress import announce
 from robustrad.runtime.workers import Workers
+from robustrad.settings.delta import DeltaSettings
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import ModelSettings
-from robustrad.settings.parsing import parse, take
+from robustrad.settings.parsing import parse, take, take_checked
 from robustrad.settings.presets import PresetName, preset_named
 from robustrad.settings.sources import OutputPath, Params, TableSource
 from robustrad.settings.study import StudySettings
@@ -37,6 +38,7 @@ from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
 from robustrad.study.signature import with_signature
 from robustrad.study.training_set import TrainingSet, describe_cases, training_set
+from robustrad.tables.delta import with_delta
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.origin import HARMONIZED
 from robustrad.tables.pet_units import suv_difference, suv_settings
@@ -54,7 +56,7 @@ def train(
     jobs: int | None = None,
     scheduler: str | None = None,
     seed: int = 0,
-    **settings: Annotated[Any, ModelSettings, HarmonizationSettings],
+    **settings: Annotated[Any, ModelSettings, HarmonizationSettings, DeltaSettings],
 ) -> Results:
     """Validate a model on a feature table, and save it for new cases.
 
@@ -63,17 +65,21 @@ def train(
         preset: Start from a paper's settings.
         params: How the table was extracted, for predicting from scans. Default: the settings file beside it.
         jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and the random seed.
-        **settings: Those of ``ModelSettings`` and ``HarmonizationSettings``. They win over the preset's.
-            ``scaling`` is the model's.
+        **settings: Those of ``ModelSettings``, ``HarmonizationSettings`` and ``DeltaSettings``. They win over
+            the preset's. ``scaling`` is the model's.
 
     Example:
         >>> robustrad.train("features.csv", "results", outcome="grade").metrics["auc"]
     """
     scaling = {"scaling": settings.pop("scaling")} if "scaling" in settings else {}  # The model's, not ComBat's.
+    changes = take_checked(settings, DeltaSettings)
     combat = parse(HarmonizationSettings, take(HarmonizationSettings, settings))
     model = parse(ModelSettings, asdict(preset_named(preset).study.model) | settings | scaling)
     study = Study.of_table(
-        table, StudySettings(steps=(), seed=seed, model=model, harmonization=combat), clinical_table, predicts=True
+        table,
+        StudySettings(steps=(), seed=seed, model=model, harmonization=combat, **changes),
+        clinical_table,
+        predicts=True,
     )
     if params is not None and study.table is not None:
         study = replace(study, table=_extracted_with(study.table, params), inputs=[*study.inputs, params])
@@ -96,7 +102,7 @@ class Training(Step[ModelSettings]):
                 "The protocol 'inner-folds' keeps its test patients out of every fit, which a patch dictionary of all "
                 "patients would not. Use --model-leak-through dictionary, or leave out the step 'patches'."
             )
-        table = FeatureTable.of(training_cohort(study.cohort, settings).table)
+        table = with_delta(FeatureTable.of(training_cohort(study.cohort, settings).table), study.delta)
         try:
             if settings.kind != "survival":
                 find_column(table.rows, settings.outcome)
@@ -172,6 +178,8 @@ class Training(Step[ModelSettings]):
             settings=record | {"model": without_paths, "harmonization": combat, "seed": seed},
             summary=[*model_summary(evaluation, notes), *table.notes],
         )
+        if context.study.table is not None:  # Otherwise the extraction has said it.
+            results = Results.combine([results, context.about_changes(table)])
         return with_signature(results, evaluation, training.layout, context.workers, per_split)
 
 

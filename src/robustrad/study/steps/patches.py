@@ -1,7 +1,7 @@
 """Patch-based texture features of a cohort."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -14,7 +14,7 @@ from robustrad.jobs.patch_learning import PatchExtractors
 from robustrad.report.steps.patches import patches_section
 from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction
-from robustrad.settings.parsing import parse, take
+from robustrad.settings.parsing import parse, take_checked
 from robustrad.settings.patches import PatchSettings
 from robustrad.settings.rings import RingSettings
 from robustrad.settings.sources import FilePath, Labels, OutputPath, Params, TableSource
@@ -56,8 +56,8 @@ def patches(
     Example:
         >>> robustrad.patches("cohort.csv", "results", grid="full").table
     """
-    rings = asdict(parse(RingSettings, take(RingSettings, settings)))
-    chosen = StudySettings(seed=seed, patches=parse(PatchSettings, settings), **rings)
+    rows_wanted = take_checked(settings, RingSettings)
+    chosen = StudySettings(seed=seed, patches=parse(PatchSettings, settings), **rows_wanted)
     rows = cohort_of(cohort, label=label, labels=labels)
     study = Study.of_scans(rows, params, chosen, cohort, dictionary, check_width=False)
     saved = None if dictionary is None else read_dictionaries(dictionary, study.cohort)

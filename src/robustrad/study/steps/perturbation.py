@@ -1,7 +1,7 @@
 """The perturbation study: which features survive another contour, and still tell the lesion from its surroundings."""
 
 from collections import defaultdict
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -19,7 +19,8 @@ from robustrad.robustness.repeats import RepeatKind, agrees
 from robustrad.robustness.stability import PerturbationTest, movement
 from robustrad.robustness.variants import CONTOUR_FACTS
 from robustrad.runtime.workers import Workers
-from robustrad.settings.parsing import parse, take
+from robustrad.settings.delta import DeltaSettings
+from robustrad.settings.parsing import parse, take_checked
 from robustrad.settings.rings import RingSettings
 from robustrad.settings.robustness import FEWEST_CASES, PerturbationSettings
 from robustrad.settings.sources import FilePath, Labels, OutputPath, Params, TableSource
@@ -58,7 +59,7 @@ def perturb(
     jobs: int | None = None,
     scheduler: str | None = None,
     seed: int = 0,
-    **settings: Annotated[Any, PerturbationSettings, RingSettings],
+    **settings: Annotated[Any, PerturbationSettings, RingSettings, DeltaSettings],
 ) -> Results:
     """Find the features that survive a slightly different contour, and notice a misplaced one.
 
@@ -68,13 +69,13 @@ def perturb(
         dictionary: Study the patch features of this dictionary.npz instead.
         label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
         jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and the random seed.
-        **settings: Those of ``PerturbationSettings`` and ``RingSettings``.
+        **settings: Those of ``PerturbationSettings``, ``RingSettings`` and ``DeltaSettings``.
 
     Example:
         >>> robustrad.perturb("cohort.csv", "results", area_change=0.2).tables["robustness"]
     """
-    rings = asdict(parse(RingSettings, take(RingSettings, settings)))
-    chosen = StudySettings(seed=seed, perturbation=parse(PerturbationSettings, settings), **rings)
+    rows_wanted = take_checked(settings, RingSettings, DeltaSettings)
+    chosen = StudySettings(seed=seed, perturbation=parse(PerturbationSettings, settings), **rows_wanted)
     rows = cohort_of(cohort, label=label, labels=labels)
     params = paper_or_params(STEP.name, preset, params)
     study = Study.of_scans(rows, params, chosen, cohort, dictionary, check_width=dictionary is None)

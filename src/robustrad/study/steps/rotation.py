@@ -1,6 +1,6 @@
 """The rotation study: which features depend on how the lesion lies in the scanner."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -16,7 +16,8 @@ from robustrad.robustness.rotation_effect import RotationTest
 from robustrad.runtime.progress import announce
 from robustrad.runtime.workers import Workers
 from robustrad.settings.catalogue import split_name
-from robustrad.settings.parsing import parse, take
+from robustrad.settings.delta import DeltaSettings
+from robustrad.settings.parsing import parse, take_checked
 from robustrad.settings.rings import RingSettings
 from robustrad.settings.robustness import RotationSettings
 from robustrad.settings.sources import FilePath, Labels, OutputPath, Params, TableSource
@@ -49,7 +50,7 @@ def rotate(
     jobs: int | None = None,
     scheduler: str | None = None,
     seed: int = 0,
-    **settings: Annotated[Any, RotationSettings, RingSettings],
+    **settings: Annotated[Any, RotationSettings, RingSettings, DeltaSettings],
 ) -> Results:
     """Find the features that change when a lesion is turned.
 
@@ -59,13 +60,13 @@ def rotate(
         dictionary: Study the patch features of this dictionary.npz instead.
         label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
         jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and the random seed.
-        **settings: Those of ``RotationSettings`` and ``RingSettings``.
+        **settings: Those of ``RotationSettings``, ``RingSettings`` and ``DeltaSettings``.
 
     Example:
         >>> robustrad.rotate("cohort.csv", "results", preset="paper", angles=[10, 30]).tables["rotation"]
     """
-    rings = asdict(parse(RingSettings, take(RingSettings, settings)))
-    chosen = StudySettings(seed=seed, rotation=parse(RotationSettings, settings), **rings)
+    rows_wanted = take_checked(settings, RingSettings, DeltaSettings)
+    chosen = StudySettings(seed=seed, rotation=parse(RotationSettings, settings), **rows_wanted)
     rows = cohort_of(cohort, label=label, labels=labels)
     params = paper_or_params(STEP.name, preset, params)
     study = Study.of_scans(rows, params, chosen, cohort, dictionary, check_width=dictionary is None)
