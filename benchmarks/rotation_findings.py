@@ -1,8 +1,13 @@
-"""The figures in docs/robustness.md: the rotation effect on LIDC, and what happens at the image border."""
+"""The figures in docs/robustness.md: the rotation effect on LIDC, and what happens at the image border.
 
+Name the parts to run: at_the_border, on_lidc, ibsi_filters.
+"""
+
+import sys
 from collections.abc import Iterator
 
 import numpy as np
+import pandas as pd
 from harness import data_folder, print_table
 
 import robustrad
@@ -31,6 +36,32 @@ def on_lidc() -> Iterator[list[str]]:
             kind.features,
             *(f"{x:.1f}" for x in (kind.median_iqr, kind.mean_iqr, kind.affected_percent)),
         ]
+
+
+def ibsi_filters() -> Iterator[list[str]]:
+    """60 nodules. The filters' gains differ a hundredfold, so a fixed count of bins stands beside the fixed width."""
+    folder = data_folder() / "lidc"
+    cohort = pd.read_csv(folder / "cohort.csv").sample(60, random_state=0)
+    cohort = cohort.assign(**{role: [folder / path for path in cohort[role]] for role in ("image", "mask")})
+    first_order = {"rieszOf": ["Simoncelli", "LoG"], "sigma": [1.0]}
+    variants = {
+        "": TYPES | {"PooledWavelet": {}, "Simoncelli": {}, "Laws": {}, "Gabor": {}, "Riesz": first_order},
+        ", not pooled": {"Laws": {"lawsPooling": "none"}, "Gabor": {"gaborPooling": "none", "gaborAngles": [0, 90]}},
+        ", no energy": {"Laws": {"lawsEnergy": False}},
+        ", second order": {"Riesz": first_order | {"rieszOrders": 2}},
+    }
+    for ending, types in variants.items():
+        by_width, by_count = (
+            robustrad.rotate(
+                cohort, params={"setting": PARAMS["setting"] | bins, "imageType": types}, angles=SETTINGS.angles
+            )
+            .tables["rotation_groups"]
+            .query("by == 'kind' and group != 'shape'")
+            for bins in ({"binWidth": 25}, {"binCount": 32})
+        )
+        for kinds in zip(by_width.itertuples(), by_count.itertuples(), strict=True):
+            figures = [f"{x:.1f}" for kind in kinds for x in (kind.median_iqr, kind.affected_percent)]
+            yield [kinds[0].group + ending, kinds[0].features, *figures]
 
 
 def at_the_border() -> Iterator[list[str]]:
@@ -69,8 +100,17 @@ def at_the_border() -> Iterator[list[str]]:
         ]
 
 
+def _spreads(*kinds: str) -> list[str]:
+    return [f"{kind}: {figure}" for kind in kinds for figure in ("median IQR, %", "affected, %")]
+
+
+PARTS = {
+    at_the_border: ("The image border", ["Slices above and below", *_spreads("Wavelet", "Others")]),
+    on_lidc: ("Rotation on LIDC", ["Kind", "Features", "Median IQR, %", "Mean IQR, %", "Affected, %"]),
+    ibsi_filters: ("The IBSI's filters on LIDC", ["Kind", "Features", *_spreads("Width 25", "32 bins")]),
+}
+
 if __name__ == "__main__":
-    spread = ["median IQR, %", "affected, %"]
-    header = ["Slices above and below", *(f"{kind}: {figure}" for kind in ("Wavelet", "Others") for figure in spread)]
-    print_table("The image border", header, at_the_border())
-    print_table("Rotation on LIDC", ["Kind", "Features", "Median IQR, %", "Mean IQR, %", "Affected, %"], on_lidc())
+    for part, (title, header) in PARTS.items():
+        if part.__name__ in (sys.argv[1:] or [part.__name__]):
+            print_table(title, header, part())
