@@ -250,6 +250,22 @@ def test_the_new_types_give_features_under_pyradiomics_s_convention():
     assert np.isfinite(values).all()
 
 
+@pytest.mark.parametrize("slices", [1, 3])
+@pytest.mark.parametrize("crop", [{"preCrop": True}, {"resampledPixelSpacing": [1, 1, 1]}])
+def test_the_new_types_read_past_pyradiomics_s_crop_and_leave_its_values(crop, slices):
+    array = np.random.default_rng(2).normal(300, 100, (21, 50, 50)).astype(np.int16)
+    image, mask = Volume(array, (0.8, 0.8, 2.5), (0, 0, 0), tuple(np.eye(3).flat)), np.zeros(array.shape, bool)
+    mask[9 : 9 + slices, 22:28, 21:27] = True
+
+    def values(types, margin):
+        written = {"setting": crop | {"padDistance": margin}, "imageType": types, "featureClass": {"firstorder": []}}
+        return Extractor(parse_parameters(written)).extract(image, mask).values
+
+    theirs = {"Original": {}, "Wavelet": {}, "Square": {}, "Simoncelli": {}}
+    for ours in {"Mean": {"meanSize": 9}}, {"Laws": {}}, {"Gabor": {"gaborSigma": 2}}, {"Riesz": {}}:
+        np.testing.assert_allclose(values(theirs | ours, 1), [*values(theirs, 1), *values(ours, 100)], rtol=1e-9)
+
+
 def test_bands_choose_among_pyradiomics_s_wavelet_images():
     assert list(responses("Wavelet", NOISE, bands=["HHH", "LLL"], level=2)) == [
         "wavelet-HHH",

@@ -11,6 +11,7 @@ from robustrad.errors import InputError
 from robustrad.features.filters.registry import FILTERS
 from robustrad.settings.catalogue import CONVENTIONS, Family, ImageType, default_features
 from robustrad.settings.extraction import ImageSettings, Parameters
+from robustrad.settings.filters import IBSI_ONLY_TYPES
 from robustrad.settings.ibsi import AGGREGATIONS, Aggregation, aggregation_word
 
 
@@ -30,6 +31,11 @@ class FilterColumns(NamedTuple):
     image_type: ImageType
     setting: ImageSettings
     images: dict[str, dict[str, FamilyColumns]]
+
+    @property
+    def is_uncropped(self) -> bool:
+        """Whether the filter reads the scan as far as it reaches, and not PyRadiomics's crop of it."""
+        return self.setting.is_ibsi or self.image_type.name in IBSI_ONLY_TYPES
 
 
 class Columns(NamedTuple):

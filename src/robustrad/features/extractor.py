@@ -12,7 +12,7 @@ from robustrad.features.filters.registry import FILTERS
 from robustrad.features.filters.view import Responses, View
 from robustrad.features.lesion import Features, Lesion, slice_axis
 from robustrad.features.peaks import sphere_reach
-from robustrad.features.region import Region, Room, prepare, window_of
+from robustrad.features.region import Region, Room, checked_box, prepare, window_of
 from robustrad.features.resampling import as_3d, target_spacing
 from robustrad.settings.extraction import Parameters
 from robustrad.volume import Box, Volume, bounding_box, grow, whole_box, within
@@ -36,6 +36,7 @@ class Extractor:
         """Whether voxels outside a mask bear on its features."""
         setting = parameters.setting
         self._preparation = replace(setting, padDistance=0) if setting.is_ibsi else setting
+        self._uncropped = [step for step in self._columns.filters if step.is_uncropped]
 
     def extract(self, image: Volume, mask: np.ndarray) -> Features:
         """The features of a Boolean mask on the image's grid. Raises InputError if nothing can be measured."""
@@ -50,19 +51,20 @@ class Extractor:
         """Correct and resample, with ``room`` more mm around the lesion for masks that will grow or move."""
         if mask.ndim != self.dimensions:
             raise InputError(f"This image is {mask.ndim}D, but the features were chosen for {self.dimensions}D images.")
-        if self._columns.has_peaks or self._preparation.is_ibsi:
-            resampled = target_spacing(image, whole_box(mask.shape), self._preparation)
+        if self._columns.has_peaks or self._uncropped:
+            box = whole_box(mask.shape) if self._preparation.is_ibsi else checked_box(mask)
+            resampled = target_spacing(image, box, self._preparation)
             room = tuple(self.margins(image.spacing[::-1] if resampled is None else tuple(resampled[::-1])) + room)
         return prepare(image, mask, self._preparation, room)
 
-    def margins(self, spacing: tuple[float, ...]) -> np.ndarray:
-        """The mm around a lesion that are kept beyond ``padDistance``, by (z, y, x); infinite for the whole image.
+    def margins(self, spacing: tuple[float, ...], whole: float = np.inf) -> np.ndarray:
+        """The mm around a lesion that are kept beyond ``padDistance``, by (z, y, x).
 
-        The IBSI filters whole images, so under its convention this is as far as any filter looks.
+        The IBSI filters whole images, so this is as far as its filters look. One that has no end gets ``whole`` voxels.
         """
         voxels = np.zeros(len(spacing))
-        for step in self._columns.filters if self._preparation.is_ibsi else ():
-            voxels = np.maximum(voxels, FILTERS[step.image_type].reach(step.setting, spacing) or np.inf)
+        for step in self._uncropped:
+            voxels = np.maximum(voxels, FILTERS[step.image_type].reach(step.setting, spacing) or whole)
         return (voxels + (sphere_reach(spacing) if self._columns.has_peaks else 0)) * spacing
 
     def measure(self, region: Region, masks: Sequence[np.ndarray] | None = None) -> list[Features]:
@@ -91,7 +93,11 @@ class Extractor:
             sharing = defaultdict(list)
             for lesion in lesions:
                 if not lesion.refusal:
-                    sides = lesion.window if FILTERS[step.image_type].shareable else lesion.window + lesion.box
+                    sides = (
+                        lesion.window
+                        if FILTERS[step.image_type].shareable(step.setting)
+                        else lesion.window + lesion.box
+                    )
                     sharing[tuple((side.start, side.stop) for side in sides)].append(lesion)
             for group in sharing.values():
                 box = tuple(
@@ -107,6 +113,7 @@ class Extractor:
 
 def filter_responses(step: FilterColumns, image: Volume, window: Box, box: Box) -> Responses:
     lift = (slice(0, 1),) * (3 - len(box))
+    window = whole_box(image.array.shape) if step.is_uncropped else window
     view = View(
         as_3d(image.array[window]),
         lift + within(box, window),

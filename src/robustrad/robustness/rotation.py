@@ -119,9 +119,9 @@ class Turntable:
         margin = max(setting.padDistance, 0 if setting.preCrop or setting.resampledPixelSpacing else _MARGIN)
         if hasattr(extractor, "margin"):
             margin = np.ceil(extractor.margin(self._spacing[::-1]) / self._spacing).astype(int)
-        elif (needed := extractor.margins(tuple(self._spacing[-dimensions:]))).any():
+        elif (needed := extractor.margins(tuple(self._spacing[-dimensions:]), _MARGIN)).any():
             # A filter that needs the whole image sees the usual margin, since a turned scan has no end.
-            voxels = np.rint(np.nan_to_num(needed / self._spacing[-dimensions:], posinf=_MARGIN)).astype(int)
+            voxels = np.rint(needed / self._spacing[-dimensions:]).astype(int)
             margin = np.maximum(margin, np.pad(voxels, (3 - dimensions, 0)))
         self._setting = setting
         self._room = np.ceil(getattr(extractor, "ring_reach", 0) / self._spacing).astype(int) * deep

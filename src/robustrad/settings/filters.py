@@ -34,6 +34,8 @@ IBSI_FILTER_KEYS = {
     "Simoncelli": ("level",),
     "Riesz": ("rieszOf", "rieszOrders", "level", "sigma", "logCutoff"),
 }
+# These follow the IBSI alone under either convention. For example, padDistance does not limit what they read.
+IBSI_ONLY_TYPES = ("Mean", "Laws", "Gabor", "Riesz")
 # What PyRadiomics lacks.
 OUR_IMAGE_TYPES = tuple(name for name in IBSI_FILTER_KEYS if name not in ("LoG", "Wavelet"))
 OUR_FILTER_KEYS = {"boundary"}.union(*IBSI_FILTER_KEYS.values()) - {"sigma", "wavelet", "level"}
@@ -159,7 +161,7 @@ class FilterSettings(Settings):
         if not self.sigma and (image_type == "LoG" or (image_type == "Riesz" and "LoG" in self.rieszOf)):
             raise InputError(f"LoG needs its widths in mm, such as '{image_type}: {{sigma: [1.0, 2.0, 3.0]}}'.")
         # Parameter files from before the IBSI's convention may hold idle keys, and keep working.
-        if image_type not in (IBSI_FILTER_KEYS if convention == "ibsi" else ("Mean", "Laws", "Gabor", "Riesz")):
+        if image_type not in (IBSI_FILTER_KEYS if convention == "ibsi" else IBSI_ONLY_TYPES):
             return
         read = (*IBSI_FILTER_KEYS[image_type], "boundary")
         if idle := [known.name for known in fields(FilterSettings) if known.name in given and known.name not in read]:

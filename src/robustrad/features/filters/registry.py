@@ -24,7 +24,7 @@ class Filter(NamedTuple):
     apply: Apply
     margin: Margin
     # Whether the response at a voxel is the same whichever box is asked for, so that several masks can share it.
-    shareable: bool = True
+    shareable: Callable[[ImageSettings], bool] = lambda setting: True
 
     def reach(self, setting: ImageSettings, spacing: Sequence[float]) -> tuple[int, ...] | None:
         """The voxels that are read past the box along each axis of ``spacing``; None if it needs the whole image."""
@@ -39,11 +39,9 @@ def _one_image(
     return {image_type: Filter(lambda *_: [name], lambda view, setting: iter([(name, respond(view, setting))]), margin)}
 
 
-def _ibsi(names: Names, apply: Apply, margin: Margin, shareable: bool = True) -> Filter:
+def _ibsi(names: Names, apply: Apply, margin: Margin) -> Filter:
     """A filter that follows ``boundary``. A periodic one may need the far side of the image."""
-    return Filter(
-        names, apply, lambda setting, size: None if setting.boundary == "periodic" else margin(setting, size), shareable
-    )
+    return Filter(names, apply, lambda setting, size: None if setting.boundary == "periodic" else margin(setting, size))
 
 
 def _by_convention(pyradiomics: Filter, ibsi: Filter) -> Filter:
@@ -84,6 +82,8 @@ FILTERS = {
     ImageType.Mean: _ibsi(smoothing.mean_images, smoothing.mean, smoothing.mean_margin),
     ImageType.Laws: _ibsi(laws.laws_images, laws.laws, laws.laws_margin),
     ImageType.Gabor: _ibsi(gabor.gabor_images, gabor.gabor, gabor.gabor_margin),
-    ImageType.Simoncelli: _ibsi(spectral.simoncelli_images, spectral.simoncelli, spectral.simoncelli_margin, False),
-    ImageType.Riesz: _ibsi(spectral.riesz_images, spectral.riesz, spectral.riesz_margin, False),
+    ImageType.Simoncelli: Filter(
+        spectral.simoncelli_images, spectral.simoncelli, spectral.simoncelli_margin, spectral.takes_whole_image
+    ),
+    ImageType.Riesz: Filter(spectral.riesz_images, spectral.riesz, spectral.riesz_margin, spectral.takes_whole_image),
 }

@@ -66,12 +66,12 @@ def riesz_images(setting: ImageSettings, dimensions: int) -> Images:
 
 
 def simoncelli_margin(setting: ImageSettings, spacing: float) -> int | None:
-    return None if _takes_whole_image(setting) else Base(max(setting.levels)).margin(spacing) + _GROWTH
+    return None if takes_whole_image(setting) else Base(max(setting.levels)).margin(spacing) + _GROWTH
 
 
 def riesz_margin(setting: ImageSettings, spacing: float) -> int | None:
     widest = max(base.margin(spacing) for base in _riesz_bases(setting).values())
-    return None if _takes_whole_image(setting) else widest + _GROWTH
+    return None if takes_whole_image(setting) else widest + _GROWTH
 
 
 def simoncelli(view: View, setting: ImageSettings) -> Responses:
@@ -82,8 +82,8 @@ def riesz(view: View, setting: ImageSettings) -> Responses:
     return _filtered(view, setting, riesz_images(setting, len(view.axes)))
 
 
-def _takes_whole_image(setting: ImageSettings) -> bool:
-    return setting.boundary == "periodic" or setting.convention == "ibsi"
+def takes_whole_image(setting: ImageSettings) -> bool:
+    return setting.boundary == "periodic" or setting.is_ibsi
 
 
 def _riesz_bases(setting: ImageSettings) -> dict[str, Base]:
@@ -109,7 +109,7 @@ def _span(view: View, axes: tuple[int, ...], margins: list[int], setting: ImageS
     """The part of the continued image that is transformed."""
     from scipy.fft import next_fast_len
 
-    if not _takes_whole_image(setting):
+    if not takes_whole_image(setting):
         for axis, size in enumerate(shape_of(view.box)):
             while margins[axis] and next_fast_len(length := size + 2 * margins[axis]) != length:
                 margins[axis] += 1
@@ -130,7 +130,7 @@ def _transformed(
 
     axes, shape, box = filtered_axes(view, setting), shape_of(span), within(view.box, span)
     if base.level:
-        gain = _simoncelli_gain(shape, axes, base.level, view.array.shape if _takes_whole_image(setting) else None)
+        gain = _simoncelli_gain(shape, axes, base.level, view.array.shape if takes_whole_image(setting) else None)
     else:
         gain = _log_gain(view, shape, axes, base.sigma, setting.logCutoff)
     spectrum = fft.rfft(surroundings(view.array, span, setting.boundary), axis=axes[-1])

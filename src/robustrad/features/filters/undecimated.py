@@ -41,7 +41,7 @@ def pooled_images(setting: ImageSettings, dimensions: int) -> dict[str, tuple[in
     """Each image's level, and its band's letters in the order of the array's axes."""
     count = _checked_axes(setting, dimensions)
     bands = chosen_bands(setting, count)
-    if count == 2 and setting.convention == "ibsi":
+    if count == 2 and setting.is_ibsi:
         # In a plane, LH and HL are mirror images, which no rotation turns into each other.
         letters = {band: band[::-1] for band in bands or _all_bands(count)}
     else:
@@ -92,7 +92,7 @@ def _responses(view: View, setting: ImageSettings, level: int, forms: list[Form]
     span = widen(view.box, on_axes(_reach(setting.wavelet, level), axes))
     block = surroundings(view.array, span, setting.boundary)
     # The IBSI applies the boundary rule again at each level. Away from the image's edge, one kernel does the same.
-    restarts = setting.convention == "ibsi" and level > 1 and setting.boundary != "periodic"
+    restarts = setting.is_ibsi and level > 1 and setting.boundary != "periodic"
 
     def by_levels(part: np.ndarray, axis: int, letter: str, direction: int) -> np.ndarray:
         start = span[axis].start
