@@ -5,6 +5,7 @@ from .study.check.command import check as check
 from .study.init import init as init
 from .study.run import run as run
 from .study.steps.features import extract as extract
+from .study.steps.maps import maps as maps
 from .study.steps.perturbation import perturb as perturb
 from .study.steps.rotation import rotate as rotate
 from .study.steps.patches import patches as patches

@@ -111,9 +111,9 @@ class RingExtractor:
             measured.insert(place, features)
         return measured
 
-    def ring_mask(self, image: Volume, mask: np.ndarray) -> Volume:
+    def ring_mask(self, image: Volume, mask: np.ndarray, room: Room = 0.0) -> Volume:
         """The ring that ``extract`` measures, on the grid where it is measured."""
-        region = self.prepare(image, mask)
+        region = self.prepare(image, mask, room)
         return region.image.with_array(derive_ring(region, region.mask, self._ring, self._surroundings)[0])
 
 

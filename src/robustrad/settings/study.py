@@ -6,6 +6,7 @@ from robustrad.errors import InputError, suggestion
 from robustrad.settings.delta import DeltaSettings
 from robustrad.settings.fields import Settings, setting
 from robustrad.settings.harmonization import ClusterSettings, HarmonizationSettings
+from robustrad.settings.maps import MapSettings
 from robustrad.settings.model import ModelSettings
 from robustrad.settings.patches import PatchSettings
 from robustrad.settings.rings import RingSettings
@@ -32,6 +33,7 @@ class StepSettings(Settings):
     clustering: ClusterSettings = setting(
         ClusterSettings(), "Clustering", "Groups of patients who differ from the controls in the same way."
     )
+    maps: MapSettings = setting(MapSettings(), "Feature maps", "Each case's features, voxel by voxel, as images.")
     model: ModelSettings = setting(ModelSettings(), "Model", "What is predicted, by what, and how it is validated.")
 
 

@@ -3,7 +3,7 @@
 import os
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import pandas as pd
@@ -14,6 +14,7 @@ from robustrad.io.cohort import Cohort
 from robustrad.io.files import read_mapping
 from robustrad.io.parameters import read_extraction, with_default_suv
 from robustrad.settings.extraction import Convention, ImageSettings, Suv
+from robustrad.settings.maps import MapSettings, with_voxel_setting
 from robustrad.settings.model import ColumnSettings
 from robustrad.settings.parsing import parse, take
 from robustrad.settings.presets import PRESETS, preset_named
@@ -87,6 +88,8 @@ def load_study(
     )
     content, reasons = _extraction(params, preset, training_cohort(cohort, settings.model), suv, convention)
     content = with_default_suv(content, suv)
+    if "maps" in settings.steps:
+        settings = replace(settings, maps=parse(MapSettings, with_voxel_setting(content, written.get("maps") or {})))
     inputs = [
         source,
         params,

@@ -10,6 +10,11 @@ _PERCENTAGE = 14
 
 def compute(sample: Sample, wanted: frozenset[str]) -> np.ndarray:
     dependence = sample.neighbourhoods.dependence
-    features = size_features(dependence[None], sample.grey.present, np.arange(1.0, dependence.shape[1] + 1))
-    features[_PERCENTAGE] = 1  # Every voxel is counted, even one without neighbours.
+    sizes = np.arange(1.0, dependence.shape[1] + 1)
+    return of_every_voxel(size_features(dependence[None], sample.grey.present, sizes))
+
+
+def of_every_voxel(features: np.ndarray) -> np.ndarray:
+    """Sets the percentage among a size matrix's features: every voxel is counted, even one without neighbours."""
+    features[..., _PERCENTAGE] = 1
     return features

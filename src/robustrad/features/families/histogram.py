@@ -4,15 +4,30 @@ import numpy as np
 
 from robustrad.features.families import firstorder
 from robustrad.features.sample import Sample
+from robustrad.kernel import exact_kernel
 
 
 def compute(sample: Sample, wanted: frozenset[str]) -> tuple[float, ...]:
     grey = sample.grey
-    statistics = firstorder.compute(sample.of_grey_levels(), wanted)
-    commonest = grey.present[grey.counts == grey.counts.max()]
-    mode = commonest[np.abs(commonest - grey.counts @ grey.present / len(sample.values)).argmin()]
-    # Empty bins count, from the first.
-    counts = np.bincount(grey.present.astype(np.intp) - 1, grey.counts)
-    slopes = np.asarray(np.gradient(counts)) if len(counts) > 1 else np.zeros(1)
-    rise, fall = int(slopes.argmax()), int(slopes.argmin())
-    return *statistics, mode, slopes[rise], rise + 1, slopes[fall], fall + 1
+    return *firstorder.compute(sample.of_grey_levels(), wanted), *mode_and_slopes(grey.counts, grey.present)
+
+
+@exact_kernel
+def mode_and_slopes(counts: np.ndarray, levels: np.ndarray) -> tuple[float, ...]:
+    """The commonest level, or of several the one nearest the mean; the steepest rise and fall, each with its level."""
+    highest, most, voxels, total = int(levels[-1]), 0.0, 0.0, 0.0
+    histogram = np.zeros(highest + 1)  # Empty bins count, from the first.
+    for at in range(len(levels)):
+        histogram[int(levels[at])] = counts[at]
+        most, voxels, total = max(most, counts[at]), voxels + counts[at], total + counts[at] * levels[at]
+    mode, rise, rise_level, fall, fall_level = np.inf, -np.inf, 0.0, np.inf, 0.0
+    for level in range(1, highest + 1):
+        if histogram[level] == most and abs(level - total / voxels) < abs(mode - total / voxels):
+            mode = level
+        below, above = max(level - 1, 1), min(level + 1, highest)
+        slope = (histogram[above] - histogram[below]) / max(above - below, 1)
+        if slope > rise:
+            rise, rise_level = slope, level
+        if slope < fall:
+            fall, fall_level = slope, level
+    return mode, rise, rise_level, fall, fall_level

@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from robustrad.errors import InputError
+from robustrad.features.families import gldm
 from robustrad.features.families.firstorder import BINNED, STATISTICS
 from robustrad.features.families.glcm import GLCM_VALUES
 from robustrad.features.maps import directed, undirected
@@ -20,12 +22,11 @@ Measure = Callable[[np.ndarray], np.ndarray]
 
 
 class Windows:
-    """One image under a moving window. ``neighbours`` are those within the window, and ``values`` all that it sees."""
+    """One image under a moving window. ``sample`` has all values that the window sees on its track."""
 
-    def __init__(self, name: str, values: np.ndarray, track: Track, neighbours: Neighbours) -> None:
-        self.track, self.neighbours, self.setting = track, neighbours, neighbours.setting
-        self.sample = Sample(name, values, neighbours, self.setting)
-        self._name, self._single = name, values.dtype == np.float32
+    def __init__(self, name: str, sample: Sample, track: Track, neighbours: Neighbours) -> None:
+        self._name, self.sample, self.track, self.neighbours = name, sample, track, neighbours
+        self.setting = sample.setting
 
     @cached_property
     def grey(self) -> GreyImage:
@@ -33,28 +34,52 @@ class Windows:
 
     def grey_in_double_precision(self) -> GreyImage:
         """PyRadiomics's first-order maps bin a copy in double precision, which moves the edges of a ``binCount``."""
-        if not (self._single and self.setting.binCount):
+        if not self.setting.binCount:
             return self.grey
-        return Windows(self._name, self.sample.values, self.track, self.neighbours).grey
+        copy = Sample(self._name, self.sample.values, self.neighbours, self.setting)
+        return GreyImage.of(copy.grey, self.track, self.neighbours.lattice)
+
+    def neighbour_steps(self) -> np.ndarray:
+        if (nearest := min(self.setting.distances)) >= max(self.neighbours.lattice.mask.shape):
+            raise InputError(f"No two voxels of a window are {nearest} apart. Raise kernelRadius, or lower distances.")
+        return self.neighbours.neighbour_steps
+
+
+def _statistics(windows: Windows, values: np.ndarray) -> Measure:
+    flat, offsets = windows.track.spread(values, np.inf), windows.track.offsets
+    shift, voxel_volume = float(windows.setting.voxelArrayShift), math.prod(windows.neighbours.spacing)
+
+    def measure(corners: np.ndarray) -> np.ndarray:
+        rows, found = np.empty((len(corners), len(offsets))), np.empty((len(corners), STATISTICS))
+        undirected.gather(flat, corners, offsets, rows)
+        rows.sort()
+        undirected.statistics(rows, shift, voxel_volume, found)
+        return found
+
+    return measure
+
+
+def _unwanted(width: int) -> Measure:
+    return lambda corners: np.zeros((len(corners), width))
+
+
+def _side_by_side(*measures: Measure) -> Measure:
+    return lambda corners: np.hstack([measure(corners) for measure in measures])
 
 
 def _first_order(windows: Windows, wanted: frozenset[str]) -> Measure:
-    values = windows.track.spread(windows.sample.values, np.inf) if wanted - BINNED else None
-    image = windows.grey_in_double_precision() if wanted & BINNED else None
-    offsets, voxel_volume = windows.track.offsets, math.prod(windows.neighbours.spacing)
+    plain = _statistics(windows, windows.sample.values) if wanted - BINNED else _unwanted(STATISTICS)
+    if not wanted & BINNED:  # There may be too many grey levels.
+        return plain
+    return _side_by_side(plain, _by_kernel(undirected.entropy_features, windows.grey_in_double_precision(), 2))
 
-    def measure(corners: np.ndarray) -> np.ndarray:
-        plain, binned = np.zeros((len(corners), STATISTICS)), np.zeros((len(corners), len(BINNED)))
-        if values is not None:
-            rows = np.empty((len(corners), len(offsets)))
-            undirected.gather(values, corners, offsets, rows)
-            rows.sort()
-            undirected.statistics(rows, float(windows.setting.voxelArrayShift), voxel_volume, plain)
-        if image is not None:
-            undirected.histogram_features(image, Window.over(image), corners, binned)
-        return np.hstack([plain, binned])
 
-    return measure
+def _histogram(windows: Windows, wanted: frozenset[str]) -> Measure:
+    return _side_by_side(
+        _statistics(windows, windows.sample.grey.of_voxels.astype(float)),
+        _by_kernel(undirected.entropy_features, windows.grey, 2),
+        _by_kernel(undirected.slope_features, windows.grey, 5),
+    )
 
 
 def _by_kernel(kernel: Callable[..., None], image: GreyImage, width: int, *more: object, columns: int = 0) -> Measure:
@@ -74,7 +99,7 @@ def _weights(combine: Callable[[np.ndarray], np.ndarray], directions: int) -> np
 
 
 def _pairs(windows: Windows, wanted: frozenset[str]) -> Measure:
-    image, steps = windows.grey, windows.neighbours.neighbour_steps
+    image, steps = windows.grey, windows.neighbour_steps()
     choices = _weights(windows.neighbours.combine_pairs, len(steps)), windows.setting.symmetricalGLCM, "MCC" in wanted
     columns = min(len(image.levels), len(image.offsets))
     return _by_kernel(directed.pair_features, image, GLCM_VALUES, steps, *choices, columns=columns)
@@ -83,7 +108,8 @@ def _pairs(windows: Windows, wanted: frozenset[str]) -> Measure:
 def _runs(windows: Windows, wanted: frozenset[str]) -> Measure:
     image, steps = windows.grey, windows.neighbours.adjacent_steps
     weights, longest = _weights(windows.neighbours.combine_runs, len(steps)), max(windows.neighbours.lattice.mask.shape)
-    more = steps, weights, np.arange(1.0, longest + 1), _lines(image, steps, longest)
+    lines = np.empty((0, 0), np.uint32) if windows.setting.is_ibsi else _lines(image, steps, longest)
+    more = steps, weights, np.arange(1.0, longest + 1), lines
     return _by_kernel(directed.run_features, image, SIZE_VALUES, *more, columns=longest)
 
 
@@ -105,19 +131,23 @@ def _zones(windows: Windows, wanted: frozenset[str]) -> Measure:
 
 
 def _dependence(windows: Windows, wanted: frozenset[str]) -> Measure:
-    more = windows.neighbours.neighbour_steps, windows.setting.gldm_a, False
-    return _by_kernel(undirected.neighbourhood_features, windows.grey, SIZE_VALUES, *more)
+    more = windows.neighbour_steps(), windows.setting.gldm_a, False, False
+    by_size = _by_kernel(undirected.neighbourhood_features, windows.grey, SIZE_VALUES, *more)
+    return lambda corners: gldm.of_every_voxel(by_size(corners))
 
 
 def _tones(windows: Windows, wanted: frozenset[str]) -> Measure:
-    return _by_kernel(undirected.neighbourhood_features, windows.grey, 5, windows.neighbours.neighbour_steps, 0, True)
+    more = windows.neighbour_steps(), 0, True, windows.setting.is_ibsi
+    return _by_kernel(undirected.neighbourhood_features, windows.grey, 5, *more)
 
 
 MAPPED: dict[str, Callable[[Windows, frozenset[str]], Measure]] = {
     "firstorder": _first_order,
+    "histogram": _histogram,
     "glcm": _pairs,
     "gldm": _dependence,
     "glrlm": _runs,
     "glszm": _zones,
     "ngtdm": _tones,
+    "ngldm": _dependence,
 }

@@ -7,11 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, overload
 
-import pandas as pd
-
 from robustrad.errors import InputError, suggestion
 from robustrad.features.extractor import Extractor
-from robustrad.io.cohort import Cohort
 from robustrad.io.images.case import read_case
 from robustrad.io.parameters import read_extraction
 from robustrad.io.row import Row
@@ -28,9 +25,8 @@ from robustrad.settings.parsing import parse, take, take_checked
 from robustrad.settings.rings import RingSettings
 from robustrad.settings.sources import AUTO, ImageSource, Labels, OutputPath, Params, TableSource
 from robustrad.settings.study import StudySettings
-from robustrad.study.advice import advise
 from robustrad.study.context import Context, Step, Study
-from robustrad.study.default_width import check_default_width
+from robustrad.study.lone_case import suited_to
 from robustrad.study.measure import cohort_of
 from robustrad.study.output import TableOutput
 from robustrad.study.results import Results
@@ -118,12 +114,7 @@ def extract(
         raise InputError("PyRadiomics has no rings. Write them with --ring-masks, and give it those as masks.")
     if mask is not None and output is None and not (labels or has_rings):
         case = read_case(image, mask, label, extraction.default_label, suv=extraction.common.setting.suv)
-        lone, remarks = Cohort(pd.DataFrame(), (Row(Path(), Path(), None, "", "", ""),), ()), []
-        if params is None:
-            remarks = check_default_width(lone.rows, lambda _: case, extraction.common.setting)
-        elif params == AUTO:
-            advice = advise(lone, read=lambda _: case, first_bin=engine == "robustrad")
-            extraction, remarks = read_extraction(advice.params), advice.reasons
+        extraction, remarks = suited_to(case, params, first_bin=engine == "robustrad")
         extractor = _ENGINES[engine](extraction.common, dimensions=case.mask.ndim)
         compile_engine(extraction.common.setting.convention)
         features = extractor.extract(case.image, case.mask)
