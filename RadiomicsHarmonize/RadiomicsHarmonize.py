@@ -1,11 +1,11 @@
 """The Slicer module for removing differences between sites, and for clustering patients' profiles."""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
 # Installed, the shared packages lie beside this file. In a checkout they are in src/.
@@ -18,10 +18,12 @@ from RobustRadiomicsLib import About, SelfTest
 from RobustRadiomicsLib.Columns import texts
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Source
 from RobustRadiomicsLib.Nodes import Node
-from RobustRadiomicsLib.panel.Forms import Group, fieldsOf, parameterOf, showing
-from RobustRadiomicsLib.panel.Panel import Action, RadiomicsPanel, Tab, common, unless
+from RobustRadiomicsLib.panel.Fields import fieldsOf, parameterOf, showing
+from RobustRadiomicsLib.panel.Forms import Group
+from RobustRadiomicsLib.panel.Panel import RadiomicsPanel
 from RobustRadiomicsLib.panel.Sources import FEATURE_TABLE
-from RobustRadiomicsLib.SceneSettings import SceneSettings
+from RobustRadiomicsLib.panel.Tabs import Action, Tab, common, unless
+from RobustRadiomicsLib.SceneSettings import Choices
 from RobustRadiomicsLib.TableNodes import addTable, columnsOf
 
 
@@ -30,10 +32,12 @@ class RadiomicsHarmonize(ScriptedLoadableModule):
         super().__init__(parent)
         About.describe(
             self.parent,
-            "Radiomics Harmonize",
-            "Removes differences between scanners or sites from a feature table with ComBat, shows whether that "
-            "helped, and clusters patients by how they differ from controls. To build a model, give Radiomics Model "
-            "the original table: it harmonises within each training fold.",
+            _("Radiomics Harmonize"),
+            _(
+                "Removes differences between scanners or sites from a feature table with ComBat, shows whether that "
+                "helped, and clusters patients by how they differ from controls. To build a model, give Radiomics "
+                "Model the original table: it harmonises within each training fold."
+            ),
         )
 
 
@@ -54,63 +58,70 @@ class RadiomicsHarmonizeLogic(RadiomicsLogic):
 
 
 COLUMNS = showing(fieldsOf(ColumnSettings, "model"), "model.batch")
-CONTROLS, *CLUSTERING = fieldsOf(ClusterSettings, "clustering")
+CLUSTERING = fieldsOf(ClusterSettings, "clustering")
 COMBAT = fieldsOf(HarmonizationSettings, "harmonization")
-PLOT = parameterOf("harmonize", "combat.plot", "Feature to plot", basic=False)
-FIT = parameterOf("harmonize", "apply.apply", "Saved fit")
-NEW_SITES = parameterOf("harmonize", "apply.new_sites", "Unknown sites")
+PLOT = parameterOf(
+    "harmonize", "combat.plot", _("Feature to plot"), basic=False, kind="feature", blank=_("The one that differs most")
+)
+FIT = parameterOf("harmonize", "apply.apply", _("Saved fit"), kind="fit")
+NEW_SITES = parameterOf("harmonize", "apply.new_sites", _("Unknown sites"))
 
 
-def _fitArguments(settings: SceneSettings, section: str) -> dict[str, Any]:
-    columns = {field.key.removeprefix("model."): settings.get(field.key) for field in COLUMNS}
-    given = {name: value for name, value in columns.items() if value}
-    return given | settings.section("harmonization") | settings.section(section) | common(settings, "jobs", "seed")
+def _fitArguments(settings: Choices, section: str) -> dict[str, Any]:
+    return (
+        settings.section("model")
+        | settings.section("harmonization")
+        | settings.section(section)
+        | common(settings, "jobs", "seed")
+    )
 
 
 class RadiomicsHarmonizeWidget(RadiomicsPanel):
     logicClass = RadiomicsHarmonizeLogic
     tabs = (
         Tab(
-            "ComBat",
-            "Remove the differences between sites, and see whether that helped.",
+            _("ComBat"),
+            _("Remove the differences between sites, and see whether that helped."),
             FEATURE_TABLE,
             [Group([*COLUMNS, *COMBAT, PLOT])],
             [
                 Action(
-                    "Harmonise",
-                    "Fits ComBat to the table and saves the fit.",
+                    _("Harmonise"),
+                    _("Fits ComBat to the table and saves the fit."),
                     "harmonize",
                     lambda settings: _fitArguments(settings, "combat"),
+                    plots=True,
                 )
             ],
         ),
         Tab(
-            "Apply a fit",
-            "Harmonise new patients with the fit of an earlier cohort.",
+            _("Apply a fit"),
+            _("Harmonise new patients with the fit of an earlier cohort."),
             FEATURE_TABLE,
             [Group([FIT, NEW_SITES])],
             [
                 Action(
-                    "Apply fit",
-                    "Nothing is learnt from these patients, unless unknown sites are adapted.",
+                    _("Apply fit"),
+                    _("Nothing is learnt from these patients, unless unknown sites are adapted."),
                     "harmonize",
                     lambda settings: settings.section("apply"),
-                    unless(FIT.key, "Choose a saved fit."),
+                    unless(FIT.key, _("Choose a saved fit.")),
                 )
             ],
         ),
         Tab(
-            "Cluster",
-            "Group patients by how they differ from controls, and test whether the groups only reflect the site.",
+            _("Cluster"),
+            _("Group patients by how they differ from controls, and test whether the groups only reflect the site."),
             FEATURE_TABLE,
-            [Group([replace(CONTROLS, optional=False), *CLUSTERING]), Group([*COLUMNS, *COMBAT], "ComBat")],
+            [Group(CLUSTERING), Group(showing([*COLUMNS, *COMBAT]), _("ComBat"))],
             [
                 Action(
-                    "Find clusters",
-                    "Clusters the raw features and, where there are sites, the harmonised ones.",
+                    _("Find clusters"),
+                    _("Clusters the raw features and, where there are sites, the harmonised ones."),
                     "cluster",
                     lambda settings: _fitArguments(settings, "clustering"),
-                    unless(CONTROLS.key, "Name the controls, such as outcome=healthy."),
+                    unless("clustering.controls", _("Choose the column and the class that mark the controls.")),
+                    plots=True,
                 )
             ],
         ),

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
 # Installed, the shared packages lie beside this file. In a checkout they are in src/.
@@ -16,17 +17,20 @@ if (_source := Path(__file__).resolve().parents[1] / "src").is_dir() and str(_so
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import ModelSettings
 from robustrad.settings.presets import PRESETS
-from robustrad.settings.schema import Option, describe, pairs_of
+from robustrad.settings.schema import describe, pairs_of
 from robustrad.settings.study import StepSettings, StudySettings
 from RobustRadiomicsLib import About, SelfTest
 from RobustRadiomicsLib.Columns import texts
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Segments, Source, sourceOf
 from RobustRadiomicsLib.Nodes import Node
-from RobustRadiomicsLib.panel.Extraction import FEATURE_GROUP, REGIONS, extractionArguments
-from RobustRadiomicsLib.panel.Forms import Group, fieldsOf, parameterOf, showing
-from RobustRadiomicsLib.panel.Panel import Action, RadiomicsPanel, Tab, common, saveStudyAction, unless
+from RobustRadiomicsLib.panel.Extraction import REGIONS, extractionArguments, featureGroups
+from RobustRadiomicsLib.panel.Fields import Field, fieldsOf, isSurvival, onlyIf, parameterOf, showing
+from RobustRadiomicsLib.panel.Forms import Group
+from RobustRadiomicsLib.panel.Names import choiceName
+from RobustRadiomicsLib.panel.Panel import RadiomicsPanel
 from RobustRadiomicsLib.panel.Sources import COHORT, FEATURE_TABLE, Input
-from RobustRadiomicsLib.SceneSettings import SceneSettings
+from RobustRadiomicsLib.panel.Tabs import Action, Tab, common, saveStudyAction, unless
+from RobustRadiomicsLib.SceneSettings import Choices
 from RobustRadiomicsLib.TableNodes import addTable, columnsOf
 
 
@@ -35,10 +39,12 @@ class RadiomicsModel(ScriptedLoadableModule):
         super().__init__(parent)
         About.describe(
             self.parent,
-            "Radiomics Model",
-            "Takes a cohort of scans, or a feature table, to a model whose performance is estimated on patients it "
-            "has not seen, and applies that model to a segment in the scene. For a first look, click <b>Load demo "
-            "cohort</b> and then <b>Run study</b>.",
+            _("Radiomics Model"),
+            _(
+                "Takes a cohort of scans, or a feature table, to a model whose performance is estimated on patients "
+                "it has not seen, and applies that model to a segment in the scene. For a first look, choose <b>Load "
+                "demo cohort</b> under <b>New cohort</b>, and then press <b>Run study</b>."
+            ),
         )
 
 
@@ -65,65 +71,80 @@ class RadiomicsModelLogic(RadiomicsLogic):
 
 
 STEPS = describe(StepSettings)
-PRESET = Option(
+PRESET = Field(
     "preset",
-    "Preset",
-    " ".join(f"{name.capitalize()}: {preset.description}" for name, preset in PRESETS.items()),
+    _("Preset"),
+    " ".join(f"{choiceName('preset', name)}: {_(preset.description)}" for name, preset in PRESETS.items()),
     "default",
     choices=tuple(PRESETS),
 )
-OWN_FEATURES = Option(
+OWN_FEATURES = Field(
     "study.own_features",
-    "Choose the features myself",
-    "Otherwise the preset's features are measured, with grey levels and a voxel size that suit the scans.",
+    _("Choose the features myself"),
+    _("Otherwise the preset's features are measured, with grey levels and a voxel size that suit the scans."),
     False,
     (bool,),
+    basic=False,
 )
-TRAINING = showing(
-    fieldsOf(ModelSettings, "model") + fieldsOf(StudySettings, only=["clinical_table"]),
-    *(f"model.{name}" for name in ("outcome", "time", "event", "batch", "clinical", "max_features", "validation")),
+FIRST = (
+    "clinical_table",
+    *(f"model.{name}" for name in ("outcome_type", "outcome", "time", "event", "clinical", "batch")),
 )
-NEW_CASES = Input("new", "Table", "A cohort, or a feature table made with the model's settings.", scene=True)
-MODEL = parameterOf("predict", "predict.model", "Model")
-KNOWN = parameterOf(
-    "predict", "predict.known", "Site and clinical data", many=True, single=False, default=(), optional=False
+STUDY = showing(fieldsOf(StudySettings, without=["cohort", "seed"]), *FIRST)
+TRAINING = fieldsOf(StudySettings, only=["clinical_table"]) + fieldsOf(ModelSettings, "model")
+NEW_CASES = Input(
+    "new",
+    _("Table in the scene"),
+    _("Table file"),
+    _("A cohort, or a feature table made with the model's settings."),
+    _("Load a cohort or a feature table, or choose another input."),
+    ("scans", "features"),
+    scene=True,
 )
-RANGES = parameterOf("predict", "predict.ranges", "Test how reliable each prediction is")
-NEW_SITES = parameterOf("predict", "predict.new_sites", "New sites")
+MODEL = parameterOf("predict", "predict.model", _("Model"), kind="model")
+KNOWN = parameterOf("predict", "predict.known", _("Site and clinical data"), kind="patient", default=(), optional=False)
+RANGES = parameterOf("predict", "predict.ranges", _("Test how reliable each prediction is"))
+NEW_SITES = parameterOf("predict", "predict.new_sites", _("New sites"), basic=False)
+CLINICAL_TABLE = onlyIf(
+    lambda settings: settings.get("input") != "scene",
+    parameterOf("predict", "predict.clinical_table", _("Clinical table"), kind="table", blank=_("None")),
+)
 RESULTS = [
-    parameterOf("compare", f"compare.{name}", f"{name.capitalize()} result", kind="folder")
-    for name in ("first", "second")
+    parameterOf("compare", "compare.first", _("First result"), kind="result"),
+    parameterOf("compare", "compare.second", _("Second result"), kind="result"),
 ]
 
 
-def _preset(settings: SceneSettings) -> StudySettings:
+def _preset(settings: Choices) -> StudySettings:
     return PRESETS[settings.get(PRESET.key, PRESET.default)].study
 
 
 def _stepGroup(name: str, title: str) -> Group:
     """The model's column names and ComBat's settings serve other steps too, so those two are always on show."""
 
-    def visible(settings: SceneSettings) -> bool:
+    def visible(settings: Choices) -> bool:
         return name in ("model", "harmonization", *settings.get("steps", _preset(settings).steps))
 
-    return Group(fieldsOf(type(getattr(StudySettings, name)), name), title, visible, _preset)
+    return Group(showing(fieldsOf(type(getattr(StudySettings, name)), name), *FIRST), _(title), visible, _preset)
 
 
-def _studyArguments(settings: SceneSettings) -> dict[str, Any]:
+def _studyArguments(settings: Choices) -> dict[str, Any]:
     sections = {step.key: settings.section(step.key) for step in STEPS}
     features = extractionArguments(settings) if settings.get(OWN_FEATURES.key) else {}
-    return (
-        sections | features | common(settings, "preset", "steps", "title", "clinical_table", "label", "labels", "seed")
-    )
+    return sections | features | common(settings, "preset", "seed", *(field.key for field in STUDY))
 
 
-def _trainArguments(settings: SceneSettings) -> dict[str, Any]:
+def _trainArguments(settings: Choices) -> dict[str, Any]:
     shared = common(settings, "preset", "clinical_table", "jobs", "seed")
-    combat = {key: value for key, value in settings.section("harmonization").items() if key != "scaling"}
-    return settings.section("model") | combat | shared
+    return settings.section("model") | settings.section("harmonization") | shared
 
 
-def _predictArguments(settings: SceneSettings) -> dict[str, Any]:
+def _survivalColumns(settings: Choices) -> str:
+    unnamed = isSurvival(settings) and not (settings.get("model.time") and settings.get("model.event"))
+    return _("Choose the columns of the time and the event.") if unnamed else ""
+
+
+def _predictArguments(settings: Choices) -> dict[str, Any]:
     return (
         settings.section("predict")
         | {"known": pairs_of(settings.get(KNOWN.key, ()))}
@@ -135,26 +156,27 @@ class RadiomicsModelWidget(RadiomicsPanel):
     logicClass = RadiomicsModelLogic
     tabs = (
         Tab(
-            "Study",
-            "From a cohort of scans with an outcome to a validated model and one report.",
+            _("Study"),
+            _("From a cohort of scans with an outcome to a validated model and one report."),
             replace(COHORT, scene=False),
             [
-                Group([PRESET]),
-                Group(fieldsOf(StudySettings, without=["cohort", "seed"]), defaults=_preset),
+                Group(STUDY, defaults=_preset),
                 *(_stepGroup(step.key, step.title) for step in STEPS),
-                Group([OWN_FEATURES]),
-                replace(FEATURE_GROUP, visible=lambda settings: bool(settings.get(OWN_FEATURES.key))),
+                Group([PRESET, OWN_FEATURES]),
+                *featureGroups(visible=lambda settings: settings.get(OWN_FEATURES.key)),
             ],
             [
                 Action(
-                    "Run study",
-                    "Runs every ticked step.",
+                    _("Run study"),
+                    _("Runs every ticked step."),
                     "run",
                     lambda settings: _studyArguments(settings) | common(settings, "jobs"),
+                    _survivalColumns,
+                    plots=True,
                 ),
                 Action(
-                    "Check",
-                    "Reads every case, and says what would fail or mislead in this study.",
+                    _("Check"),
+                    _("Reads every case, and says what would fail or mislead in this study."),
                     "check_study",
                     lambda settings: _studyArguments(settings) | common(settings, "jobs"),
                 ),
@@ -162,50 +184,56 @@ class RadiomicsModelWidget(RadiomicsPanel):
             ],
         ),
         Tab(
-            "Train",
-            "Train and validate a model on features that are already extracted.",
+            _("Train"),
+            _("Train and validate a model on features that are already extracted."),
             FEATURE_TABLE,
             [
-                Group([PRESET]),
+                Group(showing(TRAINING, *FIRST, "model.max_features"), defaults=_preset),
+                Group([replace(PRESET, basic=False)]),
                 Group(
-                    TRAINING,
-                    defaults=_preset,
-                ),
-                Group(
-                    fieldsOf(HarmonizationSettings, "harmonization", without=["scaling"]),
-                    "Harmonisation",
+                    showing(fieldsOf(HarmonizationSettings, "harmonization", without=["scaling"])),
+                    _("Harmonisation"),
                     defaults=_preset,
                 ),
             ],
-            [Action("Train model", "Every choice is made on training patients only.", "train", _trainArguments)],
-        ),
-        Tab(
-            "Predict",
-            "Apply a model to a new lesion, and see how far the answer can be relied on.",
-            NEW_CASES,
-            [Group([MODEL, KNOWN, RANGES, NEW_SITES, *REGIONS])],
             [
                 Action(
-                    "Predict",
-                    "Measures only the features that the model needs.",
-                    "predict",
-                    _predictArguments,
-                    unless(MODEL.key, "Train a model, or choose a model file."),
+                    _("Train model"),
+                    _("Every choice is made on training patients only."),
+                    "train",
+                    _trainArguments,
+                    _survivalColumns,
+                    plots=True,
                 )
             ],
         ),
         Tab(
-            "Compare",
-            "Test whether one model did better than another on the same cases.",
+            _("Predict"),
+            _("Apply a model to a new lesion, and see how far the answer can be relied on."),
+            NEW_CASES,
+            [Group([MODEL, CLINICAL_TABLE, KNOWN, RANGES, NEW_SITES, *REGIONS])],
+            [
+                Action(
+                    _("Predict"),
+                    _("Measures only the features that the model needs."),
+                    "predict",
+                    _predictArguments,
+                    unless(MODEL.key, _("Train a model, or choose a model file.")),
+                )
+            ],
+        ),
+        Tab(
+            _("Compare"),
+            _("Test whether one model did better than another on the same cases."),
             None,
             [Group(RESULTS)],
             [
                 Action(
-                    "Compare",
-                    "Gives the paired difference, the second less the first.",
+                    _("Compare"),
+                    _("Gives the paired difference, the second less the first."),
                     "compare",
                     lambda settings: settings.section("compare"),
-                    lambda settings: "" if len(settings.section("compare")) == 2 else "Choose two result folders.",
+                    lambda settings: "" if len(settings.section("compare")) == 2 else _("Choose two results."),
                 )
             ],
         ),

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
 # Installed, the shared packages lie beside this file. In a checkout they are in src/.
@@ -13,15 +14,16 @@ if (_source := Path(__file__).resolve().parents[1] / "src").is_dir() and str(_so
 
 from robustrad.settings.patches import PatchSettings
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
-from robustrad.settings.schema import Option
 from RobustRadiomicsLib import About, SelfTest
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Segments, Source, sourceOf
 from RobustRadiomicsLib.Nodes import Node, maskOf, segmentNames
-from RobustRadiomicsLib.panel.Extraction import FEATURE_GROUP, REGIONS, extractionArguments
-from RobustRadiomicsLib.panel.Forms import Group, fieldsOf, parameterOf
-from RobustRadiomicsLib.panel.Panel import Action, Arguments, RadiomicsPanel, Tab, common, saveStudyAction
+from RobustRadiomicsLib.panel.Extraction import FILE, REGIONS, RINGS, SETTING, SUIT, extractionArguments, featureGroups
+from RobustRadiomicsLib.panel.Fields import Field, fieldsOf, parameterOf, showing
+from RobustRadiomicsLib.panel.Forms import Group
+from RobustRadiomicsLib.panel.Panel import RadiomicsPanel
 from RobustRadiomicsLib.panel.Sources import COHORT
-from RobustRadiomicsLib.SceneSettings import SceneSettings
+from RobustRadiomicsLib.panel.Tabs import Action, Arguments, Tab, common, saveStudyAction
+from RobustRadiomicsLib.SceneSettings import Choices
 from RobustRadiomicsLib.TableNodes import columnsOf
 
 
@@ -30,10 +32,12 @@ class RadiomicsRobustness(ScriptedLoadableModule):
         super().__init__(parent)
         About.describe(
             self.parent,
-            "Radiomics Robustness",
-            "Extracts radiomic features from segments in the scene or from a whole cohort, and tests which of them "
-            "survive a redrawn contour or a rotation of the lesion. Choose an input, or click <b>Load demo "
-            "cohort</b>, then press the bold button of a tab.",
+            _("Radiomics Robustness"),
+            _(
+                "Extracts radiomic features from segments in the scene or from a whole cohort, and tests which of them "
+                "survive a redrawn contour or a rotation of the lesion. Choose an input, or <b>New cohort > Load demo "
+                "cohort</b>, then press the bold button of a tab."
+            ),
         )
 
 
@@ -95,7 +99,12 @@ class RadiomicsRobustnessLogic(RadiomicsLogic):
         return self.run("patterns", sourceOf(source, segmentationNode, segment), **more).main
 
 
-ANGLE = Option("preview.angle", "Angle to show", "The angle in degrees for 'Show rotated'.", 30.0, (float,))
+ANGLE = Field(
+    "preview.angle", _("Angle to show"), _("The angle for 'Show rotated'."), 30.0, (float,), unit="°", least=0, most=180
+)
+
+
+RING_KEYS = tuple(field.key for field in RINGS)
 
 
 def _arguments(section: str = "", *keys: str) -> Arguments:
@@ -103,76 +112,89 @@ def _arguments(section: str = "", *keys: str) -> Arguments:
     return lambda settings: extractionArguments(settings) | settings.section(section) | common(settings, *keys)
 
 
-def _dictionary(section: str) -> Option:
+def _dictionary(section: str) -> Field:
     """Each tab has its own, so that one chosen here does not change what another tab measures."""
     command = {"perturbation": "perturb", "rotation": "rotate"}.get(section, section)
-    return replace(parameterOf(command, "dictionary", "Patch dictionary", basic=False), key=f"dictionary.{section}")
+    return replace(parameterOf(command, "dictionary", _("Patch dictionary"), basic=False), key=f"dictionary.{section}")
 
 
-def _measuring(section: str) -> Arguments:
-    def arguments(settings: SceneSettings) -> dict[str, Any]:
+def _measuring(section: str, keys: tuple[str, ...] = RING_KEYS) -> Arguments:
+    def arguments(settings: Choices) -> dict[str, Any]:
         dictionary = settings.get(_dictionary(section).key)
         used = "" if dictionary and section == "patches" else section
-        return _arguments(used, "jobs", "seed")(settings) | {"dictionary": dictionary}
+        return _arguments(used, "jobs", "seed", *keys)(settings) | {"dictionary": dictionary}
 
     return arguments
 
 
-def _rotatedArguments(settings: SceneSettings) -> dict[str, Any]:
+def _rotatedArguments(settings: Choices) -> dict[str, Any]:
     return _arguments("rotation", "seed")(settings) | {"angle": settings.get(ANGLE.key, ANGLE.default)}
 
 
 def _saveStudy(step: str = "", defaults: Any = None) -> Action:
     """A study's own defaults differ from those of one step alone, so all of the step's settings are spelt out."""
 
-    def arguments(settings: SceneSettings) -> dict[str, Any]:
+    def arguments(settings: Choices) -> dict[str, Any]:
         steps = {step: asdict(defaults) | settings.section(step)} if step else {}
-        return _arguments("", "seed")(settings) | {"steps": list(steps), **steps}
+        return _arguments("", "seed", *RING_KEYS)(settings) | {"steps": list(steps), **steps}
 
     return saveStudyAction(arguments)
 
 
-REGION_GROUP = Group(REGIONS)
-CHECK = Action("Check", "Reads every case, and says what would fail or mislead.", "check", _arguments("", "jobs"))
+REGION_GROUP, FEATURE_GROUPS = Group(REGIONS + RINGS), featureGroups()
+FIRST_FEATURES = (
+    f"{SETTING}.convention",
+    SUIT.key,
+    f"{SETTING}.binWidth",
+    f"{SETTING}.resampledPixelSpacing",
+    FILE.key,
+)
+CHECK = Action(_("Check"), _("Reads every case, and says what would fail or mislead."), "check", _arguments("", "jobs"))
 
 
 class RadiomicsRobustnessWidget(RadiomicsPanel):
     logicClass = RadiomicsRobustnessLogic
     tabs = (
         Tab(
-            "Extract",
-            "Measure shape, intensity and texture.",
+            _("Extract"),
+            _("Measure shape, intensity and texture."),
             COHORT,
-            [REGION_GROUP, FEATURE_GROUP],
+            [*featureGroups(*FIRST_FEATURES), Group(REGIONS + showing(RINGS, "rings"))],
             [
                 Action(
-                    "Extract features", "Makes a table with a row for each lesion.", "extract", _arguments("", "jobs")
+                    _("Extract features"),
+                    _("Makes a table with a row for each lesion."),
+                    "extract",
+                    _arguments("", "jobs", *RING_KEYS),
                 ),
                 CHECK,
-                Action("Show filters", "Adds the images that are measured.", "filtered", _arguments(), oneCase=True),
+                Action(
+                    _("Show filters"), _("Adds the images that are measured."), "filtered", _arguments(), oneCase=True
+                ),
                 _saveStudy(),
             ],
         ),
         Tab(
-            "Perturb",
-            "Find the features that survive a redrawn contour. One lesion alone shows how far each one moves.",
+            _("Perturb"),
+            _("Find the features that survive a redrawn contour. One lesion alone shows how far each one moves."),
             COHORT,
             [
                 Group([*fieldsOf(PerturbationSettings, "perturbation"), _dictionary("perturbation")]),
                 REGION_GROUP,
-                FEATURE_GROUP,
+                *FEATURE_GROUPS,
             ],
             [
                 Action(
-                    "Test perturbations",
-                    "Measures each lesion under every perturbation.",
+                    _("Test perturbations"),
+                    _("Measures each lesion under every perturbation."),
                     "perturb",
                     _measuring("perturbation"),
+                    plots=True,
                 ),
                 CHECK,
                 Action(
-                    "Show contours",
-                    "Adds the perturbed contours as segments.",
+                    _("Show contours"),
+                    _("Adds the perturbed contours as segments."),
                     "contours",
                     _arguments("perturbation", "seed"),
                     oneCase=True,
@@ -181,46 +203,51 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
             ],
         ),
         Tab(
-            "Rotate",
-            "Find the features that depend on how the lesion lies in the scanner. Wavelet features often do.",
+            _("Rotate"),
+            _("Find the features that depend on how the lesion lies in the scanner. Wavelet features often do."),
             COHORT,
             [
                 Group([*fieldsOf(RotationSettings, "rotation"), ANGLE, _dictionary("rotation")]),
                 REGION_GROUP,
-                FEATURE_GROUP,
+                *FEATURE_GROUPS,
             ],
             [
                 Action(
-                    "Test rotations",
-                    "Measures each lesion at every angle.",
+                    _("Test rotations"),
+                    _("Measures each lesion at every angle."),
                     "rotate",
                     _measuring("rotation"),
+                    plots=True,
                 ),
                 CHECK,
                 Action(
-                    "Show rotated", "Adds the rotated lesion as a volume.", "rotated", _rotatedArguments, oneCase=True
+                    _("Show rotated"),
+                    _("Adds the rotated lesion as a volume."),
+                    "rotated",
+                    _rotatedArguments,
+                    oneCase=True,
                 ),
                 _saveStudy("rotation", RotationSettings()),
             ],
         ),
         Tab(
-            "Patches",
-            "Measure texture on small 3D patterns that are learnt from the cohort, in place of single grey levels.",
+            _("Patches"),
+            _("Measure texture on small 3D patterns that are learnt from the cohort, in place of single grey levels."),
             COHORT,
-            [Group([*fieldsOf(PatchSettings, "patches"), _dictionary("patches")]), REGION_GROUP, FEATURE_GROUP],
+            [Group([*fieldsOf(PatchSettings, "patches"), _dictionary("patches")]), REGION_GROUP, *FEATURE_GROUPS],
             [
                 Action(
-                    "Extract patch textures",
-                    "Learns the patterns, then measures every lesion.",
+                    _("Extract patch textures"),
+                    _("Learns the patterns, then measures every lesion."),
                     "patches",
                     _measuring("patches"),
                 ),
                 CHECK,
                 Action(
-                    "Show patterns",
-                    "Lays the patterns over the scan as label maps.",
+                    _("Show patterns"),
+                    _("Lays the patterns over the scan as label maps."),
                     "patterns",
-                    _measuring("patches"),
+                    _measuring("patches", ()),
                     oneCase=True,
                 ),
                 _saveStudy("patches", PatchSettings()),

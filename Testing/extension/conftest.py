@@ -5,6 +5,7 @@ import pytest
 slicer = pytest.importorskip("slicer", reason="slicer-core has no wheel for this system")
 
 from support.slicer_host import application, proxy  # noqa: E402
+from support.slicer_host.binding import QtCore  # noqa: E402
 from support.slicer_host.driver import Driver  # noqa: E402
 
 application.start()
@@ -27,6 +28,7 @@ def user(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", "")  # shares the other tests' compiled kernels
     Installation().folder.mkdir(parents=True)
     slicer.mrmlScene.Clear(0)
+    QtCore.QSettings().clear()
     application.user.__init__()
     yield application.user
     errors, proxy.slot_errors[:] = proxy.slot_errors[:], []
@@ -52,3 +54,16 @@ def cohort(tmp_path_factory):
     from robustrad.study.synthetic import write_cohort
 
     return write_cohort(tmp_path_factory.mktemp("cohort"), patients=24)
+
+
+@pytest.fixture
+def no_work(monkeypatch):
+    """Buttons start nothing, and ``panels.started`` tells what they would have."""
+    from RobustRadiomicsLib.Job import JobError
+    from RobustRadiomicsLib.Logic import RadiomicsLogic
+
+    def start(logic, task, source=None, **arguments):
+        logic.asked = {"task": task, "source": source, **arguments}
+        raise JobError("Not started.")
+
+    monkeypatch.setattr(RadiomicsLogic, "start", start)

@@ -16,7 +16,14 @@ from support.slicer_host.application import PANEL_WIDTH
 from support.slicer_host.binding import QtCore, QtWidgets
 
 NAMES = ["RadiomicsRobustness", "RadiomicsHarmonize", "RadiomicsModel"]
-CONTROLS = (QtWidgets.QPushButton, QtWidgets.QCheckBox, QtWidgets.QLineEdit, QtWidgets.QComboBox, QtWidgets.QListWidget)
+CONTROLS = (
+    QtWidgets.QPushButton,
+    QtWidgets.QCheckBox,
+    QtWidgets.QLineEdit,
+    QtWidgets.QComboBox,
+    QtWidgets.QListWidget,
+    QtWidgets.QDoubleSpinBox,
+)
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -32,8 +39,7 @@ def test_every_control_has_a_tooltip_and_fits_the_panel(open_panel, name):
     assert all(section.collapsed for section in panel.shown(widgets.ctkCollapsibleButton))
     for tab in panel.widget.tabs:
         panel.tab(tab.title)
-        for _ in range(2):
-            panel.unfold()
+        panel.unfold()
         for control in panel.shown(CONTROLS):
             assert control.toolTip() or control.parent().toolTip(), control.objectName()
         assert panel.frame.minimumSizeHint().width() <= PANEL_WIDTH
@@ -55,25 +61,26 @@ def test_a_disabled_button_says_what_is_missing(open_panel):
 
 def test_typed_settings_become_a_parameter_file(open_panel):
     panel = open_panel("RadiomicsRobustness")
-    panel.unfold("Features")
-    panel.unfold("Advanced")
+    panel.unfold()
     panel.tick("extraction.imageType=LoG")
-    panel.tick("extraction.featureClass=glcm")
-    panel.type("extraction.setting.resampledPixelSpacing", "1, 1 2.5")
-    panel.type("extraction.setting.binWidth", "0.125")
-    panel.type("extraction.setting.level", "2")
+    panel.tick("extraction.imageType=Wavelet")
+    for family in ("firstorder", "shape", "glrlm", "glszm", "gldm", "ngtdm"):
+        panel.tick(f"extraction.featureClass={family}")
+    panel.numbers("extraction.setting.resampledPixelSpacing", 1, 0.9765625, 2.5)
+    panel.type("extraction.setting.binWidth", "0.000125")
+    panel.numbers("extraction.setting.level", 2)
     panel.type("extraction.setting.binCount", "32")
-    panel.type("extraction.setting.binCount", "")
-    panel.choose("extraction.setting.weightingNorm", "manhattan")
+    panel.tick("extraction.setting.binCount:unset")
+    panel.choose("extraction.setting.weightingNorm", "Manhattan")
     assert extractionArguments(SceneSettings())["params"] == {
         "setting": {
             "sigma": [1.0, 2.0, 3.0],
-            "resampledPixelSpacing": [1, 1, 2.5],
-            "binWidth": 0.125,
+            "resampledPixelSpacing": [1, 0.9765625, 2.5],
+            "binWidth": 0.000125,
             "level": 2,
             "weightingNorm": "manhattan",
         },
-        "imageType": {"Original": {}, "LoG": {}},
+        "imageType": {"Original": {}, "Wavelet": {}, "LoG": {}},
         "featureClass": {"glcm": []},
     }
 
@@ -89,17 +96,17 @@ def test_settings_and_inputs_survive_the_scene_and_go_when_it_is_closed(open_pan
 
     scene.save_and_reopen(tmp_path / "scene.mrb")
     assert panel.control("input.cohort.volume").currentNode().GetName() == "second"
-    assert panel.control("perturbation.stable_above").text() == "0.9"
+    assert panel.control("perturbation.stable_above").value() == 0.9
     assert panel.control("perturbation.perturbations=noise").isChecked()
     slicer.mrmlScene.Clear(0)
-    assert panel.control("perturbation.stable_above").text() == "0.75"
+    assert panel.control("perturbation.stable_above").value() == 0.75
 
 
 def test_a_scene_saved_by_the_first_release_opens_with_its_settings_and_results(open_panel):
     panel = open_panel("RadiomicsRobustness")
     assert slicer.mrmlScene.ReadFromMRB(str(Path(__file__).parents[1] / "fixtures/scene-1.mrb"), True)
     panel.tab("Perturb")
-    assert panel.control("perturbation.stable_above").text() == "0.9"
+    assert panel.control("perturbation.stable_above").value() == 0.9
     assert panel.text("summary") == '• 1 matched | of 1 "patient".'
     assert panel.control("grid").item(0, 0).text() == "007"
     assert panel.button("Test perturbations").isEnabled()
@@ -127,7 +134,6 @@ def test_one_button_gives_a_result_and_another_its_report(open_panel, user):
     assert (shown["original_firstorder_Mean"], shown["original_shape_VoxelVolume"]) == ("300", "1440")
     panel.press("Open report")
     assert "107 features" in user.opened[0].read_text()
-    panel.press("Table view")
     assert slicer.app.applicationLogic().GetSelectionNode().GetActiveTableID() == panel.result.main.GetID()
 
 

@@ -90,10 +90,10 @@ def test_a_failing_case_keeps_the_others_and_a_wrong_setting_is_named(open_panel
     assert table["note"][1] in panel.text("summary")
     assert "1 row(s) failed" in panel.text("status")
 
-    panel.type("extraction.setting.binWidth", "2,5")
+    panel.type("extraction.setting.binWidth", "0")
     panel.press("Extract features")
     panel.wait()
-    assert "binWidth' cannot be '2,5'" in panel.text("status")
+    assert "The setting 'Bin width' cannot be 0" in panel.text("status")
 
 
 def test_declining_or_failing_to_install_leaves_a_message_and_a_way_to_retry(open_panel, user, tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ from RobustRadiomicsLib.SceneSettings import SceneSettings
 from RobustRadiomicsLib.TableNodes import columnsOf
 from support.feature_tables import QUICK, feature_table
 from support.slicer_host import scene
-from support.slicer_host.panels import give_file, plotted
+from support.slicer_host.panels import active_chart, plotted
 
 
 @pytest.fixture(autouse=True)
@@ -22,30 +22,27 @@ def one_process(user):
     SceneSettings().set("jobs", 1)
 
 
-def predict_for_a_segment(panel, study, cohort):
-    """What the panel predicts for one lesion in the scene, and what Python does for its files."""
+def load_patient(panel, cohort):
+    """Puts one lesion in the scene, turns to the Predict tab, and gives the lesion's files."""
     files = [cohort.parent / kind / "synthetic-002.nrrd" for kind in ("images", "masks")]
     scene.load_volume(files[0])
     scene.load_segmentation(files[1])
     panel.tab("Predict")
-    panel.type("predict.known", "site=Site B")
-    panel.run("Predict")
-    expected = robustrad.predict(study.file("model.robustrad"), *files, known={"site": "Site B"}, ranges=False).table
-    return columnsOf(panel.result.main), expected
+    panel.read()
+    return files
 
 
 def test_a_study_of_the_demo_cohort_predicts_for_a_segment_in_the_scene(open_panel, cohort):
     panel = open_panel("RadiomicsModel")
     panel.run("Load demo cohort")
     panel.tab("Train")
-    assert "Extract its features first" in panel.text("missing")
+    assert "Extract a cohort's features" in panel.text("missing")
     panel.tab("Study")
-    panel.choose("preset", "rotation")
-    assert panel.control("steps=rotation").isChecked()
-    panel.choose("preset", "default")
-    panel.tick("steps=harmonization")
     panel.unfold("Model")
-    panel.unfold("Advanced")
+    panel.choose("preset", "Rotation (Wong et al.)")
+    assert panel.control("steps=rotation").isChecked()
+    panel.choose("preset", "Standard")
+    panel.tick("steps=harmonization")
     panel.type("model.repeats", 1)
     panel.run("Run study")
     study = panel.result
@@ -53,25 +50,38 @@ def test_a_study_of_the_demo_cohort_predicts_for_a_segment_in_the_scene(open_pan
     assert len(columnsOf(study.main)["prediction"]) == 72
     assert "robustness" in study.nodes
     assert "site_tests" not in study.nodes
+    assert active_chart() is study.nodes["ROC curves"]
 
-    found, expected = predict_for_a_segment(panel, study, cohort)
+    files = load_patient(panel, cohort)
+    panel.choose("predict.known.site", "Site B")
+    panel.run("Predict")
+    expected = robustrad.predict(study.file("model.robustrad"), *files, known={"site": "Site B"}, ranges=False).table
+    found = columnsOf(panel.result.main)
     assert found["probability_fine"][0] == pytest.approx(expected["probability_fine"][0], rel=1e-12)
     assert found["contour_low"][0] < found["contour_high"][0]
     assert found["prediction"][0] in panel.text("summary")
 
 
-def test_a_survival_study_predicts_each_horizon_for_a_segment_in_the_scene(open_panel, user, cohort, tmp_path):
+def test_clicks_lead_from_a_folder_and_a_clinical_table_to_one_patients_survival(open_panel, user, cohort, tmp_path):
     table = read_table(cohort)
-    table = table.assign(**{role: [str(cohort.parent / name) for name in table[role]] for role in ("image", "mask")})
-    months = np.where(table.pop("outcome") == "fine", 5, 40) + table.index
-    write_table(table.assign(months=months, status=["dead", "dead", "alive"] * 8), tmp_path / "cohort.csv")
-    panel = open_panel("RadiomicsModel")
-    give_file(panel, "cohort", tmp_path / "cohort.csv")
+    for kind in ("images", "masks"):
+        shutil.copytree(cohort.parent / kind, tmp_path / "scans" / kind)
+    months = np.where(table["outcome"] == "fine", 5, 40) + table.index
+    clinical = {"Patient ID": table["patient"], "Centre": table["site"], "Age (years)": table["age"]}
+    clinical |= {"Sex": ["F", "M"] * 12, "Follow-up, months": months, "Status": ["dead", "dead", "alive"] * 8}
+    write_table(pd.DataFrame(clinical), tmp_path / "Clinical.XLSX")
+    panel, user.picks = open_panel("RadiomicsModel"), str(tmp_path / "scans")
+    panel.run("Cohort from folder…")
+    panel.browse("clinical_table", tmp_path / "Clinical.XLSX")
+    panel.choose("model.outcome_type", "Survival")
+    assert panel.text("missing") == "Choose the columns of the time and the event."
+    panel.choose("model.time", "Follow-up, months")
+    panel.choose("model.event", "status")
+    panel.choose("model.batch", "Centre")
+    for column in ("Age (years)", "Sex"):
+        panel.tick_entry("model.clinical", column)
     panel.unfold("Model")
-    panel.type("model.time", "months")
-    panel.type("model.event", "status")
-    panel.unfold("Advanced")
-    panel.type("model.horizons", "24, 48")
+    panel.numbers("model.horizons", 24, 48)
     panel.type("model.repeats", 1)
     panel.run("Run study")
     study = panel.result
@@ -80,7 +90,16 @@ def test_a_survival_study_predicts_each_horizon_for_a_segment_in_the_scene(open_
     panel.press("Open report")
     assert "Kaplan-Meier" in user.opened[0].read_text(encoding="utf-8")
 
-    found, expected = predict_for_a_segment(panel, study, cohort)
+    files = load_patient(panel, cohort)
+    assert panel.choices("predict.known.Centre") == ["Not given", "Site A", "Site B", "Site C"]
+    assert panel.text("missing") == "The model needs the patient's Age (years), Sex."
+    panel.choose("predict.known.Centre", "Site B")
+    panel.choose("predict.known.Sex", "M")
+    panel.type("predict.known.Age (years)", 61.5)
+    panel.run("Predict")
+    known = {"Centre": "Site B", "Sex": "M", "Age (years)": 61.5}
+    expected = robustrad.predict(study.file("model.robustrad"), *files, known=known, ranges=False).table
+    found = columnsOf(panel.result.main)
     assert found["survival_24"][0] == pytest.approx(expected["survival_24"][0], rel=1e-12)
     assert found["contour_survival_48_low"][0] < found["contour_survival_48_high"][0]
     assert "Survival at 48" in panel.text("summary")
@@ -99,8 +118,8 @@ def test_a_table_that_slicer_loaded_as_text_trains_the_model_that_python_does(op
     panel.wait()
     assert "no column 'outcome'" in panel.text("status")
 
-    panel.type("model.outcome", "grade")
-    panel.unfold("Advanced")
+    panel.choose("model.outcome", "grade")
+    panel.unfold("More")
     panel.type("model.repeats", 1)
     panel.run("Train model")
     expected = robustrad.train(tmp_path / "features.csv", outcome="grade", repeats=1, jobs=1).tables["predictions"]
@@ -125,7 +144,7 @@ def test_the_model_panel_offers_a_signature_without_unfolding(open_panel, tmp_pa
     panel = open_panel("RadiomicsModel")
     panel.tab("Train")
     panel.type("model.max_features", 2)
-    panel.unfold("Advanced")
+    panel.unfold("More")
     panel.type("model.repeats", 1)
     panel.run("Train model")
     intercept, *features = columnsOf(panel.result.nodes["signature"])["feature"]
@@ -182,7 +201,7 @@ def test_models_are_tested_on_several_tables_and_compared(open_panel, tmp_path):
     scene.load_table(paths[0])
     panel = open_panel("RadiomicsModel")
     panel.tab("Train")
-    panel.unfold("Advanced")
+    panel.unfold("More")
     panel.type("model.repeats", 1)
     panel.type("model.external", f"{paths[2]}, {paths[1]}")
     panel.run("Train model")
@@ -190,9 +209,9 @@ def test_models_are_tested_on_several_tables_and_compared(open_panel, tmp_path):
     assert list(json.loads(second.read_bytes())["external_cohorts"]) == ["West", "South"]
 
     panel.tab("Compare")
-    assert panel.text("missing") == "Choose two result folders."
+    assert panel.text("missing") == "Choose two results."
     panel.type("compare.first", tmp_path / "first")
-    panel.type("compare.second", second.parent)
+    panel.choose("compare.second:result", "Model")
     panel.run("Compare")
     expected = robustrad.compare(tmp_path / "first", second.parent).table
     np.testing.assert_array_equal(columnsOf(panel.result.main)["delong_p"], expected["delong_p"])

@@ -20,7 +20,7 @@ from RobustRadiomicsLib.TableNodes import columnsOf
 from support.pet import activity, pet_cohort
 from support.scans import placed, saved
 from support.slicer_host import scene
-from support.slicer_host.panels import give_file, plotted
+from support.slicer_host.panels import active_chart, give_file, plotted
 
 MEAN = "original_firstorder_Mean"
 
@@ -76,7 +76,7 @@ def test_export_keeps_every_digit_after_the_scene_is_saved_and_the_table_edited(
     table.RemoveRow(0)
     table.SetCellText(0, table.GetColumnIndex("original_shape_VoxelVolume"), "7")
     user.picks = str(tmp_path / "exported.csv")
-    panel.run("Export…")
+    panel.run("Export table…")
     expected = written[1:].assign(original_shape_VoxelVolume=7.0).reset_index(drop=True)
     pd.testing.assert_frame_equal(read_table(user.picks), expected, check_exact=True)
 
@@ -93,7 +93,7 @@ def test_a_cohort_is_perturbed_as_in_python_and_its_settings_make_a_study_file(o
     np.testing.assert_array_equal(columnsOf(panel.result.main)["icc_erosion"], expected["icc_erosion"])
 
     panel.choose("part", "Plot: Stability against discrimination")
-    chart = slicer.mrmlScene.GetNodeByID(slicer.app.applicationLogic().GetSelectionNode().GetActivePlotChartID())
+    chart = active_chart()
     unstable = expected[~expected["feature"].str.contains("_shape_") & ~expected["stable"]]
     assert len(unstable)
     np.testing.assert_array_equal(plotted(chart)["unstable"][0], unstable["icc_translation"])
@@ -118,7 +118,7 @@ def test_one_lesion_is_shown_filtered_and_rotated_and_its_features_are_tested(op
     np.testing.assert_allclose(squares * np.abs(volumeOf(scan).array).max(), values**2)
 
     panel.tab("Rotate")
-    panel.choose("rotation.sampling", "exact")
+    panel.choose("rotation.sampling", "Exact")
     panel.type("preview.angle", 45)
     panel.run("Show rotated")
     rotated, contours = scene.background(), panel.result.nodes["contours"]
@@ -139,9 +139,10 @@ def test_patterns_cover_the_lesion_as_a_label_map_and_give_features(open_panel):
     scan, _ = addLesion("scan", 300)
     panel = open_panel("RadiomicsRobustness")
     panel.tab("Patches")
-    panel.unfold("Advanced")
-    for name, text in {"voxel_sizes": "1", "patch_sizes": "3", "patterns": "8"}.items():
-        panel.type(f"patches.{name}", text)
+    panel.unfold("More")
+    panel.type("patches.voxel_sizes", "1")
+    panel.numbers("patches.patch_sizes", 3)
+    panel.numbers("patches.patterns", 8)
     panel.run("Show patterns")
     view = slicer.util.getNode("vtkMRMLSliceCompositeNodeRed")
     labels = volumeOf(slicer.mrmlScene.GetNodeByID(view.GetLabelVolumeID()))
@@ -174,7 +175,6 @@ def test_pet_is_refused_at_the_default_bin_width_and_suited_as_by_auto(open_pane
     panel.wait()
     assert "tick 'Suit grey levels and voxel size to the scans'" in panel.text("status")
 
-    panel.unfold("Features")
     panel.tick("extraction.suit")
     panel.run("Extract features")
 
@@ -189,10 +189,9 @@ def test_the_sarcoma_cohort_goes_through_the_panels_to_tables_plots_and_reports(
     robustness, harmonize = open_panel("RadiomicsRobustness"), open_panel("RadiomicsHarmonize")
     give_file(robustness, "cohort", data / "sarcoma/cohort.csv")
     robustness.unfold("Features")
-    robustness.unfold("Advanced")
     robustness.tick("extraction.suit")
-    robustness.type("extraction.setting.resampledPixelSpacing", "4, 4, 4")
-    for family in ("firstorder", "glcm"):
+    robustness.numbers("extraction.setting.resampledPixelSpacing", 4, 4, 4)
+    for family in ("shape", "glrlm", "glszm", "gldm", "ngtdm"):
         robustness.tick(f"extraction.featureClass={family}")
     robustness.run("Extract features")
     assert json.loads(robustness.result.file("settings.json").read_text())["settings"]["extraction"]["sequences"]
@@ -210,15 +209,15 @@ def test_the_sarcoma_cohort_goes_through_the_panels_to_tables_plots_and_reports(
     harmonize.press("Open report")
     assert "MR_T1" in user.opened[0].read_text()
 
-    fit = harmonize.result.file("combat.json")
     harmonize.tab("Apply a fit")
     assert harmonize.text("missing") == "Choose a saved fit."
-    harmonize.type("apply.apply", fit)
+    harmonize.choose("apply.apply:result", "Harmonisation")
     harmonize.run("Apply fit")
     np.testing.assert_allclose(columnsOf(harmonize.result.main)[MEAN], after[MEAN])
 
     harmonize.tab("Cluster")
-    harmonize.type("clustering.controls", "outcome=no_lung_mets")
+    harmonize.choose("clustering.controls", "outcome")
+    harmonize.choose("clustering.controls:second", "no_lung_mets")
     harmonize.run("Find clusters")
     assert sum(points.shape[1] for points in plotted(harmonize.result.nodes["Clusters after ComBat"]).values()) == 51
     harmonize.click_cell(0)
@@ -234,6 +233,7 @@ def test_a_panel_measures_each_label_or_a_union_and_shows_the_row_that_is_clicke
     write_table(pd.DataFrame(paths), tmp_path / "cohort.csv")
     panel = open_panel("RadiomicsRobustness")
     give_file(panel, "cohort", tmp_path / "cohort.csv")
+    panel.unfold("More")
     panel.type("labels", "all")
     panel.run("Extract features")
     features = columnsOf(panel.result.main)

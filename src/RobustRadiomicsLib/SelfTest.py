@@ -16,10 +16,10 @@ class SelfTestCase(ScriptedLoadableModuleTest):
     def setUp(self) -> None:
         slicer.mrmlScene.Clear(0)
         self.folder = tempfile.TemporaryDirectory(dir=slicer.app.temporaryPath)
-        SceneSettings().set("folder", str(Path(self.folder.name)))
+        SceneSettings().setInScene("folder", str(Path(self.folder.name)))
 
     def tearDown(self) -> None:
-        SceneSettings().set("folder", None)
+        SceneSettings().setInScene("folder", None)
         self.folder.cleanup()
 
 

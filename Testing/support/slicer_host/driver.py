@@ -9,6 +9,7 @@ from support.slicer_host.binding import QtCore, QtTest, QtWidgets
 from support.slicer_host.proxy import real
 
 LEFT = QtCore.Qt.MouseButton.LeftButton
+HEIGHT = application.PANEL_HEIGHT
 PATIENCE = 600  # seconds
 
 
@@ -18,7 +19,8 @@ class Driver:
         self.frame = real(self.widget.parent)
 
     def shown(self, kind=QtWidgets.QWidget):
-        slicer.app.processEvents()
+        for _ in range(2):  # what one round shows or starts is ready in the next
+            slicer.app.processEvents()
         return [
             child
             for child in self.frame.findChildren(QtWidgets.QWidget)
@@ -42,11 +44,21 @@ class Driver:
         QtTest.QTest.mouseClick(bar, LEFT, pos=bar.tabRect(index).center())
 
     def unfold(self, title=None):
-        for section in self.shown(widgets.ctkCollapsibleButton):
-            if title in (None, section.text):
-                section.collapsed = False
+        """Opens the folds whose titles start so, and 'More settings' if they lie in it; or else every fold."""
+        for _ in range(2):
+            folds = self.shown(widgets.ctkCollapsibleButton)
+            wanted = [fold for fold in folds if fold.text.startswith(title or "")]
+            for fold in wanted or [fold for fold in folds if fold.objectName() == "more"]:
+                fold.collapsed = False
 
     def press(self, text):
+        """A button, or an entry in a button's menu."""
+        for button in self.shown(QtWidgets.QPushButton):
+            for entry in button.menu().actions() if button.menu() else ():
+                if entry.text() == text:
+                    assert button.isEnabled()
+                    entry.trigger()
+                    return
         assert self.button(text).isEnabled(), self.button(text).toolTip()
         QtTest.QTest.mouseClick(self.button(text), LEFT)
 
@@ -68,24 +80,54 @@ class Driver:
             slicer.app.processEvents()
 
     def type(self, name, text):
-        edit = self._enabled(name)
-        edit = getattr(edit, "edit", edit)
-        edit.selectAll()
+        """Into a text box, a path box or a spin box. An optional number is set first."""
+        for tick in self.shown(QtWidgets.QCheckBox):
+            if tick.objectName() == f"{name}:unset" and tick.isChecked():
+                tick.click()
+        control = edit = self._enabled(name)
+        edit = edit.findChild(QtWidgets.QLineEdit) or edit
+        getattr(control, "selectAll", edit.selectAll)()
         QtTest.QTest.keyClick(edit, QtCore.Qt.Key.Key_Delete)
         QtTest.QTest.keyClicks(edit, str(text))
+
+    def numbers(self, name, *values):
+        """Fills a list of spin boxes, adding and removing boxes as needed."""
+        while (count := sum(box.objectName().startswith(f"{name}[") for box in self.shown())) != len(values):
+            buttons = (f"{name}:unset", f"{name}:{'more' if count < len(values) else 'fewer'}")
+            (button,) = [button for button in self.shown() if button.objectName() in buttons]
+            self.tick(button.objectName())
+        for place, value in enumerate(values):
+            self.type(f"{name}[{place}]", value)
+
+    def browse(self, name, path):
+        """What the dialog behind a path box's button does with the file that is picked."""
+        self._enabled(name).currentPath = str(path)
 
     def tick(self, name):
         self._enabled(name).click()
 
+    def tick_entry(self, name, text):
+        index = self.choices(name).index(text)
+        item, state = self._enabled(name).item(index), QtCore.Qt.CheckState
+        item.setCheckState(state.Unchecked if item.checkState() == state.Checked else state.Checked)
+
+    def read(self):
+        """Waits until the drop-downs are filled from the table or the model."""
+        slicer.app.processEvents()
+        self.wait(until=lambda: not self.widget.reading)
+
     def choose(self, name, text):
+        index = self.choices(name).index(text)
         combo = self._enabled(name)
         combo = getattr(combo, "combo", combo)
-        index = self.choices(name).index(text)
         combo.setCurrentIndex(index)
         combo.activated.emit(index)
 
     def choices(self, name):
+        self.read()
         combo = getattr(self.control(name), "combo", self.control(name))
+        if isinstance(combo, QtWidgets.QListWidget):
+            return [combo.item(index).text() for index in range(combo.count())]
         return [combo.itemText(index) for index in range(combo.count())]
 
     def click_cell(self, row, column=0):
@@ -102,10 +144,11 @@ class Driver:
         return self.widget.logic.lastResult
 
     def picture(self):
+        """The first screen."""
         for _ in range(5):  # each nested layout settles in a round of its own
             slicer.app.processEvents()
-            self.frame.resize(self.frame.width(), self.frame.heightForWidth(self.frame.width()))
-        return self.frame.grab()
+            self.frame.resize(self.frame.width(), max(self.frame.heightForWidth(self.frame.width()), HEIGHT))
+        return self.frame.grab(QtCore.QRect(0, 0, self.frame.width(), HEIGHT))
 
     def _enabled(self, name):
         assert self.control(name).isEnabled()

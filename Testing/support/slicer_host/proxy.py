@@ -11,21 +11,26 @@ from support.slicer_host.binding import QtCore, QtGui, QtWidgets
 
 # Class: its methods. Subclasses inherit them. Properties and signals come from Qt's own meta-object.
 METHODS = {
-    "QWidget": "layout",
+    "QObject": "deleteLater findChild",
+    "QWidget": "layout setSizePolicy",
+    "QAction": "",
+    "QMenu": "addAction",
+    "QSettings": "remove setValue value",
+    "QDoubleSpinBox": "setRange",
     "QLayout": "addWidget setContentsMargins",
     "QBoxLayout": "addStretch",
     "QHBoxLayout": "",
     "QVBoxLayout": "",
-    "QGridLayout": "",
+    "QGridLayout": "setColumnStretch setSpacing",
     "QCheckBox": "",
     "QComboBox": "addItem clear setSizeAdjustPolicy",
     "QLabel": "setTextFormat setTextInteractionFlags",
     "QLineEdit": "",
-    "QListWidget": "addItem clear item",
+    "QListWidget": "addItem clear item sizeHintForRow",
     "QListWidgetItem": "checkState setCheckState",
     "QPlainTextEdit": "appendPlainText clear",
     "QProgressBar": "setRange",
-    "QPushButton": "",
+    "QPushButton": "setMenu",
     "QTabBar": "addTab setTabToolTip",
     "QTableWidget": "clear columnWidth resizeColumnsToContents setColumnWidth setEditTriggers "
     "setHorizontalHeaderLabels setItem verticalHeader",
@@ -36,6 +41,7 @@ ENUMS = {
     "Qt": "CheckState.Checked CheckState.Unchecked TextFormat.PlainText TextInteractionFlag.TextSelectableByMouse",
     "QAbstractItemView": "EditTrigger.NoEditTriggers",
     "QComboBox": "SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon",
+    "QSizePolicy": "Policy.Preferred",
     "QStandardPaths": "StandardLocation.AppLocalDataLocation",
 }
 STATICS = {
@@ -60,7 +66,7 @@ class Constant(int):
 
 def real(value):
     """The binding's own object. Tests use it to click and type as a user would."""
-    return value._real if isinstance(value, Proxy | Constant) else value
+    return getattr(value, "_real", value)
 
 
 def wrap(value):
@@ -99,7 +105,9 @@ class Proxy:
         found = self._property(name)
         if not found or not found.isWritable():
             raise AttributeError(f"{type(self._real).__name__} has no writable property {name}")
-        expected = {"bool": bool, "int": int, "QString": str, "QStringList": list}[found.typeName()]
+        expected = {"bool": bool, "int": int, "double": int | float, "QString": str, "QStringList": list}[
+            found.typeName()
+        ]
         if not isinstance(value, expected) or not self._real.setProperty(name, value):
             raise TypeError(f"{name} cannot be {value!r}")
 
@@ -123,7 +131,12 @@ class Proxy:
 
 def constructor(kind):
     """A function, so that product code cannot derive from a Qt class."""
-    return lambda *arguments: Proxy(kind(*map(real, arguments)))
+
+    def construct(*arguments):
+        return Proxy(kind(*map(real, arguments)))
+
+    construct._real = kind  # for findChild
+    return construct
 
 
 def qt_module():

@@ -1,130 +1,204 @@
-"""One control for each type of setting. Values are only checked by the core, which names a wrong one."""
+"""The controls for paths, switches, fixed choices and text. Values are checked by the core, which names a wrong one."""
 
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import ctk
 import qt
+from slicer.i18n import tr as _
 
-from robustrad.settings.schema import Option, paths_of
+from robustrad.settings.schema import paths_of
 from RobustRadiomicsLib.panel import Widgets
+from RobustRadiomicsLib.panel.Fields import Field
+from RobustRadiomicsLib.panel.Names import choiceName
+from RobustRadiomicsLib.panel.Outlines import Facts
 from RobustRadiomicsLib.panel.Widgets import Widget
+from RobustRadiomicsLib.Result import Result
 
 Change = Callable[[Any], None]
 
-_SEVERAL = " Separate several with commas."
-_NAME_FILTERS = {
-    "table": "Tables (*.csv *.tsv *.gz *.xlsx)",
-    "file": "Settings, fits and models (*.yaml *.yml *.json *.npz *.robustrad)",
-    "folder": "",
+_SEVERAL = " " + _("Separate several with commas.")
+NAME_FILTERS = {
+    "table": [_("Tables") + " (*.csv *.tsv *.txt *.gz *.xlsx *.xls *.ods)"],
+    "file": [_("Settings and fits") + " (*.yaml *.yml *.json *.npz)"],
+    "fit": [_("ComBat fits") + " (*.json)"],
+    "model": [_("Models") + " (*.robustrad)"],
+    "folder": [],
+    "result": [],
 }
+# For a kind that a result can supply: the file that such a result has, and what is taken from it.
+SUPPLIED = {"fit": ("combat.json",) * 2, "model": ("model.robustrad",) * 2, "result": ("model.robustrad", "")}
 
 
-@dataclass(frozen=True)
 class Control:
+    """Shows one setting. ``onChange`` gets plain JSON values, and None for an emptied box."""
+
     box: Widget
-    show: Callable[[Any], None]
+
+    def __init__(self, parent: Widget, field: Field, onChange: Change) -> None:
+        self.field, self.onChange = field, onChange
+        self.build(parent)
+
+    def build(self, parent: Widget) -> None:
+        raise NotImplementedError
+
+    def show(self, value: Any, offered: Any) -> None:
+        raise NotImplementedError
+
+    def offered(self, facts: Facts) -> Any:
+        """What there is to choose from, where that depends on the table, the model or the scene."""
+
+    def showable(self, value: Any, offered: Any) -> Any:
+        """The value as far as the control can show it. No more than that may run."""
+        return value
+
+    def missing(self, value: Any, facts: Facts) -> str:
+        """What must be filled in before the tab can run."""
+        return ""
+
+    def addRow(self, parent: Widget, *widgets: Widget) -> Widget:
+        return Widgets.labelled(parent, self.field.title, self.field.description, *widgets)
 
 
-def addControl(parent: Widget, field: Option, onChange: Change) -> Control:
-    """``onChange`` gets plain JSON values, and None for an emptied box."""
-    if field.kind in _NAME_FILTERS:
-        return _path(parent, field, onChange)
-    if field.types == (bool,):
-        return _check(parent, field, onChange)
-    if field.choices and field.many:
-        return _checkList(parent, field, onChange, field.choices)
-    if field.choices:
-        return _choice(parent, field, onChange, [*field.choices, *[None] * field.optional])
-    return _text(parent, field, onChange)
+class PathControl(Control):
+    def build(self, parent: Widget) -> None:
+        several = self.field.many
+        self.box = Widgets.labelled(parent, self.field.title, self.field.description + _SEVERAL * several, self.edit())
 
+    def edit(self) -> Widget:
+        edit = self._edit = ctk.ctkPathLineEdit()
+        edit.showHistoryButton = False  # It replaces the inner line edit, so it comes first.
+        filters = NAME_FILTERS[self.field.kind]
+        edit.filters = ctk.ctkPathLineEdit.Files if filters else ctk.ctkPathLineEdit.Dirs
+        edit.nameFilters = filters and [*filters, _("All files") + " (*)"]
+        edit.objectName = self.field.key
+        # currentPathChanged says nothing of an emptied box, or of a name that the filters do not match in its case.
+        self._line = edit.findChild(qt.QLineEdit)
+        self._line.placeholderText = self.field.blank
+        self._line.connect("textChanged(QString)", self._onText)
+        return edit
 
-def _path(parent: Widget, field: Option, onChange: Change) -> Control:
-    edit = ctk.ctkPathLineEdit()
-    edit.showHistoryButton = False
-    edit.filters = ctk.ctkPathLineEdit.Files if _NAME_FILTERS[field.kind] else ctk.ctkPathLineEdit.Dirs
-    if _NAME_FILTERS[field.kind]:
-        edit.nameFilters = [_NAME_FILTERS[field.kind], "All files (*)"]
-    edit.objectName = field.key
+    def show(self, value: str | list[str] | None, offered: Any) -> None:
+        self._edit.currentPath = ", ".join(value) if isinstance(value, list) else value or ""
 
-    def read(text: str) -> Any:
+    def _onText(self, text: str) -> None:
         text = text.strip().strip('"')
-        return paths_of(text) if text and field.many else text or None
-
-    edit.connect("currentPathChanged(QString)", lambda text: onChange(read(text)))
-    box = Widgets.labelled(parent, field.title, field.description + _SEVERAL * field.many, edit)
-
-    def show(path: str | list[str] | None) -> None:
-        edit.currentPath = ", ".join(path) if isinstance(path, list) else path or ""
-
-    return Control(box, show)
+        with suppress(RuntimeError):  # "~name" of nobody
+            text = str(Path(text).expanduser()) if text.startswith("~") else text
+        self.onChange(paths_of(text) if text and self.field.many else text or None)
 
 
-def _check(parent: Widget, field: Option, onChange: Change) -> Control:
-    check = Widgets.tip(qt.QCheckBox(field.title), field.description)
-    check.objectName = field.key
-    check.connect("toggled(bool)", lambda checked: onChange(checked))
-    parent.addWidget(check)
-    return Control(check, lambda checked: setattr(check, "checked", checked))
+class ResultControl(PathControl):
+    """A result in the scene, by its name; or else a path."""
+
+    def build(self, parent: Widget) -> None:
+        self.box = Widgets.column(parent)
+        self._results = Widgets.Dropdown(f"{self.field.key}:result", self._onResult)
+        self._resultRow = self.addRow(self.box.layout(), self._results.widget)
+        self._pathRow = self.addRow(self.box.layout(), self.edit())
+        self._caption = self._pathRow.findChild(qt.QLabel)
+
+    def offered(self, facts: Facts) -> dict[str, str]:
+        marker, taken = SUPPLIED[self.field.kind]
+        results = [result for module in ("RadiomicsHarmonize", "RadiomicsModel") for result in Result.inScene(module)]
+        return {str(result.file(taken)): result.title for result in results if result.file(marker).exists()}
+
+    def show(self, value: Any, offered: dict[str, str]) -> None:
+        other = _("Another folder") if self.field.kind == "result" else _("Another file")
+        self._results.show({**offered, None: other}, value if value in offered else None)
+        self._resultRow.visible, self._pathRow.visible = bool(offered), value not in offered
+        self._caption.text = "" if offered else self.field.title
+        super().show(value, offered)
+
+    def _onResult(self, path: str | None) -> None:
+        self._pathRow.visible = path is None
+        self._edit.currentPath = path or ""
 
 
-def _choice(parent: Widget, field: Option, onChange: Change, choices: list[Any]) -> Control:
-    combo = Widgets.comboBox()
-    Widgets.fill(combo, ("none" if choice is None else str(choice) for choice in choices), 0)
-    combo.objectName = field.key
-    combo.connect("currentIndexChanged(int)", lambda index: onChange(choices[index]))
-    box = Widgets.labelled(parent, field.title, field.description, combo)
-    return Control(box, lambda value: setattr(combo, "currentIndex", choices.index(value) if value in choices else -1))
+class SwitchControl(Control):
+    def build(self, parent: Widget) -> None:
+        self.box = Widgets.tip(qt.QCheckBox(self.field.title), self.field.description)
+        self.box.objectName = self.field.key
+        self.box.connect("toggled(bool)", lambda checked: self.onChange(checked))
+        parent.addWidget(self.box)
+
+    def show(self, value: Any, offered: Any) -> None:
+        self.box.checked = bool(value)
 
 
-def _checkList(parent: Widget, field: Option, onChange: Change, choices: tuple[str, ...]) -> Control:
-    grid = qt.QWidget()
-    layout = qt.QGridLayout(grid)
-    layout.setContentsMargins(12, 0, 0, 4)
-    perRow = 3 if max(map(len, choices)) <= 13 else 2
-    checks = {choice: Widgets.tip(qt.QCheckBox(choice), field.description) for choice in choices}
-    for index, (choice, check) in enumerate(checks.items()):
-        check.objectName = f"{field.key}={choice}"
-        check.connect("toggled(bool)", lambda: onChange([name for name in choices if checks[name].checked]))
-        layout.addWidget(check, *divmod(index, perRow))
-    box = Widgets.column(parent)
-    box.layout().addWidget(Widgets.tip(Widgets.label(field.title), field.description))
-    box.layout().addWidget(grid)
+class ChoiceControl(Control):
+    def build(self, parent: Widget) -> None:
+        self.dropdown = Widgets.Dropdown(self.field.key, self.onChange)
+        self.box = self.addRow(parent, self.dropdown.widget)
 
-    def show(chosen: list[str]) -> None:
-        for choice, check in checks.items():
-            check.checked = choice in chosen
+    @property
+    def blank(self) -> dict[Any, str]:
+        return {None: self.field.blank or _("None")} if self.field.optional else {}
 
-    return Control(box, show)
+    def show(self, value: Any, offered: Any) -> None:
+        choices = self.field.choices or (True, False)
+        self.dropdown.show(self.blank | {choice: choiceName(self.field.key, choice) for choice in choices}, value)
 
 
-def _text(parent: Widget, field: Option, onChange: Change) -> Control:
-    edit = qt.QLineEdit()
-    edit.objectName = field.key
-    edit.placeholderText = "optional" if field.optional or field.default == () else ""
-    description = field.description + _SEVERAL * field.many
+class ChoicesControl(Control):
+    def build(self, parent: Widget) -> None:
+        field, grid = self.field, qt.QWidget()
+        layout = qt.QGridLayout(grid)
+        layout.setContentsMargins(12, 0, 0, 4)
+        layout.setSpacing(2)
+        names = {choice: choiceName(field.key, choice) for choice in field.choices}
+        perRow = 3 if max(map(len, names.values())) <= 15 else 2
+        self._checks = {choice: Widgets.tip(qt.QCheckBox(name), field.description) for choice, name in names.items()}
+        for index, (choice, check) in enumerate(self._checks.items()):
+            check.objectName = f"{field.key}={choice}"
+            check.connect("toggled(bool)", self._onTick)
+            layout.addWidget(check, *divmod(index, perRow))
+        for column in range(perRow):
+            layout.setColumnStretch(column, 1)
+        self.box = Widgets.column(parent)
+        self.box.layout().addWidget(Widgets.tip(Widgets.label(field.title), field.description))
+        self.box.layout().addWidget(grid)
 
-    def read(text: str) -> Any:
+    def show(self, value: Any, offered: Any) -> None:
+        for choice, check in self._checks.items():
+            check.checked = choice in (value or ())
+
+    def _onTick(self) -> None:
+        self.onChange([choice for choice, check in self._checks.items() if check.checked])
+
+
+class TextControl(Control):
+    def build(self, parent: Widget) -> None:
+        field, self._edit = self.field, qt.QLineEdit()
+        self._edit.objectName = field.key
+        # An emptied box stands for the default.
+        self._edit.placeholderText = field.blank or (not field.many and field.shown_default) or _("None")
+        self._edit.connect("textEdited(QString)", lambda text: self.onChange(self._read(text)))
+        unit = [qt.QLabel(field.unit)] if field.unit else []
+        self.box = Widgets.labelled(parent, field.title, field.description + _SEVERAL * field.many, self._edit, *unit)
+
+    def show(self, value: Any, offered: Any) -> None:
+        values = value if isinstance(value, list | tuple) else [] if value is None else [value]
+        needless = ".0" if self.field.types == (float,) else ""
+        self._edit.text = ", ".join(str(part).removesuffix(needless) for part in values)
+        self._edit.cursorPosition = 0
+
+    def _read(self, text: str) -> Any:
+        field = self.field
         if not field.many:
             return _value(text.strip(), field.types) if text.strip() else None
         parts = re.split("," if str in field.types else r"[,\s]", text)
-        values = [_value(part.strip(), field.types) for part in parts if part.strip()]
-        if not values and (field.optional or field.single):
-            return None
-        return values[0] if len(values) == 1 and field.single else values
+        return listOrOne(field, [_value(part.strip(), field.types) for part in parts if part.strip()])
 
-    def show(value: Any) -> None:
-        values = value if isinstance(value, list | tuple) else [] if value is None else [value]
-        # Where both are allowed, 1 and 1.0 give different column names.
-        needless = ".0" if field.types == (float,) else ""
-        edit.text = ", ".join(str(part).removesuffix(needless) for part in values)
-        edit.cursorPosition = 0
 
-    edit.connect("textEdited(QString)", lambda text: onChange(read(text)))
-    return Control(Widgets.labelled(parent, field.title, description, edit), show)
+def listOrOne(field: Field, values: list[Any]) -> Any:
+    """The value of a setting that is given these entries."""
+    if not values and (field.optional or field.single):
+        return None
+    return values[0] if len(values) == 1 and field.single else values
 
 
 def _value(text: str, kinds: tuple[type, ...]) -> Any:

@@ -1,70 +1,159 @@
 """The controls that stand for a parameter file."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+from slicer.i18n import tr as _
+
 from robustrad.errors import InputError
 from robustrad.settings.catalogue import CONVENTIONS, IMAGE_TYPES
-from robustrad.settings.extraction import ImageSettings
-from robustrad.settings.schema import Option
+from robustrad.settings.extraction import ONLY_UNDER, ImageSettings, PreparationSettings
+from robustrad.settings.filters import IBSI_FILTER_KEYS, FilterSettings
+from robustrad.settings.rings import RingSettings
 from robustrad.settings.study import StudySettings
-from RobustRadiomicsLib.panel.Forms import Group, fieldsOf, showing
-from RobustRadiomicsLib.SceneSettings import SceneSettings
+from RobustRadiomicsLib.panel.Fields import Condition, Field, fieldsOf, onlyIf, showing
+from RobustRadiomicsLib.panel.Forms import Group
+from RobustRadiomicsLib.SceneSettings import Choices
 
 LOG_WIDTHS = [1.0, 2.0, 3.0]
+SETTING = "extraction.setting"
 
-FILE = Option(
+FILE = Field(
     "extraction.file",
-    "Parameter file",
-    "A PyRadiomics parameter file. When one is given, it replaces the other feature settings.",
+    _("Parameter file"),
+    _("A PyRadiomics parameter file. When one is given, it replaces the other feature settings."),
     kind="file",
+    blank=_("None"),
 )
-FILTERS = Option(
+FILTERS = Field(
     "extraction.imageType",
-    "Images to measure",
-    "The scan itself (Original), and filtered copies of it. Simoncelli and PooledWavelet tolerate rotation.",
+    _("Images to measure"),
+    _("The scan itself (Original), and filtered copies of it. Simoncelli and Pooled wavelet tolerate rotation."),
     ("Original",),
     choices=IMAGE_TYPES,
     many=True,
 )
-FAMILIES = Option(
-    "extraction.featureClass",
-    "Feature families",
-    "Shape, intensity statistics (firstorder) and five kinds of texture. With none ticked, all are measured.",
-    (),
-    choices=tuple({name: None for families in CONVENTIONS.values() for name in families}),
-    many=True,
-    basic=False,
-)
-SUIT = Option(
+# Each convention has families of its own, and so a choice of its own.
+FAMILIES = {
+    convention: Field(
+        "extraction.featureClass"
+        if convention == ImageSettings.convention
+        else f"extraction.{convention}.featureClass",
+        _("Feature families"),
+        _("Shape, intensity statistics (first order) and kinds of texture."),
+        tuple(name for name, family in families.items() if family.default and family.outline != 2),
+        choices=tuple(families),
+        many=True,
+    )
+    for convention, families in CONVENTIONS.items()
+}
+SUIT = Field(
     "extraction.suit",
-    "Suit grey levels and voxel size to the scans",
-    "Choose normalisation, bin width and voxel size from a sample of the input; what you set below still wins. "
-    "Advised for MR and PET. Only results of one run can then be compared.",
+    _("Suit grey levels and voxel size to the scans"),
+    _(
+        "Choose normalisation, bin width and voxel size from a sample of the input; what you set still wins. "
+        "Advised for MR and PET. Only results of one run can then be compared."
+    ),
     False,
     (bool,),
 )
-_SETTINGS = [
-    replace(field, default=tuple(LOG_WIDTHS)) if field.key.endswith(".sigma") else field
-    for field in fieldsOf(ImageSettings, "extraction.setting")
-]
-REGIONS = showing(fieldsOf(StudySettings, only=["label", "labels"]), "label", "labels")
-FEATURE_GROUP = Group([FILTERS, SUIT, FAMILIES, *_SETTINGS, FILE], "Features")
+# What 'Suit' chooses, unless the user has.
+_SUITED = """binWidth binCount resampledPixelSpacing normalize normalizeRegion normalizeScale floatingPoint force2D
+    force2Ddimension""".split()  # noqa: SIM905
+# The filters that read each setting.
+_FILTERS_OF = {
+    **{
+        key: {name for name, keys in IBSI_FILTER_KEYS.items() if key in keys}
+        for keys in IBSI_FILTER_KEYS.values()
+        for key in keys
+    },
+    "boundary": set(IBSI_FILTER_KEYS),
+    "start_level": {"Wavelet"},
+    "gradientUseSpacing": {"Gradient"},
+    **{key: {key[:5].upper()} for key in vars(FilterSettings) if key.startswith("lbp")},
+}
 
 
-def extractionArguments(settings: SceneSettings) -> dict[str, Any]:
+def _withoutFile(settings: Choices) -> bool:
+    return not settings.get(FILE.key)
+
+
+def _convention(settings: Choices) -> str:
+    return settings.get(f"{SETTING}.convention", ImageSettings.convention)
+
+
+def _under(convention: str, field: Field) -> Field:
+    return onlyIf(lambda settings: _convention(settings) == convention, field)
+
+
+def _variants(field: Field) -> list[Field]:
+    """The controls of one key of ``setting``. One that 'Suit' would choose does not pretend to have its default."""
+    name = field.key.removeprefix(f"{SETTING}.")
+    if name == "suv":  # An older scene keeps its PET units, unless the file states them.
+        return [onlyIf(lambda settings: _withoutFile(settings) or settings.get(field.key), field)]
+    field = onlyIf(_withoutFile, replace(field, default=tuple(LOG_WIDTHS)) if name == "sigma" else field)
+    if conventions := [convention for convention, keys in ONLY_UNDER.items() if name in keys]:
+        return [_under(conventions[0], field)]
+    if filters := _FILTERS_OF.get(name):
+        return [onlyIf(lambda settings: filters.intersection(settings.get(FILTERS.key, ())), field)]
+    if name not in _SUITED:
+        return [field]
+    unset = {
+        "optional": True,
+        "default": None,
+        "blank": _("Suited to the scans"),
+        "start": field.start or field.default,
+    }
+    return [
+        onlyIf(lambda settings: not settings.get(SUIT.key), field),
+        onlyIf(lambda settings: settings.get(SUIT.key), field, **unset),
+    ]
+
+
+def _controls(fields: Iterable[Field]) -> list[Field]:
+    return [variant for field in fields for variant in _variants(field)]
+
+
+_ALL, _OF_FILTERS = fieldsOf(ImageSettings, SETTING), fieldsOf(FilterSettings, SETTING)
+_PREPARING = [field for field in fieldsOf(PreparationSettings, SETTING) if not field.basic]
+_FOLDS = {
+    _("Features"): [
+        FILE,
+        onlyIf(_withoutFile, SUIT),
+        *_controls(field for field in _ALL if field.basic),
+        *(_under(convention, onlyIf(_withoutFile, field)) for convention, field in FAMILIES.items()),
+        onlyIf(_withoutFile, FILTERS),
+        *_controls(_OF_FILTERS),
+    ],
+    _("Preparing the scan"): _controls(_PREPARING),
+    _("Grey levels and texture"): _controls(
+        field for field in _ALL if not field.basic and field not in _PREPARING + _OF_FILTERS
+    ),
+}
+REGIONS = showing(fieldsOf(StudySettings, only=["label", "labels"]))
+RINGS = showing(fieldsOf(RingSettings))
+
+
+def featureGroups(*first: str, visible: Condition = lambda settings: True) -> list[Group]:
+    """The settings of a parameter file, of which these keys are on the first screen."""
+    return [Group(showing(fields, *first), title, visible) for title, fields in _FOLDS.items()]
+
+
+def extractionArguments(settings: Choices) -> dict[str, Any]:
     chosen = settings.section("extraction")
     if "file" in chosen:
-        suv = chosen.get("setting", {}).get("suv")  # An older scene keeps its PET units, unless the file states them.
+        suv = chosen.get("setting", {}).get("suv")
         return {"params": chosen["file"]} | ({"suv": suv} if suv else {})
     filters = chosen.get("imageType", FILTERS.default)
     if not filters:
-        raise InputError("No image is ticked under Features. Tick Original, or a filter.")
-    if chosen.get("suit") and chosen.get("setting", {}).get("binWidth") == ImageSettings.binWidth:
-        del chosen["setting"]["binWidth"]  # An older scene states the default, which nobody chose.
+        raise InputError(_("No image is ticked under Features. Tick Original, or a filter."))
+    if (families := settings.get(FAMILIES[_convention(settings)].key)) == []:
+        raise InputError(_("No feature family is ticked under Features. Tick at least one."))
+    users = [*filters, *chosen.get("setting", {}).get("rieszOf", ())]
     params = {
-        "setting": ({"sigma": LOG_WIDTHS} if "LoG" in filters else {}) | chosen.get("setting", {}),
+        "setting": ({"sigma": LOG_WIDTHS} if "LoG" in users else {}) | chosen.get("setting", {}),
         "imageType": {name: {} for name in filters},
-        "featureClass": {name: [] for name in chosen.get("featureClass", ())},
+        "featureClass": {name: [] for name in families or ()},
     }
     return {"params": params, "suit": chosen.get("suit", False)}

@@ -1,84 +1,117 @@
 """Groups of controls, generated from the core's settings and bound to the scene."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
-from robustrad.commands import describe_command
-from robustrad.settings.schema import Option, describe
-from RobustRadiomicsLib.panel import Widgets
-from RobustRadiomicsLib.panel.Controls import Control, addControl
+from RobustRadiomicsLib.panel import ColumnControls, Controls, Widgets
+from RobustRadiomicsLib.panel.Controls import Control
+from RobustRadiomicsLib.panel.Fields import Condition, Field
+from RobustRadiomicsLib.panel.Numbers import FEW_NUMBERS, NumberControl, RingsControl
+from RobustRadiomicsLib.panel.Outlines import Facts
+from RobustRadiomicsLib.panel.PatientFields import PatientFields
 from RobustRadiomicsLib.panel.Widgets import Widget
-from RobustRadiomicsLib.SceneSettings import SceneSettings
+from RobustRadiomicsLib.SceneSettings import Choices, SceneSettings
+
+_BY_KIND: dict[str, type[Control]] = {
+    **dict.fromkeys(Controls.NAME_FILTERS, Controls.PathControl),
+    **dict.fromkeys(Controls.SUPPLIED, Controls.ResultControl),
+    **dict.fromkeys(("column", "feature"), ColumnControls.ColumnControl),
+    **dict.fromkeys(("site", "class"), ColumnControls.ClassControl),
+    "patterns": ColumnControls.ColumnsControl,
+    "period": ColumnControls.PeriodControl,
+    "condition": ColumnControls.ConditionControl,
+    "rings": RingsControl,
+    "patient": PatientFields,
+}
 
 
-def fieldsOf(kind: type, prefix: str = "", only: Sequence[str] = (), without: Iterable[str] = ()) -> list[Option]:
-    """The settings of a class, under the keys that they have in a study file."""
-    return [
-        replace(option, key=f"{prefix}.{option.key}".lstrip("."))
-        for option in describe(kind)
-        if (not only or option.key in only) and option.key not in without and not option.section
-    ]
-
-
-def parameterOf(command: str, key: str, title: str, **changes: Any) -> Option:
-    """The parameter of a command that the last part of ``key`` names."""
-    return replace(describe_command(command).parameters[key.rpartition(".")[2]], key=key, title=title, **changes)
-
-
-def showing(listed: Iterable[Option], *keys: str) -> list[Option]:
-    """The same fields, of which these alone are on show at first."""
-    return [replace(field, basic=field.key in keys) for field in listed]
+def controlFor(field: Field) -> type[Control]:
+    if field.kind == "column" and field.many:
+        return ColumnControls.ColumnsControl
+    if field.kind in _BY_KIND:
+        return _BY_KIND[field.kind]
+    if field.types == (bool,):
+        return Controls.ChoiceControl if field.optional else Controls.SwitchControl
+    if field.choices:
+        return Controls.ChoicesControl if field.many else Controls.ChoiceControl
+    isLong = isinstance(field.default, tuple) and len(field.default) > FEW_NUMBERS
+    return Controls.TextControl if str in field.types or isLong else NumberControl
 
 
 @dataclass(frozen=True)
 class Group:
-    """Fields that belong together. Those that are not basic are folded away; with a title, all of them can be."""
+    """Fields that belong together. The basic ones are on the first screen, and the rest under 'More settings'."""
 
-    fields: Sequence[Option]
+    fields: Sequence[Field]
     title: str = ""
-    visible: Callable[[SceneSettings], bool] = lambda settings: True
-    defaults: Callable[[SceneSettings], object] | None = None
+    """The name of a fold of their own for the rest."""
+    visible: Condition = lambda settings: True
+    defaults: Callable[[Choices], object] | None = None
     """A preset's study, whose values replace the fields' own defaults."""
 
 
 class Form:
-    def __init__(self, parent: Widget, group: Group, settings: SceneSettings, onChange: Callable[[], None]) -> None:
-        self._group, self._settings, self._onChange = group, settings, onChange
-        self._shown: dict[str, Any] = {}
-        self._updating = False
-        self._box = Widgets.section(parent, group.title, collapsed=True) if group.title else Widgets.column(parent)
-        layout = self._box.layout()
-        self._controls: dict[Option, Control] = {}
-        basic = [field for field in group.fields if field.basic]
-        for field in basic + [field for field in group.fields if not field.basic]:
-            if len(self._controls) == len(basic) and (basic or not group.title):
-                layout = Widgets.section(layout, "Advanced", collapsed=True).layout()
-            self._controls[field] = addControl(layout, field, partial(self._store, field))
+    """The controls of some of a group's fields."""
 
-    def refresh(self) -> None:
+    def __init__(
+        self, box: Widget, group: Group, fields: Sequence[Field], settings: SceneSettings, onChange: Callable[[], None]
+    ) -> None:
+        self._box, self._group, self._fields, self._settings, self._onChange = box, group, fields, settings, onChange
+        self._controls: dict[Field, Control] = {}
+        self._shown: dict[Field, tuple[Any, Any]] = {}
+        self._updating = False
+
+    def inForce(self, settings: Choices) -> list[Field]:
+        return [field for field in self._fields if field.applies(settings)] if self._group.visible(settings) else []
+
+    def refresh(self, facts: Facts) -> None:
         """Leaves alone a control that already stands for its value, such as the one being typed in."""
-        self._box.visible = self._group.visible(self._settings)
-        values = self._settings.values()
         self._updating = True
-        for field, control in self._controls.items():
-            value = values.get(field.key, self._default(field))
-            if field.key not in self._shown or self._shown[field.key] != value:
-                self._shown[field.key] = value
-                control.show(value)
-        self._updating = False
+        try:
+            if not self._controls:
+                layout = Widgets.column(self._box.layout()).layout()
+                self._controls = {
+                    field: controlFor(field)(layout, field, partial(self._store, field)) for field in self._fields
+                }
+            inForce = self.inForce(facts.settings)
+            self._box.visible = bool(inForce)
+            for field, control in self._controls.items():
+                control.box.visible = field in inForce
+                if field in inForce:
+                    self._show(control, facts)
+        finally:
+            self._updating = False
 
-    def _default(self, field: Option) -> Any:
-        study = self._group.defaults and self._group.defaults(self._settings)
+    def missing(self, facts: Facts) -> str:
+        """Of a form that is on show."""
+        found = (self._controls[field].missing(self._shown[field][0], facts) for field in self.inForce(facts.settings))
+        return next(filter(None, found), "")
+
+    def _show(self, control: Control, facts: Facts) -> None:
+        field, offered = control.field, control.offered(facts)
+        value = facts.settings.get(field.key, self._default(field, facts.settings))
+        if (showable := control.showable(value, offered)) != value:
+            value = self._default(field, facts.settings) if showable is None else showable
+            self._settings.set(field.key, value, self._default(field, facts.settings))
+        if self._shown.get(field) != (value, offered):
+            self._shown[field] = value, offered
+            control.show(value, offered)
+
+    def _default(self, field: Field, settings: Choices) -> Any:
+        if field.follows:
+            return field.follows(settings)
+        study = self._group.defaults and self._group.defaults(settings)
         return json.loads(json.dumps(reduce(getattr, field.key.split("."), study) if study else field.default))
 
-    def _store(self, field: Option, value: Any) -> None:
+    def _store(self, field: Field, value: Any) -> None:
         if self._updating:
             return
+        default = self._default(field, self._settings)
         if value is None and not field.optional:
-            value = self._default(field)
-        self._shown[field.key] = value
-        self._settings.set(field.key, value, self._default(field))
+            value = default
+        self._shown[field] = value, self._shown[field][1]
+        self._settings.set(field.key, value, default)
         self._onChange()

@@ -1,79 +1,45 @@
 """The widget of all three modules. A module declares its tabs, and this builds and runs them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 import qt
 import slicer
+from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
-from robustrad.settings.schema import Option
 from robustrad.settings.study import StudySettings
 from RobustRadiomicsLib.Job import Job
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Source
 from RobustRadiomicsLib.panel import Widgets
-from RobustRadiomicsLib.panel.Forms import Form, Group, fieldsOf, parameterOf, showing
+from RobustRadiomicsLib.panel.Fields import Field, fieldsOf, parameterOf
+from RobustRadiomicsLib.panel.Forms import Form, Group
+from RobustRadiomicsLib.panel.Names import inPanelWords
+from RobustRadiomicsLib.panel.Outlines import Facts, Outline, Reader, isFile
+from RobustRadiomicsLib.panel.Page import Page
 from RobustRadiomicsLib.panel.ResultBrowser import ResultBrowser
 from RobustRadiomicsLib.panel.Runner import Runner
-from RobustRadiomicsLib.panel.Sources import Input, SourceSelector
+from RobustRadiomicsLib.panel.Sources import SourceSelector
+from RobustRadiomicsLib.panel.Tabs import Action, Tab
 from RobustRadiomicsLib.Result import Result
-from RobustRadiomicsLib.SceneSettings import SceneSettings
-
-Arguments = Callable[[SceneSettings], dict[str, Any]]
+from RobustRadiomicsLib.SceneSettings import Choices
 
 GENERAL = Group(
     [
-        Option(
-            "folder", "Results folder", "Each run gets a folder in here. Left empty: your Slicer data.", kind="folder"
+        Field(
+            "folder",
+            _("Results folder"),
+            _("Each run gets a folder in here, and scans from the scene are copied to it. It is kept for next time."),
+            kind="folder",
+            blank=_("In Slicer's data folder"),
         ),
-        parameterOf("run", "jobs", "Processes"),
-        *showing(fieldsOf(StudySettings, only=["seed"]), "seed"),
+        parameterOf("run", "jobs", _("Processes"), least=1, most=1024, blank=_("One for each core")),
+        *fieldsOf(StudySettings, only=["seed"]),
     ],
-    "Folder, processes and seed",
+    _("Folder, processes and seed"),
 )
-
-
-@dataclass(frozen=True)
-class Action:
-    """A button that starts a task of the worker on the tab's input."""
-
-    label: str
-    tooltip: str
-    task: str
-    arguments: Arguments
-    missing: Callable[[SceneSettings], str] = lambda settings: ""
-    oneCase: bool = False
-    """It shows one case: the last one clicked in a result, or else the input's first."""
-    saves: str = ""
-    """The name to suggest, if it first asks where to save."""
-
-
-@dataclass(frozen=True)
-class Tab:
-    title: str
-    description: str
-    input: Input | None
-    groups: Sequence[Group]
-    actions: Sequence[Action]
-    """The main one first."""
-
-
-def common(settings: SceneSettings, *keys: str) -> dict[str, Any]:
-    """Those of the top-level settings that the user has changed."""
-    return {key: value for key, value in settings.values().items() if key in keys}
-
-
-def unless(key: str, message: str) -> Callable[[SceneSettings], str]:
-    """For an action that needs one setting."""
-    return lambda settings: "" if settings.get(key) else message
-
-
-def saveStudyAction(arguments: Arguments) -> Action:
-    tooltip = "Saves the input and these settings as the file that 'robustrad run' takes."
-    return Action("Save study…", tooltip, "save_study", arguments, saves="study.yaml")
 
 
 class RadiomicsPanel(ScriptedLoadableModuleWidget):
@@ -98,100 +64,149 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         self.layout.addWidget(self._description)
 
         self._controls = Widgets.column(self.layout)
-        layout = self._controls.layout()
         self._selectors = {
-            wanted: SourceSelector(layout, wanted, self.logic.settings, self._start, lambda: self._soon.start())
+            wanted: SourceSelector(self._controls.layout(), wanted, self.logic.settings, self._start, self.refreshSoon)
             for wanted in dict.fromkeys(tab.input for tab in self.tabs if tab.input)
         }
-        self._forms: list[Form] = []
-        self._buttons: list[tuple[Tab, Action, Widgets.Widget]] = []
-        self._pages = [self._addPage(layout, tab) for tab in self.tabs]
-        self._missing = Widgets.label()
-        self._missing.objectName = "missing"
-        layout.addWidget(self._missing)
-
-        self._runner = Runner(self.layout, self.logic.installation, self.refresh)
-        self._browser = ResultBrowser(self.layout, self.moduleName, self._start)
-        self._forms.append(Form(self.layout, GENERAL, self.logic.settings, self.refresh))
+        self._pages: dict[int, Page] = {}
+        self._table = Reader("outlines.table", self.logic.installation, self.refresh)
+        self._model = Reader("outlines.model", self.logic.installation, self.refresh)
+        fields = [field for tab in self.tabs for group in (*tab.groups, GENERAL) for field in group.fields]
+        reword = partial(inPanelWords, fields=fields)
+        self._runner = Runner(self.layout, self.logic.installation, self.refresh, reword)
+        self._browser = ResultBrowser(self.layout, self.moduleName, self._start, self.refreshSoon, reword)
+        general = Widgets.section(self.layout, GENERAL.title, collapsed=True)
+        self._general = Form(general, GENERAL, GENERAL.fields, self.logic.settings, self.refresh)
         self._runner.addLog(self.layout)
         self.layout.addStretch(1)
 
         scene = slicer.mrmlScene
-        # Closing and opening a scene both end in this event.
-        self._observer = scene.AddObserver(scene.EndBatchProcessEvent, lambda *_: self._soon.start())
-        self._ready = True
+        # Closing and opening a scene both end in the first of these.
+        events = scene.EndBatchProcessEvent, scene.NodeAddedEvent, scene.NodeRemovedEvent
+        self._observers = [scene.AddObserver(event, lambda *_: self.refreshSoon()) for event in events]
+        self._observers.append(scene.AddObserver(scene.EndCloseEvent, lambda *_: self._forgetOutlines()))
+        self._ready = self._inFront = True
         self.refresh()
 
     def enter(self) -> None:
+        self._inFront = True
         self.refresh()
 
     def exit(self) -> None:
         """A job goes on while another module is in front."""
+        self._inFront = False
+        for selector in self._selectors.values():
+            selector.inUse = False
 
     def cleanup(self) -> None:
         self._ready = False
         self._runner.cancel()
-        slicer.mrmlScene.RemoveObserver(self._observer)
+        self._forgetOutlines()
+        for observer in self._observers:
+            slicer.mrmlScene.RemoveObserver(observer)
+        self._browser.cleanup()
         for selector in self._selectors.values():
             selector.cleanup()
 
+    def refreshSoon(self) -> None:
+        if self._ready and self._inFront:
+            self._soon.start()
+
     def refresh(self) -> None:
-        """Makes every control follow the scene."""
+        """Makes every control of the tab follow the scene."""
         if not self._ready or slicer.mrmlScene.IsBatchProcessing():
             return
-        current = self.tabs[self._tabBar.currentIndex]
-        self._description.text = current.description
-        for tab, page in zip(self.tabs, self._pages, strict=True):
-            page.visible = tab is current
-        for wanted, selector in self._selectors.items():
-            selector.box.visible = wanted is current.input
-            selector.refresh()
-        for form in self._forms:
-            form.refresh()
-        lacking = {wanted: selector.missing() for wanted, selector in self._selectors.items()}
-        for tab, action, button in self._buttons:
-            missing = (lacking[tab.input] if tab.input else "") or action.missing(self.logic.settings)
-            Widgets.tip(button, missing or action.tooltip).enabled = not missing
-            if action is current.actions[0]:
-                self._missing.text, self._missing.visible = missing, bool(missing)
+        page = self._page()
+        self._description.text = page.tab.description
+        for other in self._pages.values():
+            other.box.visible = other is page
+        for selector in self._selectors.values():
+            selector.box.visible = selector is self._selector
+            selector.inUse = selector is self._selector and self._inFront
+        if self._selector:
+            self._selector.refresh()
+        self._consulted: set[Reader] = set()
+        facts = Facts(self._settings(), partial(self._readTable, self._chosen()), self._readModel)
+        page.refresh(facts, self._selector.missing() if self._selector else "")
+        self._general.refresh(facts)
+        self._sayWhatWasRead(page)
         self._controls.enabled = not self._runner.busy
         self._runner.refresh()
         self._browser.refresh()
 
-    def _addPage(self, parent: Widgets.Widget, tab: Tab) -> Widgets.Widget:
-        page = Widgets.column(parent)
-        self._forms += [Form(page.layout(), group, self.logic.settings, self.refresh) for group in tab.groups]
-        buttons = [Widgets.button(each.label, each.tooltip, partial(self._act, tab, each)) for each in tab.actions]
-        self._buttons += [(tab, action, button) for action, button in zip(tab.actions, buttons, strict=True)]
-        if buttons[1:]:
-            Widgets.row(page.layout(), *buttons[1:])
-        buttons[0].minimumHeight = 34
-        buttons[0].styleSheet = "font-weight: bold;"
-        page.layout().addWidget(buttons[0])
-        return page
+    @property
+    def reading(self) -> bool:
+        """Whether a drop-down still waits for its table or model."""
+        return any(reader.busy for reader in self._consulted)
 
-    def _act(self, tab: Tab, action: Action) -> None:
+    @property
+    def _selector(self) -> SourceSelector | None:
+        wanted = self.tabs[self._tabBar.currentIndex].input
+        return self._selectors[wanted] if wanted else None
+
+    def _page(self) -> Page:
+        """That of the tab in front. Each is built when it is first needed."""
+        if (index := self._tabBar.currentIndex) not in self._pages:
+            layout, settings = self._controls.layout(), self.logic.settings
+            self._pages[index] = Page(layout, self.tabs[index], settings, self._act, self.refresh)
+        return self._pages[index]
+
+    def _settings(self) -> Choices:
+        """All of them, and under "input" the kind of the tab's input."""
+        return Choices(self.logic.settings.values() | {"input": self._selector and self._selector.kind})
+
+    def _chosen(self) -> Choices:
+        """The settings that the tab has a control for now. Nothing else may run."""
+        settings = self._settings()
+        keys = self._page().inForce(settings) | {field.key for field in GENERAL.fields}
+        return Choices({key: value for key, value in settings.values().items() if key in keys})
+
+    def _readTable(self, chosen: Choices) -> Outline:
+        self._consulted.add(self._table)
+        source = self._selector.source() if self._selector and self._selector.kind != "scene" else None
+        clinical = chosen.get("clinical_table")
+        joined = {"clinical": clinical if isFile(clinical) else None}
+        return self._table.of(source, patient_column=chosen.get("model.patient_column"), **joined)
+
+    def _readModel(self) -> Outline:
+        self._consulted.add(self._model)
+        return self._model.of(self.logic.settings.get("predict.model"))
+
+    def _forgetOutlines(self) -> None:
+        self._table.forget()
+        self._model.forget()
+
+    def _sayWhatWasRead(self, page: Page) -> None:
+        outlines = [reader.outline for reader in self._consulted]
+        problems = [outline.problem for outline in outlines if outline.problem]
+        notes = [_("Reading…")] if self.reading else [note for outline in outlines for note in outline.notes]
+        text = " ".join(problems or notes)
+        Widgets.say(Widgets.tip(page.about, text), text if len(text) < 240 else f"{text[:220]}…", bool(problems))
+
+    def _act(self, action: Action) -> None:
         extra: dict[str, Any] = {"case": self._browser.case} if action.oneCase else {}
         if action.saves:
-            extra["path"] = qt.QFileDialog.getSaveFileName(
-                self.parent, action.label, str(Path.home() / action.saves), ""
-            )
+            suggested = str(Path.home() / action.saves)
+            extra["path"] = qt.QFileDialog.getSaveFileName(self.parent, action.label, suggested, "")
             if not extra["path"]:
                 return
+        # The packages may have to be installed first, and the user may turn to another tab meanwhile.
+        source = self._selector.source() if self._selector and action.takesInput else None
+        chosen = self._chosen()
 
         def start() -> Job:
-            source = self._selectors[tab.input].source() if tab.input else None
-            return self.logic.start(action.task, source, **action.arguments(self.logic.settings), **extra)
+            return self.logic.start(action.task, source, **action.arguments(chosen), **extra)
 
-        self._runner.run(start, self._onDone)
+        self._runner.run(start, partial(self._onDone, plots=action.plots))
 
     def _start(self, task: str, source: Source = None, **arguments: Any) -> None:
         self._runner.run(partial(self.logic.start, task, source, **arguments), self._onDone)
 
-    def _onDone(self, result: Result | str) -> None:
+    def _onDone(self, result: Result | str, plots: bool = False) -> None:
         if isinstance(result, str):
             self._runner.say(result)
         elif result is self.logic.lastResult:
-            self._browser.refresh(select=result)
+            self._browser.present(result, plots)
             if failed := result.record["failed"]:
-                self._runner.say(f"{failed} row(s) failed. The table's 'note' column says why.", alarm=True)
+                text = _("{count} row(s) failed. The table's 'note' column says why.")
+                self._runner.say(text.format(count=failed), alarm=True)

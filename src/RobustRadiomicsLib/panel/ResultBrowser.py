@@ -4,99 +4,134 @@ from collections.abc import Callable
 from pathlib import Path
 
 import qt
+import slicer
+from slicer.i18n import tr as _
 
 from RobustRadiomicsLib import Views
 from RobustRadiomicsLib.Logic import caseAt, cohortOf
 from RobustRadiomicsLib.Nodes import Node
 from RobustRadiomicsLib.panel import Widgets
 from RobustRadiomicsLib.panel.TablePreview import TablePreview
+from RobustRadiomicsLib.panel.Watcher import Watcher
 from RobustRadiomicsLib.panel.Widgets import Widget
-from RobustRadiomicsLib.Result import NAME, Result
+from RobustRadiomicsLib.Result import NAME, Result, hierarchy
 
 VIEW_CELLS = 300_000
 """Slicer's table view makes an object of every cell, and would freeze on more."""
-_KINDS = {"vtkMRMLTableNode": "Table", "vtkMRMLPlotChartNode": "Plot"}
+AT_ONCE_CELLS = 50_000
+"""A larger table goes into the views only when that is asked for."""
+TABLE, PLOT = "vtkMRMLTableNode", "vtkMRMLPlotChartNode"
+_KINDS = {TABLE: _("Table: {name}"), PLOT: _("Plot: {name}")}
 
 
 class ResultBrowser:
-    def __init__(self, parent: Widget, module: str, start: Callable[..., None]) -> None:
-        self._module, self._start = module, start
-        self._results: list[Result] = []
-        self._nodes: list[Node] = []
+    def __init__(
+        self,
+        parent: Widget,
+        module: str,
+        start: Callable[..., None],
+        onEdit: Callable[[], None],
+        reword: Callable[[str], str],
+    ) -> None:
+        self._module, self._start, self._reword = module, start, reword
+        self._result: Result | None = None
+        self._part: Node = None
+        self._edits = Watcher(onEdit)
+        items = slicer.vtkMRMLSubjectHierarchyNode
+        self._renames = Watcher(onEdit, items.SubjectHierarchyItemModifiedEvent, items.SubjectHierarchyItemRemovedEvent)
         self.case: dict[str, str] = {}
         """The case that was last clicked."""
 
-        self._section = Widgets.section(parent, "Results")
+        self._section = Widgets.section(parent, _("Results"))
         layout = Widgets.column(self._section.layout()).layout()
-        self._runs, self._parts = Widgets.comboBox(), Widgets.comboBox()
-        self._runs.objectName, self._parts.objectName = "result", "part"
-        self._runs.connect("activated(int)", self._showResult)
-        self._parts.connect("activated(int)", self._onPart)
-        Widgets.labelled(layout, "Result", "The results of this module that are in the scene.", self._runs)
-        self._report = Widgets.button("Open report", "", lambda: self._open("report.html"))
-        self._folder = Widgets.button("Open folder", "", lambda: self._open(""))
+        self._summary = Widgets.note(layout, "summary")
+        self._report = Widgets.button(_("Open report"), "", lambda: self._open("report.html"))
+        self._folder = Widgets.button(_("Open folder"), "", lambda: self._open(""))
         Widgets.row(layout, self._report, self._folder)
-        self._summary = Widgets.label()
-        self._summary.objectName = "summary"
-        layout.addWidget(self._summary)
-        self._partsRow = Widgets.labelled(layout, "Show", "A table of this result, or a plot or image.", self._parts)
+        self._parts = Widgets.Dropdown("part", self._onPart)
+        about = _("Puts a plot or an image of this result in the views, or a table in the grid below.")
+        self._partsRow = Widgets.labelled(layout, _("Show"), about, self._parts.widget)
         self._preview = TablePreview(layout, self._onRow)
-        self._view = Widgets.button("Table view", "", lambda: self._result.show(self._table))
-        self._export = Widgets.button("Export…", "", self._exportTable)
+        self._view = Widgets.button(_("Table view"), "", lambda: self.result.show(self._table))
+        self._export = Widgets.button(_("Export table…"), "", self._exportTable)
         Widgets.row(layout, self._view, self._export)
-
-    def refresh(self, select: Result | None = None) -> None:
-        results = Result.inScene(self._module)
-        self._section.visible = bool(results)
-        if results != self._results or select or (results and list(self._result.nodes.values()) != self._nodes):
-            current = select or (self._result if self._results else None)
-            self._results = results
-            index = results.index(current) if current in results else len(results) - 1
-            Widgets.fill(self._runs, (result.title for result in results), index)
-            self._showResult()
+        self._runs = Widgets.Dropdown("result", self._onResult)
+        Widgets.labelled(layout, _("Result"), _("The results of this module that are in the scene."), self._runs.widget)
 
     @property
-    def _result(self) -> Result:
-        return self._results[self._runs.currentIndex]
+    def result(self) -> Result:
+        assert self._result
+        return self._result
+
+    def present(self, result: Result, plots: bool) -> None:
+        """Turns to a new result, and puts its first plot or its main table in the views."""
+        charts = [node for node in result.nodes.values() if node.IsA(PLOT)]
+        self._result, self._part = result, charts[0] if plots and charts else result.main
+        self._section.collapsed = False
+        self.refresh()
+        if self._part and (self._part.IsA(PLOT) or (self._part.IsA(TABLE) and _cells(self._part) <= AT_ONCE_CELLS)):
+            result.show(self._part)
+
+    def refresh(self) -> None:
+        results = Result.inScene(self._module)
+        self._renames.watch(hierarchy())
+        self._section.visible = bool(results)
+        if self._result not in results:
+            self._result = results[-1] if results else None
+        if not self._result:
+            self._edits.watch(None)
+            self._part, self.case = None, {}
+            return
+        self._runs.show({result: result.title for result in results}, self._result)
+        Widgets.say(self._summary, "\n".join(f"• {self._reword(sentence)}" for sentence in self._result.summary))
+        # The main table comes first, and then the plots.
+        nodes = list(self._result.nodes.values())
+        nodes[1:] = sorted(nodes[1:], key=lambda node: not node.IsA(PLOT))
+        if self._part not in nodes:
+            self._part = nodes[0] if nodes else None
+        self._partsRow.visible = bool(nodes)
+        if nodes:
+            self._parts.show({node.GetID(): _partName(node) for node in nodes}, self._part.GetID())
+        self._showTable()
+
+    def cleanup(self) -> None:
+        self._edits.watch(None)
+        self._renames.watch(None)
 
     @property
     def _table(self) -> Node:
-        node = self._nodes[self._parts.currentIndex] if self._nodes else None
-        return node if node and node.IsA("vtkMRMLTableNode") else None
+        """The table in the grid: the chosen one, or the main one beside a plot."""
+        node = self.result.main if self._part and self._part.IsA(PLOT) else self._part
+        return node if node and node.IsA(TABLE) else None
 
-    def _showResult(self) -> None:
-        self._nodes = list(self._result.nodes.values()) if self._results else []
-        if self._results:
-            self._summary.text = "\n".join(f"• {sentence}" for sentence in self._result.summary)
-            names = (f"{_KINDS.get(node.GetClassName(), 'Image')}: {node.GetAttribute(NAME)}" for node in self._nodes)
-            Widgets.fill(self._parts, names, 0)
-            self._partsRow.visible = bool(self._nodes)
-            self._showTable()
+    def _onResult(self, result: Result) -> None:
+        self._result = result
+        self.refresh()
 
-    def _onPart(self, index: int) -> None:
+    def _onPart(self, nodeID: str) -> None:
+        self._part = slicer.mrmlScene.GetNodeByID(nodeID)
         self._showTable()
-        if not self._table:
-            self._result.show(self._nodes[index])
+        if not self._part.IsA(TABLE) or _cells(self._part) <= AT_ONCE_CELLS:
+            self.result.show(self._part)
 
     def _showTable(self) -> None:
         table = self._table
-        self._preview.show(table)
-        noTable = "" if table else "Choose a table first."
-        large = table and table.GetNumberOfRows() * table.GetNumberOfColumns() > VIEW_CELLS
+        if self._edits.watch(table) or not table:
+            self._preview.show(table)
+        noTable = "" if table else _("Choose a table first.")
+        large = _("It is too large. Export it.") if table and _cells(table) > VIEW_CELLS else ""
+        noReport = self._unless("report.html", _("This result has no report on this computer."))
+        noFiles = self._unless("", _("This result has no files on this computer."))
         for button, does, obstacle in (
-            (self._report, "Opens the report in your browser.", self._absent("report.html", "report")),
-            (self._folder, "Shows every file of this result.", self._absent("", "files")),
-            (
-                self._view,
-                "Shows the whole table beside the slices.",
-                "It is too large. Export it." if large else noTable,
-            ),
-            (self._export, "Saves the table as CSV or Excel, with every digit.", noTable),
+            (self._report, _("Opens the report in your browser."), noReport),
+            (self._folder, _("Shows every file of this result."), noFiles),
+            (self._view, _("Shows the whole table beside the slices."), noTable or large),
+            (self._export, _("Saves the table as CSV or Excel, with every digit."), noTable),
         ):
             Widgets.tip(button, obstacle or does).enabled = not obstacle
 
-    def _absent(self, name: str, noun: str) -> str:
-        return "" if self._result.file(name).exists() else f"This result has no {noun} on this computer."
+    def _unless(self, name: str, obstacle: str) -> str:
+        return "" if self.result.file(name).exists() else obstacle
 
     def _onRow(self, row: int) -> None:
         if case := caseAt(self._table, row):
@@ -104,9 +139,22 @@ class ResultBrowser:
             self._start("case", cohortOf(self._table), case=case)
 
     def _open(self, name: str) -> None:
-        Views.openFile(self._result.file(name))
+        Views.openFile(self.result.file(name))
 
     def _exportTable(self) -> None:
         name = str(Path.home() / f"{Path(self._table.GetAttribute(NAME)).name}.csv")
-        if path := qt.QFileDialog.getSaveFileName(self._section, "Export", name, "Tables (*.csv *.tsv *.xlsx)"):
+        if path := qt.QFileDialog.getSaveFileName(
+            self._section, _("Export"), name, _("Tables") + " (*.csv *.tsv *.xlsx)"
+        ):
             self._start("export", self._table, path=path)
+
+
+def _cells(table: Node) -> int:
+    return table.GetNumberOfRows() * table.GetNumberOfColumns()
+
+
+def _partName(node: Node) -> str:
+    name = node.GetAttribute(NAME)
+    return _KINDS.get(node.GetClassName(), _("Image: {name}")).format(
+        name=name.replace("_", " ") if node.IsA(TABLE) else name
+    )

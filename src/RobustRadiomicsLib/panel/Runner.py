@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import qt
+from slicer.i18n import tr as _
 
 from robustrad.errors import InputError
 from RobustRadiomicsLib.Installation import Installation
@@ -16,33 +17,40 @@ LOG_LINES = 2000
 
 
 class Runner:
-    def __init__(self, parent: Widget, installation: Installation, onChange: Callable[[], None]) -> None:
-        self._installation, self._onChange = installation, onChange
+    def __init__(
+        self, parent: Widget, installation: Installation, onChange: Callable[[], None], reword: Callable[[str], str]
+    ) -> None:
+        self._installation, self._onChange, self._reword = installation, onChange, reword
         self._job: Job | None = None
         self._timer = qt.QTimer()
         self._timer.interval = round(2000 * POLL_SECONDS)
         self._timer.connect("timeout()", self._poll)
 
         self._bar = qt.QProgressBar()
-        cancel = Widgets.button("Cancel", "Stops the work. Finished cases are kept for the next run.", self.cancel)
+        cancel = Widgets.button(
+            _("Cancel"), _("Stops the work. Finished cases are kept for the next run."), self.cancel
+        )
         self._working = Widgets.row(parent, self._bar, cancel)
-        self._status = Widgets.label()
-        self._status.objectName = "status"
-        parent.addWidget(self._status)
-        online = f"Downloads the Python packages that the computations need into {installation.folder}."
-        offline = "Installs them without a network, from a folder of packages that another computer downloaded."
+        self._status = Widgets.note(parent, "status")
+        online = _("Downloads the Python packages that the computations need into {folder}.")
+        offline = _("Installs them without a network, from a folder of packages that another computer downloaded.")
         self._setup = Widgets.column(parent)
-        self._setup.layout().addWidget(Widgets.label("The first run asks to install the Python packages it needs."))
+        self._setup.layout().addWidget(
+            Widgets.label(_("Python packages must be installed before anything runs, or a table is read."))
+        )
         Widgets.row(
             self._setup.layout(),
-            Widgets.button("Install", online, lambda: self._begin(installation.start, self._installed)),
-            Widgets.button("Install from folder…", offline, self._installOffline),
+            Widgets.button(
+                _("Install"),
+                online.format(folder=installation.folder),
+                lambda: self._begin(installation.start, self._installed),
+            ),
+            Widgets.button(_("Install from folder…"), offline, self._installOffline),
         )
-        self.say("")
 
     def addLog(self, parent: Widget) -> None:
-        self._logSection = Widgets.section(parent, "Log", collapsed=True)
-        self._log = Widgets.tip(qt.QPlainTextEdit(), "What the worker reported.")
+        self._logSection = Widgets.section(parent, _("Log"), collapsed=True)
+        self._log = Widgets.tip(qt.QPlainTextEdit(), _("What the worker reported."))
         self._log.objectName = "log"
         self._log.readOnly = True
         self._log.maximumBlockCount = LOG_LINES
@@ -56,7 +64,7 @@ class Runner:
         if self._installation.isReady():
             self._begin(start, onDone)
         else:
-            self._begin(self._askAndInstall, lambda _: self._begin(start, onDone))
+            self._begin(self._askAndInstall, lambda installed: self._begin(start, onDone))
 
     def cancel(self) -> None:
         if self._job:
@@ -64,9 +72,7 @@ class Runner:
             self._poll()
 
     def say(self, text: str, alarm: bool = False) -> None:
-        self._status.text = text
-        self._status.visible = bool(text)
-        self._status.styleSheet = "color: #d9442e;" if alarm else ""
+        Widgets.say(self._status, text, alarm)
 
     def refresh(self) -> None:
         self._working.visible = self.busy
@@ -77,11 +83,11 @@ class Runner:
         return self._installation.start()
 
     def _installOffline(self) -> None:
-        if folder := qt.QFileDialog.getExistingDirectory(self._setup, "Folder of downloaded packages"):
+        if folder := qt.QFileDialog.getExistingDirectory(self._setup, _("Folder of downloaded packages")):
             self._begin(lambda: self._installation.start(folder), self._installed)
 
     def _installed(self, result: None) -> None:
-        self.say("The packages are installed.")
+        self.say(_("The packages are installed."))
 
     def _begin(self, start: Callable[[], Job], onDone: Callable[[Any], None]) -> None:
         if self._job:
@@ -104,7 +110,11 @@ class Runner:
             description, done, total = job.progress
             self._bar.setRange(0, total)
             self._bar.value = done
-            self.say(f"{description}: {done} of {total}" if total else description)
+            self.say(
+                _("{step}: {done} of {total}").format(step=description, done=done, total=total)
+                if total
+                else description
+            )
             return
         self._timer.stop()
         self._job = None
@@ -118,4 +128,4 @@ class Runner:
     def _explain(self, error: Exception) -> None:
         expected = isinstance(error, InputError | JobError | OSError)
         self._log.appendPlainText(str(error) if expected else "".join(traceback.format_exception(error)))
-        self.say(str(error), alarm=True)
+        self.say(self._reword(str(error)), alarm=True)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-import qt
 import slicer
+from slicer.i18n import tr as _
 
 from RobustRadiomicsLib.Nodes import Node, segmentNames
 from RobustRadiomicsLib.panel import Widgets
+from RobustRadiomicsLib.panel.Watcher import Watcher
 from RobustRadiomicsLib.panel.Widgets import Widget
 
 FEW_SEGMENTS = 10
@@ -15,42 +16,22 @@ FEW_SEGMENTS = 10
 
 class SegmentList:
     def __init__(self, parent: Widget, onTick: Callable[[list[str]], None], onEdit: Callable[[], None]) -> None:
-        self._onEdit = onEdit
-        self._node: Node = None
-        self._observers: list[int] = []
+        segmentation = slicer.vtkSegmentation
+        events = segmentation.SegmentAdded, segmentation.SegmentRemoved, segmentation.SegmentModified
+        self._watcher = Watcher(onEdit, *events, slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent)
         self._names: dict[str, str] = {}
-        self._stale = False
-        self._list = qt.QListWidget()
-        self._list.objectName = "segments"
-        self._list.maximumHeight = 64
-        self._list.connect("itemChanged(QListWidgetItem*)", lambda: onTick(self.ticked()))
-        Widgets.labelled(parent, "Segments", "Each ticked segment is measured as a case of its own.", self._list)
+        self._list = Widgets.TickList("segments", onTick)
+        tooltip = _("Each ticked segment is measured as a case of its own.")
+        Widgets.labelled(parent, _("Segments"), tooltip, self._list.widget)
 
     def ticked(self) -> list[str]:
-        return [key for index, key in enumerate(self._names) if self._list.item(index).checkState() == qt.Qt.Checked]
+        return self._list.ticked()
 
     def show(self, node: Node, chosen: list[str] | None) -> None:
-        self.observe(node)
-        if self._stale:
-            self._names, self._stale = segmentNames(node) if node else {}, False
-            self._list.clear()
-            for name in self._names.values():
-                self._list.addItem(name)
-        for index, key in enumerate(self._names):
-            ticked = len(self._names) <= FEW_SEGMENTS if chosen is None else key in chosen
-            self._list.item(index).setCheckState(qt.Qt.Checked if ticked else qt.Qt.Unchecked)
+        if self._watcher.watch(node):
+            self._names = segmentNames(node) if node else {}
+        usual = list(self._names) if len(self._names) <= FEW_SEGMENTS else []
+        self._list.show(self._names, usual if chosen is None else chosen)
 
-    def observe(self, node: Node) -> None:
-        if node is self._node:
-            return
-        for observer in self._observers:
-            self._node.RemoveObserver(observer)
-        segmentation = slicer.vtkSegmentation
-        events = [segmentation.SegmentAdded, segmentation.SegmentRemoved, segmentation.SegmentModified]
-        events.append(slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent)
-        self._observers = [node.AddObserver(event, self._onModified) for event in events] if node else []
-        self._node, self._stale = node, True
-
-    def _onModified(self, caller: Node, event: str) -> None:
-        self._stale = True
-        self._onEdit()
+    def cleanup(self) -> None:
+        self._watcher.watch(None)

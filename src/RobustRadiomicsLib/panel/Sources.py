@@ -3,25 +3,30 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import qt
 import slicer
+from slicer.i18n import tr as _
 
-from robustrad.io.tables.roles import role_of
-from robustrad.settings.catalogue import split_name
-from robustrad.settings.schema import Option
+from robustrad.io.tables.roles import is_radiomic, role_of
 from RobustRadiomicsLib.Logic import Source
+from RobustRadiomicsLib.Nodes import Node
 from RobustRadiomicsLib.panel import Widgets
-from RobustRadiomicsLib.panel.Controls import addControl
+from RobustRadiomicsLib.panel.Controls import PathControl
+from RobustRadiomicsLib.panel.Fields import Field
+from RobustRadiomicsLib.panel.Outlines import isFile
 from RobustRadiomicsLib.panel.SegmentList import SegmentList
+from RobustRadiomicsLib.panel.Watcher import Watcher
 from RobustRadiomicsLib.panel.Widgets import Widget
+from RobustRadiomicsLib.Result import NAME
 from RobustRadiomicsLib.SceneCohort import Lesions, matchScene
 from RobustRadiomicsLib.SceneSettings import SceneSettings
-from RobustRadiomicsLib.TableNodes import columnNames
 
 Start = Callable[..., None]
+
+_FIRST_COLUMNS = 200
+"""Enough of a table to tell what it is."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,13 @@ class Input:
     """Tabs with the same input share its choice, across modules too."""
 
     role: str
-    noun: str
+    inScene: str
+    inFile: str
     description: str
+    advice: str
+    """What to do when no table in the scene fits."""
+    takes: tuple[str, ...]
+    """Which of ``contentsOf`` a table must have one of."""
     scene: bool = False
     demo: str = ""
     """The task behind 'Load demo cohort'."""
@@ -38,14 +48,37 @@ class Input:
 
 COHORT = Input(
     "cohort",
-    "Cohort",
-    "One row for each lesion, with the paths of 'image' and 'mask', and optionally 'patient', 'outcome' and 'site'.",
+    _("Cohort in the scene"),
+    _("Cohort file"),
+    _("One row for each lesion, with the paths of 'image' and 'mask', and optionally 'patient', 'outcome' and 'site'."),
+    _("Press 'New cohort', or load a table with the columns 'image' and 'mask'."),
+    ("scans",),
     scene=True,
     demo="demo_cohort",
 )
 FEATURE_TABLE = Input(
-    "features", "Feature table", "One row for each case, as Radiomics Robustness extracts it.", demo="demo_features"
+    "features",
+    _("Feature table in the scene"),
+    _("Feature table file"),
+    _("One row for each case, as Radiomics Robustness extracts it."),
+    _("Extract a cohort's features in Radiomics Robustness, or load a feature table."),
+    ("features",),
+    demo="demo_features",
 )
+
+
+def contentsOf(table: Node) -> set[str]:
+    """Whether a table lists "scans", and whether it has "features". A plot's data and our statistics have neither."""
+    names = [table.GetColumnName(index) for index in range(min(table.GetNumberOfColumns(), _FIRST_COLUMNS))]
+    hasScans, hasFeatures = {"image", "mask"} <= set(map(role_of, names)), any(map(is_radiomic, names))
+    if ours := table.GetAttribute(NAME):
+        hasFeatures |= ours == "features"
+        hasScans &= hasFeatures or ours == "cohort"
+    elif not hasScans:
+        # Another tool's features can have any names.
+        plotted = (series.GetTableNode() for series in slicer.util.getNodesByClass("vtkMRMLPlotSeriesNode"))
+        hasFeatures |= bool(names) and table not in plotted
+    return {content for content, has in (("scans", hasScans), ("features", hasFeatures)) if has}
 
 
 class SourceSelector:
@@ -54,34 +87,31 @@ class SourceSelector:
     ) -> None:
         self._input, self._settings, self._start, self._onChange = wanted, settings, start, onChange
         self._updating = False
+        self.inUse = False
+        """Only then does it follow the settings, and so only then may it change them."""
         self._fileShown: str | None = None
+        self._edits = Watcher(onChange)
         self.box = Widgets.column(parent)
         layout = self.box.layout()
 
-        kinds = {"scene": "Scan in the scene"} if wanted.scene else {}
-        kinds |= {"table": f"{wanted.noun} in the scene", "file": f"{wanted.noun} file"}
-        self._kinds = list(kinds)
-        self._kind = Widgets.comboBox()
-        Widgets.fill(self._kind, kinds.values(), 0)
-        self._kind.objectName = self._key("kind")
-        self._kind.connect("currentIndexChanged(int)", lambda index: self._store("kind", self._kinds[index]))
-        Widgets.labelled(layout, "Input", "Where the cases come from.", self._kind)
+        self._kinds = {"scene": _("Scan in the scene")} if wanted.scene else {}
+        self._kinds |= {"table": wanted.inScene, "file": wanted.inFile}
+        self._kind = Widgets.Dropdown(self._key("kind"), partial(self._store, "kind"))
+        Widgets.labelled(layout, _("Input"), _("Where the cases come from."), self._kind.widget, *self._makers())
 
-        self._pages = {kind: Widgets.column(layout) for kind in kinds}
+        self._pages = {kind: Widgets.column(layout) for kind in self._kinds}
         self._selectors: dict[str, Widget] = {}
+        self._selected: dict[str, str] = {}
         if wanted.scene:
             self._addScenePage(self._pages["scene"].layout())
-        self._addSelector(self._pages["table"].layout(), "table", wanted.description, "vtkMRMLTableNode")
-        self._columns = Widgets.label()
-        self._pages["table"].layout().addWidget(self._columns)
-        file = Option(self._key("file"), "File", wanted.description, kind="table")
-        self._file = addControl(self._pages["file"].layout(), file, partial(self._store, "file"))
-        self._addButtons(layout)
+        self._addSelector(self._pages["table"].layout(), "table", _("Table"), wanted.description, "vtkMRMLTableNode")
+        file = Field(self._key("file"), _("File"), wanted.description, kind="table")
+        self._file = PathControl(self._pages["file"].layout(), file, partial(self._store, "file"))
 
     @property
     def kind(self) -> str:
         kind = self._settings.get(self._key("kind"))
-        return kind if kind in self._kinds else self._kinds[0]
+        return kind if kind in self._kinds else next(iter(self._kinds))
 
     def source(self) -> Source:
         if self.kind == "scene":
@@ -91,78 +121,76 @@ class SourceSelector:
     def missing(self) -> str:
         """What must be chosen before anything can run."""
         if self.kind == "table":
-            return self._unsuitable(self._node("table"))
+            return "" if self._node("table") else self._input.advice
         if self.kind == "file":
-            return "" if Path(self.source() or "").expanduser().is_file() else "Choose an existing file."
+            return "" if isFile(self.source()) else _("Choose an existing file.")
         if not self._node("volume"):
-            return "Load a scan, or choose another input."
+            return _("Load a scan, or choose another input.")
         if not self._node("segmentation"):
-            return "Load a segmentation, or draw one in the Segment Editor."
-        return "" if self._segments.ticked() else "Tick at least one segment."
+            return _("Load a segmentation, or draw one in the Segment Editor.")
+        return "" if self._segments.ticked() else _("Tick at least one segment.")
 
     def refresh(self) -> None:
         self._updating = True
-        self._kind.currentIndex = self._kinds.index(self.kind)
-        for kind, page in self._pages.items():
-            page.visible = kind == self.kind
+        kind = self.kind
+        self._kind.show(self._kinds, kind)
+        for name, page in self._pages.items():
+            page.visible = name == kind
+        tables = slicer.util.getNodesByClass("vtkMRMLTableNode")
+        unfit = [table.GetID() for table in tables if contentsOf(table).isdisjoint(self._input.takes)]
+        self._selectors["table"].sortFilterProxyModel().hiddenNodeIDs = unfit
         for name, selector in self._selectors.items():
-            if node := self._settings.node.GetNodeReference(f"{self._input.role}.{name}"):
+            node = self._settings.node.GetNodeReference(f"{self._input.role}.{name}")
+            if node and node.GetID() not in unfit:
                 selector.setCurrentNodeID(node.GetID())
         if self._fileShown != (path := self._settings.get(self._key("file"))):
-            self._file.show(path)
+            self._file.show(path, None)
             self._fileShown = path
-        names = columnNames(self._node("table")) if self._node("table") else []
-        others = [name for name in names if not split_name(name)]
-        counted = [f"{len(names) - len(others):,} features"] if len(others) < len(names) else []
-        self._columns.text = f"Columns: {', '.join(others[:15] + ['…'] * (len(others) > 15) + counted)}"
-        self._columns.visible = bool(names)
+        self._edits.watch(self._node("table"))
         if self._input.scene:
             self._segments.show(self._node("segmentation"), self._settings.get(self._key("segments")))
         self._updating = False
 
     def cleanup(self) -> None:
+        self._edits.watch(None)
         if self._input.scene:
-            self._segments.observe(None)
-
-    def _unsuitable(self, table: Any) -> str:
-        if not table:
-            return f"Load a {self._input.noun.lower()}, or choose another input."
-        names = columnNames(table)
-        hasScans = {"image", "mask"} <= set(map(role_of, names))
-        if self._input.role == COHORT.role and not hasScans:
-            return "Choose a table with the columns 'image' and 'mask'."
-        if self._input.role == FEATURE_TABLE.role and hasScans and not any(map(split_name, names)):
-            return "This table is a cohort. Extract its features first, in Radiomics Robustness."
-        return ""
+            self._segments.cleanup()
 
     def _addScenePage(self, layout: Widget) -> None:
-        self._addSelector(layout, "volume", "The scan to measure.", "vtkMRMLScalarVolumeNode")
+        self._addSelector(layout, "volume", _("Volume"), _("The scan to measure."), "vtkMRMLScalarVolumeNode")
         masks = ("vtkMRMLSegmentationNode", "vtkMRMLLabelMapVolumeNode")
-        self._addSelector(layout, "segmentation", "The segmentation or label map that outlines the lesions.", *masks)
-        self._segments = SegmentList(layout, partial(self._store, "segments"), self._onChange)
+        outlines = _("The segmentation or label map that outlines the lesions.")
+        self._addSelector(layout, "segmentation", _("Segmentation"), outlines, *masks)
+        self._segments = SegmentList(layout, self._onTick, self._onChange)
 
-    def _addSelector(self, layout: Widget, name: str, tooltip: str, *nodeTypes: str) -> None:
+    def _addSelector(self, layout: Widget, name: str, title: str, tooltip: str, *nodeTypes: str) -> None:
         selector = self._selectors[name] = Widgets.nodeSelector(*nodeTypes)
         selector.objectName = self._key(name)
+        self._selected[name] = selector.currentNodeID
         selector.connect("currentNodeIDChanged(QString)", lambda nodeID: self._onNode(name, nodeID))
-        Widgets.labelled(layout, name.capitalize(), tooltip, selector)
+        Widgets.labelled(layout, title, tooltip, selector)
 
-    def _addButtons(self, layout: Widget) -> None:
+    def _makers(self) -> list[Widget]:
+        """The button beside the input that makes one, if there is any."""
         if not self._input.demo:
-            return
+            return []
+        demo = _("Generates synthetic scans from three sites, to try things on.")
+        entries = [(_("Load demo cohort"), demo, partial(self._start, self._input.demo))]
         if self._input.role == COHORT.role:
-            folder = "Makes a cohort table by pairing the images and masks in a folder, and lists the files left over."
-            scene = "Makes a cohort table of every segmentation in the scene and the scan it was drawn on."
-            Widgets.row(
-                layout,
-                Widgets.button("Cohort from folder…", folder, self._fromFolder),
-                Widgets.button("Cohort from scene", scene, self._fromScene),
-            )
-        demo = "Generates synthetic scans from three sites, to try things on."
-        layout.addWidget(Widgets.button("Load demo cohort", demo, lambda: self._start(self._input.demo)))
+            folder = _("Pairs the images and masks in a folder, and lists the files left over.")
+            scene = _("Takes every segmentation in the scene, with the scan it was drawn on.")
+            made: list[Any] = [
+                (_("Cohort from folder…"), folder, self._fromFolder),
+                (_("Cohort from scene"), scene, self._fromScene),
+            ]
+            entries = made + entries
+        title = _("New cohort") if entries[1:] else _("Demo")
+        button = Widgets.menuButton(title, _("Makes a table in the scene, and chooses it."), entries)
+        button.maximumWidth = button.sizeHint.width()
+        return [button]
 
     def _fromFolder(self) -> None:
-        if folder := qt.QFileDialog.getExistingDirectory(self.box, "Folder of images and masks"):
+        if folder := qt.QFileDialog.getExistingDirectory(self.box, _("Folder of images and masks")):
             self._start("folder_cohort", path=folder)
 
     def _fromScene(self) -> None:
@@ -172,7 +200,7 @@ class SourceSelector:
     def _key(self, name: str) -> str:
         return f"input.{self._input.role}.{name}"
 
-    def _node(self, name: str) -> Any:
+    def _node(self, name: str) -> Node:
         return self._selectors[name].currentNode()
 
     def _store(self, name: str, value: Any) -> None:
@@ -182,10 +210,19 @@ class SourceSelector:
             self._settings.set(self._key(name), value)
             self._onChange()
 
+    def _onTick(self, segments: list[str]) -> None:
+        # The selector may have come to its node by itself, and the ticks must be saved with that one.
+        self._remember("segmentation")
+        self._store("segments", segments)
+
+    def _remember(self, name: str) -> None:
+        self._settings.node.SetNodeReferenceID(f"{self._input.role}.{name}", self._selected[name] or None)
+
     def _onNode(self, name: str, nodeID: str) -> None:
-        # While a scene loads, a selector falls on the first node it meets, which is not the user's choice.
-        if not self._updating and not slicer.mrmlScene.IsBatchProcessing():
-            self._settings.node.SetNodeReferenceID(f"{self._input.role}.{name}", nodeID or None)
+        # A selector also emits when its node is renamed. While a scene loads, it falls on the first node it meets.
+        isOther, self._selected[name] = nodeID != self._selected[name], nodeID
+        if isOther and not self._updating and not slicer.mrmlScene.IsBatchProcessing() and self.inUse:
+            self._remember(name)
             if name == "segmentation":
                 self._settings.set(self._key("segments"), None)
             self._onChange()

@@ -4,11 +4,12 @@ import html
 from collections.abc import Callable, Sequence
 
 import qt
+from slicer.i18n import tr as _
 
 from RobustRadiomicsLib.Nodes import Node
 from RobustRadiomicsLib.panel import Widgets
 from RobustRadiomicsLib.panel.Widgets import Widget
-from RobustRadiomicsLib.TableNodes import columnNames
+from RobustRadiomicsLib.TableNodes import cellText, columnNames
 
 MOST_ROWS = 2000
 MOST_COLUMNS = 14
@@ -20,7 +21,7 @@ WIDEST_COLUMN = 280
 class TablePreview:
     def __init__(self, parent: Widget, onRow: Callable[[int], None]) -> None:
         self._sideways = False
-        self._grid = Widgets.tip(qt.QTableWidget(), "Click a case to see its scan and contour in the slice views.")
+        self._grid = Widgets.tip(qt.QTableWidget(), _("Click a case to see its scan and contour in the slice views."))
         self._grid.objectName = "grid"
         self._grid.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
         self._grid.minimumHeight = 200
@@ -45,9 +46,9 @@ class TablePreview:
         self._sideways = rows <= FEW_CASES and len(shown) > 2 * FEW_CASES
         limit = MOST_ROWS if self._sideways else MOST_COLUMNS
         self._note.visible = rows > MOST_ROWS or len(shown) > limit
-        self._note.text = f"Part of {rows:,} rows and {len(names):,} columns."
+        self._note.text = _("Part of {rows:,} rows and {columns:,} columns.").format(rows=rows, columns=len(names))
         lines = [[names[index] for index in shown[:limit]]]
-        lines += [[table.GetCellText(row, index) for index in shown[:limit]] for row in range(min(rows, MOST_ROWS))]
+        lines += [[cellText(table, row, index) for index in shown[:limit]] for row in range(min(rows, MOST_ROWS))]
         self._fill(*(zip(*lines, strict=True) if self._sideways else lines))
 
     def _fill(self, titles: Sequence[str], *lines: Sequence[str]) -> None:

@@ -31,7 +31,7 @@ SUV_OF_UNITS = {"SUVbw": "bw", "SUVlbm": "lbm", "SUVbsa": "bsa"}
 UNSTATED_UNITS = "unstated"
 
 
-_ONLY_UNDER = {
+ONLY_UNDER = {
     "ibsi": ("aggregation", "ivhBinWidth", "ivhBinCount"),
     "pyradiomics": ("weightingNorm", "symmetricalGLCM", "voxelArrayShift"),
 }
@@ -161,7 +161,7 @@ class ImageSettings(FilterSettings, PreparationSettings):
         PreparationSettings.__post_init__(self)
         FilterSettings.__post_init__(self)
         other = "pyradiomics" if self.is_ibsi else "ibsi"
-        if foreign := [key for key in _ONLY_UNDER[other] if getattr(self, key) != getattr(ImageSettings, key)]:
+        if foreign := [key for key in ONLY_UNDER[other] if getattr(self, key) != getattr(ImageSettings, key)]:
             raise InputError(f"'{foreign[0]}' is not defined under 'convention: {self.convention}'. {_REMEDIES[other]}")
         if not self.distances or not 1 <= min(self.distances) <= max(self.distances) <= 10:
             raise InputError("distances takes whole numbers of voxels from 1 to 10, such as [1, 2].")

@@ -38,7 +38,7 @@ def is_ring(region: str) -> bool:
 class RingSettings(Settings):
     rings: tuple[str, ...] = setting(
         (),
-        "Rings (mm)",
+        "Rings",
         "Further regions between two distances from the contour, such as 0:5,-2:0. Negative distances lie inside.",
     )
     ring_range: tuple[str, ...] = setting(

@@ -27,7 +27,7 @@ from robustrad.study.predict.requirements import Requirements
 from robustrad.tables.feature_columns import require_numbers
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.layout import learn_parts, measurements_of, source_of
-from robustrad.tables.measurements import Measurements, belongs, clinical_names
+from robustrad.tables.measurements import Measurements, belongs
 from robustrad.tables.origin import HARMONIZED, origin_of
 from robustrad.tables.timepoints import with_visits
 from robustrad.wording import listing
@@ -151,11 +151,8 @@ def _spelt_as_in_training(wanted: Requirements, rows: pd.DataFrame) -> pd.DataFr
     """The rows, with the model's spellings of its columns and of the sites and categories in them."""
     layout, spelt = wanted.layout, {}
     categories = {name: levels for name, levels in layout.clinical.items() if levels} | dict(wanted.categories or {})
-    needed = [
-        name for name, levels in layout.clinical.items() if set(clinical_names(name, levels)) & set(wanted.needed)
-    ]
     optional = [name for name in (layout.batch, *layout.covariates) if name and column_named(rows, name)]
-    for name in (*needed, *optional):
+    for name in (*wanted.clinical, *optional):
         column = find_column(rows, name)
         spelt[name] = (
             spelt_as(rows[column], categories[name]) if name in categories else amounts_or_classes(rows, column)

@@ -15,7 +15,7 @@ from robustrad.settings.extraction import Extraction
 from robustrad.tables.delta import Delta
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.layout import source_of
-from robustrad.tables.measurements import CaseLayout, belongs
+from robustrad.tables.measurements import CaseLayout, belongs, clinical_names
 from robustrad.tables.origin import HARMONIZED, Origin
 from robustrad.tables.pet_units import suv_difference
 from robustrad.wording import listing
@@ -65,6 +65,12 @@ class Requirements:
             facts.get("patient_column"),
             facts.get("suv", ()),
         )
+
+    @property
+    def clinical(self) -> list[str]:
+        """The clinical columns that the model uses."""
+        used = set(self.needed)
+        return [name for name, levels in self.layout.clinical.items() if used & set(clinical_names(name, levels))]
 
     def columns(self, prefix: str = "") -> list[str]:
         """The feature columns that a table must have: for every part of a case, or for the one with this prefix."""

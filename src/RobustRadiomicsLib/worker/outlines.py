@@ -1,0 +1,88 @@
+"""What the panels offer in their drop-downs: the columns of a table, and what a model asks about a patient."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from robustrad.errors import InputError
+from robustrad.io.tables.columns import classes, has_our_status, load_table
+from robustrad.io.tables.files import write_table
+from robustrad.io.tables.roles import is_radiomic, role_of
+from RobustRadiomicsLib.Columns import loadColumns
+
+MOST_CLASSES = 200
+MOST_COLUMNS = 2000
+"""Of those that are not named as features. Another tool's table can have many more, all of them features."""
+
+
+def table(
+    folder: Path, file: str = "", view: str = "", clinical: str | None = None, patient_column: str | None = None
+) -> dict[str, Any]:
+    """The table as a command would read it, with its clinical table joined. ``view`` is that of a table node."""
+    path, problem = Path(file).expanduser() if file else folder / "table.csv", ""
+    if view:
+        write_table(pd.DataFrame(loadColumns(view)), path)
+    try:
+        joined, notes = load_table(path, clinical, patient_column)
+        found = [joined]
+    except InputError as error:
+        # The remedy may be to choose a column, so those of each table are offered all the same.
+        found, notes, problem = [], [], str(error)
+        for source in filter(None, (path, clinical)):
+            with suppress(InputError):
+                found.append(load_table(source)[0])
+    features = [name for frame in found[:1] for name in frame if is_radiomic(name)]
+    return {
+        "rows": len(found[0]) if found else 0,
+        "columns": {name: levels for frame in found for name, levels in _columns(frame).items()},
+        "features": features,
+        "patterns": [pattern for frame in found[:1] for pattern in _patterns(frame)],
+        "notes": notes,
+        "problem": problem,
+    }
+
+
+def model(folder: Path, file: str) -> dict[str, Any]:
+    """The columns that a model reads besides the features, each with its categories unless it holds numbers."""
+    from robustrad.study.predict.command import read_model
+    from robustrad.study.predict.requirements import Requirements
+
+    wanted = Requirements.of(read_model(Path(file).expanduser()))
+    layout, categories = wanted.layout, wanted.categories or {}
+    columns: dict[str, Any] = {name: layout.clinical[name] for name in wanted.clinical}
+    if layout.batch and categories.get(layout.batch):
+        columns |= {name: categories.get(name) for name in (layout.batch, *layout.covariates) if name not in columns}
+    for role in ("sequence", "region"):
+        names = [part[role] for part in layout.parts.values() if role in part]
+        if names := names or (list(wanted.extraction.sequences) if wanted.extraction and role == "sequence" else []):
+            columns[role] = names
+    return {
+        "columns": {name: levels and list(dict.fromkeys(levels)) for name, levels in columns.items()},
+        "required": wanted.clinical,
+    }
+
+
+def _columns(frame: pd.DataFrame) -> dict[str, list[str]]:
+    """The filled columns that are neither features nor paths, each with its classes if they are few."""
+    ours = ("image", "mask", *("status", "note") * has_our_status(frame))
+    names = [name for name in frame if name not in ours and not is_radiomic(name) and frame[name].notna().any()]
+    return {name: _classes(frame, name) for name in names[:MOST_COLUMNS]}
+
+
+def _classes(frame: pd.DataFrame, name: str) -> list[str]:
+    cells = frame[name].dropna()
+    if cells.nunique() > MOST_CLASSES or (cells.dtype.kind == "f" and (cells % 1).any() and cells.nunique() > 10):
+        return []
+    return sorted(classes(frame[[name]], name).dropna().unique())
+
+
+def _patterns(frame: pd.DataFrame) -> list[str]:
+    """The numeric columns, with a pattern in place of each three or more that start alike."""
+    names = [name for name in frame.select_dtypes("number") if not role_of(name)]
+    starts = {name: start[0] if (start := re.match(r"[^\W\d_]+[\W_]*", name)) else name for name in names}
+    counts = Counter(starts.values())
+    return list(dict.fromkeys(f"{start}*" if counts[start] > 2 else name for name, start in starts.items()))
