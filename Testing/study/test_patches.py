@@ -13,7 +13,7 @@ from sklearn.preprocessing import StandardScaler
 import robustrad
 from robustrad import InputError, PatchDictionary
 from robustrad.io.tables.files import read_table
-from robustrad.study import patch_folds
+from robustrad.study.steps import patches
 from robustrad.study.synthetic import write_cohort
 from support.studies import FEW_FEATURES, command
 
@@ -113,10 +113,12 @@ def test_patch_features_go_through_perturb_rotate_and_harmonize(cohort, learnt):
 
 
 def test_a_study_learns_each_folds_dictionary_from_its_training_patients(cohort, tmp_path, monkeypatch):
-    seen, teachers, learn = [], [], patch_folds.learn_dictionaries
+    seen, teachers, learn = [], [], patches.learn_dictionaries
 
-    def watched(study, workers, rows):
+    def watched(study, workers, rows=None):
         learnt = learn(study, workers, rows)
+        if rows is None:
+            return learnt
         seen[-1].append((rows[0], learnt.to_bytes()))
         teachers.append(set(study.cohort.table["patient"][rows]))
         return learnt
@@ -126,7 +128,7 @@ def test_a_study_learns_each_folds_dictionary_from_its_training_patients(cohort,
         settings = {"patches": FEW, "model": {"folds": 2, "repeats": 1}, "params": FEW_FEATURES}
         return robustrad.run(table, steps=["perturbation", "patches", "model"], jobs=1, **settings)
 
-    monkeypatch.setattr(patch_folds, "learn_dictionaries", watched)
+    monkeypatch.setattr(patches, "learn_dictionaries", watched)
     results, patients = study(cohort), set(cohort["patient"])
     tested = [set(fold["patient"]) for _, fold in results.tables["predictions"].groupby("fold")]
     assert teachers == [*(patients - fold for fold in tested), patients]

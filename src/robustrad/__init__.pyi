@@ -9,6 +9,7 @@ from .study.steps.maps import maps as maps
 from .study.steps.perturbation import perturb as perturb
 from .study.steps.rotation import rotate as rotate
 from .study.steps.patches import patches as patches
+from .study.steps.habitats import habitats as habitats
 from .study.steps.harmonization import harmonize as harmonize
 from .study.steps.clustering import cluster as cluster
 from .study.steps.model import train as train

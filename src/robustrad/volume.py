@@ -51,6 +51,10 @@ class Volume:
         """The point in patient space of an (x, y, z) index, which may be fractional."""
         return self.origin + index @ self.axes.T
 
+    def indices(self, points: np.ndarray) -> np.ndarray:
+        """The fractional (x, y, z) indices of points in patient space."""
+        return (points - self.origin) @ np.linalg.inv(self.axes).T
+
     def crop(self, box: Box) -> Self:
         """A view of the voxels in the box, still in place."""
         corner = self.position(np.array([side.start for side in reversed(box)]))

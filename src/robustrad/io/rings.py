@@ -8,6 +8,7 @@ from robustrad.errors import InputError, suggestion
 from robustrad.io.cohort import Cohort
 from robustrad.io.row import Row
 from robustrad.io.tables.columns import classes
+from robustrad.settings.habitats import is_habitat
 from robustrad.settings.rings import LESION, RingSettings, is_ring
 
 
@@ -25,28 +26,34 @@ def with_rings(
     """
     if not settings.rings or any(row.ring for row in cohort.rows):
         return cohort
+    cohort, prefixes = with_lesion_names(cohort, keep_name)
+    made: list[tuple[int, Row, str]] = []
+    for place, (row, name, prefix) in enumerate(zip(cohort.rows, cohort.table["region"], prefixes, strict=True)):
+        made.append((place, row, name))
+        for ring in settings.rings_of(row.sequence):
+            if wanted(region := prefix + ring.name):
+                # The key stays, so that a ring follows the very contours that its lesion is perturbed to.
+                made.append((place, replace(row, ring=ring), region))
+    places, rows, regions = zip(*made, strict=True)
+    return Cohort(cohort.table.iloc[list(places)].reset_index(drop=True).assign(region=regions), rows, cohort.notes)
+
+
+def with_lesion_names(cohort: Cohort, keep_name: bool = True) -> tuple[Cohort, list[str]]:
+    """The cohort with a ``region`` for each lesion, and what starts the names of each one's rings and habitats."""
     table, notes = cohort.table, list(cohort.notes)
     names = classes(table, "region").fillna("").tolist() if "region" in table else [""] * len(cohort.rows)
-    if taken := next(filter(is_ring, names), None):
+    if taken := next((name for name in names if is_ring(name) or is_habitat(name)), None):
         raise InputError(f"The cohort has rows of the region '{taken}' already. Keep only the lesions' rows.")
     in_case = defaultdict(set)
     for row, name in zip(cohort.rows, names, strict=True):
         in_case[row.patient, row.case].add(name)
     several = any(len(regions) > 1 for regions in in_case.values())
-    # A left and a right nodule are two cases with the same parts: a lesion and its rings.
-    if not several and any(names) and (len(set(names)) > 1 or not keep_name):
+    # A left and a right nodule are two cases with the same parts: a lesion, its rings and its habitats.
+    if not several and set(names) - {"", LESION} and (len(set(names)) > 1 or not keep_name):
         table, names = table.assign(cohort_region=table["region"]), [""] * len(names)
-        notes.append("The column 'region' names the rings, so the cohort's own is carried along as 'cohort_region'.")
-
-    made: list[tuple[int, Row, str]] = []
-    for place, (row, name) in enumerate(zip(cohort.rows, names, strict=True)):
-        made.append((place, row, name or LESION))
-        for ring in settings.rings_of(row.sequence):
-            if wanted(region := f"{name}-{ring.name}" if several and name else ring.name):
-                # The key stays, so that a ring follows the very contours that its lesion is perturbed to.
-                made.append((place, replace(row, ring=ring), region))
-    places, rows, regions = zip(*made, strict=True)
-    return Cohort(table.iloc[list(places)].reset_index(drop=True).assign(region=regions), rows, tuple(notes))
+        notes.append("The column 'region' names the lesions' parts, so the cohort's own is carried as 'cohort_region'.")
+    prefixes = [f"{name}-" if several and name not in ("", LESION) else "" for name in names]
+    return Cohort(table.assign(region=[name or LESION for name in names]), cohort.rows, tuple(notes)), prefixes
 
 
 def require_ring_sequences(cohort: Cohort, settings: RingSettings) -> None:

@@ -24,25 +24,31 @@ def measure_copies(
 ) -> Measurement:
     """A row for each copy that the settings plan, with a column of grey-level counts for each of the ``images``."""
     make: Callable[..., list[Variant]]
-    planned: Sequence[tuple[object, int]]
     facts: Sequence[str]
     if isinstance(settings, PerturbationSettings):
-        description, column, facts = "Perturbing contours", "variant", CONTOUR_FACTS
-        make, planned = (
-            partial(perturbation.perturbed_features, settings=settings),
-            perturbation.planned_variants(settings),
-        )
+        description, facts = "Perturbing contours", CONTOUR_FACTS
+        make = partial(perturbation.perturbed_features, settings=settings)
     else:
-        description, column, facts = "Rotating lesions", "angle", ROTATION_FACTS
-        make, planned = partial(rotation.rotated_features, settings=settings), rotation.planned_angles(settings)
+        description, facts = "Rotating lesions", ROTATION_FACTS
+        make = partial(rotation.rotated_features, settings=settings)
     return Measurement(
         description,
         partial(_measure, partial(make, seed=seed), extractors, facts, images),
         extractors.columns,
         [extractors.cache_key, settings.of_the_copies(), seed],
-        dict(zip((column, "draw"), zip(*planned, strict=True), strict=True)),
+        planned_copies(settings),
         [*facts, *map(levels_column, images)],
     )
+
+
+def planned_copies(settings: CopySettings) -> dict[str, Sequence[object]]:
+    """The columns that name the copies: their variant or angle, and their draw."""
+    planned: Sequence[tuple[object, int]]
+    if isinstance(settings, PerturbationSettings):
+        column, planned = "variant", perturbation.planned_variants(settings)
+    else:
+        column, planned = "angle", rotation.planned_angles(settings)
+    return dict(zip((column, "draw"), zip(*planned, strict=True), strict=True))
 
 
 def levels_column(image: str) -> str:

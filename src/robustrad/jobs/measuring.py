@@ -66,7 +66,7 @@ class CaseJob:
         measured = cache.Measured(
             np.array([variant.values for variant in variants], dtype=float),
             [" ".join([*case.notes, *variant.notes]) for variant in variants],
-            case.acquisition | {SHARED_SCAN: scan_digest(case.image.array)},
+            acquisition_of(case),
         )
         if entry:
             with suppress(InputError):  # A cache that cannot be written must not cost the case.
@@ -90,6 +90,11 @@ def measure_plainly(extractors: Extractors, description: str) -> Measurement:
 
 def _extract(extractors: Extractors, case: Case, row: Row) -> list[Features]:
     return [for_row(extractors(row), case, row).extract(case.image, case.mask)]
+
+
+def acquisition_of(case: Case) -> dict[str, str]:
+    """The columns that describe the case's scan."""
+    return case.acquisition | {SHARED_SCAN: scan_digest(case.image.array)}
 
 
 def scan_digest(voxels: np.ndarray) -> str:

@@ -54,10 +54,12 @@ class PredictionMeasure:
         except InputError as error:
             notes.append(f"No range could be found. {error}")
             return np.vstack([itself.values, np.full((len(COPIES), len(itself.values)), np.nan)])
-        # Each copy counts by its change from its own reference, whose grid may differ from that of the case itself.
-        return np.array(
-            [
-                itself.values,
-                *(itself.values + (copy.values - group[0].values) for group in groups for copy in group[1:]),
-            ]
-        )
+        return with_changes(itself.values, [np.array([copy.values for copy in group]) for group in groups])
+
+
+def with_changes(itself: np.ndarray, groups: Sequence[np.ndarray]) -> np.ndarray:
+    """The case's values, then each copy's. A group starts with its reference, whose grid may differ from the case's.
+
+    Each copy therefore counts by its change from that reference.
+    """
+    return np.concatenate([itself[None], *(itself + (group[1:] - group[0]) for group in groups)])

@@ -12,6 +12,7 @@ from robustrad.model.outcomes.protocol import Outcome
 from robustrad.robustness.repeats import RepeatTest
 from robustrad.robustness.rotation_effect import RotationTest
 from robustrad.robustness.stability import PerturbationTest
+from robustrad.settings.habitats import HABITAT_NAME
 from robustrad.settings.rings import RING_NAME
 from robustrad.stats.folds import patients_by_stratum
 from robustrad.tables.measurements import BOTH_SITES, Measurements, belongs
@@ -75,9 +76,9 @@ def site_numbers_of(sites: np.ndarray, patients: np.ndarray) -> np.ndarray:
 
 
 def size_columns(names: np.ndarray) -> np.ndarray:
-    """Which features are the lesion's size: one for each sequence and region but the rings, if the table has any."""
+    """Which features are the lesion's size: one for each sequence and region but rings and habitats."""
     texts = pd.Series(names).str
-    radiomic = belongs(names, "") & ~texts.contains(rf"{RING_NAME}(?:_.*)?__").to_numpy()
+    radiomic = belongs(names, "") & ~texts.contains(rf"(?:{RING_NAME}|{HABITAT_NAME})(?:_.*)?__").to_numpy()
     found = (texts.contains(pattern, flags=re.IGNORECASE).to_numpy() & radiomic for pattern in _SIZES)
     return next(filter(np.any, found), np.zeros_like(radiomic))
 

@@ -49,6 +49,8 @@ class Model:
     """The patch dictionary."""
     description: dict[str, Any]
     """Facts of the training, such as the recipe, the number of cases and the validated AUC."""
+    habitats: dict[str, Any] | None = None
+    """The centres and settings of its habitats."""
 
 
 def _first_pipeline(classes: list[str], preparation: Preparation, decision: dict, usual_distance: float) -> Pipeline:
@@ -60,7 +62,7 @@ def _first_pipeline(classes: list[str], preparation: Preparation, decision: dict
 # The file format. Each tag has its class and its stored fields. A tag or a stored name never changes:
 # where the attribute has another name, that follows a colon.
 _RECORDS: dict[str, tuple[type, str]] = {
-    "Model": (Model, "pipeline layout extraction from_rotation dictionary description"),
+    "Model": (Model, "pipeline layout extraction from_rotation dictionary description habitats"),
     "Layout": (CaseLayout, "parts clinical batch covariates delta"),
     "Pipeline2": (Pipeline, "preparation decision usual_distance"),
     "Preparation": (Preparation, "names knots scores combats mean gain"),

@@ -62,6 +62,18 @@ def perturbed_features(
     return variants
 
 
+def perturbed_regions(
+    extractor: Extractor, image: Volume, mask: np.ndarray, settings: PerturbationSettings, seed: int, key: str
+) -> Iterator[Region]:
+    """Every copy that ``perturbed_features`` measures, one at a time."""
+    region = _prepare(extractor, image, mask, settings)
+    for _, contour, _ in _contours(region, image, settings, seed, key):
+        yield region if contour is region.mask else replace(region, mask=contour, window=None)
+    for name, draw in planned_variants(settings):
+        if name in _OF_THE_IMAGE:
+            yield extractor.prepare(_disturb(image, mask, name, settings, generator(seed, key, name, draw)), mask)
+
+
 def perturbed_contours(
     extractor: Extractor, image: Volume, mask: np.ndarray, settings: PerturbationSettings, seed: int = 0, key: str = ""
 ) -> dict[str, Volume]:

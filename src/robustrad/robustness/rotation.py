@@ -1,5 +1,6 @@
 """One lesion turned about its centre of mass, and its features at each angle."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -48,6 +49,17 @@ def rotated_features(
         labels = {"angle": angle, "draw": draw, **facts, "mirrored": lesion.mirrored}
         variants.append(Variant(labels, replace(features, notes=(*lesion.notes, *features.notes))))
     return variants
+
+
+def rotated_regions(
+    extractor: Extractor, image: Volume, mask: np.ndarray, settings: RotationSettings, seed: int, key: str
+) -> Iterator[Region]:
+    """Every copy that ``rotated_features`` measures, one at a time."""
+    lesion = Turntable(extractor, image, mask)
+    for angle, draw in planned_angles(settings):
+        if angle and lesion.mirrored and settings.border == "exclude":
+            raise InputError(_NEAR_BORDER)
+        yield lesion.turned(draw_rotation(angle, settings, _random_for(seed, key, angle, draw), lesion.normal)[0])
 
 
 def rotated_lesion(

@@ -9,6 +9,7 @@ from scipy.special import ndtr, stdtr
 
 from robustrad.kernel import exact_kernel
 from robustrad.settings.catalogue import split_name
+from robustrad.settings.habitats import is_share
 from robustrad.settings.robustness import RotationSettings
 from robustrad.stats.change import interquartile_range, percent_change, quantiles
 
@@ -79,7 +80,7 @@ class RotationTest:
 
     @cached_property
     def _tested(self) -> np.ndarray:
-        return np.array([split_name(column) is not None for column in self.columns])
+        return np.array([split_name(column) is not None or is_share(column) for column in self.columns])
 
     def _affected(self, rho: np.ndarray, pairs: np.ndarray) -> np.ndarray:
         return (_p_value(rho, pairs) < self.settings.significance) & (np.abs(rho) >= self.settings.smallest_effect)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from robustrad.robustness.variants import ORIGINAL, ROBUSTNESS_TEST, SMALL, TRANSLATIONS
 from robustrad.settings.catalogue import split_name
+from robustrad.settings.habitats import is_share
 from robustrad.settings.robustness import PerturbationSettings
 from robustrad.stats.change import percent_change, quantiles
 from robustrad.stats.icc import anova
@@ -26,9 +27,10 @@ class PerturbationTest:
         self._variants = [name for name in (ORIGINAL, *SMALL, *TRANSLATIONS) if name in variants]
         self._values = np.ascontiguousarray([variants[name] for name in self._variants], float)
         names = list(map(split_name, columns))
-        self._shape = np.array([bool(name and name.is_shape) for name in names])
+        shape, share = np.array([bool(name and name.is_shape) for name in names]), np.array([*map(is_share, columns)])
+        self._shape = shape | share
         # A clinical column does not depend on the contour.
-        self._exempt = np.array([name is None for name in names]) | (self._shape & (not settings.test_shape))
+        self._exempt = np.array([name is None for name in names]) & ~share | (shape & (not settings.test_shape))
 
     def passes(self, cases: np.ndarray | None = None) -> np.ndarray:
         """For each column, whether it passes the tests that were made, on these cases (row numbers or a mask)."""

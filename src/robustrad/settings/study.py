@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from robustrad.errors import InputError, suggestion
 from robustrad.settings.delta import DeltaSettings
 from robustrad.settings.fields import Settings, setting
+from robustrad.settings.habitats import HabitatSettings
 from robustrad.settings.harmonization import ClusterSettings, HarmonizationSettings
 from robustrad.settings.maps import MapSettings
 from robustrad.settings.model import ModelSettings
@@ -24,6 +25,12 @@ class StepSettings(Settings):
     )
     rotation: RotationSettings = setting(RotationSettings(), "Rotation", "Which features survive turning the lesion.")
     patches: PatchSettings = setting(PatchSettings(), "Patch textures", "Textures counted on small 3D patterns.")
+    habitats: HabitatSettings = setting(
+        HabitatSettings(),
+        "Habitats",
+        "Sub-regions whose voxels are alike. The step describes those of the whole cohort; the model learns them "
+        "afresh in each training fold, with these settings.",
+    )
     harmonization: HarmonizationSettings = setting(
         HarmonizationSettings(),
         "Harmonisation",
@@ -80,3 +87,8 @@ class StudySettings(DeltaSettings, RingSettings, StepSettings):
                 "Resampling by perturbation needs perturbed copies. "
                 "Add 'perturbation' to the steps, and set its 'augmentation_draws' to 1 or more."
             )
+
+    @property
+    def learning_steps(self) -> list[str]:
+        """The steps whose features are learnt from patients, which a model learns again in each fold."""
+        return [name for name in ("patches", "habitats") if name in self.steps]

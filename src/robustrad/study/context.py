@@ -1,14 +1,16 @@
 """A study, a step of it, and what the steps share while it runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol, Self, TypeVar
 
+import numpy as np
+
 from robustrad.io.cohort import Cohort
 from robustrad.io.parameters import read_extraction
-from robustrad.io.rings import require_ring_sequences, with_rings
+from robustrad.io.rings import require_ring_sequences, with_lesion_names, with_rings
 from robustrad.io.scans import read_row
 from robustrad.io.tables.columns import find_column
 from robustrad.jobs.extractors import EngineExtractors, Extractors
@@ -33,6 +35,8 @@ from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.origin import Origin
 from robustrad.tables.pet_units import cautions_on_units
 
+Addition = Callable[[str, FeatureTable], FeatureTable]
+"""Adds learnt features to the table of the step with this name."""
 S_contra = TypeVar("S_contra", contravariant=True)
 
 
@@ -78,7 +82,8 @@ class Study:
         """The study with a row for each ring. The rings join the extraction, which tables and models record."""
         rings = parse(RingSettings, self.settings.ring_mapping()) if self.settings.rings else self.extraction.rings
         require_ring_sequences(self.cohort, rings)
-        return replace(self, cohort=with_rings(self.cohort, rings), extraction=replace(self.extraction, rings=rings))
+        cohort = with_lesion_names(self.cohort)[0] if "habitats" in self.settings.steps else self.cohort
+        return replace(self, cohort=with_rings(cohort, rings), extraction=replace(self.extraction, rings=rings))
 
     @classmethod
     def of_table(
@@ -185,3 +190,7 @@ class Step(Protocol[S_contra]):
         return
 
     def run(self, context: Context, settings: S_contra) -> Results: ...
+
+    def in_folds(self, context: Context, teachers: Sequence[np.ndarray]) -> Iterable[Addition]:
+        """For one of the ``learning_steps``: its features as learnt from each choice of the cohort's rows."""
+        return ()

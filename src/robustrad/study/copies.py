@@ -9,6 +9,7 @@ import numpy as np
 from robustrad.errors import InputError, suggestion
 from robustrad.io.cohort import Cohort
 from robustrad.io.tables.columns import find_column
+from robustrad.jobs.copies import CopySettings
 from robustrad.jobs.extractors import Extractors
 from robustrad.jobs.patch_learning import PatchExtractors
 from robustrad.settings.presets import PRESETS
@@ -35,6 +36,12 @@ def with_draws(settings: S, cohort: Cohort) -> S:
     """Fill in the number of draws. Too few cases to compare with each other are compared with many of their own."""
     lone = len({(row.patient, row.case) for row in cohort.rows}) < FEWEST_CASES
     return replace(settings, draws=settings.draws or (LONE_LESION_DRAWS if lone else 1))
+
+
+def copies_in(context: Context, step: str) -> CopySettings | None:
+    """The settings by which the copies in a step's table were made, if it has any."""
+    settings = getattr(context.settings, step, None)
+    return with_draws(settings, context.study.cohort) if settings and context.tables[step].copied_by else None
 
 
 def extractors_of(context: Context, dictionary: FilePath | bytes | None) -> Extractors:

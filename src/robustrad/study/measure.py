@@ -1,5 +1,6 @@
 """From a cohort to a feature table: read each case, measure it unless it is cached, and keep a row for a failure."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from os import PathLike, fspath
@@ -15,7 +16,7 @@ from robustrad.io.regions import with_labels
 from robustrad.io.row import Row
 from robustrad.io.tables.roles import SHARED_SCAN
 from robustrad.jobs.measuring import CaseJob, Measurement, compile_engine
-from robustrad.runtime.cache import Cache
+from robustrad.runtime.cache import Cache, Measured
 from robustrad.runtime.tasks import Failure
 from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction
@@ -56,12 +57,7 @@ def measure_cohort(
 ) -> FeatureTable:
     """The feature table. Its other columns are the cohort's, any about the copies, ``status`` and ``note``."""
     copies, facts, names = measurement.copies, measurement.facts, measurement.names
-    count = len(next(iter(copies.values()))) if copies else 1
     deciding = [measurement.cache_key, [*facts, *names], copies, extraction.default_label]
-    values = np.full((len(cohort.rows), count, len(facts) + len(names)), np.nan)
-    notes = np.empty((len(cohort.rows), count), dtype=object)
-    acquisitions: list[dict[str, str]] = [{}] * len(cohort.rows)
-
     compile_engine(extraction.common.setting.convention)
     starts = [
         place for place, row in enumerate(cohort.rows) if not (place and _is_ring_of(row, cohort.rows[place - 1]))
@@ -71,15 +67,36 @@ def measure_cohort(
         workers = Workers(jobs=1)  # There is no other case to shield from a crash.
     store = Cache.for_settings(cache, deciding) if cache else None
     job = CaseJob(measurement.measure, extraction, store)
-    for number, results in workers.stream(job, lesions, measurement.description):
-        results = [results] * len(lesions[number]) if isinstance(results, Failure) else results
-        for index, result in enumerate(results, starts[number]):
-            if isinstance(result, Failure):
-                notes[index] = result.reason
-            else:
-                values[index], notes[index], acquisitions[index] = result.values, result.notes, result.acquisition
+    by_row = (
+        pair
+        for number, results in workers.stream(job, lesions, measurement.description)
+        for pair in enumerate(
+            [results] * len(lesions[number]) if isinstance(results, Failure) else results, starts[number]
+        )
+    )
+    table = tabulate(cohort, by_row, names, copies, facts)
     if store:
         store.trim()
+    return table
+
+
+def tabulate(
+    cohort: Cohort,
+    results: Iterable[tuple[int, Measured | Failure]],
+    names: Sequence[str],
+    copies: Mapping[str, Sequence[object]],
+    facts: Sequence[str] = (),
+) -> FeatureTable:
+    """The feature table of each row's place and result. The last three arguments are as in ``Measurement``."""
+    count = len(next(iter(copies.values()))) if copies else 1
+    values = np.full((len(cohort.rows), count, len(facts) + len(names)), np.nan)
+    notes = np.empty((len(cohort.rows), count), dtype=object)
+    acquisitions: list[dict[str, str]] = [{}] * len(cohort.rows)
+    for index, result in results:
+        if isinstance(result, Failure):
+            notes[index] = result.reason
+        else:
+            values[index], notes[index], acquisitions[index] = result.values, result.notes, result.acquisition
 
     headers = pd.DataFrame(acquisitions)
     unconverted = unconverted_among_suv(headers.assign(sequence=[row.sequence for row in cohort.rows]))

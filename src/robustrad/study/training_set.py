@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from robustrad.errors import InputError, suggestion
+from robustrad.features.habitats.extractor import habitat_columns
 from robustrad.io.tables.columns import find_column
 from robustrad.io.tables.roles import is_radiomic
 from robustrad.model.dataset import Dataset
@@ -15,6 +16,7 @@ from robustrad.model.outcomes.kinds import outcome_of
 from robustrad.robustness.rotation_effect import RotationTest
 from robustrad.robustness.stability import PerturbationTest
 from robustrad.robustness.variants import AUGMENTATIONS
+from robustrad.settings.habitats import HABITAT_SHARE, HabitatSettings, is_habitat
 from robustrad.settings.harmonization import HarmonizationSettings
 from robustrad.settings.model import ModelSettings
 from robustrad.settings.parsing import parse
@@ -67,7 +69,7 @@ def training_set(
     table, layout, combat, outcomes, notes = describe_cases(table, settings, combat, judging.reader)
     known = outcomes.notna().all(axis=1)
     usable = outcomes[known & outcomes.index.isin(table.cases[table.measured] if only is None else only)]
-    measurements = measurements_of(table, layout, usable.index, column_names(layout, table.names))
+    measurements = measurements_of(table, layout, usable.index, _measured_columns(table, layout))
     sites = sorted({site for labels in measurements.sites.values() for site in labels.tolist() if site})
     if sites and combat.reference is not None and combat.reference not in sites:
         raise InputError(f"The reference '{combat.reference}' is not a site. {suggestion(combat.reference, sites)}")
@@ -151,6 +153,17 @@ def describe_cases(
     if averaged := table.require_readers(layout.parts):
         notes.append(f"{averaged} case(s) have several rows, which were averaged. A 'case' column tells lesions apart.")
     return table, layout, combat, outcomes, notes
+
+
+def _measured_columns(table: FeatureTable, layout: CaseLayout) -> np.ndarray:
+    """The names of a case's values. Only habitats have a share, and they may have fewer features than their lesion."""
+    names = column_names(layout, table.names)
+    if not table.habitats:
+        return names
+    of_habitats = habitat_columns(table.names, parse(HabitatSettings, table.habitats["settings"]))
+    parts = [belongs(names, prefix) for prefix, part in layout.parts.items() if is_habitat(part.get("region", ""))]
+    features = pd.Series(names).str.rpartition("__")[2]
+    return names[np.where(np.any(parts, axis=0), features.isin(of_habitats), features != HABITAT_SHARE)]
 
 
 def _with_perturbed(

@@ -13,10 +13,11 @@ from robustrad.harmonization.covariates import as_labels
 from robustrad.io.tables import columns
 from robustrad.io.tables.roles import role_of
 from robustrad.robustness.variants import ABOUT_COPIES, ORIGINAL
+from robustrad.settings.habitats import is_habitat
 from robustrad.settings.model import ColumnSettings
-from robustrad.settings.sources import TableSource
+from robustrad.settings.sources import Document, TableSource
 from robustrad.tables.feature_columns import feature_columns
-from robustrad.tables.origin import Origin, origin_of, stamp
+from robustrad.tables.origin import LEARNT_HABITATS, Origin, origin_of, stamp
 from robustrad.tables.pet_units import refuse_mixed_units
 from robustrad.wording import listing, name_key
 
@@ -86,6 +87,13 @@ class FeatureTable:
         values = np.hstack([self.values, values]) if self.names else values
         return replace(self, values=values, names=[*self.names, *names])
 
+    def followed_by(self, other: Self) -> Self:
+        """The rows of both tables, with NaN in the columns that one of them lacks."""
+        names = list(dict.fromkeys([*self.names, *other.names]))
+        rows = pd.concat([self.rows, other.rows], ignore_index=True)
+        values = np.vstack([self.select(names).values, other.select(names).values])
+        return replace(self, rows=rows, values=values, names=names, cases=self.cases.append(other.cases))
+
     def without_features(self, names: Collection[str]) -> Self:
         """The features among these columns become ordinary columns, as one that serves as a covariate must."""
         keys = set(map(name_key, names))
@@ -113,6 +121,15 @@ class FeatureTable:
     def measured(self) -> np.ndarray:
         """Which rows have any value."""
         return np.isfinite(self.values).any(axis=1)
+
+    @property
+    def has_habitats(self) -> bool:
+        return any(map(is_habitat, np.unique(self.labels("region")).tolist()))
+
+    @property
+    def habitats(self) -> Document | None:
+        """The learnt habitats behind its rows, if it has such rows and its record tells."""
+        return self.origin.settings.get(LEARNT_HABITATS) if self.has_habitats else None
 
     @property
     def copied_by(self) -> str | None:

@@ -20,6 +20,8 @@ from robustrad.tables.record import record_of
 
 HARMONIZED = "harmonized"
 """The column that marks a table from ``harmonize``."""
+LEARNT_HABITATS = "learnt_habitats"
+"""The entry of a table's settings that holds the habitats behind its rows."""
 _SETTINGS, _DICTIONARY, _FINGERPRINT = "robustrad.settings", "robustrad.dictionary", "robustrad.fingerprint"
 # These choose the region or name the columns, and change no column's values. 'suv' changes only PET: see pet_units.
 _HARMLESS = ("suv", "label", "label_channel", "sigma", "level", "additionalInfo")

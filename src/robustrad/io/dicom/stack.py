@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from robustrad.errors import InputError
-from robustrad.io.images.alignment import indices
 from robustrad.io.images.layout import check_size
 from robustrad.io.images.shear import straightened
 from robustrad.volume import Volume, bounding_box
@@ -163,7 +162,7 @@ class Stack:
             return self.depths[[box.start, box.stop - 1]] if by_slice else self.depths[[0, -1]]
         voxels = np.flatnonzero(region.array)
         sample = np.unravel_index(voxels[:: len(voxels) // 100_000 + 1], region.array.shape)
-        depths = indices(region.position(np.column_stack(sample[::-1])), self.slices)[:, 2] * self.slices.spacing[2]
+        depths = self.slices.indices(region.position(np.column_stack(sample[::-1])))[:, 2] * self.slices.spacing[2]
         return np.array([depths.min(), depths.max()])
 
     def _grid(self, run: range) -> tuple[Volume, slice]:

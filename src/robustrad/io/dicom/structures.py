@@ -11,7 +11,6 @@ from robustrad.io.dicom.files import items
 from robustrad.io.dicom.planes import on_lattice, slice_gap, stacked
 from robustrad.io.dicom.references import References, sources_in
 from robustrad.io.dicom.series import Scan
-from robustrad.io.images.alignment import indices
 from robustrad.io.images.labels import Segment
 from robustrad.io.images.layout import check_size
 from robustrad.volume import Volume
@@ -51,7 +50,7 @@ class Structures:
             raise InputError(f"The structure {segment} has no closed contours. Draw it, or name another.")
         points = list(map(_points, contours))
         grid = _grid(points, image)
-        outlines = [indices(one, grid) for one in points]
+        outlines = [grid.indices(one) for one in points]
         if max(np.ptp(outline[:, 2]) for outline in outlines) > _FLAT:
             raise InputError("The contours do not lie in parallel planes. Export the structure as a label map.")
 
@@ -123,7 +122,7 @@ class Structures:
     def _gap_of_others(self, grid: Volume, thickest: float) -> float:
         """A lone contour's slice was as thick as those of the file's longest structure, or else as the grid's."""
         longest = max(self._contours.values(), key=len)
-        gaps = np.diff(np.sort([indices(_points(contour)[0], grid)[2] for contour in longest if _is_closed(contour)]))
+        gaps = np.diff(np.sort([grid.indices(_points(contour)[0])[2] for contour in longest if _is_closed(contour)]))
         gaps = gaps[gaps > 0.05]
         return max(float(np.median(gaps)), 1.0) if len(gaps) > 1 and np.median(gaps) <= thickest else 1.0
 
@@ -146,7 +145,7 @@ def _points(contour: pydicom.Dataset) -> np.ndarray:
 
 def _grid(contours: list[np.ndarray], image: Volume) -> Volume:
     """The image if the contours are parallel to its slices, else a grid of finer pixels in the contours' planes."""
-    if all(np.ptp(indices(contour, image)[:, 2]) < _FLAT for contour in contours):
+    if all(np.ptp(image.indices(contour)[:, 2]) < _FLAT for contour in contours):
         return image
     spreads = (np.linalg.svd(np.cov(contour.T, bias=True)) for contour in contours)
     direction = max(spreads, key=lambda spread: spread.S[1]).U

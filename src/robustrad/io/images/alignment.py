@@ -85,15 +85,15 @@ def as_drawn(
         "A header gives two positions. The mask lies on the image's voxels by the second, so that paired them."
     )
     axes = image.axes @ np.rint(np.linalg.solve(grid.axes, drawn.axes))
-    spacing, corner = np.linalg.norm(axes, axis=0), np.rint(indices(np.array(drawn.origin), grid))
+    spacing, corner = np.linalg.norm(axes, axis=0), np.rint(grid.indices(np.array(drawn.origin)))
     return Volume(mask.array, *placement(spacing, image.position(corner), axes / spacing))
 
 
 def _shares_voxels(mask: Volume, grid: Volume) -> bool:
     """Whether the mask's voxels are the grid's, though perhaps cropped or reoriented, and its region lies within."""
-    steps, corner = np.rint(np.linalg.solve(grid.axes, mask.axes)), np.rint(indices(np.array(mask.origin), grid))
+    steps, corner = np.rint(np.linalg.solve(grid.axes, mask.axes)), np.rint(grid.indices(np.array(mask.origin)))
     corners = _corners(mask.array.shape)
-    misfit = np.abs(indices(mask.position(corners), grid) - corner - corners @ steps.T).max()
+    misfit = np.abs(grid.indices(mask.position(corners)) - corner - corners @ steps.T).max()
     return misfit < 5 * _SAME_VOXEL and np.abs(steps).sum() == len(steps) and _share_inside(mask, grid) == 1
 
 
@@ -126,22 +126,17 @@ def _corners(shape: tuple[int, ...]) -> np.ndarray:
     return np.array(list(product(*((-0.5, size - 0.5) for size in reversed(shape)))))
 
 
-def indices(points: np.ndarray, grid: Volume) -> np.ndarray:
-    """The fractional (x, y, z) indices of points in patient space."""
-    return (points - grid.origin) @ np.linalg.inv(grid.axes).T
-
-
 def _is_crop(region: Volume, image: Volume) -> bool:
     """Whether the region's voxels are voxels of the image, so that aligning it changes nothing."""
     corners = _corners(region.array.shape)
-    shifts = indices(region.position(corners), image) - corners
+    shifts = image.indices(region.position(corners)) - corners
     return bool(np.abs(shifts - np.rint(shifts[0])).max() < _SAME_VOXEL)
 
 
 def _share_inside(region: Volume, image: Volume) -> float:
     voxels = np.flatnonzero(region.array)
     sample = np.unravel_index(voxels[:: len(voxels) // 100_000 + 1], region.array.shape)
-    where = indices(region.position(np.column_stack(sample[::-1])), image) + 0.5
+    where = image.indices(region.position(np.column_stack(sample[::-1]))) + 0.5
     return float(((where >= 0) & (where <= image.array.shape[::-1])).all(axis=1).mean())
 
 
@@ -156,7 +151,7 @@ def _extent(volume: Volume) -> str:
 
 
 def _resample(region: Volume, image: Volume) -> np.ndarray:
-    reach = indices(region.position(_corners(region.array.shape)), image)[:, ::-1]
+    reach = image.indices(region.position(_corners(region.array.shape)))[:, ::-1]
     box = tuple(
         slice(max(int(low), 0), min(int(high) + 2, size))
         for low, high, size in zip(reach.min(0), reach.max(0), image.array.shape, strict=True)

@@ -3,6 +3,7 @@
 import re
 
 from robustrad.settings.catalogue import FAMILIES, PATCH_COLUMNS, ImageType, split_name
+from robustrad.settings.habitats import HABITAT_SHARE
 
 COHORT_ROLES = (
     "image",
@@ -37,7 +38,7 @@ _RESPELT = re.compile(rf"({'|'.join(_STARTS).replace('-', '.')}).*[_. ]({'|'.joi
 def is_radiomic(header: object) -> bool:
     """Whether a column is named as PyRadiomics names its features. ``mass_shape_BIRADS`` only looks so."""
     name = split_name(str(header))
-    return bool((name and name.is_known) or _RESPELT.search(str(header)))
+    return bool(header == HABITAT_SHARE or (name and name.is_known) or _RESPELT.search(str(header)))
 
 
 def role_of(header: object) -> str | None:

@@ -14,6 +14,7 @@ from robustrad.model.selectors.catalogue import SELECTORS, among_components, scr
 from robustrad.model.selectors.selection import Chain
 from robustrad.model.validation.resampling import COPIES
 from robustrad.settings.catalogue import AVERAGED, PATCH, QUANTIZED, ImageType, image_kind, split_name
+from robustrad.settings.habitats import is_share
 from robustrad.settings.model import Amount, Classifier, FeatureSet, ModelSettings, Resampler, Selector
 from robustrad.tables.measurements import CLINICAL, belongs
 from robustrad.wording import either
@@ -97,7 +98,9 @@ class Recipe:
 def feature_groups(names: np.ndarray, recipes: list[Recipe]) -> dict[tuple[FeatureSet, str], np.ndarray]:
     """For each feature set and sequence, which columns it has. The clinical ones are in every group."""
     parts = [split_name(name) for name in names.tolist()]
-    images = [part.image if part else "" for part in parts]
+    images = [
+        part.image if part else ImageType.Original * is_share(name) for part, name in zip(parts, names, strict=True)
+    ]
     shape = np.array([bool(part and part.is_shape) for part in parts])
     clinical = np.strings.startswith(names, CLINICAL)
     groups = {}

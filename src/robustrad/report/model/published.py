@@ -7,7 +7,7 @@ from robustrad.report.model.presenter import interval
 from robustrad.wording import either
 
 _FITTED_ON_ALL = {
-    "dictionary": "the patch dictionary",
+    "dictionary": "any patch dictionary or habitats",
     "robustness": "the robustness filter, which shape features skip,",
     "screening": "every step up to the screening test",
     "selection": "every step up to feature selection",

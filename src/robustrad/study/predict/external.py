@@ -80,7 +80,7 @@ def other_cohorts(
         cohorts.append(OtherCohort(f"{name} (file)" if taken else name, given, path, title))
     for cohort in cohorts:
         with _within(cohort.title):
-            _check(cohort, wanted, training, settings, "patches" in context.settings.steps)
+            _check(cohort, wanted, training, settings, bool(context.settings.learning_steps))
     return cohorts
 
 
@@ -134,18 +134,20 @@ def _held_out(context: Context, settings: ModelSettings) -> OtherCohort:
     if "variant" in copied and (reader := (copied["variant"].origin.settings.get("perturbation") or {}).get("reader")):
         held = replace(held, rows=held.rows.assign(reader=held.rows[find_column(held.rows, reader)]))
     frame = held.frame()
-    # Their patch features can only be measured with the finished model's dictionary.
-    given = part_of(context.study.cohort, rows) if "patches" in context.settings.steps else frame
+    # Their patch features and habitats can only be measured by what the finished model has learnt.
+    given = part_of(context.study.cohort, rows) if context.settings.learning_steps else frame
     return OtherCohort(str(settings.test_where), given, frame, "the patients of --test-where")
 
 
 def _check(
-    cohort: OtherCohort, wanted: Requirements, training: TrainingSet, settings: ModelSettings, learns_patches: bool
+    cohort: OtherCohort, wanted: Requirements, training: TrainingSet, settings: ModelSettings, learns_features: bool
 ) -> None:
     if isinstance(cohort.given, Cohort):
         table = plan_scans(wanted, cohort.given)[1]
-    elif learns_patches:
-        raise InputError("The patch dictionary is yet to be learnt, so give its scans and not its features.")
+    elif learns_features:
+        raise InputError(
+            "The patch dictionary or the habitats are yet to be learnt, so give its scans and not its features."
+        )
     else:
         new = from_table(wanted, cohort.given, cohort.source)
         _refuse_copies_of_training(new.measured, training.dataset.measured, wanted.needed)

@@ -12,11 +12,13 @@ from robustrad.io.parameters import read_stored_extraction
 from robustrad.model.file import Model
 from robustrad.settings.catalogue import PATCH_COLUMNS
 from robustrad.settings.extraction import Extraction
+from robustrad.settings.habitats import is_habitat
+from robustrad.settings.sources import Document
 from robustrad.tables.delta import Delta
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.layout import source_of
 from robustrad.tables.measurements import CaseLayout, belongs, clinical_names
-from robustrad.tables.origin import HARMONIZED, Origin
+from robustrad.tables.origin import HARMONIZED, LEARNT_HABITATS, Origin
 from robustrad.tables.pet_units import suv_difference
 from robustrad.wording import listing
 
@@ -44,6 +46,7 @@ class Requirements:
     patient_column: str | None = None
     suv: Sequence[str] = ()
     """The values of the setting ``suv`` that its training cases' PET was read with."""
+    habitats: Document | None = None
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -64,6 +67,7 @@ class Requirements:
             max(cls.most_missing, facts.get("share_missing", 0)),
             facts.get("patient_column"),
             facts.get("suv", ()),
+            model.habitats,
         )
 
     @property
@@ -84,6 +88,12 @@ class Requirements:
             return []
         prefixes = [prefix, *(delta.drawing_on(parts, prefix) if delta else ())]
         return list(dict.fromkeys(name for each in prefixes for name in self.columns(each)))
+
+    @property
+    def habitat_parts(self) -> list[str]:
+        """The prefixes of the habitats that it uses, and can find in scans."""
+        parts = self.layout.parts.items() if self.habitats else ()
+        return [prefix for prefix, part in parts if is_habitat(part.get("region", "")) and self.to_measure(prefix)]
 
     def missing_share(self, values: np.ndarray) -> np.ndarray:
         """The share of the needed features that each case lacks, apart from the parts that it lacks as a whole."""
@@ -116,6 +126,9 @@ class Requirements:
         difference = self.extraction and origin.difference(self.extraction, sequences)
         if difference := difference or self._other_units(table, origin):
             raise InputError(f"{difference} in the model. Give the scans themselves, or extract them alike.")
+        learnt = [one for one in (self.habitats, origin.settings.get(LEARNT_HABITATS)) if one]
+        if self.habitat_parts and any(learnt[0][key] != learnt[-1].get(key) for key in ("mean", "spread", "centres")):
+            raise InputError("The table's habitats are other ones than the model's. Give the scans themselves.")
         uses_patches = any(name.startswith(PATCH_COLUMNS) for name in self.columns())
         if uses_patches and len({_plain(saved) for saved in (self.dictionary, origin.dictionary) if saved}) > 1:
             raise InputError(

@@ -10,7 +10,7 @@ from robustrad.errors import InputError
 from robustrad.features.extractor import Extractor
 from robustrad.features.patches import dictionary
 from robustrad.io.cohort import Cohort
-from robustrad.io.rings import with_rings
+from robustrad.io.rings import with_lesion_names, with_rings
 from robustrad.io.row import Row
 from robustrad.jobs.extractors import AnyExtractor, cohort_dimensions
 from robustrad.jobs.measuring import Measurement
@@ -19,6 +19,7 @@ from robustrad.robustness.aggregation import bands_of
 from robustrad.runtime.workers import Workers
 from robustrad.settings.catalogue import PATCH_COLUMNS
 from robustrad.settings.extraction import Extraction, Parameters
+from robustrad.settings.habitats import is_habitat
 from robustrad.settings.rings import LESION, is_ring
 from robustrad.study.measure import measure_cohort
 from robustrad.study.predict.new_cases import NewCases, table_of
@@ -35,8 +36,22 @@ def from_scans(wanted: Requirements, cohort: Cohort, workers: Workers, seed: int
     measurement = Measurement("Extracting the model's features", measure, columns, None, {"draw": draws})
     measured = measure_cohort(cohort, measurement, workers, extraction or _for_patches(wanted))
     table = table_of(measured.frame(), needed)
-    original, *copies = (table.take(slice(draw, None, len(draws))) for draw in draws)
-    return replace(NewCases.of(wanted, original), copies=list(zip(kinds, copies, strict=True)))
+    tables = [table.take(slice(draw, None, len(draws))) for draw in draws]
+    if not wanted.habitat_parts:
+        return _new_cases(wanted, tables, kinds)
+    from robustrad.study.predict.habitats import measure_habitats, without_unmeasured
+
+    of_habitats = _extracted([name for prefix in wanted.habitat_parts for name in wanted.to_measure(prefix)])
+    habitats = measure_habitats(wanted, cohort, of_habitats, workers, seed, with_copies)
+    tables = [
+        lesions.followed_by(table_of(more.select(columns).frame(), needed))
+        for lesions, more in zip(tables, habitats, strict=True)
+    ]
+    return without_unmeasured(_new_cases(wanted, tables, kinds), habitats[0])
+
+
+def _new_cases(wanted: Requirements, tables: list[FeatureTable], kinds: list[str]) -> NewCases:
+    return replace(NewCases.of(wanted, tables[0]), copies=list(zip(kinds, tables[1:], strict=True)))
 
 
 def plan_scans(wanted: Requirements, cohort: Cohort) -> tuple[Cohort, FeatureTable, Mapping[Row, list[AnyExtractor]]]:
@@ -46,7 +61,12 @@ def plan_scans(wanted: Requirements, cohort: Cohort) -> tuple[Cohort, FeatureTab
     if wanted.harmonized:
         raise InputError("A model of a harmonised table cannot predict from scans. Train it on the raw table.")
     cohort = _with_needed_rings(wanted, _with_sequences(wanted, cohort))
-    table = NewCases.of(wanted, FeatureTable.of(cohort.table)).table
+    table = FeatureTable.of(cohort.table)
+    if wanted.habitat_parts:
+        from robustrad.study.predict.habitats import habitat_cohort
+
+        table = table.followed_by(FeatureTable.of(habitat_cohort(wanted, cohort).with_habitats().table))
+    table = NewCases.of(wanted, table).table
     return cohort, table, _extractors(wanted, cohort, table)
 
 
@@ -66,9 +86,12 @@ def _with_needed_rings(wanted: Requirements, cohort: Cohort) -> Cohort:
         return cohort
     regions = {prefix: part.get("region", "") for prefix, part in wanted.layout.parts.items()}
     needed = {name_key(region) for prefix, region in regions.items() if wanted.to_measure(prefix)}
-    lesions = {region for region in regions.values() if not is_ring(region)}
-    if wanted.extraction.rings.rings and len(lesions) == 1 and "region" not in cohort.table:
+    lesions = {region for region in regions.values() if not (is_ring(region) or is_habitat(region))}
+    has_parts = wanted.extraction.rings.rings or wanted.habitats or LESION in lesions
+    if has_parts and len(lesions) == 1 and "region" not in cohort.table:
         cohort = replace(cohort, table=cohort.table.assign(region=next(iter(lesions - {LESION}), None)))
+    if has_parts and not any(row.ring for row in cohort.rows):
+        cohort = with_lesion_names(cohort, lesions != {LESION})[0]
     return with_rings(cohort, wanted.extraction.rings, lesions != {LESION}, lambda name: name_key(name) in needed)
 
 
@@ -88,12 +111,14 @@ def _extractors(wanted: Requirements, cohort: Cohort, table: FeatureTable) -> Ma
     by_row: dict[Row, list[AnyExtractor]] = {}
     sequences, extraction = table.labels("sequence"), wanted.extraction
     for prefix, part in wanted.layout.parts.items():
+        if prefix in wanted.habitat_parts:
+            continue
         if extraction and extraction.sequences and "sequence" not in {*part, *cohort.table}:
             raise InputError(
                 f"The model measures each of {listing(extraction.sequences)} in its own way. "
                 "Name the scan's in a column 'sequence', or with --known sequence=NAME."
             )
-        places = np.flatnonzero(table.rows_of(wanted.layout.parts, prefix))
+        places = np.flatnonzero(table.rows_of(wanted.layout.parts, prefix)[: len(cohort.rows)])
         named = {place: part.get("sequence", str(sequences[place])) for place in places}
         made = {name: make(_extracted(wanted.to_measure(prefix)), name) for name in set(named.values())}
         # Two parts may have the same files, as when one scan serves for two time points.

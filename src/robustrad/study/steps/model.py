@@ -1,6 +1,7 @@
 """A model from a feature table, with an honest estimate of how good it is."""
 
 from dataclasses import asdict, replace
+from itertools import islice
 from typing import Annotated, Any
 
 import numpy as np
@@ -29,6 +30,7 @@ from robustrad.settings.presets import PresetName, preset_named
 from robustrad.settings.sources import OutputPath, Params, TableSource
 from robustrad.settings.study import StudySettings
 from robustrad.study.context import Context, Step, Study
+from robustrad.study.fold_features import with_learnt_features
 from robustrad.study.held_out import for_training, training_cohort
 from robustrad.study.predict.external import adaptable, external_names, external_tests, other_cohorts
 from robustrad.study.predict.new_cases import prediction_table
@@ -42,6 +44,7 @@ from robustrad.tables.delta import with_delta
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.origin import HARMONIZED
 from robustrad.tables.pet_units import suv_difference, suv_settings
+from robustrad.wording import Doubt, caution
 
 MODEL_FILE = "model.robustrad"
 
@@ -97,10 +100,10 @@ class Training(Step[ModelSettings]):
     def check(self, study: Study, settings: ModelSettings) -> None:
         if study.table is not None:
             return
-        if settings.leak_through == "inner-folds" and "patches" in study.settings.steps:
+        if settings.leak_through == "inner-folds" and (learning := study.settings.learning_steps):
             raise InputError(
-                "The protocol 'inner-folds' keeps its test patients out of every fit, which a patch dictionary of all "
-                "patients would not. Use --model-leak-through dictionary, or leave out the step 'patches'."
+                "The protocol 'inner-folds' keeps its test patients out of every fit, which features learnt on all "
+                f"patients would not. Use --model-leak-through dictionary, or leave out the step '{learning[0]}'."
             )
         table = with_delta(FeatureTable.of(training_cohort(study.cohort, settings).table), study.delta)
         try:
@@ -130,20 +133,18 @@ class Training(Step[ModelSettings]):
         rotated, patient_column = bool(training.dataset.turned), settings.patient_column
         wanted = Requirements(training.layout, names, names, extraction, harmonized, rotated, dictionary, suv=suv)
         optional = [name for name, count in _gaps(wanted, training)[0].items() if count >= FEWEST_TO_VALIDATE]
-        offered = replace(wanted, optional_parts=optional, patient_column=patient_column)
+        offered = replace(wanted, habitats=table.habitats, optional_parts=optional, patient_column=patient_column)
         cohorts = other_cohorts(context, offered, training, settings)
         splits, per_split = outer_splits(training.dataset, settings, seed), []
-        if learns_patches:
-            from robustrad.study.patch_folds import with_patches
-
-            per_split = [with_patches(context, training, settings, split.train)[0].dataset for split in splits]
-            training, dictionary = with_patches(context, training, settings, np.arange(len(training.dataset)))
+        if context.settings.learning_steps:
+            teachers = [*(split.train for split in splits), np.arange(len(training.dataset))]
+            folds = with_learnt_features(context, training, settings, teachers)
+            per_split, training = [fold.dataset for fold in islice(folds, len(splits))], next(folds)
         dataset = training.dataset
         experiment = Experiment(dataset, list_recipes(dataset, settings), settings, training.combat, seed)
         evaluation = adaptable(evaluate(experiment, splits, context.workers.map_or_raise, per_split))
-        lacking, share = _gaps(
-            replace(wanted, names=dataset.measured.names, needed=evaluation.pipeline.needed), training
-        )
+        used = replace(wanted, layout=training.layout, names=dataset.measured.names, needed=evaluation.pipeline.needed)
+        lacking, share = _gaps(used, training)
         about = {
             "outcome": settings.outcome_columns[-1],
             "table_was_harmonized": harmonized,
@@ -155,12 +156,13 @@ class Training(Step[ModelSettings]):
             training.layout,
             extraction.as_mapping() if extraction else None,
             rotated,
-            dictionary,
+            training.table.origin.dictionary,
             about,
+            training.table.habitats,
         )
         external = external_tests(context, cohorts, model, evaluation)
         evaluation = replace(evaluation, external=external.tests)
-        notes = training.notes + _notes_on_the_table(training, learns_patches) + external.notes
+        notes = training.notes + _notes_on_the_table(training, context.settings.learning_steps) + external.notes
 
         announce("Computing intervals and comparisons.")
         metrics, comparisons = evaluation.metrics, comparison_tables(evaluation)
@@ -214,17 +216,25 @@ def _comparing_textures(settings: ModelSettings, conventional: bool) -> ModelSet
     return replace(settings, feature_sets=tuple(name for name in sets if conventional or name != "conventional"))
 
 
-def _notes_on_the_table(training: TrainingSet, learnt_per_fold: bool) -> list[str]:
+def _notes_on_the_table(training: TrainingSet, learnt_per_fold: list[str]) -> list[str]:
     notes = []
     if HARMONIZED in training.table.rows:
         notes.append(
             "The table is already harmonised. If ComBat was fitted on these same patients, it has seen the test cases "
             "and the result can be wrong in either direction: train on the raw table, which is harmonised in each fold."
         )
-    if not learnt_per_fold and any("patch-" in name for name in training.table.names):
+    if "patches" not in learnt_per_fold and any("patch-" in name for name in training.table.names):
         notes.append(
             "The patch features come from one dictionary. If it was learnt on these same patients, it has seen the "
             "test scans (but no outcome); 'robustrad run' learns one in each fold."
+        )
+    if "habitats" not in learnt_per_fold and training.table.has_habitats:
+        notes.append(
+            caution(
+                "The table's habitats were learnt once. If that was on these same patients, they have seen the test "
+                "scans (but no outcome); 'robustrad run --steps habitats,model' learns them in each fold.",
+                Doubt.BIASED,
+            )
         )
     return notes
 

@@ -1,14 +1,17 @@
 """Patch-based texture features of a cohort."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any
+
+import numpy as np
 
 from robustrad.errors import InputError
 from robustrad.features.patches.dictionary import suv_by_sequence
 from robustrad.io.row import Row
 from robustrad.io.scans import read_row
+from robustrad.jobs.copies import measure_copies
 from robustrad.jobs.measuring import measure_plainly
 from robustrad.jobs.patch_learning import PatchExtractors
 from robustrad.report.steps.patches import patches_section
@@ -19,7 +22,8 @@ from robustrad.settings.patches import PatchSettings
 from robustrad.settings.rings import RingSettings
 from robustrad.settings.sources import FilePath, Labels, OutputPath, Params, TableSource
 from robustrad.settings.study import StudySettings
-from robustrad.study.context import Context, Step, Study
+from robustrad.study.context import Addition, Context, Step, Study
+from robustrad.study.copies import copies_in
 from robustrad.study.dictionaries import DICTIONARY_FILE, learn_dictionaries, read_dictionaries
 from robustrad.study.measure import cohort_of
 from robustrad.study.results import Results
@@ -99,8 +103,21 @@ class Patches(Step[PatchSettings]):
             results.files |= _label_images(context.study, table, extractors)
         return results
 
+    def in_folds(self, context: Context, teachers: Sequence[np.ndarray]) -> Iterator[Addition]:
+        for rows in teachers:
+            yield partial(_with_patches, context, learn_dictionaries(context.study, context.workers, rows))
+
 
 STEP = Patches()
+
+
+def _with_patches(context: Context, extractors: PatchExtractors, step: str, table: FeatureTable) -> FeatureTable:
+    if copies := copies_in(context, step):
+        measurement = measure_copies(extractors, copies, context.settings.seed)
+    else:
+        measurement = measure_plainly(extractors, "Measuring patch textures")
+    table = table.with_features(extractors.columns, context.measure(measurement).values)
+    return replace(table, origin=replace(table.origin, dictionary=extractors.to_bytes()))
 
 
 def _label_images(
