@@ -134,7 +134,7 @@ def test_habitats_serve_survival_and_amounts(cohort, model, metric):
 def test_the_robustness_filters_judge_habitats_found_anew_in_each_copy(cohort, monkeypatch):
     copies = {"rotation": {"angles": [40], "sampling": "exact"}, "perturbation": {"perturbations": ["erosion"]}}
     model = {"robustness_filters": ["perturbation", "rotation"]}
-    results, folds = learnt_in_folds(monkeypatch, cohort[:16], steps=copies, model=model, **copies)
+    results, folds = learnt_in_folds(monkeypatch, cohort[:24], steps=copies, model=model, **copies)
     dataset = folds[-1][2]
     names, robust = dataset.measured.names.tolist(), dataset.tests[0][1].table().set_index("feature")
     share = names.index("T1_habitat-1__habitat_share")
