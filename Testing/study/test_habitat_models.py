@@ -149,6 +149,38 @@ def test_the_robustness_filters_judge_habitats_found_anew_in_each_copy(cohort, m
     assert new.values[0, needed] == pytest.approx(dataset.measured.values[0, np.isin(names, wanted.needed)])
 
 
+def test_habitats_of_maps_are_reproduced_under_the_ibsis_convention(cohort):
+    setting = {"convention": "ibsi", "resampledPixelSpacing": [2.5] * 3, "resegmentOutliers": 3}
+    params = {"setting": setting, "featureClass": {"firstorder": ["Mean"]}, "imageType": {"Original": {}, "Mean": {}}}
+    results = study(cohort[:16], params=params, habitats={"maps": ["original_firstorder_Median_Y12H"]})
+    assert "original_firstorder_Mean_Q4LE" in results.tables["habitat_features"]
+    assert largest_difference(results, cohort[:2]) < 1e-12
+
+
+def test_readers_and_several_regions_each_have_habitats(cohort):
+    rows = cohort[:16].query("sequence == 'T2'")
+    rows = pd.concat([rows.assign(region=region, reader=reader) for region in ("GTVp", "GTVn") for reader in "ab"])
+    results = study(rows, habitats={"count": 2, "measure": "share"}, model={"robustness_filters": ["readers"]})
+    model = results.files["model.robustrad"]
+    shares = [name for name in from_bytes(model).pipeline.names if "habitat" in name]
+    assert shares == [f"{region}-habitat-{number}__habitat_share" for region in ("GTVn", "GTVp") for number in (1, 2)]
+    predicted = robustrad.predict(model, rows.query("patient == 'p0'"), ranges=False, jobs=1).table
+    assert predicted["prediction"].tolist() == ["small"]
+
+
+def test_time_points_share_their_habitats_and_give_the_change_of_each_share(cohort):
+    rows = cohort.query("sequence == 'T2'")
+    later = rows[:7].assign(timepoint="week 6", image=rows["image"][7:14].tolist())
+    rows = pd.concat([rows[:7].assign(timepoint="baseline"), later])
+    results = study(rows, habitats={"count": 2, "measure": "share"}, delta="absolute")
+    table = results.tables["habitat_features"].query("patient == 'p0' and region == 'habitat-1'")
+    before, after = table["habitat_share"]
+    assert table.filter(regex="delta.*share").iloc[1, 0] == pytest.approx(after - before)
+    model = results.files["model.robustrad"]
+    assert any("delta" in name and "share" in name for name in from_bytes(model).pipeline.needed)
+    assert not robustrad.predict(model, rows.query("patient == 'p0'"), jobs=1).failed
+
+
 def test_a_table_of_habitats_learnt_on_everyone_is_not_taken_for_honest(cohort, tmp_path):
     table = robustrad.habitats(cohort, tmp_path, params=FEW, stability=False, jobs=1).table
     results = robustrad.train(tmp_path / "features.csv", jobs=1, **FOLDS)

@@ -138,6 +138,18 @@ def test_scans_on_different_scales_are_pointed_out_and_can_be_clustered_within_e
     assert "tell scans apart" in robustrad.habitats(pd.DataFrame(flat), measure="share", **QUICK).summary[-1]
 
 
+def test_a_map_finds_a_sub_region_that_differs_only_in_texture(tmp_path):
+    rough = np.broadcast_to(np.arange(24) >= 12, (10, 12, 24))
+    scan = np.where(rough, 50, 5) * np.random.default_rng(0).choice([-1.0, 1.0], rough.shape)
+    image = saved(placed(scan), tmp_path / "scan.nrrd")
+    mask = saved(placed(np.ones(scan.shape, np.uint8)), tmp_path / "mask.nrrd")
+    rows, settings = pd.DataFrame({"image": [image], "mask": [mask]}), QUICK | {"count": 2, "intensity": False}
+    results = robustrad.habitats(rows, maps="original_firstorder_Variance", **settings)
+    assert np.mean(sitk.GetArrayFromImage(label_maps(results)[0]) == 1 + rough) > 0.95
+    with pytest.raises(InputError, match="no map 'original_shape_VoxelVolume'"):
+        robustrad.habitats(rows, maps="original_shape_VoxelVolume", **settings)
+
+
 def test_voxels_out_of_the_intensity_range_are_in_no_habitat(cohort):
     params = FEW | {"setting": {"resegmentRange": [150]}}
     results = robustrad.habitats(cohort[:4], sequences="T2", count=2, **QUICK | {"params": params})

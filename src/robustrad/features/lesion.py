@@ -125,7 +125,8 @@ class Lesion:
 
     def _outline(self, mask: np.ndarray, setting: ImageSettings) -> None:
         region, drawn = self._region, checked_box(mask)
-        self.window = (mask is region.mask and region.window) or window_of(drawn, mask.shape, setting)
+        given = region.window if mask is region.mask or region.shares_window else None
+        self.window = given or window_of(drawn, mask.shape, setting)
         self.box, shaped = drawn, mask[drawn]
         require_extent(shaped, setting)
         measured = resegment(region.image.array[drawn], shaped, setting)

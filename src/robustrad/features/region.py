@@ -25,6 +25,8 @@ class Region:
     mask: np.ndarray
     window: Box | None = None
     notes: tuple[str, ...] = ()
+    shares_window: bool = False
+    """Whether other masks, such as the lesion's habitats, are measured in that window too."""
 
 
 def prepare(image: Volume, mask: np.ndarray, setting: PreparationSettings, room: Room = 0.0) -> Region:

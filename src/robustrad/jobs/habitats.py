@@ -11,7 +11,7 @@ from robustrad.errors import InputError
 from robustrad.features.extractor import Extractor, Features
 from robustrad.features.habitats.centres import Habitats, sample_voxels
 from robustrad.features.habitats.extractor import HabitatExtractor
-from robustrad.features.habitats.voxels import LesionVoxels
+from robustrad.features.habitats.voxels import LesionVoxels, with_every_map
 from robustrad.features.region import Region, prepare
 from robustrad.io.images.case import Case
 from robustrad.io.row import Row
@@ -106,7 +106,8 @@ class HabitatJobs:
         return cases
 
     def _extractors(self, rows: Sequence[Row], cases: Sequence[Case]) -> list[Extractor]:
-        return [Extractor(self.extraction.of(row.sequence), (), cases[0].mask.ndim) for row in rows]
+        """They only prepare the scans, and keep the same surroundings whichever features are then asked for."""
+        return [Extractor(with_every_map(self.extraction.of(row.sequence)), None, cases[0].mask.ndim) for row in rows]
 
     def _joined(self, rows: Sequence[Row], regions: Sequence[Region]) -> LesionVoxels:
         return LesionVoxels(regions, [self.extraction.of(row.sequence) for row in rows], self.settings)

@@ -28,4 +28,4 @@ def with_learnt_features(
             tables = {step: add(step, table) for step, table in tables.items()}
         widened = training_set(for_training(tables, settings), settings, context.settings.harmonization, training.cases)
         dataset = replace(widened.dataset, patients=training.dataset.patients)
-        yield replace(widened, dataset=dataset, combat=training.combat, flow=training.flow, notes=training.notes)
+        yield replace(widened, dataset=dataset, combat=training.combat, flow=training.flow)

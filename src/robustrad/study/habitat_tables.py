@@ -29,7 +29,7 @@ class Samples:
 
     @classmethod
     def of(cls, cohort: HabitatCohort, jobs: HabitatJobs, workers: Workers, seeds: Sequence[int], plan: Plan) -> Self:
-        compile_engine()
+        compile_engine(jobs.extraction.common.setting.convention)
         return cls(cohort, workers.map(partial(jobs.sample, seeds, plan), cohort.rows_of_lesions(), "Sampling voxels"))
 
     def pooled(self, sample: int = 0, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -70,7 +70,7 @@ class HabitatTables:
         columns: Sequence[str],
         draw: bool = False,
     ) -> Self:
-        compile_engine()
+        compile_engine(jobs.extraction.common.setting.convention)
         measure = partial(jobs.measure, sets, plans, columns, draw)
         return cls(cohort, plans, columns, workers.map(measure, cohort.rows_of_lesions(), "Measuring habitats"))
 

@@ -39,10 +39,12 @@ def with_repeat_tests(
     names, served = pd.Index(dataset.measured.names[columns]), set[str]()
     parts: dict[RepeatKind, list[tuple[np.ndarray, Repeats]]] = defaultdict(list)
     for prefix, part in with_all_parts(table, layout).split(layout.parts).items():
-        found = repeats_in(part.select(sorted(part.names)), "reader", cases)
+        start = f"{prefix}__" if prefix else ""
+        measured = [name for name in sorted(part.names) if start + name in names]
+        found = repeats_in(part.select(measured), "reader", cases)
         chosen = {name: kind for name in asked if (kind := _serving(name, found))}
         served |= chosen.keys()
-        places = names.get_indexer([f"{prefix}__{name}" if prefix else name for name in sorted(part.names)])
+        places = names.get_indexer([start + name for name in measured])
         for kind in dict.fromkeys(chosen.values()):
             parts[kind].append((places, found[kind]))
     tests = [RepeatTest(kind, names.tolist(), found, judging) for kind, found in parts.items()]

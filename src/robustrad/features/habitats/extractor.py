@@ -14,7 +14,6 @@ from robustrad.settings.habitats import HABITAT_SHARE, HabitatSettings
 from robustrad.volume import bounding_box
 
 _ABSENT = "The lesion has no voxel of this habitat."
-_WHOLE_WINDOW = 10_000
 _MASK_VOXELS_AT_ONCE = 100_000_000
 
 
@@ -37,15 +36,15 @@ class HabitatExtractor:
     def __init__(self, parameters: Parameters, columns: Sequence[str], dimensions: int) -> None:
         self._setting = setting = parameters.setting
         # A range that follows the lesion's values has been applied to the lesion, and must not cut its habitats again.
-        limits = setting.resegmentRange if setting.resegmentMode == "absolute" else None
-        within_lesion = replace(parameters, setting=replace(setting, padDistance=_WHOLE_WINDOW, resegmentRange=limits))
+        fixed = replace(setting, resegmentRange=setting.intensity_range or None, resegmentOutliers=None)
+        within_lesion = replace(parameters, setting=fixed)
         self._extractor = Extractor(within_lesion, [name for name in columns if name != HABITAT_SHARE], dimensions)
         self._order = list(map([HABITAT_SHARE, *self._extractor.columns].index, columns))
 
     def measure(self, region: Region, labelings: Iterable[np.ndarray], count: int) -> Iterator[Features]:
         """The features of the habitats 1 to ``count`` in each labeling of the mask's voxels, in that order."""
         window = region.window or window_of(bounding_box(region.mask), region.mask.shape, self._setting)
-        lesion = Region(region.image.crop(window), region.mask[window], notes=region.notes)
+        lesion = replace(region, window=window, shares_window=True)
         habitats = ((labels == number, labels) for labels in labelings for number in range(1, count + 1))
         while batch := list(islice(habitats, max(count, _MASK_VOXELS_AT_ONCE // lesion.mask.size))):
             measured = iter(self._features(lesion, [voxels for voxels, _ in batch if voxels.any()]))

@@ -10,6 +10,7 @@ from robustrad.errors import InputError
 from robustrad.features.habitats.contour import Contour
 from robustrad.features.maps import voxel_values
 from robustrad.features.region import Region, checked_box, resegment
+from robustrad.settings.catalogue import CONVENTIONS
 from robustrad.settings.extraction import Parameters
 from robustrad.settings.habitats import HabitatSettings
 from robustrad.volume import Volume
@@ -87,7 +88,9 @@ class LesionVoxels:
 
 def with_every_map(parameters: Parameters) -> Parameters:
     """A feature may be clustered by without being among those that are measured."""
-    return replace(parameters, featureClass={})
+    families = CONVENTIONS[parameters.setting.convention]
+    usual = {name: () for name, family in families.items() if family.default}
+    return replace(parameters, featureClass={**parameters.featureClass, **usual})
 
 
 def mean_and_spread(values: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -105,8 +108,5 @@ def standardised(values: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np
 
 def _within_range(region: Region, parameters: Parameters) -> np.ndarray:
     """Which of the mask's voxels the intensity range keeps."""
-    setting, box = parameters.setting, checked_box(region.mask)
-    kept = mask = region.mask[box]
-    if setting.resegmentRange:
-        kept = resegment(region.image.array[box], mask, setting.resegmentRange, setting.resegmentMode)
-    return kept[mask]
+    box = checked_box(region.mask)
+    return resegment(region.image.array[box], region.mask[box], parameters.setting)[region.mask[box]]

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 
+from robustrad.tables.delta import with_change_columns, with_delta
 from robustrad.errors import InputError, suggestion
 from robustrad.features.habitats.centres import Habitats
 from robustrad.features.habitats.extractor import habitat_columns
@@ -107,7 +108,7 @@ class HabitatStep(Step[HabitatSettings]):
         learnt = self.saved or samples.learn(seed)
         measured = HabitatTables.measure(cohort, jobs, workers, [learnt], [None], columns, draw=True)
         record = {"extraction": study.extraction.as_mapping(), LEARNT_HABITATS: learnt.as_document()}
-        table = replace(measured.table(), origin=Origin(record))
+        table = with_delta(replace(measured.table(), origin=Origin(record)), study.delta)
 
         voxels = samples.pooled()
         counts = [] if self.saved else sorted({*_COUNTS_TRIED, settings.count})
@@ -182,7 +183,7 @@ def _results_of(context: Context, table: FeatureTable, cohort: HabitatCohort) ->
     was_measured = context.tables["features"].measured[cohort.places].repeat(cohort.settings.count)
     failed = table.rows[~table.measured & was_measured]
     summary = by_cause(failed, "failed in habitat_features.csv")
-    return Results({"habitat_features": table.frame()}, failed=len(failed), summary=summary)
+    return Results({"habitat_features": with_change_columns(table).frame()}, failed=len(failed), summary=summary)
 
 
 def _shares(table: FeatureTable, cohort: HabitatCohort) -> pd.DataFrame:
