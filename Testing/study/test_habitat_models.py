@@ -168,10 +168,10 @@ def test_readers_and_several_regions_each_have_habitats(cohort):
     assert predicted["prediction"].tolist() == ["small"]
 
 
-def test_time_points_share_their_habitats_and_give_the_change_of_each_share(cohort):
-    rows = cohort.query("sequence == 'T2'")
-    later = rows[:7].assign(timepoint="week 6", image=rows["image"][7:14].tolist())
-    rows = pd.concat([rows[:7].assign(timepoint="baseline"), later])
+def test_time_points_share_their_habitats_and_give_the_change_of_each_share(cohort, tmp_path):
+    rows = cohort[:16].query("sequence == 'T2'")
+    images = [write_lesion(tmp_path, f"p{number}", (number / 2, 9), 50 + number)[1]["image"] for number in range(8)]
+    rows = pd.concat([rows.assign(timepoint="baseline"), rows.assign(timepoint="week 6", image=images)])
     results = study(rows, habitats={"count": 2, "measure": "share"}, delta="absolute")
     table = results.tables["habitat_features"].query("patient == 'p0' and region == 'habitat-1'")
     before, after = table["habitat_share"]

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 
-from robustrad.tables.delta import with_change_columns, with_delta
 from robustrad.errors import InputError, suggestion
 from robustrad.features.habitats.centres import Habitats
 from robustrad.features.habitats.extractor import habitat_columns
@@ -37,6 +36,7 @@ from robustrad.study.habitat_tables import HabitatTables, Samples
 from robustrad.study.measure import cohort_of
 from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
+from robustrad.tables.delta import with_change_columns, with_delta
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.origin import LEARNT_HABITATS, Origin
 
