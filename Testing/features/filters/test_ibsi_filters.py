@@ -211,6 +211,17 @@ def test_a_box_gets_the_response_of_the_whole_image(image_type):
     close(list(ibsi(image_type, box=BOX, **EVERY[image_type]).values()), whole)
 
 
+@pytest.mark.parametrize("across", [None, 0, 1])
+@pytest.mark.parametrize("image_type", LOCAL)
+def test_a_large_box_is_filtered_in_slabs_with_the_same_result(monkeypatch, image_type, across):
+    setting = LOCAL[image_type] | {"force2D": across is not None, "force2Ddimension": across or 0}
+    at_once = ibsi(image_type, **setting)
+    monkeypatch.setattr("robustrad.features.filters.separable._SLAB_VOXELS", 1)
+    monkeypatch.setattr("robustrad.features.filters.gabor._VOXELS_AT_ONCE", 1)
+    for name, expected in at_once.items():
+        close(ibsi(image_type, wanted=[name], **setting)[name], expected)
+
+
 def test_in_a_plane_lh_and_hl_are_pooled_apart():
     bank, plane = pywt.Wavelet("db3"), NOISE[0]
     found = ibsi("PooledWavelet", NOISE[:1], dimensions=2, wavelet="db3")

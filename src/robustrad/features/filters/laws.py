@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from robustrad.features.filters.edges import (
     surroundings,
     widen,
 )
-from robustrad.features.filters.separable import local_mean, pool, rotations, separable
+from robustrad.features.filters.separable import in_slabs, local_mean, pool, rotations, separable
 from robustrad.features.filters.view import Responses, View
 from robustrad.features.lines import Taps, convolve
 from robustrad.settings.catalogue import ImageType
@@ -54,7 +54,7 @@ def laws(view: View, setting: ImageSettings) -> Responses:
     for name, (kernels, distance) in view.among(laws_images(setting, len(view.axes))):
         span = widen(view.box, on_axes(distance or 0, axes))
         block = surroundings(view.array, widen(span, on_axes(_REACH, axes)), boundary)
-        response = _pooled(block, axes, kernels, setting.lawsPooling)
+        response = in_slabs(block, _REACH * (0 in axes), partial(_pooled, axes, kernels, setting.lawsPooling))
         if distance is not None:
             # The energy is a second filter, so the boundary rule continues the response, and not the scan.
             for axis in axes if boundary != "periodic" else ():
@@ -65,7 +65,7 @@ def laws(view: View, setting: ImageSettings) -> Responses:
         yield name, response
 
 
-def _pooled(block: np.ndarray, axes: tuple[int, ...], kernels: str, pooling: str) -> np.ndarray:
+def _pooled(axes: tuple[int, ...], kernels: str, pooling: str, block: np.ndarray) -> np.ndarray:
     forms = _forms(kernels, pooling)
     responses = separable(block, axes, forms, lambda part, axis, kernel: convolve(part, axis, _taps(kernel)))
     return pool((_signed(response, forms[form]) for form, response in responses), pooling)

@@ -11,6 +11,24 @@ from robustrad.features.lines import Taps, convolve
 
 Step = TypeVar("Step", bound=Hashable)
 
+_SLAB_VOXELS = 1 << 15
+
+
+def in_slabs(block: np.ndarray, reach: int, work: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """``work(block)``, a few slices at a time, so that its passes stay in the processor's cache.
+
+    Its pass across the slices must come first, and lose ``reach`` of them at both ends.
+    """
+    depth, count = len(block) - 2 * reach, max(_SLAB_VOXELS // block[0].size, 1)
+    if depth <= 2 * count:
+        return work(block)
+    for first in range(0, depth, count):
+        slab = work(block[first : first + count + 2 * reach])
+        if not first:
+            result = np.empty((depth, *slab.shape[1:]))
+        result[first : first + count] = slab
+    return result
+
 
 def separable(
     block: np.ndarray,
@@ -56,11 +74,15 @@ def pool(responses: Iterable[np.ndarray], pooling: str) -> np.ndarray:
 
 def local_mean(block: np.ndarray, axes: Sequence[int], distance: int) -> np.ndarray:
     """The mean of the voxels up to this far along each axis, for all but the block's margin."""
-    for axis in axes:
-        block = convolve(block, axis, _ones(distance))
-    # Dividing last keeps the sums of whole numbers exact.
-    block /= (2 * distance + 1) ** len(axes)
-    return block
+
+    def mean(part: np.ndarray) -> np.ndarray:
+        for axis in axes:
+            part = convolve(part, axis, _ones(distance))
+        # Dividing last keeps the sums of whole numbers exact.
+        part /= (2 * distance + 1) ** len(axes)
+        return part
+
+    return in_slabs(block, distance * (0 in axes), mean)
 
 
 @cache

@@ -1,6 +1,6 @@
 """The IBSI's mean filter, and its Laplacian of Gaussian with a kernel that is cut off."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from robustrad.features.filters.edges import (
     widen,
 )
 from robustrad.features.filters.laplacian import laplacian_name
-from robustrad.features.filters.separable import local_mean
+from robustrad.features.filters.separable import in_slabs, local_mean
 from robustrad.features.filters.view import Responses, View
 from robustrad.features.lines import Taps, convolve
 from robustrad.settings.catalogue import ImageType
@@ -51,22 +51,26 @@ def log(view: View, setting: ImageSettings) -> Responses:
         if is_too_wide(view.box, margins):
             yield name, TOO_WIDE
             continue
-        smooth = surroundings(view.array, widen(view.box, margins), setting.boundary)
-        curved = None  # the sum of the second derivatives along the axes so far
-        for axis in axes:
-            bell, curve = _taps(*log_scale(view, axes, axis, sigma), setting.logCutoff)
-            term = convolve(smooth, axis, curve)
-            if curved is not None:
-                term += convolve(curved, axis, bell)
-            curved = term
-            if axis != axes[-1]:
-                smooth = convolve(smooth, axis, bell)
-        yield name, term
+        taps = {axis: _taps(*log_scale(view.spacing, axes, axis, sigma), setting.logCutoff) for axis in axes}
+        block = surroundings(view.array, widen(view.box, margins), setting.boundary)
+        yield name, in_slabs(block, margins[0], partial(_laplacian, taps))
 
 
-def log_scale(view: View, axes: tuple[int, ...], axis: int, sigma: float) -> tuple[float, float]:
+def _laplacian(taps: dict[int, list[Taps]], smooth: np.ndarray) -> np.ndarray:
+    curved = None  # the sum of the second derivatives along the axes so far
+    for axis, (bell, curve) in taps.items():
+        term = convolve(smooth, axis, curve)
+        if curved is not None:
+            term += convolve(curved, axis, bell)
+        curved = term
+        if axis != max(taps):
+            smooth = convolve(smooth, axis, bell)
+    return term
+
+
+def log_scale(spacing: tuple[float, ...], axes: tuple[int, ...], axis: int, sigma: float) -> tuple[float, float]:
     """The width in voxels along one axis, and in the shortest voxel side, which is the unit of all derivatives."""
-    return sigma / view.spacing[axis], sigma / min(view.spacing[each] for each in axes)
+    return sigma / spacing[axis], sigma / min(spacing[each] for each in axes)
 
 
 def log_kernels(width: float, unit_width: float, cutoff: float) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ otherwise the box and a margin.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache, reduce
 from itertools import combinations_with_replacement, groupby
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from robustrad.errors import InputError
 from robustrad.features.filters.edges import (
     TOO_WIDE,
     axis_count,
+    continue_past_edges,
     filtered_axes,
     is_too_wide,
     shape_of,
@@ -26,12 +27,14 @@ from robustrad.features.filters.smoothing import log_kernels, log_scale
 from robustrad.features.filters.view import Responses, View
 from robustrad.settings.catalogue import ImageType
 from robustrad.settings.extraction import ImageSettings
-from robustrad.volume import Box, within
+from robustrad.settings.filters import Boundary
+from robustrad.volume import Box, grow, within
 
 _SIMONCELLI_MARGIN = 8
 _LOG_WIDTHS = 10
 # A margin grows until the transform has a quick length: by at most this, for blocks of up to 441 voxels a side.
 _GROWTH = 18
+_VOXELS_AT_ONCE = 1 << 16
 
 
 class Base(NamedTuple):
@@ -132,18 +135,64 @@ def _transformed(
     if base.level:
         gain = _simoncelli_gain(shape, axes, base.level, view.array.shape if takes_whole_image(setting) else None)
     else:
-        gain = _log_gain(view, shape, axes, base.sigma, setting.logCutoff)
-    spectrum = fft.rfft(surroundings(view.array, span, setting.boundary), axis=axes[-1])
-    spectrum = fft.fftn(_part(spectrum, axes[-1], slice(gain.shape[axes[-1]])), axes=axes[:-1], overwrite_x=True)
+        gain = _log_gain(shape, axes, view.spacing, base.sigma, setting.logCutoff)
+    spectrum = _spectrum(view.array, span, axes, gain.shape[axes[-1]], setting.boundary)
     spectrum *= gain
     # Simoncelli works in voxels, and LoG in mm.
     spacing = (1.0,) * 3 if base.level else view.spacing
-    for name, order in orders.items():
-        part = spectrum * _riesz_gain(shape, gain.shape, axes, spacing, order) if order else spectrum
-        for axis in axes[:-1]:
-            part = _part(fft.ifft(part, axis=axis, norm="forward", overwrite_x=True), axis, box[axis])
-        part = _part(fft.irfft(part, shape[axes[-1]], axes[-1], norm="forward"), axes[-1], box[axes[-1]])
-        yield name, part * (1 / math.prod(shape[axis] for axis in axes))
+    frequencies = {axis: np.fft.fftfreq(shape[axis], spacing[axis])[: gain.shape[axis]] for axis in axes}
+    for number, (name, order) in enumerate(orders.items(), 1):
+        part = spectrum if number == len(orders) else spectrum.copy()
+        if order:
+            _divide_by_norm(part, frequencies, len(order))
+        # Each inverse transform is cut to the box before the next.
+        for axis, letter in zip(axes, "zyx"[-len(axes) :], strict=True):
+            if letter in order:
+                part *= _along(axis, _derivative(frequencies[axis], shape[axis], order.count(letter)))
+            inverse = fft.irfft if axis == axes[-1] else fft.ifft
+            part = _part(inverse(part, shape[axis], axis, norm="forward", overwrite_x=True), axis, box[axis])
+        yield name, part * (math.sqrt(math.factorial(len(order))) / math.prod(shape[axis] for axis in axes))
+
+
+def _spectrum(array: np.ndarray, span: Box, axes: tuple[int, ...], kept: int, boundary: Boundary) -> np.ndarray:
+    """The real FFT of the continued image, with the first ``kept`` frequencies of the last axis.
+
+    An axis is continued only when its turn comes, so that the margins' copies are not transformed again.
+    """
+    from scipy import fft
+
+    *others, last = axes
+    known = list(grow(span, 0, array.shape))
+    filled = list(within(tuple(known), span))
+    known[last], filled[last] = span[last], slice(None)
+    spectrum = np.empty([kept if axis == last else size for axis, size in enumerate(shape_of(span))], complex)
+    count = max(_VOXELS_AT_ONCE // math.prod(shape_of(span)[1:]), 1)
+    for first in range(known[0].start, known[0].stop, count):
+        slab = surroundings(array, (slice(first, min(first + count, known[0].stop)), *known[1:]), boundary)
+        spectrum[*filled][first - known[0].start :][:count] = _part(fft.rfft(slab, axis=last), last, slice(kept))
+    for axis in others:
+        filled[axis] = slice(None)
+        part = spectrum[*filled]
+        continue_past_edges(part, axis, span[axis].start, array.shape[axis], boundary)
+        part[...] = fft.fft(part, axis=axis, overwrite_x=True)
+    return spectrum
+
+
+def _divide_by_norm(spectrum: np.ndarray, frequencies: dict[int, np.ndarray], power: int) -> None:
+    """Divide by a power of each frequency's length, slice by slice, so that no large array is made."""
+    within_slice = reduce(np.add, [_along(axis, each**2)[0] for axis, each in frequencies.items() if axis])
+    for plane, across in zip(spectrum, frequencies.get(0, np.zeros(len(spectrum))), strict=True):
+        squared = within_slice + across**2
+        squared[0, 0] = squared[0, 0] or np.inf
+        plane *= 1 / squared ** (power / 2)
+
+
+def _derivative(frequencies: np.ndarray, length: int, power: int) -> np.ndarray:
+    """One axis's factor of the Riesz transform."""
+    gain = (-1j * frequencies) ** power / math.sqrt(math.factorial(power))
+    if power % 2 and length % 2 == 0:
+        gain[length // 2 : length // 2 + 1] = 0  # Nyquist's frequency has no sign.
+    return gain
 
 
 def _part(array: np.ndarray, axis: int, side: slice) -> np.ndarray:
@@ -195,34 +244,17 @@ def _simoncelli_gain(
     return (gain(1) + gain(-1)) / 2 if image_shape else gain(1)
 
 
-def _log_gain(view: View, shape: tuple[int, ...], axes: tuple[int, ...], sigma: float, cutoff: float) -> np.ndarray:
+def _log_gain(
+    shape: tuple[int, ...], axes: tuple[int, ...], spacing: tuple[float, ...], sigma: float, cutoff: float
+) -> np.ndarray:
     """The spectrum of the IBSI's LoG kernel, on a real FFT's grid."""
     smooth, curved = np.ones(1), np.zeros(1)
     for axis in axes:
         size = shape[axis]
-        kernels = np.array(log_kernels(*log_scale(view, axes, axis, sigma), cutoff))
+        kernels = np.array(log_kernels(*log_scale(spacing, axes, axis, sigma), cutoff))
         reach, bins = kernels.shape[1] // 2, np.arange(size // 2 + 1 if axis == axes[-1] else size)
         bell, curve = kernels @ np.cos(2 * np.pi / size * np.outer(np.arange(-reach, reach + 1), bins))
         curved = curved * _along(axis, bell) + smooth * _along(axis, curve)
         if axis != axes[-1]:
             smooth = smooth * _along(axis, bell)
     return curved
-
-
-def _riesz_gain(
-    shape: tuple[int, ...], kept: tuple[int, ...], axes: tuple[int, ...], spacing: Sequence[float], order: str
-) -> np.ndarray:
-    """The normalised derivative along the axes that ``order`` names, at the first ``kept`` frequencies."""
-    derivative = np.array((-1j) ** len(order) * math.sqrt(math.factorial(len(order))))
-    squared = np.zeros(1)
-    for axis, letter in zip(axes[::-1], "xyz", strict=False):
-        power, size = order.count(letter), shape[axis]
-        frequencies = _along(axis, np.fft.fftfreq(size, spacing[axis])[: kept[axis]])
-        squared = squared + frequencies**2
-        if power % 2 and size % 2 == 0:
-            frequencies.flat[size // 2 : size // 2 + 1] = 0  # Nyquist's frequency has no sign.
-        if power:
-            derivative = derivative * frequencies**power / math.sqrt(math.factorial(power))
-    squared.flat[0] = 1
-    squared **= len(order) / 2
-    return derivative * np.reciprocal(squared, out=squared)

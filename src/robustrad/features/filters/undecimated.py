@@ -1,7 +1,7 @@
 """The IBSI's undecimated wavelets, whose kernels widen with each level: upright, or pooled over right angles."""
 
-from collections.abc import Iterator
-from functools import cache, partial, reduce
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache, partial, reduce
 from itertools import permutations, product
 
 import numpy as np
@@ -15,7 +15,7 @@ from robustrad.features.filters.edges import (
     surroundings,
     widen,
 )
-from robustrad.features.filters.separable import pool, rotations, separable
+from robustrad.features.filters.separable import in_slabs, pool, rotations, separable
 from robustrad.features.filters.view import Responses, View
 from robustrad.features.filters.wavelet import band_name, chosen_bands, require_short, wavelet_kernels
 from robustrad.features.lines import Taps, convolve
@@ -63,14 +63,18 @@ def upright_wavelet(view: View, setting: ImageSettings) -> Responses:
     for name, (level, band) in view.among(upright_images(setting, len(view.axes))):
         by_level.setdefault(level, {})[tuple((letter, 1) for letter in band[::-1])] = name
     for level, names in by_level.items():
-        for form, response in _responses(view, setting, level, list(names)):
-            yield names[form], response
+        transform = _Level(view, setting, level)
+        if len(names) == 1:
+            ((form, name),) = names.items()
+            yield name, transform.pooled([form])
+        else:
+            yield from ((names[form], response) for form, response in transform.each(names, transform.block))
 
 
 def pooled_wavelet(view: View, setting: ImageSettings) -> Responses:
+    transform = lru_cache(1)(partial(_Level, view, setting))
     for name, (level, band) in view.among(pooled_images(setting, len(view.axes))):
-        responses = _responses(view, setting, level, _orientations(band, setting.pooling))
-        yield name, pool((response for _, response in responses), setting.pooling)
+        yield name, transform(level).pooled(_orientations(band, setting.pooling))
 
 
 def _checked_axes(setting: ImageSettings, dimensions: int) -> int:
@@ -87,28 +91,43 @@ def _reach(wavelet: str, level: int) -> int:
     return len(wavelet_kernels(wavelet)[0]) // 2 * (2**level - 1)
 
 
-def _responses(view: View, setting: ImageSettings, level: int, forms: list[Form]) -> Iterator[tuple[Form, np.ndarray]]:
-    axes = filtered_axes(view, setting)
-    span = widen(view.box, on_axes(_reach(setting.wavelet, level), axes))
-    block = surroundings(view.array, span, setting.boundary)
-    # The IBSI applies the boundary rule again at each level. Away from the image's edge, one kernel does the same.
-    restarts = setting.is_ibsi and level > 1 and setting.boundary != "periodic"
+class _Level:
+    """The responses inside the box at one level."""
 
-    def by_levels(part: np.ndarray, axis: int, letter: str, direction: int) -> np.ndarray:
-        start = span[axis].start
-        for depth in range(1, level):
-            taps = _taps(setting.wavelet, ("L", direction), depth, depth)
+    def __init__(self, view: View, setting: ImageSettings, level: int) -> None:
+        self._setting, self._level, self._shape = setting, level, view.array.shape
+        self._axes = filtered_axes(view, setting)
+        self._margins = on_axes(_reach(setting.wavelet, level), self._axes)
+        self._span = widen(view.box, self._margins)
+        self.block = surroundings(view.array, self._span, setting.boundary)
+
+    def each(self, forms: Iterable[Form], block: np.ndarray) -> Iterator[tuple[Form, np.ndarray]]:
+        return separable(block, self._axes, forms, self._take_step)
+
+    def pooled(self, forms: list[Form]) -> np.ndarray:
+        def work(block: np.ndarray) -> np.ndarray:
+            return pool((response for _, response in self.each(forms, block)), self._setting.pooling)
+
+        return work(self.block) if self._restarts(0) else in_slabs(self.block, self._margins[0], work)
+
+    def _restarts(self, axis: int) -> bool:
+        """The IBSI applies the boundary rule again at each level. Away from the edge, one kernel does the same."""
+        reaches_edge = self._span[axis].start < 0 or self._span[axis].stop > self._shape[axis]
+        return self._level > 1 and reaches_edge and self._setting.is_ibsi and self._setting.boundary != "periodic"
+
+    def _take_step(self, part: np.ndarray, axis: int, step: Step) -> np.ndarray:
+        if not self._restarts(axis):
+            return convolve(part, axis, _taps(self._setting.wavelet, step, 1, self._level))
+        letter, direction = step
+        return pool(map(partial(self._by_levels, part, axis, letter), [direction] if direction else [1, -1]), "mean")
+
+    def _by_levels(self, part: np.ndarray, axis: int, letter: str, direction: int) -> np.ndarray:
+        wavelet, start = self._setting.wavelet, self._span[axis].start
+        for level in range(1, self._level):
+            taps = _taps(wavelet, ("L", direction), level, level)
             part, start = convolve(part, axis, taps), start + taps.reach
-            continue_past_edges(part, axis, start, view.array.shape[axis], setting.boundary)
-        return convolve(part, axis, _taps(setting.wavelet, (letter, direction), level, level))
-
-    def take_step(part: np.ndarray, axis: int, step: Step) -> np.ndarray:
-        if restarts and (span[axis].start < 0 or span[axis].stop > view.array.shape[axis]):
-            letter, direction = step
-            return pool(map(partial(by_levels, part, axis, letter), [direction] if direction else [1, -1]), "mean")
-        return convolve(part, axis, _taps(setting.wavelet, step, 1, level))
-
-    return separable(block, axes, forms, take_step)
+            continue_past_edges(part, axis, start, self._shape[axis], self._setting.boundary)
+        return convolve(part, axis, _taps(wavelet, (letter, direction), self._level, self._level))
 
 
 @cache
