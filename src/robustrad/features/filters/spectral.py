@@ -31,7 +31,8 @@ from robustrad.settings.filters import Boundary
 from robustrad.volume import Box, grow, within
 
 _SIMONCELLI_MARGIN = 8
-_LOG_WIDTHS = 10
+# LoG's margins in sigmas. The Riesz transform gives it a long tail, which matters less where the tissue is made up.
+_AROUND_BOX, _AROUND_IMAGE = 10, 6
 # A margin grows until the transform has a quick length: by at most this, for blocks of up to 441 voxels a side.
 _GROWTH = 18
 _VOXELS_AT_ONCE = 1 << 16
@@ -43,8 +44,11 @@ class Base(NamedTuple):
     level: int = 0
     sigma: float = 0.0
 
-    def margin(self, spacing: float) -> int:
-        return _SIMONCELLI_MARGIN << (self.level - 1) if self.level else math.ceil(_LOG_WIDTHS * self.sigma / spacing)
+    def margin(self, setting: ImageSettings, spacing: float) -> int:
+        if self.level:
+            return _SIMONCELLI_MARGIN << (self.level - 1)
+        widths = max(_AROUND_IMAGE if takes_whole_image(setting) else _AROUND_BOX, setting.logCutoff)
+        return math.ceil(widths * self.sigma / spacing)
 
 
 # Each image's isotropic filter, and the axes of its Riesz transform, such as 'xz'.
@@ -69,11 +73,11 @@ def riesz_images(setting: ImageSettings, dimensions: int) -> Images:
 
 
 def simoncelli_margin(setting: ImageSettings, spacing: float) -> int | None:
-    return None if takes_whole_image(setting) else Base(max(setting.levels)).margin(spacing) + _GROWTH
+    return None if takes_whole_image(setting) else Base(max(setting.levels)).margin(setting, spacing) + _GROWTH
 
 
 def riesz_margin(setting: ImageSettings, spacing: float) -> int | None:
-    widest = max(base.margin(spacing) for base in _riesz_bases(setting).values())
+    widest = max(base.margin(setting, spacing) for base in _riesz_bases(setting).values())
     return None if takes_whole_image(setting) else widest + _GROWTH
 
 
@@ -101,7 +105,10 @@ def _filtered(view: View, setting: ImageSettings, images: Images) -> Responses:
     axes = filtered_axes(view, setting)
     for base, group in groupby(view.among(images), lambda image: image[1][0]):
         orders = {name: order for name, (_, order) in group}
-        margins = [base.margin(view.spacing[axis]) * (axis in axes and view.array.shape[axis] > 1) for axis in range(3)]
+        margins = [
+            base.margin(setting, view.spacing[axis]) * (axis in axes and view.array.shape[axis] > 1)
+            for axis in range(3)
+        ]
         if base.sigma and is_too_wide(view.box, margins):
             yield from ((name, TOO_WIDE) for name in orders)
         else:
