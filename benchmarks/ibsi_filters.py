@@ -74,7 +74,7 @@ CASES = {
 
 def timed(work: Callable[[], np.ndarray]) -> tuple[float, np.ndarray]:
     response = work()
-    return best_seconds(work, min(max(round(0.1 / best_seconds(work, 1)), 1), 200)), response
+    return best_seconds(work, min(max(round(0.1 / best_seconds(work, 1)), 3), 200)), response
 
 
 def peer(path: Path) -> None:

@@ -186,7 +186,7 @@ def test_one_wanted_image_is_computed_alone_and_is_the_same(image_type):
     np.testing.assert_array_equal(found[name], expected)
 
 
-@pytest.mark.parametrize("image_type", [*EVERY, "Gradient"])
+@pytest.mark.parametrize("image_type", [*LOCAL, "Simoncelli", "Gradient"])
 def test_nothing_past_the_reach_is_read(image_type):
     image = np.random.default_rng(1).normal(size=(80, 80, 80))
     box, spacing, setting = (slice(38, 41), slice(37, 42), slice(38, 42)), (2, 1, 0.8), EVERY.get(image_type, {})
@@ -199,7 +199,7 @@ def test_nothing_past_the_reach_is_read(image_type):
 
 @pytest.mark.parametrize(
     ("image_type", "setting"),
-    [("Mean", {"boundary": "periodic"}), ("Simoncelli", {"convention": "ibsi"}), ("Riesz", {"convention": "ibsi"})],
+    [("Mean", {"boundary": "periodic"}), ("Simoncelli", {"convention": "ibsi"}), ("Riesz", {})],
 )
 def test_some_filters_need_the_whole_image(image_type, setting):
     assert FILTERS[ImageType[image_type]].reach(setting_of(image_type, **setting), (1, 1, 1)) is None

@@ -56,7 +56,7 @@ def _by_convention(pyradiomics: Filter, ibsi: Filter) -> Filter:
 
 
 def _whole_image(setting: ImageSettings, spacing: float) -> None:
-    """For a filter that wraps around the image, or is scaled by its largest value."""
+    """For a filter that has no end, wraps around the image, or is scaled by its largest value."""
 
 
 FILTERS = {
@@ -83,7 +83,7 @@ FILTERS = {
     ImageType.Laws: _ibsi(laws.laws_images, laws.laws, laws.laws_margin),
     ImageType.Gabor: _ibsi(gabor.gabor_images, gabor.gabor, gabor.gabor_margin),
     ImageType.Simoncelli: Filter(
-        spectral.simoncelli_images, spectral.simoncelli, spectral.simoncelli_margin, spectral.takes_whole_image
+        spectral.simoncelli_images, spectral.simoncelli, spectral.simoncelli_margin, spectral.follows_references
     ),
-    ImageType.Riesz: Filter(spectral.riesz_images, spectral.riesz, spectral.riesz_margin, spectral.takes_whole_image),
+    ImageType.Riesz: Filter(spectral.riesz_images, spectral.riesz, _whole_image),
 }

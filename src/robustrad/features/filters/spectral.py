@@ -1,7 +1,6 @@
 """Filters that are defined by their spectrum: Simoncelli's isotropic wavelet, and the Riesz transform of it or of LoG.
 
-Their kernels never end. Under the IBSI's convention, or with a periodic boundary, they take in the whole image;
-otherwise the box and a margin.
+Their kernels never end. They take in the whole image, except that Simoncelli may be content with the box and a margin.
 """
 
 import math
@@ -31,8 +30,7 @@ from robustrad.settings.filters import Boundary
 from robustrad.volume import Box, grow, within
 
 _SIMONCELLI_MARGIN = 8
-# LoG's margins in sigmas. The Riesz transform gives it a long tail, which matters less where the tissue is made up.
-_AROUND_BOX, _AROUND_IMAGE = 10, 6
+_LOG_WIDTHS = 6  # of margin; the Riesz transform gives LoG a tail past its cut-off
 # A margin grows until the transform has a quick length: by at most this, for blocks of up to 441 voxels a side.
 _GROWTH = 18
 _VOXELS_AT_ONCE = 1 << 16
@@ -47,8 +45,7 @@ class Base(NamedTuple):
     def margin(self, setting: ImageSettings, spacing: float) -> int:
         if self.level:
             return _SIMONCELLI_MARGIN << (self.level - 1)
-        widths = max(_AROUND_IMAGE if takes_whole_image(setting) else _AROUND_BOX, setting.logCutoff)
-        return math.ceil(widths * self.sigma / spacing)
+        return math.ceil(max(_LOG_WIDTHS, setting.logCutoff) * self.sigma / spacing)
 
 
 # Each image's isotropic filter, and the axes of its Riesz transform, such as 'xz'.
@@ -73,23 +70,19 @@ def riesz_images(setting: ImageSettings, dimensions: int) -> Images:
 
 
 def simoncelli_margin(setting: ImageSettings, spacing: float) -> int | None:
-    return None if takes_whole_image(setting) else Base(max(setting.levels)).margin(setting, spacing) + _GROWTH
-
-
-def riesz_margin(setting: ImageSettings, spacing: float) -> int | None:
-    widest = max(base.margin(setting, spacing) for base in _riesz_bases(setting).values())
-    return None if takes_whole_image(setting) else widest + _GROWTH
+    return None if follows_references(setting) else Base(max(setting.levels)).margin(setting, spacing) + _GROWTH
 
 
 def simoncelli(view: View, setting: ImageSettings) -> Responses:
-    return _filtered(view, setting, simoncelli_images(setting, len(view.axes)))
+    return _filtered(view, setting, simoncelli_images(setting, len(view.axes)), follows_references(setting))
 
 
 def riesz(view: View, setting: ImageSettings) -> Responses:
-    return _filtered(view, setting, riesz_images(setting, len(view.axes)))
+    return _filtered(view, setting, riesz_images(setting, len(view.axes)), whole=True)
 
 
-def takes_whole_image(setting: ImageSettings) -> bool:
+def follows_references(setting: ImageSettings) -> bool:
+    """Whether Simoncelli takes in the whole image, on the frequency grid of the IBSI's references."""
     return setting.boundary == "periodic" or setting.is_ibsi
 
 
@@ -101,7 +94,7 @@ def _riesz_bases(setting: ImageSettings) -> dict[str, Base]:
     return {name: base for kind in setting.rieszOf for name, base in bases[kind].items()}
 
 
-def _filtered(view: View, setting: ImageSettings, images: Images) -> Responses:
+def _filtered(view: View, setting: ImageSettings, images: Images, whole: bool) -> Responses:
     axes = filtered_axes(view, setting)
     for base, group in groupby(view.among(images), lambda image: image[1][0]):
         orders = {name: order for name, (_, order) in group}
@@ -112,18 +105,24 @@ def _filtered(view: View, setting: ImageSettings, images: Images) -> Responses:
         if base.sigma and is_too_wide(view.box, margins):
             yield from ((name, TOO_WIDE) for name in orders)
         else:
-            yield from _transformed(view, setting, base, _span(view, axes, margins, setting), orders)
+            span = _around_image(view, axes, margins, setting) if whole else _around_box(view.box, margins)
+            yield from _transformed(view, setting, base, span, orders)
 
 
-def _span(view: View, axes: tuple[int, ...], margins: list[int], setting: ImageSettings) -> Box:
-    """The part of the continued image that is transformed."""
+def _around_box(box: Box, margins: list[int]) -> Box:
+    """The box with at least these margins, at a size that is quick to transform."""
     from scipy.fft import next_fast_len
 
-    if not takes_whole_image(setting):
-        for axis, size in enumerate(shape_of(view.box)):
-            while margins[axis] and next_fast_len(length := size + 2 * margins[axis]) != length:
-                margins[axis] += 1
-        return widen(view.box, margins)
+    for axis, size in enumerate(shape_of(box)):
+        while margins[axis] and next_fast_len(length := size + 2 * margins[axis]) != length:
+            margins[axis] += 1
+    return widen(box, margins)
+
+
+def _around_image(view: View, axes: tuple[int, ...], margins: list[int], setting: ImageSettings) -> Box:
+    """Likewise for the whole image along the filtered axes. A periodic one needs no margin."""
+    from scipy.fft import next_fast_len
+
     span = list(view.box)
     for axis in axes:
         size, extra = view.array.shape[axis], 0
@@ -140,7 +139,7 @@ def _transformed(
 
     axes, shape, box = filtered_axes(view, setting), shape_of(span), within(view.box, span)
     if base.level:
-        gain = _simoncelli_gain(shape, axes, base.level, view.array.shape if takes_whole_image(setting) else None)
+        gain = _simoncelli_gain(shape, axes, base.level, view.array.shape if follows_references(setting) else None)
     else:
         gain = _log_gain(shape, axes, view.spacing, base.sigma, setting.logCutoff)
     spectrum = _spectrum(view.array, span, axes, gain.shape[axes[-1]], setting.boundary)
