@@ -185,6 +185,10 @@ def test_extract_writes_the_change_which_train_and_combat_then_take_up(cohort, t
         "No change: it has no baseline.",
     ]
 
+    explained = pd.read_csv(tmp_path / "t.dictionary.csv", index_col="column", keep_default_na=False)
+    volume = explained.loc["delta-relative__original_shape_VoxelVolume"]
+    assert (volume["name"], volume["unit"]) == ("Voxel volume, relative change from the baseline", "")
+
     # The table alone, without its record, says which change it has and which visit is the baseline.
     table = table.loc[:, [name for name in table if "original" not in name or name.endswith(MEAN)]]
     model = read_model(robustrad.train(table, **QUICK).files["model.robustrad"])

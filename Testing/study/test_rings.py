@@ -79,6 +79,11 @@ def test_limits_keep_air_and_bone_out_and_the_cache_tells_them_apart(cohort, tmp
     assert table["status"].tolist() == ["ok"] * 3
 
 
+def test_the_summary_counts_the_rings_that_the_edge_cuts(cohort):
+    summary = " ".join(robustrad.extract(cohort[:2], params=FEW, rings="0:5,0:11", jobs=1).summary)
+    assert "The edge of the image cuts ring-0-11mm in 2 of 2 rows. Only" in summary
+
+
 def test_a_missing_organ_costs_only_the_ring(cohort):
     table = robustrad.extract(cohort["image"][0], cohort["mask"][0], FEW, 1, rings=["0:5"], ring_within="liver").table
     assert table["status"].tolist() == ["ok", "failed"]

@@ -13,7 +13,7 @@ from robustrad.settings.rings import Ring
 from robustrad.volume import Box, Volume, bounding_box, grow, within
 
 _ROUNDING = 1 + 1e-6  # Headers store voxel sizes in single precision, and 4 x 1.25 mm must still be 5 mm.
-_CUT = "The edge of the image cuts this ring."
+CUT = "The edge of the image cuts this ring."
 _ONE_SLICE = "The lesion is drawn on one slice, and its ring reaches into others."
 
 
@@ -72,7 +72,7 @@ def derive_ring(
     mask = np.zeros(contour.shape, bool)
     mask[kept] = _limited(found, region, kept, ring, surroundings)
     spreads = any(a.stop - a.start == 1 < b.stop - b.start for a, b in zip(drawn, bounding_box(found), strict=True))
-    return mask, [_CUT] * cut + [_ONE_SLICE] * (spreads and contour.ndim == 3)
+    return mask, [CUT] * cut + [_ONE_SLICE] * (spreads and contour.ndim == 3)
 
 
 class RingExtractor:

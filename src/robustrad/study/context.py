@@ -8,6 +8,10 @@ from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
+import pandas as pd
+
+from robustrad.features.rings import CUT
+from robustrad.report.steps.rings import rings_section, rings_summary
 from robustrad.io.cohort import Cohort
 from robustrad.io.parameters import read_extraction
 from robustrad.io.rings import require_ring_sequences, with_lesion_names, with_rings
@@ -21,7 +25,7 @@ from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction, Parameters
 from robustrad.settings.model import ColumnSettings
 from robustrad.settings.parsing import parse
-from robustrad.settings.rings import RingSettings
+from robustrad.settings.rings import RingSettings, is_ring
 from robustrad.settings.schema import describe, leaves
 from robustrad.settings.sources import AUTO, Params, TableSource
 from robustrad.settings.study import StudySettings
@@ -142,6 +146,15 @@ class Context:
         judging = {step: asdict(getattr(self.settings, step))} if step else {}
         return with_delta(replace(table, origin=Origin(judging | {"extraction": extraction.as_mapping()})), delta)
 
+    def _about_rings(self, rows: pd.DataFrame) -> Results:
+        if not self.study.extraction.rings.rings:
+            return Results()
+        rows = rows[rows["region"].map(is_ring)]
+        facts = {"rows": 1, "not measured": rows["status"] == "failed"}
+        facts["cut by the image's edge"] = rows["note"].str.contains(CUT, regex=False)
+        counts = pd.DataFrame(facts).groupby(rows["region"].rename("ring"), sort=False).sum().reset_index()
+        return Results(sections=[rings_section(counts)], summary=rings_summary(counts))
+
     def about_changes(self, table: FeatureTable) -> Results:
         """How many cases have a change between time points, if the table is to have any."""
         if (delta := Delta.of(table)) is None:
@@ -170,7 +183,7 @@ class Context:
             failed=int(failed.sum()),
             summary=[*notes, sentence, *causes],
         )
-        return Results.combine([results, self.about_changes(table)])
+        return Results.combine([results, self._about_rings(rows), self.about_changes(table)])
 
 
 class Step(Protocol[S_contra]):

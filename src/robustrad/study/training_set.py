@@ -1,5 +1,6 @@
 """The cases that a model learns from, out of the tables of a study."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import get_args
@@ -32,7 +33,7 @@ from robustrad.tables.layout import (
     measurements_of,
     with_all_parts,
 )
-from robustrad.tables.measurements import CaseLayout, belongs
+from robustrad.tables.measurements import CaseLayout, Measurements, belongs
 from robustrad.tables.outcome_columns import outcomes_by_case
 from robustrad.tables.patients import assumption_about_patients, linked_patients
 from robustrad.tables.sites import batch_column, refuse_outcome_as_covariate, respelt
@@ -96,9 +97,7 @@ def training_set(
             f"{left_out} of {len(outcomes)} cases were left out: {unknown} have no outcome, and {left_out - unknown} "
             "have no features."
         )
-    for prefix in layout.parts if len(layout.parts) > 1 else ():
-        if lacking := np.isnan(measurements.values[:, belongs(measurements.names, prefix)]).all(axis=1).sum():
-            notes.append(f"{lacking} of {len(usable)} cases lack all of '{prefix}', whose features were imputed.")
+    notes += _about_gaps(measurements, layout)
     if settings.each_sequence and not any(is_radiomic(name) or "__" in name for name in measurements.names.tolist()):
         notes.append("No sequence was tried alone: give each a row, or start its columns' names as in 'T1__Mean'.")
     if "variant" in copied:
@@ -164,6 +163,17 @@ def _measured_columns(table: FeatureTable, layout: CaseLayout) -> np.ndarray:
     parts = [belongs(names, prefix) for prefix, part in layout.parts.items() if is_habitat(part.get("region", ""))]
     features = pd.Series(names).str.rpartition("__")[2]
     return names[np.where(np.any(parts, axis=0), features.isin(of_habitats), features != HABITAT_SHARE)]
+def _about_gaps(measured: Measurements, layout: CaseLayout) -> list[str]:
+    """A sentence for each set of cases that lacks whole parts. One missing scan takes its rings and changes with it."""
+    lacked = defaultdict(list)
+    for prefix in layout.parts if len(layout.parts) > 1 else ():
+        cases = np.flatnonzero(np.isnan(measured.values[:, belongs(measured.names, prefix)]).all(axis=1))
+        lacked[tuple(cases)].append(f"'{prefix}'")
+    return [
+        f"{len(cases)} of {len(measured.values)} cases lack all of {listing(names, 4)}, whose features were imputed."
+        for cases, names in lacked.items()
+        if cases
+    ]
 
 
 def _with_perturbed(

@@ -6,7 +6,8 @@ from pathlib import Path
 import pandas as pd
 
 from robustrad.io.tables.roles import is_radiomic
-from robustrad.settings.glossary import describe
+from robustrad.settings.glossary import Description, describe
+from robustrad.tables.delta import CHANGE_OF_PREFIX
 from robustrad.tables.record import FOLDER_RECORD, record_beside
 
 
@@ -17,7 +18,7 @@ def dictionary_name(table: str) -> str:
 
 def column_dictionary(columns: Iterable[object]) -> pd.DataFrame:
     """A row for each column that is one of our features."""
-    described = ((column, describe(str(column))) for column in columns if is_radiomic(column))
+    described = ((column, _described(str(column))) for column in columns if is_radiomic(column))
     return pd.DataFrame(
         [
             (name, one.name, one.family, one.filter or "none", one.aggregation, one.unit, one.code)
@@ -26,3 +27,9 @@ def column_dictionary(columns: Iterable[object]) -> pd.DataFrame:
         ],
         columns=["column", "name", "family", "filter", "aggregation", "unit", "ibsi_code"],
     )
+
+
+def _described(column: str) -> Description | None:
+    if (one := describe(column)) is None or not (kind := CHANGE_OF_PREFIX.get(one.part)):
+        return one
+    return one._replace(name=f"{one.name}, {kind} change from the baseline", unit=one.unit * (kind == "absolute"))

@@ -17,7 +17,9 @@ from robustrad.tables.measurements import BOTH_SITES
 from robustrad.tables.timepoints import order_of, with_visits
 from robustrad.wording import listing, name_key
 
-_PART, _COLUMN = "delta-{}", "delta-{}__{}"
+CHANGE_OF_PREFIX: dict[str, Change] = {f"delta-{kind}": kind for kind in get_args(Change)}
+"""How the columns of each kind of change start."""
+_PART = "delta-{}"
 _LESION = ("sequence", "region")
 
 
@@ -73,7 +75,7 @@ def with_delta(table: FeatureTable, delta: Delta | None) -> FeatureTable:
 
 def change_columns(names: list[str]) -> dict[str, Change]:
     """The columns that hold the change of another of these columns, each with its kind."""
-    possible = {_COLUMN.format(kind, name): kind for kind in get_args(Change) for name in names}
+    possible = {f"{prefix}__{name}": kind for prefix, kind in CHANGE_OF_PREFIX.items() for name in names}
     return {name: possible[name] for name in names if name in possible}
 
 
@@ -136,7 +138,7 @@ def with_change_columns(table: FeatureTable) -> FeatureTable:
         if reason not in (note := notes[places[number]]):
             notes[places[number]] = f"{note} {reason}".strip()
     table = replace(table, rows=table.rows.assign(note=pd.array(notes, "str")))
-    return table.with_features([_COLUMN.format(delta.kind, name) for name in table.names], values)
+    return table.with_features([f"delta-{delta.kind}__{name}" for name in table.names], values)
 
 
 def visit_counts(table: FeatureTable, delta: Delta) -> pd.DataFrame:

@@ -63,13 +63,13 @@ def _against_perturbation(found: Foresight, settings: PerturbationSettings) -> l
         for name, rows in ({"pass both": stable & agrees} | groups).items()
     ]
     blocks += [
-        Table(counts, "Features by their two verdicts."),
+        Table(counts, "Features by their two verdicts. One without an ICC, such as a constant, fails."),
         Chart(
             f"Perturbation against {between}",
             "Lowest ICC under small perturbations",
             f"ICC between {between}",
             series,
-            about="One dot a feature. Below the diagonal, perturbation was too kind.",
+            about="One dot for each feature that has both ICCs. Below the diagonal, perturbation was too kind.",
             guides=partial(_draw_thresholds, settings.stable_above),
         ),
     ]
