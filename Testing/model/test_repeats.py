@@ -87,7 +87,7 @@ def test_every_kind_of_outcome_is_filtered_and_says_so(outcome):
     table = repeated(with_time_and_amount(feature_table(40)))
     results = robustrad.train(table, features="original_*", **outcome, **QUICK)
     assert not {BY_READER, BY_SCAN} & set(read_model(results.files["model.robustrad"]).pipeline.names)
-    assert any("Between the readers of 40 cases, 1 of 5 features" in line for line in results.summary)
+    assert any(line.startswith("Between the readers of 40 cases, 1 of 5 features") for line in results.summary)
 
 
 def test_a_filter_that_was_asked_for_and_finds_nothing_says_so():

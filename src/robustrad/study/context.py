@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
-
 import pandas as pd
 
 from robustrad.features.rings import CUT
-from robustrad.report.steps.rings import rings_section, rings_summary
 from robustrad.io.cohort import Cohort
 from robustrad.io.parameters import read_extraction
 from robustrad.io.rings import require_ring_sequences, with_lesion_names, with_rings
@@ -20,6 +18,7 @@ from robustrad.io.tables.columns import find_column
 from robustrad.jobs.extractors import EngineExtractors, Extractors
 from robustrad.jobs.measuring import Measurement
 from robustrad.report.steps.features import cases_section
+from robustrad.report.steps.rings import rings_section, rings_summary
 from robustrad.report.steps.timepoints import delta_section, delta_summary
 from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction, Parameters

@@ -25,6 +25,8 @@ from robustrad.study.advice import advise
 from robustrad.study.context import Study
 from robustrad.study.held_out import training_cohort
 from robustrad.study.measure import cohort_files, cohort_of
+from robustrad.tables.delta import chosen_delta
+from robustrad.tables.feature_table import FeatureTable
 
 VERSION = 2
 # What a file of version 1 meant by leaving these out.
@@ -86,6 +88,8 @@ def load_study(
         label=settings.label,
         labels=settings.labels,
     )
+    if settings.delta or settings.timepoints:  # So that 'init' and 'check' refuse what 'run' would.
+        chosen_delta(FeatureTable.of(cohort.table), settings)
     content, reasons = _extraction(params, preset, training_cohort(cohort, settings.model), suv, convention)
     content = with_default_suv(content, suv)
     if "maps" in settings.steps:

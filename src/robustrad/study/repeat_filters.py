@@ -14,6 +14,7 @@ from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.layout import with_all_parts
 from robustrad.tables.measurements import CaseLayout
 from robustrad.tables.repeats import repeats_in
+from robustrad.wording import Remark
 
 _ENOUGH_CASES = 20
 _HOW_TO_MARK = {
@@ -66,9 +67,10 @@ def _serving(name: str, found: dict[RepeatKind, Repeats]) -> RepeatKind | None:
 
 def _about(test: RepeatTest) -> str:
     cases, failing = test.repeated_cases, np.count_nonzero(~test.passes())
-    return (
+    finding = (
         f"Between the {BETWEEN[test.kind]} of {cases} cases, {failing:,} of {len(test.columns):,} features miss an ICC "
         f"of {test.settings.stable_above:g}. Each fold dropped those that did so on its training patients."
-    ) + (
-        f" So few cases give uncertain ICCs, and a fold with under {FEWEST_CASES} drops none." * (cases < _ENOUGH_CASES)
     )
+    if cases >= _ENOUGH_CASES:
+        return Remark(finding, "finding")
+    return f"{finding} So few cases give uncertain ICCs, and a fold with under {FEWEST_CASES} drops none."

@@ -163,6 +163,8 @@ def _measured_columns(table: FeatureTable, layout: CaseLayout) -> np.ndarray:
     parts = [belongs(names, prefix) for prefix, part in layout.parts.items() if is_habitat(part.get("region", ""))]
     features = pd.Series(names).str.rpartition("__")[2]
     return names[np.where(np.any(parts, axis=0), features.isin(of_habitats), features != HABITAT_SHARE)]
+
+
 def _about_gaps(measured: Measurements, layout: CaseLayout) -> list[str]:
     """A sentence for each set of cases that lacks whole parts. One missing scan takes its rings and changes with it."""
     lacked = defaultdict(list)

@@ -8,7 +8,7 @@ import numpy as np
 from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.report.model.presenter import BASELINES, Presenter, interval, scheme
 from robustrad.report.model.presenters import presenter_of
-from robustrad.wording import caution
+from robustrad.wording import caution, kind_of
 
 _TOO_GOOD, _SITE_MATTERS = 0.99, 0.1
 
@@ -30,6 +30,8 @@ def model_summary(evaluation: Evaluation, notes: Sequence[str]) -> list[str]:
         )
     if evaluation.has_result and (published := metrics.get("published_protocol")):
         sentences.append(f"On its one small test set, the published protocol gives {interval(published['auc'])}.")
+    sentences += [note for note in notes if kind_of(note) == "finding"]
+    notes = [note for note in notes if kind_of(note) != "finding"]
     return sentences + list(map(caution, (*_cautions(evaluation, presenter), *notes, *evaluation.notes)))
 
 

@@ -48,6 +48,11 @@ class NewCases:
     @classmethod
     def of(cls, wanted: Requirements, table: FeatureTable) -> Self:
         layout, table = wanted.layout, replace(table, rows=_spelt_as_in_training(wanted, table.rows))
+        if layout.delta and "timepoint" not in table.rows:
+            raise InputError(
+                f"The model needs each case at the time points {listing(layout.delta['timepoints'])}. "
+                "Give a table with a row for each, told apart in a column 'timepoint'."
+            )
         table = with_visits(table, layout.delta["timepoints"]) if layout.delta else table
         parts = {prefix: part for prefix, part in table.split(layout.parts).items() if wanted.to_measure(prefix)}
         absent = [prefix for prefix, part in parts.items() if not len(part)]

@@ -28,8 +28,10 @@ from robustrad.stats.association import associate, holm
 from robustrad.study.context import Context, Step, Study
 from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
+from robustrad.tables.delta import Delta
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.sites import SiteTable, block_parts, cases_at_sites, harmonised
+from robustrad.tables.timepoints import with_visits
 from robustrad.wording import caution, name_key
 
 WHOLE = "all"
@@ -75,6 +77,8 @@ class ProfileClustering(Step[ClusterSettings]):
         settings = _with_controls(context.study, settings)
         chosen = f"The controls are the cases with {settings.controls}. --clustering-controls names others."
         table = context.tables["features"].without_features([*settings.against, "scanner"])
+        if delta := Delta.of(table):
+            table = with_visits(table, delta.timepoints)
         column, value = (
             find_column(table.rows, settings.control_column),
             str(settings.controls).partition("=")[2].strip(),
