@@ -69,3 +69,15 @@ def test_input_that_cannot_be_used_is_refused_before_a_worker_starts():
     with pytest.raises(InputError, match="Give the volume first"):
         logic.extractFeatures(segmentation, scan)
     assert not list(Path(slicer.app.temporaryPath).glob("RobustRadiomics-*"))
+
+
+def test_rings_and_their_change_between_two_scans_reach_the_console(cohort, tmp_path):
+    logic, params = RadiomicsRobustnessLogic(), {"featureClass": {"firstorder": ["Mean"]}}
+    table = columnsOf(logic.extractFeatures(*addLesion("CT", 90), params=params, rings=["-2:0"]))
+    assert (list(table["region"]), table[MEAN][1]) == (["lesion", "ring--2-0mm"], pytest.approx(90, abs=1))
+
+    visits = read_table(cohort)[:2].assign(patient="one", timepoint=["pre", "post"])
+    visits = visits.assign(**{role: [cohort.parent / path for path in visits[role]] for role in ("image", "mask")})
+    visits.to_csv(tmp_path / "visits.csv", index=False)
+    table = columnsOf(logic.extractFeatures(tmp_path / "visits.csv", params=params, rings="0:3", delta="absolute"))
+    assert table[f"delta-absolute__{MEAN}"][2:] == pytest.approx(table[MEAN][2:] - table[MEAN][:2])

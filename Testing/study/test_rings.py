@@ -60,6 +60,9 @@ def test_the_command_adds_rows_and_writes_their_label_maps(cohort, tmp_path):
     np.testing.assert_array_equal(sitk.GetArrayFromImage(written), shell(labels))
     assert written.GetOrigin() == pytest.approx(sitk.ReadImage(cohort["image"][1]).GetOrigin())
 
+    # The table's dictionary and the label maps are still ours after a run that wrote fewer of them.
+    assert [command(*arguments, rings) for rings in ("0:3", "-2:0,0:5,-30:-20")] == [0, 1]
+
 
 @pytest.mark.parametrize(
     ("limits", "kept"),

@@ -171,6 +171,11 @@ class TableOutput(Output):
         earlier = our_record(record_of_stem(table))
         if earlier and not earlier.is_tied and table.exists() and not ownership.tables_sharing(table):
             plan.removed.append(earlier.path.name)
+        if replaced := our_record(record_beside(table)):
+            others = (name for name in replaced.digests if name not in plan.results and (folder / name).is_file())
+            plan.left = {name: replaced.digests[name] for name in others if "/" in name}
+        if plan.left:
+            results.summary.append(f"Left in the folder from an earlier run: {listing(plan.left, 3)}.")
         return plan
 
 

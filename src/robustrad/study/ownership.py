@@ -1,6 +1,6 @@
 """Which existing files an output may replace: only those that robustrad wrote."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import file_digest
 from itertools import count
@@ -40,9 +40,12 @@ def not_ours(path: Path) -> InputError:
     )
 
 
-def edited_tables(folder: Path, names: Iterable[str]) -> dict[Path, Record]:
+def edited_tables(folder: Path, names: Sequence[str]) -> dict[Path, Record]:
     """Refuse the files that are not ours. Of our tables, return those that the user has edited, with their records."""
     edited, shared = {}, our_record(folder / FOLDER_RECORD)
+    # A table's own record also knows the files beside it, such as its dictionary.
+    replaced = filter(None, (our_record(record_beside(folder / name)) for name in names))
+    written = {name: digest for record in replaced for name, digest in record.digests.items()}
     for name in names:
         path = folder / name
         if not path.exists() or (path.is_file() and not path.stat().st_size):  # An empty file only reserves a name.
@@ -52,6 +55,8 @@ def edited_tables(folder: Path, names: Iterable[str]) -> dict[Path, Record]:
         if name.endswith(FOLDER_RECORD):
             if not our_record(path):
                 raise not_ours(path)
+        elif name in written and written[name] == digest_of(path):
+            continue
         elif record := _record_if_edited(path, name, folder, shared):
             edited[path] = record
     return edited
