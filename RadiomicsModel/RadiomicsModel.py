@@ -23,7 +23,7 @@ from RobustRadiomicsLib import About, SelfTest
 from RobustRadiomicsLib.Columns import texts
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Segments, Source, sourceOf
 from RobustRadiomicsLib.Nodes import Node
-from RobustRadiomicsLib.panel.Extraction import REGIONS, extractionArguments, featureGroups
+from RobustRadiomicsLib.panel.Extraction import DELTA, REGIONS, extractionArguments, featureGroups
 from RobustRadiomicsLib.panel.Fields import Field, fieldsOf, isSurvival, onlyIf, parameterOf, showing
 from RobustRadiomicsLib.panel.Forms import Group
 from RobustRadiomicsLib.panel.Names import choiceName
@@ -135,7 +135,7 @@ def _studyArguments(settings: Choices) -> dict[str, Any]:
 
 
 def _trainArguments(settings: Choices) -> dict[str, Any]:
-    shared = common(settings, "preset", "clinical_table", "jobs", "seed")
+    shared = common(settings, "preset", "clinical_table", "jobs", "seed", *(field.key for field in DELTA))
     return settings.section("model") | settings.section("harmonization") | shared
 
 
@@ -189,7 +189,7 @@ class RadiomicsModelWidget(RadiomicsPanel):
             FEATURE_TABLE,
             [
                 Group(showing(TRAINING, *FIRST, "model.max_features"), defaults=_preset),
-                Group([replace(PRESET, basic=False)]),
+                Group([replace(PRESET, basic=False), *DELTA]),
                 Group(
                     showing(fieldsOf(HarmonizationSettings, "harmonization", without=["scaling"])),
                     _("Harmonisation"),

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,26 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 if (_source := Path(__file__).resolve().parents[1] / "src").is_dir() and str(_source) not in sys.path:
     sys.path.insert(0, str(_source))
 
+from robustrad.settings.habitats import HabitatSettings
+from robustrad.settings.maps import MapSettings
 from robustrad.settings.patches import PatchSettings
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
 from RobustRadiomicsLib import About, SelfTest
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Segments, Source, sourceOf
 from RobustRadiomicsLib.Nodes import Node, maskOf, segmentNames
-from RobustRadiomicsLib.panel.Extraction import FILE, REGIONS, RINGS, SETTING, SUIT, extractionArguments, featureGroups
-from RobustRadiomicsLib.panel.Fields import Field, fieldsOf, parameterOf, showing
+from RobustRadiomicsLib.panel.Extraction import (
+    DELTA,
+    FILE,
+    REGIONS,
+    RINGS,
+    SETTING,
+    SUIT,
+    extractionArguments,
+    featureGroups,
+)
+from RobustRadiomicsLib.panel.Fields import Field, conventionOf, fieldsOf, onlyIf, parameterOf, showing, unsetIf
 from RobustRadiomicsLib.panel.Forms import Group
+from RobustRadiomicsLib.panel.MapChooser import mapsOf
 from RobustRadiomicsLib.panel.Panel import RadiomicsPanel
 from RobustRadiomicsLib.panel.Sources import COHORT
 from RobustRadiomicsLib.panel.Tabs import Action, Arguments, Tab, common, saveStudyAction
@@ -104,7 +117,7 @@ ANGLE = Field(
 )
 
 
-RING_KEYS = tuple(field.key for field in RINGS)
+ROW_KEYS = tuple(field.key for field in RINGS + DELTA)
 
 
 def _arguments(section: str = "", *keys: str) -> Arguments:
@@ -118,11 +131,15 @@ def _dictionary(section: str) -> Field:
     return replace(parameterOf(command, "dictionary", _("Patch dictionary"), basic=False), key=f"dictionary.{section}")
 
 
-def _measuring(section: str, keys: tuple[str, ...] = RING_KEYS) -> Arguments:
+def _unlessGiven(key: str, fields: list[Field]) -> list[Field]:
+    """For the settings that a saved file replaces."""
+    return [onlyIf(lambda settings: not settings.get(key), field) for field in fields]
+
+
+def _measuring(section: str, keys: tuple[str, ...] = ROW_KEYS) -> Arguments:
     def arguments(settings: Choices) -> dict[str, Any]:
         dictionary = settings.get(_dictionary(section).key)
-        used = "" if dictionary and section == "patches" else section
-        return _arguments(used, "jobs", "seed", *keys)(settings) | {"dictionary": dictionary}
+        return _arguments(section, "jobs", "seed", *keys)(settings) | {"dictionary": dictionary}
 
     return arguments
 
@@ -136,12 +153,34 @@ def _saveStudy(step: str = "", defaults: Any = None) -> Action:
 
     def arguments(settings: Choices) -> dict[str, Any]:
         steps = {step: asdict(defaults) | settings.section(step)} if step else {}
-        return _arguments("", "seed", *RING_KEYS)(settings) | {"steps": list(steps), **steps}
+        return _arguments("", "seed", *ROW_KEYS)(settings) | {"steps": list(steps), **steps}
 
     return saveStudyAction(arguments)
 
 
-REGION_GROUP, FEATURE_GROUPS = Group(REGIONS + RINGS), featureGroups()
+def _mapFields() -> list[Field]:
+    """One map is ticked to begin with, since all of them would fill the scene."""
+    features, *window = fieldsOf(MapSettings, "maps")
+    inFile = partial(unsetIf, lambda settings: settings.get(FILE.key), blank=_("As the parameter file says"))
+    return [replace(features, follows=_firstMap), *(variant for field in window for variant in inFile(field))]
+
+
+def _firstMap(settings: Choices) -> list[str]:
+    return [name for name in mapsOf(conventionOf(settings), "glcm", "*") if "_JointEntropy" in name]
+
+
+def _mapArguments(settings: Choices) -> dict[str, Any]:
+    chosen = {"features": _firstMap(settings)} | settings.section("maps")
+    return extractionArguments(settings) | chosen | common(settings, "label", "jobs")
+
+
+def _habitatArguments(settings: Choices) -> dict[str, Any]:
+    given = {"centres": settings.get(CENTRES.key)} if settings.get(CENTRES.key) else extractionArguments(settings)
+    return given | settings.section("habitats") | common(settings, "label", "labels", "jobs", "seed")
+
+
+CENTRES = parameterOf("habitats", "saved.centres", _("Saved habitats"), basic=False)
+REGION_GROUP, FEATURE_GROUPS = Group(REGIONS + RINGS + DELTA), featureGroups()
 FIRST_FEATURES = (
     f"{SETTING}.convention",
     SUIT.key,
@@ -159,13 +198,13 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
             _("Extract"),
             _("Measure shape, intensity and texture."),
             COHORT,
-            [*featureGroups(*FIRST_FEATURES), Group(REGIONS + showing(RINGS, "rings"))],
+            [*featureGroups(*FIRST_FEATURES), Group(REGIONS + showing(RINGS, "rings") + DELTA)],
             [
                 Action(
                     _("Extract features"),
                     _("Makes a table with a row for each lesion."),
                     "extract",
-                    _arguments("", "jobs", *RING_KEYS),
+                    _arguments("", "jobs", *ROW_KEYS),
                 ),
                 CHECK,
                 Action(
@@ -234,7 +273,13 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
             _("Patches"),
             _("Measure texture on small 3D patterns that are learnt from the cohort, in place of single grey levels."),
             COHORT,
-            [Group([*fieldsOf(PatchSettings, "patches"), _dictionary("patches")]), REGION_GROUP, *FEATURE_GROUPS],
+            [
+                Group(
+                    [*_unlessGiven("dictionary.patches", fieldsOf(PatchSettings, "patches")), _dictionary("patches")]
+                ),
+                Group(REGIONS + RINGS),
+                *FEATURE_GROUPS,
+            ],
             [
                 Action(
                     _("Extract patch textures"),
@@ -251,6 +296,38 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
                     oneCase=True,
                 ),
                 _saveStudy("patches", PatchSettings()),
+            ],
+        ),
+        Tab(
+            _("Maps"),
+            _("See where a feature is high or low: it is computed in a small window around each voxel."),
+            COHORT,
+            [Group([*_mapFields(), REGIONS[0]]), *featureGroups(families=False)],
+            [Action(_("Make maps"), _("Lays each ticked feature over the scan, in colour."), "maps", _mapArguments)],
+        ),
+        Tab(
+            _("Habitats"),
+            _("Split lesions into sub-regions whose voxels are alike, and measure each."),
+            COHORT,
+            [
+                Group(
+                    [
+                        *_unlessGiven(
+                            CENTRES.key,
+                            showing(fieldsOf(HabitatSettings, "habitats"), "habitats.count", "habitats.sequences"),
+                        ),
+                        CENTRES,
+                        *REGIONS,
+                    ]
+                ),
+                *featureGroups(visible=lambda settings: not settings.get(CENTRES.key)),
+            ],
+            [
+                Action(
+                    _("Find habitats"), _("Clusters the voxels of all lesions together."), "habitats", _habitatArguments
+                ),
+                CHECK,
+                _saveStudy("habitats", HabitatSettings()),
             ],
         ),
     )

@@ -76,7 +76,7 @@ def test_export_keeps_every_digit_after_the_scene_is_saved_and_the_table_edited(
     table.RemoveRow(0)
     table.SetCellText(0, table.GetColumnIndex("original_shape_VoxelVolume"), "7")
     user.picks = str(tmp_path / "exported.csv")
-    panel.run("Export table…")
+    panel.run("Save table…")
     expected = written[1:].assign(original_shape_VoxelVolume=7.0).reset_index(drop=True)
     pd.testing.assert_frame_equal(read_table(user.picks), expected, check_exact=True)
 

@@ -17,7 +17,7 @@ from support.slicer_host.binding import QtCore
 from support.slicer_host.panels import give_file, started
 
 pytestmark = pytest.mark.usefixtures("no_work")
-GENERAL = "Folder, processes and seed"
+GENERAL = "Folder"
 
 
 @pytest.mark.parametrize("second", ["C.CSV", "cohort.txt", "cohort.xls", "cohort", "a.csv.bak"])

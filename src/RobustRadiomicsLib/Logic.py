@@ -15,7 +15,7 @@ from robustrad.errors import InputError
 from robustrad.io.tables.roles import role_of
 from RobustRadiomicsLib.Columns import CASE_COLUMNS, saveColumns
 from RobustRadiomicsLib.ImageNodes import readImages
-from RobustRadiomicsLib.Installation import Installation, home
+from RobustRadiomicsLib.Installation import Installation, home, workerEnvironment
 from RobustRadiomicsLib.Job import Job
 from RobustRadiomicsLib.Nodes import FILE, Node, fileOf, maskOf, segmentNames
 from RobustRadiomicsLib.Result import COHORT, Result
@@ -84,8 +84,7 @@ class RadiomicsLogic(ScriptedLoadableModuleLogic):
             yield from readImages(answer)
             return self._showCase(answer) if task == "case" else self._load(answer)
 
-        environment = {"NUMBA_CACHE_DIR": str(home() / "compiled")} | dict(os.environ)
-        return job.start("tasks.perform", request, finish, [self.installation.folder], environment, before())
+        return job.start("tasks.perform", request, finish, [self.installation.folder], workerEnvironment(), before())
 
     def run(self, task: str, source: Source = None, **arguments: Any) -> Result:
         return self.start(task, source, **arguments).result()

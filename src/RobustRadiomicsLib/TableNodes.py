@@ -123,6 +123,7 @@ def addChart(chart: Mapping[str, Any]) -> list[Node]:
     node.SetXAxisTitle(chart["x"])
     node.SetYAxisTitle(chart["y"])
     nodes = [node, table := addTable(columns, _("Plot data: {title}").format(title=chart["title"]))]
+    table.SetHideFromEditors(True)
     for series, colour in zip(chart["series"], cycle(COLOURS)):
         plot = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLPlotSeriesNode", series["name"])
         plot.SetAndObserveTableNodeID(table.GetID())

@@ -27,7 +27,7 @@ METHODS = {
     "QLabel": "setTextFormat setTextInteractionFlags",
     "QLineEdit": "",
     "QListWidget": "addItem clear item sizeHintForRow",
-    "QListWidgetItem": "checkState setCheckState",
+    "QListWidgetItem": "checkState setCheckState setText",
     "QPlainTextEdit": "appendPlainText clear",
     "QProgressBar": "setRange",
     "QPushButton": "setMenu",

@@ -61,15 +61,76 @@ class ColumnsControl(Control):
         self._list = Widgets.TickList(self.field.key, self.onChange)
         self.box = self.addRow(parent, self._list.widget)
 
-    def offered(self, facts: Facts) -> Outline:
-        return facts.table()
+    def offered(self, facts: Facts) -> tuple[Outline, list[str]]:
+        """The table, and the columns that this list leaves out: an outcome cannot help to predict itself."""
+        table, get = facts.table(), facts.settings.get
+        survival = [*get("model.time", ()), get("model.event", "")]
+        outcome = survival if isSurvival(facts.settings) else [get("model.outcome", "outcome")]
+        return table, list(map(table.column, outcome)) if self.field.key == "model.clinical" else []
 
-    def show(self, value: Any, offered: Outline) -> None:
+    def show(self, value: Any, both: tuple[Outline, list[str]]) -> None:
+        offered, barred = both
         names = _named(offered.patterns) if self.field.kind == "patterns" else _columns(offered, self.field.key)
         chosen = [offered.column(name) for name in value or ()]
+        names = {name: text for name, text in names.items() if name in chosen or name not in barred}
         # A pattern that was typed into an older scene may well match.
         stray = "{}" if self.field.kind == "patterns" else _stray(offered)
         self._list.show({name: stray.format(name) for name in chosen if name not in names} | names, chosen)
+
+
+class OrderControl(Control):
+    """Values of the column that the field's kind names, in the order in which they are ticked."""
+
+    def build(self, parent: Widget) -> None:
+        self._list = Widgets.TickList(self.field.key, self._onTick)
+        tooltip = f"{self.field.description} {_('Tick them in their order.')}"
+        self.box = Widgets.labelled(parent, self.field.title, tooltip, self._list.widget)
+
+    def offered(self, facts: Facts) -> list[str]:
+        return facts.table().classes(self.field.kind)
+
+    def show(self, value: Any, offered: list[str]) -> None:
+        self._order, self._names = list(value), list(dict.fromkeys([*offered, *value]))
+        self._list.show(self._texts(), value)
+
+    def _texts(self) -> dict[str, str]:
+        return _named(self._names) | {name: f"{place}. {name}" for place, name in enumerate(self._order, 1)}
+
+    def _onTick(self, ticked: list[str]) -> None:
+        self._order = [name for name in dict.fromkeys(self._order + ticked) if name in ticked]
+        self._list.show(self._texts(), self._order)
+        self.onChange(self._order)
+
+
+class ClassNamesControl(Control):
+    """A text box for each class of the outcome. Its value is a list of VALUE=NAME."""
+
+    MOST = 12
+
+    def build(self, parent: Widget) -> None:
+        self.box = Widgets.column(parent)
+        self._rows: Widget = None
+
+    def offered(self, facts: Facts) -> list[str] | None:
+        """None until the table is read."""
+        classes = facts.table().classes(facts.settings.get("model.outcome", "outcome"))
+        return (classes if len(classes) <= self.MOST else []) if facts.table().read else None
+
+    def showable(self, value: Any, offered: list[str] | None) -> Any:
+        return [entry for entry in value if offered is None or entry.partition("=")[0] in offered]
+
+    def show(self, value: Any, offered: list[str] | None) -> None:
+        names = dict(entry.partition("=")[::2] for entry in value)
+        self._rows = Widgets.renewed(self.box.layout(), self._rows)
+        self._edits = {level: qt.QLineEdit(names.get(level, "")) for level in offered or names}
+        for level, edit in self._edits.items():
+            edit.objectName, edit.placeholderText = f"{self.field.key}.{level}", level
+            edit.connect("textEdited(QString)", self._onEdit)
+            tooltip = _("What the report, the model and its predictions call this class.")
+            Widgets.labelled(self._rows.layout(), _("Name for '{value}'").format(value=level), tooltip, edit)
+
+    def _onEdit(self) -> None:
+        self.onChange([f"{level}={name}" for level, edit in self._edits.items() if (name := edit.text.strip())])
 
 
 class PairControl(Control):

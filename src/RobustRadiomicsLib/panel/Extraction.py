@@ -8,11 +8,12 @@ from slicer.i18n import tr as _
 
 from robustrad.errors import InputError
 from robustrad.settings.catalogue import CONVENTIONS, IMAGE_TYPES
+from robustrad.settings.delta import DeltaSettings
 from robustrad.settings.extraction import ONLY_UNDER, ImageSettings, PreparationSettings
 from robustrad.settings.filters import IBSI_FILTER_KEYS, FilterSettings
 from robustrad.settings.rings import RingSettings
 from robustrad.settings.study import StudySettings
-from RobustRadiomicsLib.panel.Fields import Condition, Field, fieldsOf, onlyIf, showing
+from RobustRadiomicsLib.panel.Fields import Condition, Field, conventionOf, fieldsOf, onlyIf, showing, unsetIf
 from RobustRadiomicsLib.panel.Forms import Group
 from RobustRadiomicsLib.SceneSettings import Choices
 
@@ -79,12 +80,8 @@ def _withoutFile(settings: Choices) -> bool:
     return not settings.get(FILE.key)
 
 
-def _convention(settings: Choices) -> str:
-    return settings.get(f"{SETTING}.convention", ImageSettings.convention)
-
-
 def _under(convention: str, field: Field) -> Field:
-    return onlyIf(lambda settings: _convention(settings) == convention, field)
+    return onlyIf(lambda settings: conventionOf(settings) == convention, field)
 
 
 def _variants(field: Field) -> list[Field]:
@@ -99,16 +96,7 @@ def _variants(field: Field) -> list[Field]:
         return [onlyIf(lambda settings: filters.intersection(settings.get(FILTERS.key, ())), field)]
     if name not in _SUITED:
         return [field]
-    unset = {
-        "optional": True,
-        "default": None,
-        "blank": _("Suited to the scans"),
-        "start": field.start or field.default,
-    }
-    return [
-        onlyIf(lambda settings: not settings.get(SUIT.key), field),
-        onlyIf(lambda settings: settings.get(SUIT.key), field, **unset),
-    ]
+    return unsetIf(lambda settings: settings.get(SUIT.key), field, _("Suited to the scans"))
 
 
 def _controls(fields: Iterable[Field]) -> list[Field]:
@@ -132,12 +120,16 @@ _FOLDS = {
     ),
 }
 REGIONS = showing(fieldsOf(StudySettings, only=["label", "labels"]))
-RINGS = showing(fieldsOf(RingSettings))
+RINGS, DELTA = showing(fieldsOf(RingSettings)), showing(fieldsOf(DeltaSettings))
 
 
-def featureGroups(*first: str, visible: Condition = lambda settings: True) -> list[Group]:
+def featureGroups(*first: str, visible: Condition = lambda settings: True, families: bool = True) -> list[Group]:
     """The settings of a parameter file, of which these keys are on the first screen."""
-    return [Group(showing(fields, *first), title, visible) for title, fields in _FOLDS.items()]
+    barred = [] if families else [field.key for field in FAMILIES.values()]
+    return [
+        Group(showing((field for field in fields if field.key not in barred), *first), title, visible)
+        for title, fields in _FOLDS.items()
+    ]
 
 
 def extractionArguments(settings: Choices) -> dict[str, Any]:
@@ -148,7 +140,7 @@ def extractionArguments(settings: Choices) -> dict[str, Any]:
     filters = chosen.get("imageType", FILTERS.default)
     if not filters:
         raise InputError(_("No image is ticked under Features. Tick Original, or a filter."))
-    if (families := settings.get(FAMILIES[_convention(settings)].key)) == []:
+    if (families := settings.get(FAMILIES[conventionOf(settings)].key)) == []:
         raise InputError(_("No feature family is ticked under Features. Tick at least one."))
     users = [*filters, *chosen.get("setting", {}).get("rieszOf", ())]
     params = {

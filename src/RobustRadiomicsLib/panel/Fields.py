@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 from slicer.i18n import translate
 
 from robustrad.commands import describe_command
+from robustrad.settings.extraction import PreparationSettings
 from robustrad.settings.rings import FARTHEST_MM
 from robustrad.settings.schema import Option, describe
 from RobustRadiomicsLib.SceneSettings import Choices
@@ -39,6 +40,10 @@ def outcomeKind(settings: Choices) -> str:
 
 def isSurvival(settings: Choices) -> bool:
     return outcomeKind(settings) == "survival"
+
+
+def conventionOf(settings: Choices) -> str:
+    return settings.get("extraction.setting.convention", PreparationSettings.convention)
 
 
 def _fromFiles(settings: Choices) -> bool:
@@ -79,6 +84,17 @@ _CHANGES: dict[str, dict[str, Any]] = {
     "extraction.setting.label_channel": {"applies": _fromFiles},
     "extraction.setting.bands": {"blank": _("All")},
     "extraction.setting.lawsKernels": {"blank": _("L5E5E5, or L5E5 within slices")},
+    "extraction.setting.resegmentOutliers": {"start": 3, "unit": _("SD")},
+    "model.class_names": {"applies": lambda settings: outcomeKind(settings) == "classes", "kind": "class names"},
+    "delta": {"applies": _fromFiles},
+    "timepoints": {"applies": lambda settings: _fromFiles(settings) and settings.get("delta"), "kind": "timepoint"},
+    "maps.features": {"kind": "maps", "description": _("The maps to make. With none ticked, all are made.")},
+    "habitats.count": {"title": _("Number of habitats")},
+    "export.column_width": {"title": _("Small figures")},
+    "export.page_width": {"title": _("Wide figures")},
+    "maps.kernelRadius": {"unit": _("voxels")},
+    "habitats.sequences": {"applies": _fromFiles, "kind": "sequence"},
+    "habitats.maps": {"kind": "original maps", "description": _("Also use these features around each voxel.")},
     "rings": {"kind": "rings", "types": (float,), "unit": _("mm"), "least": -FARTHEST_MM, "most": FARTHEST_MM},
     "ring_range": {"applies": _hasRings, "blank": _("All; or a range, such as -150:200")},
     "ring_within": {"applies": lambda settings: _hasRings(settings) and _fromFiles(settings)},
@@ -114,3 +130,9 @@ def showing(listed: Iterable[Field], *keys: str) -> list[Field]:
 
 def onlyIf(condition: Condition, field: Field, **changes: Any) -> Field:
     return replace(field, applies=lambda settings: condition(settings) and field.applies(settings), **changes)
+
+
+def unsetIf(condition: Condition, field: Field, blank: str) -> list[Field]:
+    """Two controls for one key. Where something else supplies its value, it must not pretend to have its default."""
+    unset = {"optional": True, "default": None, "blank": blank, "start": field.start or field.default}
+    return [onlyIf(lambda settings: not condition(settings), field), onlyIf(condition, field, **unset)]

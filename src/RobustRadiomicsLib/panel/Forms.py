@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
-from RobustRadiomicsLib.panel import ColumnControls, Controls, Widgets
+from RobustRadiomicsLib.panel import ColumnControls, Controls, MapChooser, Widgets
 from RobustRadiomicsLib.panel.Controls import Control
 from RobustRadiomicsLib.panel.Fields import Condition, Field
 from RobustRadiomicsLib.panel.Numbers import FEW_NUMBERS, NumberControl, RingsControl
@@ -23,6 +23,9 @@ _BY_KIND: dict[str, type[Control]] = {
     "patterns": ColumnControls.ColumnsControl,
     "period": ColumnControls.PeriodControl,
     "condition": ColumnControls.ConditionControl,
+    **dict.fromkeys(("timepoint", "sequence"), ColumnControls.OrderControl),
+    **dict.fromkeys(MapChooser.IMAGES, MapChooser.MapChooser),
+    "class names": ColumnControls.ClassNamesControl,
     "rings": RingsControl,
     "patient": PatientFields,
 }

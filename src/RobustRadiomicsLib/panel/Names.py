@@ -55,7 +55,9 @@ _CHOICES: dict[str, dict[Any, str]] = {
     "resegmentMode": {"absolute": _("Intensities"), "relative": _("Shares of the maximum"), "sigma": _("Deviations")},
     "lbp2DMethod": {"ror": _("Rotation invariant"), "var": _("Variance")},
     "perturbations": {"contour": _("Redrawing"), "shift": _("Sub-voxel shift")},
+    "measure": {"original": _("Unfiltered ones"), "firstorder": _("First-order ones"), "share": _("Only its share")},
     "icc": {"one-way": _("One-way")},
+    "robustness_filters": {"retest": _("Repeat scans")},
     "grid": {"full-breast": _("Full, for breast")},
     "feature_sets": {
         "original+wavelet": _("Original and wavelet"),

@@ -72,7 +72,7 @@ class Page:
         self._reset.enabled = bool(self._changed)
         unfilled = next(filter(None, (form.missing(facts) for form in self._first)), "")
         for action, button in self._buttons.items():
-            missing = (action.takesInput and (lacking or action.missing(facts.settings) or unfilled)) or ""
+            missing = "" if action.asksFolder else lacking or action.missing(facts.settings) or unfilled
             Widgets.tip(button, missing or action.tooltip).enabled = not missing
             if action is self.tab.actions[0]:
                 Widgets.say(self._missing, missing)

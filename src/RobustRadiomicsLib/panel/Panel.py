@@ -10,6 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
+from robustrad.settings.export import ExportSettings
 from robustrad.settings.study import StudySettings
 from RobustRadiomicsLib.Job import Job
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Source
@@ -37,8 +38,9 @@ GENERAL = Group(
         ),
         parameterOf("run", "jobs", _("Processes"), least=1, most=1024, blank=_("One for each core")),
         *fieldsOf(StudySettings, only=["seed"]),
+        *fieldsOf(ExportSettings, "export"),
     ],
-    _("Folder, processes and seed"),
+    _("Folder, processes, seed and export"),
 )
 
 
@@ -191,8 +193,9 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
             if not extra["path"]:
                 return
         # The packages may have to be installed first, and the user may turn to another tab meanwhile.
-        source = self._selector.source() if self._selector and action.takesInput else None
-        chosen = self._chosen()
+        source, chosen = self._selector and self._selector.source(), self._chosen()
+        if action.asksFolder and not (source := qt.QFileDialog.getExistingDirectory(self.parent, action.asksFolder)):
+            return
 
         def start() -> Job:
             return self.logic.start(action.task, source, **action.arguments(chosen), **extra)

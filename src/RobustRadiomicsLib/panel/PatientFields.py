@@ -46,10 +46,7 @@ class PatientFields(Control):
 
     def show(self, value: Any, offered: tuple[Outline, bool]) -> None:
         model, inScene = offered
-        if self._rows:
-            self._rows.visible = False
-            self._rows.deleteLater()
-        self._rows, self._given = Widgets.column(self.box.layout()), _given(value, model)
+        self._rows, self._given = Widgets.renewed(self.box.layout(), self._rows), _given(value, model)
         self._controls: list[Control] = []
         blank = _("Not given") if inScene else _("As in the table")
         for name, levels in (

@@ -15,6 +15,7 @@ from RobustRadiomicsLib.panel.TablePreview import TablePreview
 from RobustRadiomicsLib.panel.Watcher import Watcher
 from RobustRadiomicsLib.panel.Widgets import Widget
 from RobustRadiomicsLib.Result import NAME, Result, hierarchy
+from RobustRadiomicsLib.SceneSettings import SceneSettings
 
 VIEW_CELLS = 300_000
 """Slicer's table view makes an object of every cell, and would freeze on more."""
@@ -47,13 +48,14 @@ class ResultBrowser:
         self._summary = Widgets.note(layout, "summary")
         self._report = Widgets.button(_("Open report"), "", lambda: self._open("report.html"))
         self._folder = Widgets.button(_("Open folder"), "", lambda: self._open(""))
-        Widgets.row(layout, self._report, self._folder)
+        self._paper = Widgets.button(_("Export…"), "", self._exportPaper)
+        Widgets.row(layout, self._report, self._folder, self._paper)
         self._parts = Widgets.Dropdown("part", self._onPart)
         about = _("Puts a plot or an image of this result in the views, or a table in the grid below.")
         self._partsRow = Widgets.labelled(layout, _("Show"), about, self._parts.widget)
         self._preview = TablePreview(layout, self._onRow)
         self._view = Widgets.button(_("Table view"), "", lambda: self.result.show(self._table))
-        self._export = Widgets.button(_("Export table…"), "", self._exportTable)
+        self._export = Widgets.button(_("Save table…"), "", self._exportTable)
         Widgets.row(layout, self._view, self._export)
         self._runs = Widgets.Dropdown("result", self._onResult)
         Widgets.labelled(layout, _("Result"), _("The results of this module that are in the scene."), self._runs.widget)
@@ -119,12 +121,13 @@ class ResultBrowser:
         if self._edits.watch(table) or not table:
             self._preview.show(table)
         noTable = "" if table else _("Choose a table first.")
-        large = _("It is too large. Export it.") if table and _cells(table) > VIEW_CELLS else ""
+        large = _("It is too large. Save it as a file.") if table and _cells(table) > VIEW_CELLS else ""
         noReport = self._unless("report.html", _("This result has no report on this computer."))
         noFiles = self._unless("", _("This result has no files on this computer."))
         for button, does, obstacle in (
             (self._report, _("Opens the report in your browser."), noReport),
             (self._folder, _("Shows every file of this result."), noFiles),
+            (self._paper, _("Saves the figures, tables and methods as files for a journal."), noReport),
             (self._view, _("Shows the whole table beside the slices."), noTable or large),
             (self._export, _("Saves the table as CSV or Excel, with every digit."), noTable),
         ):
@@ -141,10 +144,14 @@ class ResultBrowser:
     def _open(self, name: str) -> None:
         Views.openFile(self.result.file(name))
 
+    def _exportPaper(self) -> None:
+        if folder := qt.QFileDialog.getExistingDirectory(self._section, _("An empty folder for the submission")):
+            self._start("export_paper", results=self.result.file(), path=folder, **SceneSettings().section("export"))
+
     def _exportTable(self) -> None:
         name = str(Path.home() / f"{Path(self._table.GetAttribute(NAME)).name}.csv")
         if path := qt.QFileDialog.getSaveFileName(
-            self._section, _("Export"), name, _("Tables") + " (*.csv *.tsv *.xlsx)"
+            self._section, _("Save table"), name, _("Tables") + " (*.csv *.tsv *.xlsx)"
         ):
             self._start("export", self._table, path=path)
 

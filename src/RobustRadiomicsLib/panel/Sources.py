@@ -21,6 +21,7 @@ from RobustRadiomicsLib.panel.Watcher import Watcher
 from RobustRadiomicsLib.panel.Widgets import Widget
 from RobustRadiomicsLib.Result import NAME
 from RobustRadiomicsLib.SceneCohort import Lesions, matchScene
+from RobustRadiomicsLib.ScenePairing import mismatch, segmentationFor
 from RobustRadiomicsLib.SceneSettings import SceneSettings
 
 Start = Callable[..., None]
@@ -149,6 +150,8 @@ class SourceSelector:
         self._edits.watch(self._node("table"))
         if self._input.scene:
             self._segments.show(self._node("segmentation"), self._settings.get(self._key("segments")))
+            caution = mismatch(self._node("volume"), self._node("segmentation")) if kind == "scene" else ""
+            Widgets.say(self._caution, caution, alarm=True)
         self._updating = False
 
     def cleanup(self) -> None:
@@ -162,6 +165,7 @@ class SourceSelector:
         outlines = _("The segmentation or label map that outlines the lesions.")
         self._addSelector(layout, "segmentation", _("Segmentation"), outlines, *masks)
         self._segments = SegmentList(layout, self._onTick, self._onChange)
+        self._caution = Widgets.note(layout, "caution")
 
     def _addSelector(self, layout: Widget, name: str, title: str, tooltip: str, *nodeTypes: str) -> None:
         selector = self._selectors[name] = Widgets.nodeSelector(*nodeTypes)
@@ -225,4 +229,6 @@ class SourceSelector:
             self._remember(name)
             if name == "segmentation":
                 self._settings.set(self._key("segments"), None)
+            if name == "volume" and (outlines := segmentationFor(self._node("volume"), self._node("segmentation"))):
+                self._selectors["segmentation"].setCurrentNodeID(outlines.GetID())
             self._onChange()

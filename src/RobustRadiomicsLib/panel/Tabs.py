@@ -31,7 +31,8 @@ class Action:
     """Its first plot goes into the views, and not its main table."""
     folded: bool = False
     """It is seldom needed, and stands under 'More settings'."""
-    takesInput: bool = True
+    asksFolder: str = ""
+    """The dialog's title, if it works on a folder that it asks for, and not on the tab's input."""
 
 
 @dataclass(frozen=True)

@@ -112,31 +112,33 @@ class TickList:
 
     def __init__(self, name: str, onTick: Callable[[list[str]], None]) -> None:
         self.widget = qt.QListWidget()
-        self._entries: dict[str, str] = {}
+        self._keys: list[str] = []
         self._filling = False
         self.widget.objectName = name
         self.widget.connect("itemChanged(QListWidgetItem*)", lambda: None if self._filling else onTick(self.ticked()))
         self._fit()
 
     def ticked(self) -> list[str]:
-        return [key for place, key in enumerate(self._entries) if self.widget.item(place).checkState() == qt.Qt.Checked]
+        return [key for place, key in enumerate(self._keys) if self.widget.item(place).checkState() == qt.Qt.Checked]
 
     def show(self, entries: Mapping[str, str], ticked: Iterable[str]) -> None:
         self._filling, ticked = True, set(ticked)
-        if list(entries.items()) != list(self._entries.items()):
-            self._entries = dict(entries)
+        if list(entries) != self._keys:  # Items must outlast their own signal, so a new text alone keeps them.
+            self._keys = list(entries)
             self.widget.clear()
             for text in entries.values():
                 self.widget.addItem(text)
-        for place, key in enumerate(entries):
-            self.widget.item(place).setCheckState(qt.Qt.Checked if key in ticked else qt.Qt.Unchecked)
+        for place, (key, text) in enumerate(entries.items()):
+            item = self.widget.item(place)
+            item.setText(text)
+            item.setCheckState(qt.Qt.Checked if key in ticked else qt.Qt.Unchecked)
         self._filling = False
         self.widget.enabled = bool(entries)
         self._fit()
 
     def _fit(self) -> None:
         # Half a row shows that there are more.
-        rows = len(self._entries) if len(self._entries) <= LIST_ROWS else LIST_ROWS + 0.5
+        rows = len(self._keys) if len(self._keys) <= LIST_ROWS else LIST_ROWS + 0.5
         height = max(round(rows * self.widget.sizeHintForRow(0)), 18) + 2 * self.widget.frameWidth + 2
         self.widget.minimumHeight = self.widget.maximumHeight = height
 
@@ -157,6 +159,14 @@ def column(parent: Widget) -> Widget:
     qt.QVBoxLayout(box).setContentsMargins(0, 0, 0, 0)
     parent.addWidget(box)
     return box
+
+
+def renewed(parent: Widget, old: Widget) -> Widget:
+    """An empty ``column`` in place of the old one, if there is one."""
+    if old:
+        old.visible = False
+        old.deleteLater()
+    return column(parent)
 
 
 def row(parent: Widget, *widgets: Widget) -> Widget:

@@ -12,6 +12,7 @@ from robustrad.errors import InputError
 from robustrad.io.tables.columns import classes, has_our_status, load_table
 from robustrad.io.tables.files import write_table
 from robustrad.io.tables.roles import is_radiomic, role_of
+from robustrad.settings.study import SUFFIXES
 from RobustRadiomicsLib.Columns import loadColumns
 
 MOST_CLASSES = 200
@@ -24,6 +25,8 @@ def table(
 ) -> dict[str, Any]:
     """The table as a command would read it, with its clinical table joined. ``view`` is that of a table node."""
     path, problem = Path(file).expanduser() if file else folder / "table.csv", ""
+    if path.suffix.lower() in SUFFIXES:
+        return {"notes": ["A study file brings its own settings. Only those that are changed here replace them."]}
     if view:
         write_table(pd.DataFrame(loadColumns(view)), path)
     try:

@@ -9,6 +9,8 @@ from robustrad.errors import InputError
 from robustrad.settings.fields import Settings, setting
 
 LARGEST_RADIUS = 20
+MAPPED_FAMILIES = ("firstorder", "histogram", "glcm", "gldm", "glrlm", "glszm", "ngtdm", "ngldm")
+"""Those whose features a window can have."""
 
 
 @dataclass(frozen=True)

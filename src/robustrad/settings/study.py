@@ -44,6 +44,8 @@ class StepSettings(Settings):
     model: ModelSettings = setting(ModelSettings(), "Model", "What is predicted, by what, and how it is validated.")
 
 
+SUFFIXES = (".yaml", ".yml", ".json")
+"""Those of a study file."""
 STEP_NAMES = tuple(section.name for section in fields(StepSettings))
 
 

@@ -20,7 +20,7 @@ from robustrad.settings.parsing import parse, take
 from robustrad.settings.presets import PRESETS, preset_named
 from robustrad.settings.schema import Option, describe, leaves
 from robustrad.settings.sources import AUTO, Document, Params, TableSource
-from robustrad.settings.study import StudySettings
+from robustrad.settings.study import SUFFIXES, StudySettings
 from robustrad.study.advice import advise
 from robustrad.study.context import Study
 from robustrad.study.held_out import training_cohort
@@ -35,7 +35,6 @@ _AS_IN_VERSION_1 = {
     "harmonization": {"scaling": "none"},
     "clustering": {"clip": None, "smallest_cluster": 1},
 }
-SUFFIXES = (".yaml", ".yml", ".json")
 WIDTH = 110
 _KEYS = ("preset", "extraction", *(option.key for option in describe(StudySettings)))
 # Where a study file holds paths, which start from its own folder.

@@ -23,6 +23,7 @@ from robustrad.features.texture.lattice import Lattice
 from robustrad.settings.catalogue import split_name
 from robustrad.settings.extraction import ImageSettings, Parameters
 from robustrad.settings.ibsi import Aggregation
+from robustrad.settings.maps import MAPPED_FAMILIES
 from robustrad.volume import grow, within
 
 _PIECE = 1 << 18  # The voxels of all windows in a piece: enough to hide Python's share, few enough to cancel at once.
@@ -38,7 +39,7 @@ class Piece(NamedTuple):
 
 
 def has_map(column: str) -> bool:
-    return bool((name := split_name(column)) and name.family in MAPPED)
+    return bool((name := split_name(column)) and name.family in MAPPED_FAMILIES)
 
 
 def mapped_names(parameters: Parameters, dimensions: int) -> tuple[str, ...]:
