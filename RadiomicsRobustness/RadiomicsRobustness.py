@@ -211,6 +211,14 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
                     _("Show filters"), _("Adds the images that are measured."), "filtered", _arguments(), oneCase=True
                 ),
                 _saveStudy(),
+                Action(
+                    _("Test against the IBSI…"),
+                    _("Runs the IBSI's reference tests on its phantoms, which you have downloaded into a folder."),
+                    "verify",
+                    lambda settings: {"ibsi": True},
+                    folded=True,
+                    asksFolder=_("The folder of the IBSI's phantoms and reference values"),
+                ),
             ],
         ),
         Tab(

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import CensoredData, ecdf
 from sklearn.metrics import roc_auc_score, roc_curve
 
 import robustrad
@@ -87,6 +88,17 @@ def test_clicks_lead_from_a_folder_and_a_clinical_table_to_one_patients_survival
     study = panel.result
     assert json.loads(study.file("metrics.json").read_text())["events"] == 16
     assert "C-index" in panel.text("summary")
+    predictions, curves = columnsOf(study.main), plotted(active_chart())
+    for group, (times, shares) in curves.items():
+        rows = (
+            pd.DataFrame(clinical)
+            .set_index("Patient ID")
+            .loc[predictions["patient"][predictions["risk_group"] == group.split()[0]]]
+        )
+        lived, died = rows["Follow-up, months"], rows["Status"] == "dead"
+        expected = ecdf(CensoredData.right_censored(lived, ~died)).sf
+        np.testing.assert_allclose(shares[2::2], expected.evaluate(times[2::2]))
+    assert list(curves) == ["low risk", "high risk"]
     panel.press("Open report")
     assert "Kaplan-Meier" in user.opened[0].read_text(encoding="utf-8")
 

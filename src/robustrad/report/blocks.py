@@ -67,6 +67,8 @@ class Figure:
     size: tuple[float, float] = (6.4, 3.8)
     data: "pd.DataFrame | None" = None
     """The numbers to export with it. Without them, the points that it draws are exported."""
+    chart: "Chart | None" = None
+    """What Slicer draws in its place, if anything."""
 
 
 @dataclass(frozen=True)

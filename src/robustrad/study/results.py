@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from robustrad.report.blocks import Chart, Section
+from robustrad.report.blocks import Chart, Figure, Section
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,8 +39,9 @@ class Results:
     @property
     def charts(self) -> list[Chart]:
         """The report's charts that have any points, as data."""
-        charts = (block for section in self.sections for block in section.blocks if isinstance(block, Chart))
-        return [chart for chart in charts if any(series.x for series in chart.series)]
+        blocks = (block for section in self.sections for block in section.blocks)
+        charts = (block.chart if isinstance(block, Figure) else block for block in blocks)
+        return [chart for chart in charts if isinstance(chart, Chart) and any(series.x for series in chart.series)]
 
     def anonymous(self) -> Self:
         """These results with a summary, sections and settings that can be passed on: no patient or path is named."""

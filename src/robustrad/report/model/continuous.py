@@ -1,6 +1,7 @@
 """The report's words and figures for an amount."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.report.blocks import Block, Canvas, Figure
 from robustrad.report.model import figures
+from robustrad.report.model.outcome_charts import observed_against_predicted
 from robustrad.report.model.presenter import FEW_PATIENTS, Presenter, interval
 from robustrad.report.style import BLUE, COLOURS, GREY, dot_size
 
@@ -53,7 +55,8 @@ class ContinuousPresenter(Presenter):
         )
 
     def figures(self) -> list[Block]:
-        return [self.calibration(self.evaluation.predictions)]
+        predictions = self.evaluation.predictions
+        return [replace(self.calibration(predictions), chart=observed_against_predicted(predictions))]
 
     def calibration(self, predictions: Predictions) -> Figure:
         caption = (

@@ -12,6 +12,7 @@ from robustrad.model.outcomes.survival import GROUPS
 from robustrad.model.outcomes.survival_intervals import one_for_each_patient
 from robustrad.report.blocks import Block, Canvas, Figure
 from robustrad.report.model import figures
+from robustrad.report.model.outcome_charts import risk_groups
 from robustrad.report.model.presenter import FEW_PATIENTS, Presenter, interval
 from robustrad.report.style import COLOURS
 from robustrad.stats.survival import KaplanMeier
@@ -94,8 +95,9 @@ class SurvivalPresenter(Presenter):
         )
         chances = {name: 1 - each.outputs[:, 1 + middle] for name, each in self.curves().items()}
         failed = partial(_share_failed, predictions.truth, float(horizons[middle]))
+        time = f"Time, in {self._unit()}"
         return [
-            Figure(partial(_draw_groups, patients, f"Time, in {self._unit()}"), curves, (6.4, 4.4)),
+            Figure(partial(_draw_groups, patients, time), curves, (6.4, 4.4), chart=risk_groups(patients, time)),
             self.calibration(predictions),
             Figure(
                 partial(figures.draw_decision_curve, chances, failed),
