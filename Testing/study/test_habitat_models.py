@@ -121,6 +121,13 @@ def test_predict_gives_ranges_and_fails_only_the_case_without_a_sequence(trained
     assert "no row of the sequence 'T2'" in table["note"][1]
 
 
+def test_a_lesion_that_lacks_habitats_is_predicted_with_a_warning(trained, tmp_path):
+    uniform = pd.DataFrame(write_lesion(tmp_path, "new", (98, 99), 0))
+    (row,) = robustrad.predict(trained[0].files["model.robustrad"], uniform, ranges=False, jobs=1).table.itertuples()
+    assert (row.status, row.prediction) == ("ok", "large")
+    assert "missing" in row.warning
+
+
 @pytest.mark.parametrize(
     ("model", "metric"), [({"time": "time", "event": "event"}, "c_index"), ({"outcome": "amount"}, "r2")]
 )

@@ -60,7 +60,7 @@ def test_planted_sub_regions_are_recovered_on_the_grid_of_each_sequence(learnt):
     centres = learnt.tables["habitats"]
     for sequence, means in MEANS.items():
         assert centres[f"{sequence} intensity"].to_numpy() == pytest.approx(means, abs=15)
-    assert centres["description"][0] == "low T1 intensity, low T2 intensity"
+    assert centres["description"][0] == "low T1 intensity and low T2 intensity"
     assert centres["lesions"].tolist() == [4, 4, 3]
 
 

@@ -14,6 +14,7 @@ from robustrad.settings.catalogue import (
     image_kind,
     split_name,
 )
+from robustrad.settings.habitats import is_share
 from robustrad.settings.ibsi import AGGREGATIONS, aggregation_word
 
 FAMILY_TITLES = {
@@ -116,6 +117,8 @@ class Description(NamedTuple):
 
 def describe(column: str) -> Description | None:
     """What a column holds, or None if it is not named as one of our features."""
+    if is_share(column):
+        return Description("Share of the lesion", "habitat", "", "", "", part=column.rpartition("__")[0])
     if not (parts := split_name(column)):
         return None
     feature, *more = parts.feature.split("_")

@@ -1,8 +1,9 @@
 """What each habitat is, how the lesions are made up of them, and how stable they are."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from textwrap import fill
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,11 @@ import pandas as pd
 from robustrad.features.habitats.centres import Habitats
 from robustrad.report.blocks import Block, Canvas, Caution, Figure, Section, Table
 from robustrad.report.style import COLOURS
-from robustrad.settings.habitats import habitat_name
-from robustrad.wording import caution
+from robustrad.settings.glossary import describe
+from robustrad.settings.habitats import HabitatSettings, habitat_name
+from robustrad.wording import caution, either
 
-_LEVELS, _LEVEL_NAMES = (-1.5, -0.4, 0.4, 1.5), ("very low", "low", "average", "high", "very high")
+_LEVELS, _LEVEL_NAMES = (-1.5, -0.4, 0.4, 1.5), ("very low", "low", "", "high", "very high")
 _STABLE, _ONE_HABITAT, _PRESENT = 0.9, 0.9, 0.01
 _MOST_PANELS, _BINS = 6, 50
 _CHANGES = {"seed": "Another seed", "erosion": "Erosion", "dilation": "Dilation", "contour": "Redrawn contour"}
@@ -41,17 +43,36 @@ class Findings:
     @cached_property
     def centres(self) -> pd.DataFrame:
         """A row for each habitat: its words, its mean share, the lesions that have it, and its centre."""
-        habitats, channels = self.habitats, self.habitats.settings.channels
-        words = np.array(_LEVEL_NAMES)[np.digitize(habitats.centres, _LEVELS)]
+        habitats, channels = self.habitats, channel_titles(self.habitats.settings)
+        words = [
+            [
+                f"{_LEVEL_NAMES[level]} {title}"
+                for level, title in zip(levels, channels, strict=True)
+                if _LEVEL_NAMES[level]
+            ]
+            for levels in np.digitize(habitats.centres, _LEVELS)
+        ]
         by_patient = self.shares.groupby(level=0).mean()
         described = {
             "habitat": [habitat_name(number + 1) for number in range(len(words))],
-            "description": [", ".join(map(" ".join, zip(levels, channels, strict=True))) for levels in words],
+            "description": [either(marked or ["average values"], "and") for marked in words],
             "mean_share": np.sort(by_patient.to_numpy(), axis=0).mean(axis=0),
             "lesions": (self.shares >= _PRESENT).sum().to_numpy(),
         }
         centres = habitats.mean + habitats.spread * habitats.centres
         return pd.DataFrame(described | dict(zip(channels, centres.T, strict=True)))
+
+
+def channel_titles(settings: HabitatSettings) -> list[str]:
+    """The settings' channels in words, such as 'T1 local entropy'."""
+
+    def title(column: str) -> str:
+        if not (one := describe(column)):
+            return column
+        about = ", ".join(filter(None, [one.family * ("_firstorder_" not in column), one.aggregation, one.filter]))
+        return f"local {one.name[0].lower()}{one.name[1:]}" + f" ({about})" * bool(about)
+
+    return replace(settings, maps=tuple(map(title, settings.maps))).channels
 
 
 def habitats_summary(findings: Findings) -> list[str]:
@@ -85,17 +106,17 @@ def habitats_section(findings: Findings, has_model: bool) -> Section:
     )
     panels = min(len(settings.channels), _MOST_PANELS)
     blocks: list[Block] = [
-        f"The voxels were clustered by {', '.join(settings.channels)} into {settings.count} habitats, with k-means on "
-        "z-scores and the same weight for every patient. The habitats are numbered as the first of these rises. "
-        "Features of different sets of habitats cannot be compared."
+        f"The voxels were clustered by {either(channel_titles(settings), 'and')} into {settings.count} habitats, "
+        "with k-means on z-scores and the same weight for every patient. The habitats are numbered as the first "
+        "of these rises. Features of different sets of habitats cannot be compared."
         + " These describe the whole cohort; each fold of the model learnt its own from its training patients."
         * has_model,
         *map(Caution, _cautions(findings)),
         Table(
             shown,
             f"Each habitat's centre, {unit}. Low and high lie over {_LEVELS[2]} standard deviations from the mean "
-            f"voxel, and very means over {_LEVELS[3]}. The share is the mean over patients; a lesion is counted if it "
-            f"has {_PRESENT:.0%} or more.",
+            f"voxel, and very means over {_LEVELS[3]}; what is not named is average. The share is the mean over "
+            f"patients, and a lesion is counted if it has {_PRESENT:.0%} or more.",
         ),
         Figure(
             partial(_draw_channels, findings, panels),
@@ -128,9 +149,9 @@ def _by_change(stability: pd.DataFrame) -> pd.DataFrame:
 
 
 def _draw_channels(findings: Findings, panels: int, figure: Canvas) -> None:
-    habitats = findings.habitats
+    habitats, titles = findings.habitats, channel_titles(findings.habitats.settings)
     labels, numbers = habitats.labels(findings.values), range(1, habitats.settings.count + 1)
-    for place, (name, values) in enumerate(zip(habitats.settings.channels[:panels], findings.values.T, strict=False)):
+    for place, (name, values) in enumerate(zip(titles[:panels], findings.values.T, strict=False)):
         axes = figure.add_subplot(-(-panels // 3), min(panels, 3), place + 1)
         known = np.isfinite(values)
         edges = np.histogram_bin_edges(np.quantile(values[known], (0.0025, 0.9975)) if known.any() else [], _BINS)
@@ -144,7 +165,7 @@ def _draw_channels(findings: Findings, panels: int, figure: Canvas) -> None:
             stacked=True,
             label=list(map(habitat_name, numbers)),
         )
-        axes.set(xlabel=name.replace(" ", "\n", len(name) > 24), yticks=[])
+        axes.set(xlabel=fill(name, 30), yticks=[])
         axes.spines["left"].set_visible(False)
     handles, names = axes.get_legend_handles_labels()
     figure.legend(handles[::-1], names[::-1], loc="outside right upper", fontsize=8)

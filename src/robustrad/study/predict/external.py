@@ -177,7 +177,8 @@ def _test(
 ) -> tuple[External, pd.DataFrame, list[str]]:
     wanted, training, settings, notes = Requirements.of(model), evaluation.dataset, evaluation.settings, [*new.notes]
     every_column, own = new.measured, _columns(new.measured, wanted.names)
-    new, adapted = replace(new, measured=own, failures=failures_of(wanted, own.values)), dict[str, int]()
+    new = replace(new, measured=own, failures=failures_of(wanted, own.values, new.table, new.cases))
+    adapted: dict[str, int] = {}
     if settings.new_sites == "adapt":
         model, adapted = with_new_sites(model, new)
         notes.append(about_adapting(adapted))

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from robustrad.errors import InputError
 from robustrad.features.habitats.centres import Habitats
 from robustrad.io.cohort import Cohort
@@ -14,7 +12,6 @@ from robustrad.runtime.workers import Workers
 from robustrad.settings.habitats import HABITAT_SHARE
 from robustrad.study.habitat_cohort import HabitatCohort
 from robustrad.study.habitat_tables import HabitatTables
-from robustrad.study.predict.new_cases import NewCases
 from robustrad.study.predict.requirements import Requirements
 from robustrad.tables.feature_table import FeatureTable
 
@@ -38,11 +35,3 @@ def measure_habitats(
     by_plan = (measured.table(plan).values.reshape(len(table), -1, len(columns)) for plan in range(1, len(plans)))
     own, *groups = (values.swapaxes(0, 1) for values in by_plan)
     return [replace(table, values=values) for values in with_changes(own[0], groups)]
-
-
-def without_unmeasured(new: NewCases, habitats: FeatureTable) -> NewCases:
-    """Fail the cases whose habitats could not be found, or they would pass for lesions that merely lack a habitat."""
-    failures = new.failures.copy()
-    unmeasured = new.cases.isin(habitats.cases[np.isnan(habitats.select([HABITAT_SHARE]).values[:, 0])])
-    failures[unmeasured] = "Its habitats could not be found."
-    return replace(new, failures=failures)

@@ -70,7 +70,7 @@ class NewCases:
         cases, averaged = table.cases.unique(), table.require_readers(layout.parts)
         measured = measurements_of(table, layout, cases, wanted.names)
         notes = [f"{averaged} case(s) have several rows, which were averaged."] if averaged else []
-        return cls(table, cases, measured, failures_of(wanted, measured.values), notes=notes)
+        return cls(table, cases, measured, failures_of(wanted, measured.values, table, cases), notes=notes)
 
     @property
     def usable(self) -> np.ndarray:
@@ -139,8 +139,8 @@ def prediction_table(table: FeatureTable, cases: pd.MultiIndex, columns: Mapping
     return described.rename(columns=lambda name: f"cohort_{name}" if name in taken else name).assign(**columns)
 
 
-def failures_of(wanted: Requirements, values: np.ndarray) -> np.ndarray:
-    """Imputing is only trusted for the kinds of gap that the model was validated on."""
+def failures_of(wanted: Requirements, values: np.ndarray, table: FeatureTable, cases: pd.MultiIndex) -> np.ndarray:
+    """Imputing is only trusted for the kinds of gap that the model was validated on, and for an absent habitat."""
     failures, lacking = np.full(len(values), "", object), wanted.lacking(values)
     for case in np.flatnonzero((shares := wanted.missing_share(values)) > wanted.most_missing):
         failures[case] = f"It lacks {shares[case]:.0%} of the features that the model needs."
@@ -149,6 +149,10 @@ def failures_of(wanted: Requirements, values: np.ndarray) -> np.ndarray:
             failures[lacks] = f"It lacks all of '{prefix}', and the model was not validated on such cases."
     if lacking:
         failures[np.all(list(lacking.values()), axis=0)] = "None of the features that the model needs has a value."
+    for prefix in wanted.habitat_parts:
+        if wanted.to_measure(prefix) and prefix not in wanted.optional_parts:
+            found = table.rows_of(wanted.layout.parts, prefix) & (table.labels("status") != "failed")
+            failures[~cases.isin(table.cases[found])] = "Its habitats could not be found."
     return failures
 
 

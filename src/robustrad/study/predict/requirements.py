@@ -91,21 +91,29 @@ class Requirements:
 
     @property
     def habitat_parts(self) -> list[str]:
-        """The prefixes of the habitats that it uses, and can find in scans."""
+        """The prefixes of its habitats. Any lesion may lack one, so their gaps are no fault of the case."""
         parts = self.layout.parts.items() if self.habitats else ()
-        return [prefix for prefix, part in parts if is_habitat(part.get("region", "")) and self.to_measure(prefix)]
+        return [prefix for prefix, part in parts if is_habitat(part.get("region", ""))]
+
+    @property
+    def habitat_columns(self) -> list[str]:
+        """The feature columns that its habitats' rows must have."""
+        return list(dict.fromkeys(name for prefix in self.habitat_parts for name in self.to_measure(prefix)))
 
     def missing_share(self, values: np.ndarray) -> np.ndarray:
         """The share of the needed features that each case lacks, apart from the parts that it lacks as a whole."""
         needed = np.isin(self.names, self.needed) & belongs(self.names, "")
+        for prefix in self.habitat_parts:
+            needed &= ~belongs(self.names, prefix)
         counted = np.tile(needed, (len(values), 1))
         for prefix, lacks in self.lacking(values).items():
             counted[np.ix_(lacks, belongs(self.names, prefix))] = False
         return (np.isnan(values) & counted).sum(axis=1) / np.maximum(counted.sum(axis=1), 1)
 
     def lacking(self, values: np.ndarray) -> dict[str, np.ndarray]:
-        """For each sequence or region that is needed, which cases have none of its features."""
-        used = {prefix: np.isin(self.names, self.needed) & belongs(self.names, prefix) for prefix in self.layout.parts}
+        """For each sequence or region that is needed, habitats apart, which cases have none of its features."""
+        parts = [prefix for prefix in self.layout.parts if prefix not in self.habitat_parts]
+        used = {prefix: np.isin(self.names, self.needed) & belongs(self.names, prefix) for prefix in parts}
         return {prefix: np.isnan(values[:, columns]).all(axis=1) for prefix, columns in used.items() if columns.any()}
 
     def require_same_origin(self, table: FeatureTable, origin: Origin) -> None:
@@ -127,7 +135,7 @@ class Requirements:
         if difference := difference or self._other_units(table, origin):
             raise InputError(f"{difference} in the model. Give the scans themselves, or extract them alike.")
         learnt = [one for one in (self.habitats, origin.settings.get(LEARNT_HABITATS)) if one]
-        if self.habitat_parts and any(learnt[0][key] != learnt[-1].get(key) for key in ("mean", "spread", "centres")):
+        if self.habitat_columns and any(learnt[0][key] != learnt[-1].get(key) for key in ("mean", "spread", "centres")):
             raise InputError("The table's habitats are other ones than the model's. Give the scans themselves.")
         uses_patches = any(name.startswith(PATCH_COLUMNS) for name in self.columns())
         if uses_patches and len({_plain(saved) for saved in (self.dictionary, origin.dictionary) if saved}) > 1:

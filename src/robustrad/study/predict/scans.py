@@ -37,20 +37,14 @@ def from_scans(wanted: Requirements, cohort: Cohort, workers: Workers, seed: int
     measured = measure_cohort(cohort, measurement, workers, extraction or _for_patches(wanted))
     table = table_of(measured.frame(), needed)
     tables = [table.take(slice(draw, None, len(draws))) for draw in draws]
-    if not wanted.habitat_parts:
-        return _new_cases(wanted, tables, kinds)
-    from robustrad.study.predict.habitats import measure_habitats, without_unmeasured
+    if wanted.habitat_columns:
+        from robustrad.study.predict.habitats import measure_habitats
 
-    of_habitats = _extracted([name for prefix in wanted.habitat_parts for name in wanted.to_measure(prefix)])
-    habitats = measure_habitats(wanted, cohort, of_habitats, workers, seed, with_copies)
-    tables = [
-        lesions.followed_by(table_of(more.select(columns).frame(), needed))
-        for lesions, more in zip(tables, habitats, strict=True)
-    ]
-    return without_unmeasured(_new_cases(wanted, tables, kinds), habitats[0])
-
-
-def _new_cases(wanted: Requirements, tables: list[FeatureTable], kinds: list[str]) -> NewCases:
+        habitats = measure_habitats(wanted, cohort, _extracted(wanted.habitat_columns), workers, seed, with_copies)
+        tables = [
+            lesions.followed_by(table_of(more.select(columns).frame(), needed))
+            for lesions, more in zip(tables, habitats, strict=True)
+        ]
     return replace(NewCases.of(wanted, tables[0]), copies=list(zip(kinds, tables[1:], strict=True)))
 
 
@@ -62,7 +56,7 @@ def plan_scans(wanted: Requirements, cohort: Cohort) -> tuple[Cohort, FeatureTab
         raise InputError("A model of a harmonised table cannot predict from scans. Train it on the raw table.")
     cohort = _with_needed_rings(wanted, _with_sequences(wanted, cohort))
     table = FeatureTable.of(cohort.table)
-    if wanted.habitat_parts:
+    if wanted.habitat_columns:
         from robustrad.study.predict.habitats import habitat_cohort
 
         table = table.followed_by(FeatureTable.of(habitat_cohort(wanted, cohort).with_habitats().table))

@@ -42,6 +42,7 @@ from robustrad.study.signature import with_signature
 from robustrad.study.training_set import TrainingSet, describe_cases, training_set
 from robustrad.tables.delta import with_delta
 from robustrad.tables.feature_table import FeatureTable
+from robustrad.tables.measurements import belongs
 from robustrad.tables.origin import HARMONIZED
 from robustrad.tables.pet_units import suv_difference, suv_settings
 from robustrad.wording import Doubt, caution
@@ -132,8 +133,9 @@ class Training(Step[ModelSettings]):
         suv = sorted(set(suv_settings(table.rows)))
         rotated, patient_column = bool(training.dataset.turned), settings.patient_column
         wanted = Requirements(training.layout, names, names, extraction, harmonized, rotated, dictionary, suv=suv)
+        wanted = replace(wanted, habitats=table.habitats)
         optional = [name for name, count in _gaps(wanted, training)[0].items() if count >= FEWEST_TO_VALIDATE]
-        offered = replace(wanted, habitats=table.habitats, optional_parts=optional, patient_column=patient_column)
+        offered = replace(wanted, optional_parts=optional, patient_column=patient_column)
         cohorts = other_cohorts(context, offered, training, settings)
         splits, per_split = outer_splits(training.dataset, settings, seed), []
         if context.settings.learning_steps:
@@ -143,7 +145,8 @@ class Training(Step[ModelSettings]):
         dataset = training.dataset
         experiment = Experiment(dataset, list_recipes(dataset, settings), settings, training.combat, seed)
         evaluation = adaptable(evaluate(experiment, splits, context.workers.map_or_raise, per_split))
-        used = replace(wanted, layout=training.layout, names=dataset.measured.names, needed=evaluation.pipeline.needed)
+        used = replace(wanted, names=dataset.measured.names, needed=evaluation.pipeline.needed)
+        used = replace(used, layout=training.layout, habitats=training.table.habitats)
         lacking, share = _gaps(used, training)
         about = {
             "outcome": settings.outcome_columns[-1],
@@ -192,6 +195,8 @@ def _gaps(wanted: Requirements, training: TrainingSet) -> tuple[dict[str, int], 
     """How many training cases lack each sequence or region, and the share of other gaps that enough of them reach."""
     values = training.dataset.measured.values
     lacking = {prefix: int(lacks.sum()) for prefix, lacks in wanted.lacking(values).items()}
+    for prefix in wanted.habitat_parts:  # An absent habitat has its share, so these cases were not measured at all.
+        lacking[prefix] = int(np.isnan(values[:, belongs(wanted.names, prefix)]).all(axis=1).sum())
     return lacking, float(np.sort(wanted.missing_share(values))[-FEWEST_TO_VALIDATE])
 
 
