@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,9 @@ import SimpleITK as sitk
 
 import robustrad
 from robustrad import InputError
+from robustrad.features.habitats.centres import Habitats
+from robustrad.features.habitats.stability import agreement, matched
+from robustrad.settings.habitats import HabitatSettings
 from support.habitats import MEANS, planted, planted_cohort, write_lesion
 from support.scans import placed, saved
 from support.studies import command
@@ -93,6 +97,14 @@ def test_distinct_habitats_are_stable_and_a_divided_cloud_of_noise_is_not(learnt
     noise = robustrad.habitats(planted_cohort(tmp_path, [(98, 99)]), jobs=1, measure="share")
     assert noise.tables["habitat_stability"].query("change == 'seed'")["same_voxels"].min() < 0.9
     assert any("unstable" in sentence for sentence in noise.summary)
+
+
+def test_habitats_that_only_swap_their_numbers_count_as_the_same():
+    first = Habitats(HabitatSettings(), np.zeros(1), np.ones(1), np.array([[0.0], [10], [20]]))
+    voxels = np.array([[0.0], [4], [10], [20]]), np.array([1, 1, 2, 4])
+    second, renumbered = matched(first, replace(first, centres=np.array([[20.0], [-4], [10]])), *voxels)
+    assert renumbered
+    assert agreement(first, second, *voxels) == pytest.approx([7 / 8, 2 / 3, 4 / 5, 1])
 
 
 def test_neither_row_order_nor_workers_nor_a_failed_case_changes_a_number(learnt, cohort):

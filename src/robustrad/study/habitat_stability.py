@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from robustrad.features.habitats.centres import Habitats
-from robustrad.features.habitats.stability import agreement
+from robustrad.features.habitats.stability import agreement, matched
 from robustrad.jobs.habitats import HabitatJobs
 from robustrad.robustness.perturbation import planned_variants
 from robustrad.runtime.tasks import Failure
@@ -26,14 +26,17 @@ def seeds_from(seed: int) -> range:
 def stability_table(samples: Samples, habitats: Habitats, jobs: HabitatJobs, workers: Workers) -> pd.DataFrame:
     """A row for each change and habitat. ``samples`` are those of ``seeds_from`` and ``CONTOURS``.
 
-    The habitats are learnt again after each change. ``same_voxels`` and ``dice`` compare the two sets on the unchanged
-    voxels, and for seeds give the worst. The shares are those of the changed contours under their own habitats.
+    The habitats are learnt again after each change, and matched to these. ``same_voxels`` and ``dice`` compare the two
+    sets on the unchanged voxels, and for seeds give the worst. The shares are the changed contours' by their own set.
     """
     seeds, voxels = seeds_from(jobs.seed), samples.pooled()
-    reseeded = [samples.learn(seed, sample) for sample, seed in enumerate(seeds) if sample]
-    variants = [name for name, _ in planned_variants(CONTOURS)][1:]
-    redrawn = [samples.learn(jobs.seed, len(seeds) + copy) for copy in range(len(variants))]
-    sets, count = [habitats, *redrawn], habitats.settings.count
+    variants, count = [name for name, _ in planned_variants(CONTOURS)][1:], habitats.settings.count
+    again = [*list(enumerate(seeds))[1:], *((len(seeds) + copy, jobs.seed) for copy in range(len(variants)))]
+    others, renumbered = zip(
+        *(matched(habitats, samples.learn(seed, sample), *voxels) for sample, seed in again), strict=True
+    )
+    agreements = [agreement(habitats, other, *voxels) for other in others]
+    sets = [habitats, *others[OTHER_SEEDS:]]
     measured = HabitatTables.measure(samples.cohort, jobs, workers, sets, [CONTOURS], [HABITAT_SHARE])
     lesions = [lesion.features for lesion in measured.by_lesion if not isinstance(lesion, Failure)]
     shares = np.array(
@@ -44,13 +47,15 @@ def stability_table(samples: Samples, habitats: Habitats, jobs: HabitatJobs, wor
     )
     shares = shares[:, np.lexsort(shares[0].T)]  # Row order must not reach the last digit.
 
-    def rows(change: str, found: np.ndarray, **more: np.ndarray) -> pd.DataFrame:
-        names = [habitat_name(number + 1) for number in range(count)]
-        return pd.DataFrame({"change": change, "same_voxels": found[0], "habitat": names, "dice": found[1:]} | more)
+    def rows(change: str, which: slice, **more: np.ndarray) -> pd.DataFrame:
+        same, *dice = np.min(agreements[which], axis=0)
+        whole = {"change": change, "same_voxels": same, "renumbered": any(renumbered[which])}
+        return pd.DataFrame(whole | {"habitat": list(map(habitat_name, range(1, count + 1))), "dice": dice} | more)
 
-    tables = [rows("seed", np.min([agreement(habitats, other, *voxels) for other in reseeded], axis=0))]
-    for copy, (variant, other) in enumerate(zip(variants, redrawn, strict=True), 1):
-        change = np.nanmean(np.abs(shares[copy] - shares[0]), axis=0)
-        icc = anova(shares, raters=[0, copy]).icc
-        tables.append(rows(variant, agreement(habitats, other, *voxels), share_change=change, share_icc=icc))
+    tables = [rows("seed", slice(OTHER_SEEDS))]
+    for copy, variant in enumerate(variants, 1):
+        change, icc = np.nanmean(np.abs(shares[copy] - shares[0]), axis=0), anova(shares, raters=[0, copy]).icc
+        tables.append(
+            rows(variant, slice(OTHER_SEEDS + copy - 1, OTHER_SEEDS + copy), share_change=change, share_icc=icc)
+        )
     return pd.concat(tables, ignore_index=True)

@@ -22,6 +22,7 @@ _CHANGES = {"seed": "Another seed", "erosion": "Erosion", "dilation": "Dilation"
 _STABILITY_TITLES = {
     "change": "Change",
     "same_voxels": "Same habitat (%)",
+    "renumbered": "Numbers swap",
     "dice": "Lowest Dice",
     "share_change": "Change of a share (points)",
     "share_icc": "Lowest ICC of a share",
@@ -78,7 +79,9 @@ def channel_titles(settings: HabitatSettings) -> list[str]:
 def habitats_summary(findings: Findings) -> list[str]:
     centres, stability = findings.centres, findings.stability
     each = (f"{one.habitat} ({one.mean_share:.0%}) has {one.description}" for one in centres.itertuples())
-    sentences = [f"{len(centres)} habitats in {len(findings.shares):,} lesion(s): {'; '.join(each)}."]
+    sentences = [
+        f"{len(centres)} habitats in {(count := len(findings.shares)):,} lesion{'s' * (count > 1)}: {'; '.join(each)}."
+    ]
     if stability is not None:
         by_seed = stability.groupby(stability["change"] == "seed")["same_voxels"].min()
         sentences.append(
@@ -108,7 +111,8 @@ def habitats_section(findings: Findings, has_model: bool) -> Section:
     blocks: list[Block] = [
         f"The voxels were clustered by {either(channel_titles(settings), 'and')} into {settings.count} habitats, "
         "with k-means on z-scores and the same weight for every patient. The habitats are numbered as the first "
-        "of these rises. Features of different sets of habitats cannot be compared."
+        "of these rises, or the next where they are alike in that. Features of different sets of habitats cannot be "
+        "compared."
         + " These describe the whole cohort; each fold of the model learnt its own from its training patients."
         * has_model,
         *map(Caution, _cautions(findings)),
@@ -121,7 +125,7 @@ def habitats_section(findings: Findings, has_model: bool) -> Section:
         Figure(
             partial(_draw_channels, findings, panels),
             "The values of each habitat's voxels, stacked, without the outermost 0.5%.",
-            (7.2, 2.4 * -(-panels // 3)),
+            (7.2, 2.2 * (1 + (panels > 3))),
         ),
         Figure(partial(_draw_shares, findings.shares), "Each lesion's habitats, one bar a lesion.", (7.2, 2.4)),
     ]
@@ -129,20 +133,20 @@ def habitats_section(findings: Findings, has_model: bool) -> Section:
         blocks.append(
             Table(
                 _by_change(findings.stability),
-                "The habitats were learnt again after each change; of several other seeds, the worst is shown. The "
-                "first two figures compare the new habitats with the old on the same voxels. The last two compare the "
-                "shares in the changed contours with those in the drawn ones, for the habitat that moved most.",
+                "The habitats were learnt again after each change, and matched to the old ones; of several seeds, the "
+                "worst is shown. The first two figures compare the two sets on the same voxels. The last two compare "
+                "the shares in the changed contours with those in the drawn ones, for the habitat that moved most.",
             )
         )
     if len(findings.counts):
         titles = {"count": "Habitats", "explained": "Share of the variance explained", "silhouette": "Silhouette"}
-        caption = "Other numbers of habitats. A silhouette near 1 means distinct groups; near 0.5, a divided continuum."
+        caption = "Other numbers of habitats. The nearer the silhouette is to 1, the more distinct they are."
         blocks.append(Table(findings.counts.rename(columns=titles), caption))
     return Section("Habitats", blocks)
 
 
 def _by_change(stability: pd.DataFrame) -> pd.DataFrame:
-    worst = {"same_voxels": "min", "dice": "min", "share_change": "max", "share_icc": "min"}
+    worst = {"same_voxels": "min", "dice": "min", "renumbered": "any", "share_change": "max", "share_icc": "min"}
     table = stability.groupby(stability["change"].map(_CHANGES), sort=False).agg(worst).reset_index()
     table[["same_voxels", "share_change"]] *= 100
     return table.rename(columns=_STABILITY_TITLES)
@@ -152,7 +156,7 @@ def _draw_channels(findings: Findings, panels: int, figure: Canvas) -> None:
     habitats, titles = findings.habitats, channel_titles(findings.habitats.settings)
     labels, numbers = habitats.labels(findings.values), range(1, habitats.settings.count + 1)
     for place, (name, values) in enumerate(zip(titles[:panels], findings.values.T, strict=False)):
-        axes = figure.add_subplot(-(-panels // 3), min(panels, 3), place + 1)
+        axes = figure.add_subplot(rows := 1 + (panels > 3), -(-panels // rows), place + 1)
         known = np.isfinite(values)
         edges = np.histogram_bin_edges(np.quantile(values[known], (0.0025, 0.9975)) if known.any() else [], _BINS)
         members = [known & (labels == number) for number in numbers]
