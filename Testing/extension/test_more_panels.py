@@ -1,6 +1,5 @@
 """Maps, habitats, the export and the IBSI's tests, by clicks."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

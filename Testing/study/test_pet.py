@@ -81,6 +81,13 @@ class TestMixing:
         assert list(table["status"]) == ["ok", "ok", "failed"]
         assert "Units (0054,1001) is missing" in table["note"][2]
 
+    def test_pet_without_units_teaches_no_habitats(self, cohort, tmp_path):
+        bare = saved_series(pet(1000, Units=None, RadiopharmaceuticalInformationSequence=None), tmp_path / "bare")
+        rows = beside(cohort, tmp_path, {"patient": ["x"], "image": bare})
+        results = robustrad.habitats(rows, count=2, measure="share", stability=False, jobs=1)
+        assert list(results.table["status"]) == ["ok"] * 4 + ["failed"] * 2
+        assert results.tables["habitats"]["intensity"].max() < 100
+
     def test_other_formats_beside_suv_are_pointed_out(self, cohort, tmp_path):
         other = beside(cohort, tmp_path, {"patient": ["x"], "image": saved(placed(intensities()), tmp_path / "x.nrrd")})
         assert (

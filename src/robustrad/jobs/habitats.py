@@ -43,7 +43,15 @@ class LabelMap:
 
 
 @dataclass(frozen=True)
+class SampledLesion:
+    acquisitions: list[dict[str, str]]
+    samples: list[np.ndarray | None]
+    """The lesion's voxels for each seed, then each further copy's, or None if it has none."""
+
+
+@dataclass(frozen=True)
 class MeasuredLesion:
+    acquisitions: list[dict[str, str]]
     features: dict[tuple[int, int, int, int], Measured]
     """By the place of the plan, the set of habitats, the sequence and the habitat."""
     label_maps: list[LabelMap]
@@ -57,15 +65,15 @@ class HabitatJobs:
     settings: HabitatSettings
     seed: int
 
-    def sample(self, seeds: Sequence[int], plan: Plan, rows: Sequence[Row]) -> list[np.ndarray | None]:
-        """Voxels to learn from: the lesion's for each seed, then each further copy's, or None if it has none."""
+    def sample(self, seeds: Sequence[int], plan: Plan, rows: Sequence[Row]) -> SampledLesion:
+        """Voxels to learn from."""
         cases = self._read(rows)
         itself = self._itself(rows, cases)
         samples: list[np.ndarray | None] = [sample_voxels(itself.values, seed) for seed in seeds]
         for number, copy in enumerate(self._copies(rows, cases, plan, itself)):
             if number:
                 samples.append(None if isinstance(copy, str) else sample_voxels(copy.values, self.seed))
-        return samples
+        return SampledLesion([case.acquisition for case in cases], samples)
 
     def measure(
         self, sets: Sequence[Habitats], plans: Sequence[Plan], columns: Sequence[str], draw: bool, rows: Sequence[Row]
@@ -97,7 +105,8 @@ class HabitatJobs:
                 said = [" ".join([*cases[sequence].notes, *notes, *copy.notes]) for copy in copies]
                 values = np.array([copy.values for copy in copies])
                 measured[place, chosen, sequence, habitat] = Measured(values, said, acquisitions[sequence])
-        return MeasuredLesion(measured, list(self._label_maps(rows, cases, itself, sets[0])) if draw else [])
+        label_maps = list(self._label_maps(rows, cases, itself, sets[0])) if draw else []
+        return MeasuredLesion(acquisitions, measured, label_maps)
 
     def _read(self, rows: Sequence[Row]) -> list[Case]:
         cases = [read_row(row, self.extraction) for row in rows]

@@ -1,23 +1,28 @@
 """Learning habitats from some of a cohort's lesions, and the tables of their features."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.features.habitats.centres import Habitats, learn_habitats, pool
+from robustrad.io.row import Row
 from robustrad.jobs.copies import planned_copies
-from robustrad.jobs.habitats import HabitatJobs, LabelMap, MeasuredLesion, Plan
+from robustrad.jobs.habitats import HabitatJobs, LabelMap, MeasuredLesion, Plan, SampledLesion
 from robustrad.jobs.measuring import compile_engine
 from robustrad.runtime.cache import Measured
 from robustrad.runtime.tasks import Failure
 from robustrad.runtime.workers import Workers
 from robustrad.study.habitat_cohort import HabitatCohort
-from robustrad.study.measure import tabulate
+from robustrad.study.measure import NO_UNITS, tabulate
 from robustrad.tables.feature_table import FeatureTable
+from robustrad.tables.pet_units import unconverted_among_suv
+
+Done = TypeVar("Done", SampledLesion, MeasuredLesion)
 
 
 @dataclass(frozen=True)
@@ -25,12 +30,11 @@ class Samples:
     """Each lesion's voxels to learn from, as ``HabitatJobs.sample`` gives them. No sample depends on another lesion."""
 
     cohort: HabitatCohort
-    by_lesion: list[list[np.ndarray | None] | Failure]
+    by_lesion: list[SampledLesion | Failure]
 
     @classmethod
     def of(cls, cohort: HabitatCohort, jobs: HabitatJobs, workers: Workers, seeds: Sequence[int], plan: Plan) -> Self:
-        compile_engine(jobs.extraction.common.setting.convention)
-        return cls(cohort, workers.map(partial(jobs.sample, seeds, plan), cohort.rows_of_lesions(), "Sampling voxels"))
+        return cls(cohort, _for_each(cohort, jobs, workers, partial(jobs.sample, seeds, plan), "Sampling voxels"))
 
     def pooled(self, sample: int = 0, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The voxels and weights of the lesions whose rows are marked True, or of all."""
@@ -39,7 +43,7 @@ class Samples:
         found = [
             (voxels, self.cohort.scans.rows[place].patient)
             for place, drawn in offered
-            if not isinstance(drawn, Failure) and (voxels := drawn[sample]) is not None
+            if not isinstance(drawn, Failure) and (voxels := drawn.samples[sample]) is not None
         ]
         if not found:
             first = next((f" The first: {drawn.reason}" for _, drawn in offered if isinstance(drawn, Failure)), "")
@@ -70,9 +74,8 @@ class HabitatTables:
         columns: Sequence[str],
         draw: bool = False,
     ) -> Self:
-        compile_engine(jobs.extraction.common.setting.convention)
         measure = partial(jobs.measure, sets, plans, columns, draw)
-        return cls(cohort, plans, columns, workers.map(measure, cohort.rows_of_lesions(), "Measuring habitats"))
+        return cls(cohort, plans, columns, _for_each(cohort, jobs, workers, measure, "Measuring habitats"))
 
     def table(self, plan: int = 0, chosen: int = 0) -> FeatureTable:
         """The table of one plan and one set of centres, by their places."""
@@ -98,3 +101,20 @@ class HabitatTables:
             sequence, lesion = found.get(place) or (0, Failure(self.cohort.refusals[place]))
             for habitat in range(self.cohort.settings.count):
                 yield lesion if isinstance(lesion, Failure) else lesion.features[plan, chosen, sequence, habitat]
+
+
+def _for_each(
+    cohort: HabitatCohort, jobs: HabitatJobs, workers: Workers, job: Callable[[list[Row]], Done], description: str
+) -> list[Done | Failure]:
+    """The job's result for each lesion. One whose PET is not in the others' SUV fails in all its sequences."""
+    compile_engine(jobs.extraction.common.setting.convention)
+    lesions = cohort.rows_of_lesions()
+    results = workers.map(job, lesions, description)
+    headers = pd.DataFrame(
+        acquisition | {"lesion": number, "sequence": row.sequence}
+        for number, (rows, result) in enumerate(zip(lesions, results, strict=True))
+        if not isinstance(result, Failure)
+        for row, acquisition in zip(rows, result.acquisitions, strict=True)
+    )
+    unconverted = {headers["lesion"][place] for place in unconverted_among_suv(headers)}
+    return [Failure(NO_UNITS) if number in unconverted else result for number, result in enumerate(results)]

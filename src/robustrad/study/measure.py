@@ -24,7 +24,7 @@ from robustrad.settings.sources import ImageSource, Labels, TableSource
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.pet_units import unconverted_among_suv
 
-_NO_UNITS = (
+NO_UNITS = (
     "Cannot convert the PET to SUV, as the others of its sequence were: Units (0054,1001) is missing. "
     "Export the scan with that tag set."
 )
@@ -100,7 +100,7 @@ def tabulate(
 
     headers = pd.DataFrame(acquisitions)
     unconverted = unconverted_among_suv(headers.assign(sequence=[row.sequence for row in cohort.rows]))
-    values[unconverted], notes[unconverted] = np.nan, _NO_UNITS
+    values[unconverted], notes[unconverted] = np.nan, NO_UNITS
     known, features = np.hsplit(values.reshape(notes.size, -1), [len(facts)])
     missing = np.isnan(features).sum(axis=1)
     added = pd.DataFrame(

@@ -41,24 +41,14 @@ class LesionVoxels:
         shared = np.zeros(mask.shape, bool)
         shared[mask] = self._chosen
         self._shared = Contour(image, shared)
+        self.values = self._values()
+        """As ``[voxel, channel]``, with NaN where a map is undefined."""
 
     def require_overlap(self) -> tuple[str, ...]:
         """Refuse contours that do not show one lesion. Returns a note if they differ more than usual."""
         if self.overlap < LEAST_OVERLAP:
             raise self._apart()
         return (f"The sequences' contours share only {self.overlap:.0%}.",) if self.overlap < USUAL_OVERLAP else ()
-
-    @cached_property
-    def values(self) -> np.ndarray:
-        """As ``[voxel, channel]``, with NaN where a map is undefined."""
-        columns = []
-        for sequence, contour in enumerate(self._contours):
-            own = np.where(self._kept[sequence][:, None], self._measure(sequence), np.nan)
-            columns.append(
-                own[self._chosen] if sequence == self._finest else contour.interpolate(own, self._shared.points)
-            )
-        values = np.hstack(columns)
-        return standardised(values, *mean_and_spread(values)) if self._settings.relative_to == "lesion" else values
 
     def on_grid_of(self, sequence: int, labels: np.ndarray) -> np.ndarray:
         """The ``labels`` of the clustered voxels, for each voxel of one sequence's contour. Out of range, it is 0."""
@@ -71,6 +61,16 @@ class LesionVoxels:
     @cached_property
     def _nearest(self) -> list[np.ndarray]:
         return [self._shared.nearest(contour.points) for contour in self._contours]
+
+    def _values(self) -> np.ndarray:
+        columns = []
+        for sequence, contour in enumerate(self._contours):
+            own = np.where(self._kept[sequence][:, None], self._measure(sequence), np.nan)
+            columns.append(
+                own[self._chosen] if sequence == self._finest else contour.interpolate(own, self._shared.points)
+            )
+        values = np.hstack(columns)
+        return standardised(values, *mean_and_spread(values)) if self._settings.relative_to == "lesion" else values
 
     def _measure(self, sequence: int) -> np.ndarray:
         region, settings = self.regions[sequence], self._settings
