@@ -52,25 +52,26 @@ def pictologics(image: str, mask: str, setting: dict[str, Any]) -> Work:
     return lambda: pipeline.run(*pair)["all"].to_dict()
 
 
-def mirp(image: str, mask: str, setting: dict[str, Any]) -> Work:
+def mirp(image: str, mask: str, setting: dict[str, Any], exact: bool) -> Work:
+    """Unless ``exact``, it estimates Moran's I from samples, since all pairs of a large region would take hours."""
     from mirp import extract_features
 
     options = {
         "base_feature_families": "all",
-        "no_approximation": True,
+        "no_approximation": exact,
         "base_discretisation_method": "fixed_bin_size" if "binWidth" in setting else "fixed_bin_number",
         "base_discretisation_bin_width": setting.get("binWidth"),
         "base_discretisation_n_bins": setting.get("binCount"),
         "ivh_discretisation_method": "fixed_bin_number",
         "ivh_discretisation_n_bins": setting["ivhBinCount"],
-        "image_modality": "ct" if setting.get("roundIntensities") else "generic",
+        "image_modality": "ct" if setting.get("roundIntensities") else None,
         "new_spacing": setting.get("resampledPixelSpacing", [None])[0],
         "spline_order": 1 if setting.get("interpolator") == "sitkLinear" else 3,
         "anti_aliasing": False,
         "resegmentation_intensity_range": setting.get("resegmentRange"),
         "resegmentation_sigma": setting.get("resegmentOutliers"),
-        "glcm_spatial_method": "3d_average",
-        "glrlm_spatial_method": "3d_average",
+        "glcm_spatial_method": "3d_volume_merge",
+        "glrlm_spatial_method": "3d_volume_merge",
     }
     options = {key: value for key, value in options.items() if value is not None}
     return lambda: extract_features(image=image, mask=mask, **options)[0].select_dtypes("number").iloc[0].to_dict()
@@ -78,5 +79,6 @@ def mirp(image: str, mask: str, setting: dict[str, Any]) -> Work:
 
 if __name__ == "__main__":
     for image_path, mask_path, chosen, repeats in json.load(sys.stdin):
-        work = {"pictologics": pictologics, "mirp": mirp}[sys.argv[1]](image_path, mask_path, chosen)
+        case = image_path, mask_path, chosen
+        work = mirp(*case, exact=not repeats) if sys.argv[1] == "mirp" else pictologics(*case)
         print(json.dumps({"values": work(), "seconds": repeats and best_seconds(work, repeats)}))

@@ -7,7 +7,6 @@ import SimpleITK as sitk
 
 from robustrad.features import spline
 from robustrad.features.intensity import correct
-from robustrad.features.lines import contiguous, weighted_sum
 from robustrad.features.resampling import as_3d, require_few_voxels
 from robustrad.settings.extraction import PreparationSettings
 from robustrad.volume import Box, Volume, grow
@@ -62,15 +61,16 @@ def resample_centred(
 
 def _linear(array: np.ndarray, box: Box, axes: list[np.ndarray]) -> np.ndarray:
     """Interpolates an array that covers a box of the image, at positions in the image."""
-    result, lift = as_3d(array), 3 - array.ndim
-    for axis in range(array.ndim):
-        at = (axes[axis] - box[axis].start).clip(0, array.shape[axis] - 1)
+    taps = []
+    for at in [np.zeros(1)] * (3 - array.ndim) + [
+        (axis - side.start).clip(0, size - 1) for axis, side, size in zip(axes, box, array.shape, strict=True)
+    ]:
         sources, weights = np.empty((len(at), 2), np.int64), np.empty((len(at), 2))
         sources[:, 0], sources[:, 1] = at, np.ceil(at)
         weights[:, 1] = at - sources[:, 0]
         weights[:, 0] = 1 - weights[:, 1]
-        result = weighted_sum(axis + lift, result, sources, weights)
-    return contiguous(result, np.float64).reshape([len(axis) for axis in axes])
+        taps.append((sources, weights))
+    return spline.interpolate(as_3d(array), taps).reshape([len(axis) for axis in axes])
 
 
 def _cubic(array: np.ndarray, box: Box, axes: list[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:

@@ -139,7 +139,7 @@ class Lesion:
                 measured, shaped = measured[inner], (measured if setting.resegmentShape else shaped)[inner]
         reach = max((max(step.setting.distances) for step in self._columns.filters), default=1)
         self.measured, self._lattice = measured, Lattice(as_3d(measured), reach)
-        self._drawn = Outline(as_3d(shaped), self._spacing)
+        self._drawn = Outline(as_3d(shaped), self._spacing, closed=setting.is_ibsi)
         self._add_shape(setting)
 
     def _add_shape(self, setting: ImageSettings) -> None:

@@ -13,10 +13,14 @@ _CORNERS = np.array([(0, 0, 0), (0, 0, 1), (0, 1, 1), (0, 1, 0), (1, 0, 0), (1, 
 
 
 class Outline:
-    """A 3D mask that is cropped to its box. Lengths are in mm, and vectors are (z, y, x)."""
+    """A 3D mask that is cropped to its box. Lengths are in mm, and vectors are (z, y, x).
 
-    def __init__(self, mask: np.ndarray, spacing: tuple[float, ...]) -> None:
-        self.mask, self.spacing = mask, np.array(spacing)
+    PyRadiomics takes half of the cubes to be the others turned inside out, which leaves holes where voxels touch at an
+    edge. The IBSI asks for a ``closed`` surface, and gets Lewiner's.
+    """
+
+    def __init__(self, mask: np.ndarray, spacing: tuple[float, ...], closed: bool = False) -> None:
+        self.mask, self.spacing, self._closed = mask, np.array(spacing), closed
 
     @cached_property
     def _padded(self) -> np.ndarray:
@@ -48,14 +52,14 @@ class Outline:
 
     @cached_property
     def volume(self) -> float:
-        cubes, (normals, cones) = self._surveyed[0], _surface_by_code()
+        cubes, (normals, cones) = self._surveyed[0], _surface_by_code(self._closed)
         # The divergence theorem: each triangle adds the cone that it forms with the origin.
         return (cubes[:, 0] @ cones + (cubes[:, 1:] * normals.sum(axis=1)).sum()) * self.spacing.prod() / 6
 
     @cached_property
     def area(self) -> float:
         faces = self.spacing.prod() / self.spacing
-        return self.cube_counts @ np.sqrt(_surface_by_code()[0] ** 2 @ faces**2).sum(axis=1) / 2
+        return self.cube_counts @ np.sqrt(_surface_by_code(self._closed)[0] ** 2 @ faces**2).sum(axis=1) / 2
 
     @cached_property
     def extremes(self) -> tuple[list[float], np.ndarray]:
@@ -68,20 +72,18 @@ def axis_lengths(covariance: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _surface_by_code() -> tuple[np.ndarray, np.ndarray]:
-    """For a unit cube of each code, its triangles' outward normals of twice their area, and six times their cones.
-
-    Like PyRadiomics, it takes the upper half of the codes to be the lower half turned inside out.
-    """
+def _surface_by_code(closed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """For a unit cube of each code, its triangles' outward normals of twice their area, and six times their cones."""
     from skimage.measure import marching_cubes
 
-    triangles = np.zeros((256, 5, 3, 3))
+    triangles = np.zeros((256, 12 if closed else 5, 3, 3))
     cube = np.zeros((2, 2, 2), np.float32)
-    for code in range(1, 128):
+    for code in range(1, 255 if closed else 128):
         cube[tuple(_CORNERS.T)] = code >> np.arange(8) & 1
-        points, faces, _, _ = marching_cubes(cube, 0.5, method="lorensen")
+        points, faces, _, _ = marching_cubes(cube, 0.5, method="lewiner" if closed else "lorensen")
         triangles[code, : len(faces)] = points[faces[:, ::-1]]
-        triangles[255 - code, : len(faces)] = points[faces]
+        if not closed:
+            triangles[255 - code, : len(faces)] = points[faces]
     first, second, third = np.moveaxis(triangles, 2, 0)
     normals = np.cross(second - first, third - first)
     return normals, (first * normals).sum(axis=(1, 2))

@@ -1,20 +1,20 @@
 """Exact sums over all pairs of voxels, weighted by inverse distance, without visiting the pairs.
 
 The weights depend only on the offset between two voxels, and not on its signs. In a basis of cosines and sines about
-the box's middle they are therefore diagonal, and a sum over pairs becomes a sum over frequencies. Cosines see only the
-part of a line that is symmetric about its middle, and sines the rest, which halves the work along each axis. At the
-sizes of lesions, products with these bases are quicker than FFTs, and need an eighth of their memory.
+the box's middle they are therefore diagonal. That basis is used along y and x, which leaves pairs of slices. Cosines
+see only the part of a line that is even about its middle, and sines the odd part, which halves the work on each axis.
+At the sizes of lesions this is quicker than padded FFTs, and needs far less memory.
 """
 
 from functools import lru_cache
-from itertools import product
 
 import numpy as np
 from numba import uint64
 
+from robustrad.features.lanes import LANES, load, store
 from robustrad.kernel import kernel
 
-_AT_ONCE = 1 << 15  # frequencies, so that their coefficients stay in the processor's cache
+_ROWS = 12  # The frequencies along y that share one pass over the voxels.
 
 
 def inverse_distance_sums(values: np.ndarray, mask: np.ndarray, spacing: np.ndarray) -> np.ndarray:
@@ -23,77 +23,113 @@ def inverse_distance_sums(values: np.ndarray, mask: np.ndarray, spacing: np.ndar
     w is one over their distance. The values are a 3D array that is 0 outside the mask.
     """
     depth, height, width = mask.shape
-    gains = _gains(mask.shape, spacing).reshape(depth, -1)
-    parts = _mirror_parts(values, np.ascontiguousarray(mask))
-    sums, columns = np.zeros(3), max(_AT_ONCE // depth, 256)
-    for (z, y, x), part in zip(product(range(2), repeat=3), parts, strict=True):
-        rows = (part.reshape(-1, part.shape[3]) @ _bases(width)[x].T).reshape(-1, part.shape[2], width)
-        planes = (_bases(height)[y] @ rows).reshape(3, part.shape[1], -1)
-        for start in range(0, height * width, columns):
-            _add_products(_bases(depth)[z] @ planes[:, :, start : start + columns], gains, start, sums)
-    return sums
-
-
-@lru_cache(maxsize=64)
-def _bases(size: int) -> np.ndarray:
-    """The cosines and the sines of each frequency, at the first half of a line's voxels. The period is 2 * size."""
-    angles = np.outer(_frequencies(size), np.arange((size + 1) // 2) - (size - 1) / 2)
-    return np.array([np.cos(angles), np.sin(angles)])
-
-
-def _frequencies(size: int) -> np.ndarray:
-    return (np.arange(size) + 0.5) * (np.pi / size)
-
-
-@lru_cache(maxsize=64)
-def _cosine_transform(size: int) -> np.ndarray:
-    """Takes a function of the offsets from 0 to size - 1 to the weights of the cosines that add up to it."""
-    offsets = np.arange(size)
-    return np.cos(np.outer(_frequencies(size), offsets)) * np.where(offsets, 2 / size, 1 / size)
-
-
-def _gains(shape: tuple[int, ...], spacing: np.ndarray) -> np.ndarray:
-    z, y, x = ((np.arange(size) * step) ** 2 for size, step in zip(shape, spacing, strict=True))
-    distances = np.sqrt(np.add.outer(np.add.outer(z, y), x))
+    z, y, x = ((np.arange(size) * step) ** 2 for size, step in zip(mask.shape, spacing, strict=True))
+    distances = np.add.outer(np.add.outer(y, z), x)
     distances[0, 0, 0] = np.inf  # A voxel is no pair with itself.
-    across, down, along = map(_cosine_transform, shape)
-    planes = down @ (np.reciprocal(distances, out=distances).reshape(-1, shape[2]) @ along.T).reshape(shape)
-    return across @ planes.reshape(shape[0], -1)
+    weights = np.reciprocal(np.sqrt(distances, out=distances), out=distances)
+    (down, down_transform), (along, along_transform) = _bases(height), _bases(width)
+    gains = np.empty_like(weights)
+    _multiply(down_transform, weights.reshape(height, -1), gains.reshape(-1), depth * width)
+    _multiply(gains.reshape(-1, width), along_transform.T.copy(), weights.reshape(-1), width)
+    parts = _mirror_parts(values, np.ascontiguousarray(mask))
+    parts = parts.reshape(8, *parts.shape[3:5], -1)
+    return _sums(parts, down, along.swapaxes(1, 2).copy(), weights).sum(axis=1)
+
+
+@lru_cache(maxsize=64)
+def _bases(size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each frequency's cosine and sine at the first half of a line's voxels, and the matrix that takes a function of
+    the offsets from 0 to size - 1 to the weights of the cosines that add up to it."""
+    frequencies, offsets = (np.arange(size) + 0.5) * (np.pi / size), np.arange(size)
+    angles = np.outer(frequencies, offsets[: (size + 1) // 2] - (size - 1) / 2)
+    transform = np.cos(np.outer(frequencies, offsets)) * np.where(offsets, 2 / size, 1 / size)
+    return np.array([np.cos(angles), np.sin(angles)]), transform
 
 
 @kernel
 def _mirror_parts(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The mask, the values and their squares, each as eight parts that are even or odd along z, y and x."""
+    """The mask, the values and their squares (``kind``), in parts that are even (0) or odd (1) along each axis.
+
+    The result's axes are y's parity, x's parity, z's parity, z, y, kind and x.
+    """
     depth, height, width = mask.shape
-    parts = np.zeros((8, 3, (depth + 1) // 2, (height + 1) // 2, (width + 1) // 2))
-    half, line = uint64(parts.shape[4]), np.empty((3, width))
+    parts = np.zeros((2, 2, 2, (depth + 1) // 2, (height + 1) // 2, 3, (width + 1) // 2))
+    half, line = uint64(parts.shape[6]), np.empty((3, width))
     for z in range(depth):
         for y in range(height):
-            near_z, near_y = min(z, depth - 1 - z), min(y, height - 1 - y)
+            near_z, near_y, filled = min(z, depth - 1 - z), min(y, height - 1 - y), False
             for x in range(uint64(width)):
-                line[0, x], line[1, x], line[2, x] = mask[z, y, x], values[z, y, x], values[z, y, x] ** 2
-            if width % 2:  # The middle voxel is its own mirror image, and is taken twice below.
-                for kind in range(3):
-                    line[kind, width // 2] /= 2
-            for odd in range(4):
-                sign = 1.0 - 2.0 * ((odd // 2 * (z > near_z) + odd % 2 * (y > near_y)) % 2)
-                for kind in range(3):
+                line[0, x], line[1, x], line[2, x] = mask[z, y, x], values[z, y, x], values[z, y, x] * values[z, y, x]
+                filled |= mask[z, y, x]
+            for kind in range(3 * filled):
+                line[kind, width // 2] /= 1 + width % 2  # A middle voxel is its own mirror image.
+                for odd in range(4):
+                    odd_z, odd_y = odd // 2, odd % 2
+                    sign = 1.0 - 2.0 * ((odd_z * (z > near_z) + odd_y * (y > near_y)) % 2)
                     for x in range(half):
                         first, last = sign * line[kind, x], sign * line[kind, uint64(width - 1) - x]
-                        parts[2 * odd, kind, near_z, near_y, x] += first + last
-                        parts[2 * odd + 1, kind, near_z, near_y, x] += first - last
+                        parts[odd_y, 0, odd_z, near_z, near_y, kind, x] += first + last
+                        parts[odd_y, 1, odd_z, near_z, near_y, kind, x] += first - last
     return parts
 
 
 @kernel
-def _add_products(coefficients: np.ndarray, gains: np.ndarray, start: int, sums: np.ndarray) -> None:
-    weight = products = squares = 0.0
-    for row in range(uint64(coefficients.shape[1])):
-        for at in range(uint64(coefficients.shape[2])):
-            gain, of_mask = gains[row, uint64(start) + at], coefficients[0, row, at]
-            weight += gain * of_mask * of_mask
-            products += gain * coefficients[1, row, at] ** 2
-            squares += gain * of_mask * coefficients[2, row, at]
-    sums[0] += weight
-    sums[1] += products
-    sums[2] += squares
+def _sums(parts: np.ndarray, down: np.ndarray, along: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """The three sums, each spread over the lanes. ``gains`` is by frequency along y, offset along z, and along x."""
+    (height, _, width), (_, planes, _, length) = gains.shape, parts.shape
+    sums, lines, spectra = np.zeros((3, LANES)), np.empty(_ROWS * planes * length), np.empty(3 * planes * width)
+    by_row = lines.reshape(_ROWS, 3 * planes, length // 3)
+    for part in range(8):
+        for first in range(0, height, _ROWS):
+            waves = down[part // 4, first : first + _ROWS]
+            for z in range(planes):
+                _multiply(waves, parts[part, z], lines[z * length :], planes * length)
+            for row in range(len(waves)):
+                _multiply(by_row[row], along[part // 2 % 2], spectra, width)
+                _add_pairs_of_slices(spectra, gains[first + row], 1.0 - 2.0 * (part % 2), sums)
+    return sums
+
+
+@kernel
+def _add_pairs_of_slices(spectra: np.ndarray, gains: np.ndarray, sign: float, sums: np.ndarray) -> None:
+    """A folded slice meets another at their own offset, and with the parity's ``sign`` at its mirror image's."""
+    depth, width = gains.shape
+    weight, products, squares = load(sums, 0, LANES), load(sums, LANES, LANES), load(sums, 2 * LANES, LANES)
+    for x in range(0, width, LANES):
+        count = width - x
+        for one in range((depth + 1) // 2):
+            at = 3 * one * width + x
+            mask, value = load(spectra, at, count), load(spectra, at + width, count)
+            square = load(spectra, at + 2 * width, count)
+            gain = 0.5 * (load(gains, x, count) + sign * load(gains, (depth - 1 - 2 * one) * width + x, count))
+            masks, values, squared = gain * mask, gain * value, gain * square
+            for other in range(one):
+                near, far, at = (one - other) * width + x, (depth - 1 - one - other) * width + x, 3 * other * width + x
+                gain = load(gains, near, count) + sign * load(gains, far, count)
+                masks = masks + gain * load(spectra, at, count)
+                values = values + gain * load(spectra, at + width, count)
+                squared = squared + gain * load(spectra, at + 2 * width, count)
+            weight, products = weight + mask * masks, products + value * values
+            squares = squares + 0.5 * (mask * squared + square * masks)
+    store(sums, 0, LANES, weight)
+    store(sums, LANES, LANES, products)
+    store(sums, 2 * LANES, LANES, squares)
+
+
+@kernel
+def _multiply(left: np.ndarray, right: np.ndarray, result: np.ndarray, stride: int) -> None:
+    """A matrix product, into rows ``stride`` apart. BLAS's last bits would depend on the number of its threads."""
+    last, (inner, width) = len(left) - 1, right.shape
+    for x in range(0, width, LANES):
+        count = width - x
+        for a in range(0, len(left), 4):
+            b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+            first = second = third = fourth = load(right, 0, 0)
+            for k in range(uint64(inner)):
+                column = load(right, np.int64(k) * width + x, count)
+                first, second = first + left[uint64(a), k] * column, second + left[uint64(b), k] * column
+                third, fourth = third + left[uint64(c), k] * column, fourth + left[uint64(d), k] * column
+            store(result, a * stride + x, count, first)
+            store(result, b * stride + x, count, second)
+            store(result, c * stride + x, count, third)
+            store(result, d * stride + x, count, fourth)

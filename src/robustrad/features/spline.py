@@ -40,10 +40,16 @@ def sample_grid(
 ) -> np.ndarray:
     """The values on the grid of z, y and x positions. ``known`` may cover just a ``box`` of an array of ``shape``."""
     box, shape = box or whole_box(known.shape), shape or known.shape
+    sides = zip(positions, box, shape, strict=True)
+    return interpolate(known, [_taps(at, side.start, side.stop, size) for at, side, size in sides])
+
+
+def interpolate(array: np.ndarray, taps: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """A 3D array on another grid, from each axis's sources and weights."""
     # The axes that shrink go first, and the others then have less to do.
-    for axis in sorted(range(3), key=lambda axis: len(positions[axis]) / known.shape[axis]):
-        known = weighted_sum(axis, known, *_taps(positions[axis], box[axis].start, box[axis].stop, shape[axis]))
-    return contiguous(known, np.float64)
+    for axis in sorted(range(3), key=lambda axis: len(taps[axis][0]) / array.shape[axis]):
+        array = weighted_sum(axis, array, *taps[axis])
+    return contiguous(array, np.float64)
 
 
 def sample_points(

@@ -185,7 +185,8 @@ class Parameters:
         return hash(repr(self))
 
     def setting_for(self, image_type: str) -> ImageSettings:
-        merged = replace(self.setting, **self.imageType[image_type])
+        changes = self.imageType[image_type]
+        merged = replace(self.setting, **changes) if changes else self.setting
         if merged.is_ibsi and image_type == "Original" and merged.intensity_range and not merged.binCount:
             return replace(
                 merged, binMinimum=merged.intensity_range[0] if merged.binMinimum is None else merged.binMinimum

@@ -29,7 +29,7 @@ def parse_parameters(written: Mapping[str, Any] | None) -> Parameters:
     setting = parse(ImageSettings, common, "setting")
     return Parameters(
         setting,
-        {name: _overrides(name, given, common) for name, given in image_types.items()},
+        {name: _overrides(name, given, common, setting) for name, given in image_types.items()},
         {family: _features(family, names, setting.convention) for family, names in families.items()},
     )
 
@@ -45,7 +45,7 @@ def _require_known(word: Any, choices: Iterable[str], what: str) -> None:
         raise InputError(f"Unknown {what} '{word}'. {suggestion(str(word), choices)}")
 
 
-def _overrides(image_type: str, written: Any, common: dict[str, Any]) -> dict[str, Any]:
+def _overrides(image_type: str, written: Any, common: dict[str, Any], setting: ImageSettings) -> dict[str, Any]:
     _require_known(image_type, IMAGE_TYPES, "image type")
     where = f"imageType.{image_type}"
     given = _block(written, where)
@@ -53,7 +53,7 @@ def _overrides(image_type: str, written: Any, common: dict[str, Any]) -> dict[st
         raise InputError(
             f"'{misplaced[0]}' acts before any filter, so it has no effect in {where}. Move it to setting."
         )
-    merged = parse(ImageSettings, common | given, where)
+    merged = parse(ImageSettings, common | given, where) if given else setting
     merged.check_section(image_type, given, merged.convention)
     return {key: getattr(merged, key) for key in given}
 

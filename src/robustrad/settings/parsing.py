@@ -15,19 +15,20 @@ S = TypeVar("S", bound=Settings)
 
 _LONGEST = 200
 _adapter: Any = cache(TypeAdapter)
+_options = cache(describe)
 
 
 def parse(kind: type[S], written: Mapping[str, Any], where: str = "") -> S:
     """Settings of the given kind. ``where`` is the path of keys that leads to them, for messages."""
     try:
-        return _adapter(kind).validate_python(_tidied(describe(kind), written))
+        return _adapter(kind).validate_python(_tidied(_options(kind), written))
     except ValidationError as error:
         raise InputError(_explain(kind, error.errors()[0], where)) from None
 
 
 def take(kind: type[Settings], keywords: dict[str, Any]) -> dict[str, Any]:
     """Remove the settings of one kind from a function's keywords, and return those that are not None."""
-    taken = {option.key: keywords.pop(option.key, None) for option in describe(kind)}
+    taken = {option.key: keywords.pop(option.key, None) for option in _options(kind)}
     return {key: value for key, value in taken.items() if value is not None}
 
 
@@ -61,7 +62,7 @@ def _as_text(value: Any) -> Any:
 def _explain(kind: type, fault: Mapping[str, Any], where: str) -> str:
     keys = [key for key in fault["loc"] if isinstance(key, str) and key.isidentifier()]
     if fault["type"] == "unexpected_keyword_argument":
-        unknown, options = str(fault["loc"][-1]), describe(kind)
+        unknown, options = str(fault["loc"][-1]), _options(kind)
         within = keys[:-1] if unknown.isidentifier() else keys
         for key in within:
             options = next(option.section for option in options if option.key == key)

@@ -17,11 +17,9 @@ from robustrad.study.default_width import check_default_width
 
 def suited_to(case: Case, params: Params, first_bin: bool = True) -> tuple[Extraction, Sequence[str]]:
     """The case's settings, with the reasons for automatic ones or the cautions on default ones."""
-    lone = Cohort(pd.DataFrame(), (Row(Path(), Path(), None, "", "", ""),), ())
+    lone = (Row(Path(), Path(), None, "", "", ""),)
     if params == AUTO:
-        advice = advise(lone, read=lambda _: case, first_bin=first_bin)
+        advice = advise(Cohort(pd.DataFrame(), lone, ()), read=lambda _: case, first_bin=first_bin)
         return read_extraction(advice.params), advice.reasons
     extraction = read_extraction(params)
-    return extraction, check_default_width(
-        lone.rows, lambda _: case, extraction.common.setting
-    ) if params is None else []
+    return extraction, check_default_width(lone, lambda _: case, extraction.common.setting) if params is None else ()
