@@ -46,7 +46,11 @@ COMPARED = {
     "the same, oblique, 1.7 mm cubic": (BRAIN, COUNTED | grid(1.7, "sitkBSpline"), 25),
     "breast MR, oblique, 0.6 mm linear": (BREAST, COUNTED | grid(0.6), 40),
     "lung nodule, its own voxels": (nodule("0001_R_1"), CT, 0),
-    "lung nodule, oblique, 1.1 mm cubic, 3σ": (nodule("0003_R_2"), CT | grid(1.1, "sitkBSpline") | {"resegmentOutliers": 3.0}, 15),
+    "lung nodule, oblique, 1.1 mm cubic, 3σ": (
+        nodule("0003_R_2"),
+        CT | grid(1.1, "sitkBSpline") | {"resegmentOutliers": 3.0},
+        15,
+    ),
     "sarcoma PET, its own voxels": (sarcoma(1, "PET"), COUNTED, 0),
     "sarcoma MR, oblique, 3.1 mm linear": (sarcoma(2, "MR_T1"), COUNTED | grid(3.1), 30),
 }
@@ -55,7 +59,9 @@ TIMED = {
     "medium": (LUNG, CT | grid(1.85), 10),
     "large": (LUNG, CT | grid(1), 3),
 }
-_SIZES = "{0} {1} lg{2} hg{2} {3}lge {3}hge {4}lge {4}hge glnu glnu_norm {5}nu {5}nu_norm gl_var {5}_var {6}_perc {5}_entr"
+_SIZES = (
+    "{0} {1} lg{2} hg{2} {3}lge {3}hge {4}lge {4}hge glnu glnu_norm {5}nu {5}nu_norm gl_var {5}_var {6}_perc {5}_entr"
+)
 _MOMENTS = "mean var skew kurt median min p10 p90 max {}iqr range mad rmad medad cov qcod"
 # MIRP's prefix for each family, and its names in the order of ours.
 MIRP_NAMES = {
@@ -80,7 +86,11 @@ MIRP_NAMES = {
 PICTOLOGICS_ENDINGS = {
     "original_histogram_10Percentile_1PR8": "percentile_1PR",
     "original_glszm_SmallZoneEmphasis_5QRC": "P001",
-    **{f"original_ivh_{kind}{share}_{code}": f"{code}_{share}" for kind, code in (("V", "BC2M"), ("I", "GBPN")) for share in (10, 90)},
+    **{
+        f"original_ivh_{kind}{share}_{code}": f"{code}_{share}"
+        for kind, code in (("V", "BC2M"), ("I", "GBPN"))
+        for share in (10, 90)
+    },
 }
 
 
@@ -126,7 +136,9 @@ def agreement(folder: Path) -> Iterator[list[object]]:
         peers = in_our_names(*(peer["values"] for peer in theirs))
         same = {column: np.isclose(ours[column], pair, 1e-5, 1e-9) for column, pair in peers.items()}
         settled = [column for column, pair in peers.items() if np.isclose(*pair, 1e-5, 1e-9)]
-        odd = [f"{column} {ours[column]:.6g}, not {peers[column][0]:.6g}" for column in settled if not same[column].any()]
+        odd = [
+            f"{column} {ours[column]:.6g}, not {peers[column][0]:.6g}" for column in settled if not same[column].any()
+        ]
         yield [name, len(settled), len(settled) - len(odd), *np.sum(list(same.values()), axis=0), "; ".join(odd)]
 
 
@@ -134,16 +146,25 @@ def speed(folder: Path) -> Iterator[list[str]]:
     for name, (files, setting, repeats) in TIMED.items():
         paths = staged(files, folder, margin_mm=10)
         pair, params = [sitk.ReadImage(path) for path in paths], {"setting": setting}
-        voxels = robustrad.extract(*pair, params)["original_shape_VoxelVolume_YEKZ"] / np.prod(setting["resampledPixelSpacing"])
+        voxels = robustrad.extract(*pair, params)["original_shape_VoxelVolume_YEKZ"] / np.prod(
+            setting["resampledPixelSpacing"]
+        )
         ours = best_seconds(lambda: robustrad.extract(*pair, params), repeats)  # noqa: B023
-        theirs = (ask(peer, [(*paths, setting, times)])[0]["seconds"] for peer, times in (("pictologics", repeats), ("mirp", 1)))
+        theirs = (
+            ask(peer, [(*paths, setting, times)])[0]["seconds"]
+            for peer, times in (("pictologics", repeats), ("mirp", 1))
+        )
         yield [f"{name}, {voxels:,.0f} voxels", f"{ours:.4f}", *(f"{each:.4f} ({each / ours:.1f}×)" for each in theirs)]
     yield ["Target", "", "2×, with 4× as the aim", "50×"]
 
 
 def start(folder: Path) -> Iterator[list[str]]:
     params = folder / "ibsi.json"
-    params.write_text(json.dumps({"setting": COUNTED | grid(2, "sitkBSpline"), "imageType": {"Original": {}, "LoG": {"sigma": [2.0]}}}))
+    params.write_text(
+        json.dumps(
+            {"setting": COUNTED | grid(2, "sitkBSpline"), "imageType": {"Original": {}, "LoG": {"sigma": [2.0]}}}
+        )
+    )
     command = [*ROBUSTRAD, "extract", *(DATA / file for file in BRAIN), "--params", params, "-o", folder / "one.csv"]
     for title, target in (("The first run, which compiles", "15 s"), ("The next", "")):
         yield [title, f"{whole_process(command, {'NUMBA_CACHE_DIR': str(folder / 'compiled')})[0]:.1f} s", target]

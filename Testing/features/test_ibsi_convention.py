@@ -39,7 +39,12 @@ def lesion(seed=0, shape=(12, 24, 20)):
 
 
 def volume(array):
-    return Volume(array, tuple(SPACING[::-1][: array.ndim]), (5.0, -3.0, 40.0)[: array.ndim], OBLIQUE if array.ndim == 3 else (1, 0, 0, 1))
+    return Volume(
+        array,
+        tuple(SPACING[::-1][: array.ndim]),
+        (5.0, -3.0, 40.0)[: array.ndim],
+        OBLIQUE if array.ndim == 3 else (1, 0, 0, 1),
+    )
 
 
 def extractor(families=(), types=None, only=None, dimensions=3, **setting):
@@ -50,7 +55,9 @@ def extractor(families=(), types=None, only=None, dimensions=3, **setting):
 def values(array, mask, *families, **setting):
     """By the feature's name with any aggregation, if one family is asked for."""
     found = extractor(families, dimensions=mask.ndim, **setting).extract(volume(array), mask)
-    names = [re.sub(r"^original_[a-z]+_|_[A-Z0-9]{4}$", "", name) if len(families) == 1 else name for name in found.columns]
+    names = [
+        re.sub(r"^original_[a-z]+_|_[A-Z0-9]{4}$", "", name) if len(families) == 1 else name for name in found.columns
+    ]
     return dict(zip(names, found.values, strict=True))
 
 
@@ -77,7 +84,13 @@ def test_pet_measures_follow_the_region_above_a_share_of_the_maximum(convention,
     mask = drawn & (array >= 0.4 * array[drawn].max())
     near = cdist(np.argwhere(mask) * SPACING, np.argwhere(np.ones_like(mask)) * SPACING) ** 3 <= 750 / np.pi
     means, millilitres = near @ array.ravel() / near.sum(axis=1), mask.sum() * SPACING.prod() / 1000
-    setting = {"convention": convention, "resegmentMode": "relative", "resegmentRange": [0.4], "preCrop": True, "padDistance": 1}
+    setting = {
+        "convention": convention,
+        "resegmentMode": "relative",
+        "resegmentRange": [0.4],
+        "preCrop": True,
+        "padDistance": 1,
+    }
 
     assert values(array, drawn, "pet", **setting) == pytest.approx(
         {
@@ -97,7 +110,11 @@ def test_pet_measures_follow_the_region_above_a_share_of_the_maximum(convention,
 def test_the_mesh_is_closed_even_where_voxels_touch_at_an_edge(seed):
     mask = np.random.default_rng(seed).random((5, 6, 7)) < 0.5
     points, faces, _, _ = marching_cubes(np.pad(mask, 1).astype(float), 0.5, spacing=tuple(SPACING))
-    enclosed, area, hull = abs(np.linalg.det(points[faces]).sum()) / 6, mesh_surface_area(points, faces), ConvexHull(points)
+    enclosed, area, hull = (
+        abs(np.linalg.det(points[faces]).sum()) / 6,
+        mesh_surface_area(points, faces),
+        ConvexHull(points),
+    )
 
     found = values(np.zeros(mask.shape), mask, "shape")
 
@@ -111,7 +128,10 @@ def test_the_mesh_is_closed_even_where_voxels_touch_at_an_edge(seed):
 def test_the_grid_shares_its_centre_with_the_image(interpolator, order, size):
     array, mask = lesion(1)
     counts = np.ceil(array.shape * SPACING / size)
-    axes = [(np.arange(new) - (new - 1) / 2) * size / step + (old - 1) / 2 for new, old, step in zip(counts, array.shape, SPACING, strict=True)]
+    axes = [
+        (np.arange(new) - (new - 1) / 2) * size / step + (old - 1) / 2
+        for new, old, step in zip(counts, array.shape, SPACING, strict=True)
+    ]
     grid = np.meshgrid(*axes, indexing="ij")
     inside = ndimage.map_coordinates(mask.astype(float), grid, order=1, mode="nearest").round(6) >= 0.5
     expected = ndimage.map_coordinates(array, grid, order=order, mode="nearest")
@@ -120,7 +140,9 @@ def test_the_grid_shares_its_centre_with_the_image(interpolator, order, size):
 
     close = np.isclose(region.image.array[region.mask], expected[inside], atol=1e-4)
     assert close.all() if order else close.mean() > 0.9  # A point halfway between two voxels may take either.
-    centre = volume(array).position(np.array([axis[index].mean() for axis, index in zip(axes, inside.nonzero(), strict=True)])[::-1])
+    centre = volume(array).position(
+        np.array([axis[index].mean() for axis, index in zip(axes, inside.nonzero(), strict=True)])[::-1]
+    )
     assert region.image.position(np.argwhere(region.mask).mean(axis=0)[::-1]) == pytest.approx(centre)
 
 
@@ -132,7 +154,9 @@ def test_bins_start_at_the_ranges_lower_end_and_outliers_go_after_the_range():
     found = values(array, mask, "histogram", resegmentRange=[-300, 180], resegmentOutliers=1.5, binWidth=7)
 
     assert found["Mean"] == pytest.approx(((kept + 300) // 7 + 1).mean())
-    assert values(array, mask, "histogram", binWidth=7)["Mean"] == pytest.approx(((array[mask] - array[mask].min()) // 7 + 1).mean())
+    assert values(array, mask, "histogram", binWidth=7)["Mean"] == pytest.approx(
+        ((array[mask] - array[mask].min()) // 7 + 1).mean()
+    )
     assert values(array, mask, "shape", resegmentRange=[100]) == values(array, mask, "shape")
 
 
@@ -214,7 +238,9 @@ def test_a_value_does_not_depend_on_what_else_is_computed(setting):
 def test_the_files_number_type_plays_no_part():
     array, mask = lesion()
     setting = {"resampledPixelSpacing": [1, 1, 1]}
-    assert values(array.astype(np.int16), mask, **setting) == values(np.trunc(array).astype(np.float32), mask, **setting)
+    assert values(array.astype(np.int16), mask, **setting) == values(
+        np.trunc(array).astype(np.float32), mask, **setting
+    )
 
 
 def test_a_picture_is_measured_as_one_slice():

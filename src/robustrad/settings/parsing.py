@@ -15,7 +15,7 @@ S = TypeVar("S", bound=Settings)
 
 _LONGEST = 200
 _adapter: Any = cache(TypeAdapter)
-_options = cache(describe)
+_options: Any = cache(describe)
 
 
 def parse(kind: type[S], written: Mapping[str, Any], where: str = "") -> S:

@@ -85,7 +85,13 @@ def read_references(path: Path, texts: tuple[str, ...], value: str) -> pd.DataFr
         raise InputError(f"{path} has no column '{missing[0]}'. It needs {', '.join((*texts, value))} and tolerance.")
     if wrong := [name for name in (value, "tolerance") if table[name].dtype.kind not in "fiu"]:
         raise InputError(f"The column '{wrong[0]}' of {path} must hold numbers.")
-    return table[list(texts)].fillna("").astype(str).assign(value=table[value], tolerance=table["tolerance"].fillna(0))
+    return (
+        table[list(texts)]
+        .astype(object)
+        .fillna("")
+        .astype(str)
+        .assign(value=table[value], tolerance=table["tolerance"].fillna(0))
+    )
 
 
 def read_phantom(folder: Path, name: str) -> Case:
