@@ -3,7 +3,6 @@ import pytest
 
 import robustrad
 from robustrad.cli.app import main
-from robustrad.features.families import shape
 from robustrad.jobs import reference
 from robustrad.study.synthetic import write_cohort
 
@@ -37,7 +36,7 @@ def test_verify_confirms_agreement(pyradiomics, cohort, tmp_path, capsys):
 
 
 def test_verify_names_a_feature_that_differs(pyradiomics, cohort, monkeypatch, capsys):
-    monkeypatch.setattr(shape, "diameters", lambda *_: [1.0] * 4)
+    monkeypatch.setattr("robustrad.features.outline.diameters", lambda *_: ([1.0] * 4, None))
     assert exit_code("verify", cohort) == 1
     assert "4 differ. original_shape_Maximum" in capsys.readouterr().out
 

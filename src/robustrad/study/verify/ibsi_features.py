@@ -99,7 +99,7 @@ def read_phantom(folder: Path, name: str) -> Case:
     return read_case(files / "image/phantom.nii.gz", files / "mask/mask.nii.gz")
 
 
-def measure(case: Case, params: Mapping[str, Any]) -> dict[str, float]:
+def measure(case: Case, params: Mapping[str, object]) -> dict[str, float]:
     features = Extractor(parse_parameters(params)).extract(case.image, case.mask)
     return dict(zip(features.columns, features.values.tolist(), strict=True))
 
