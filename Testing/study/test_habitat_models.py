@@ -128,6 +128,14 @@ def test_a_lesion_that_lacks_habitats_is_predicted_with_a_warning(trained, tmp_p
     assert "missing" in row.warning
 
 
+def test_a_models_map_shows_the_lesions_features_and_no_habitats(trained, cohort):
+    scan, model = cohort.loc[0, ["image", "mask"]], trained[0].files["model.robustrad"]
+    maps = robustrad.maps(*scan, model=model, known={"sequence": "T1"})
+    assert list(maps) == ["contribution"]
+    with pytest.raises(InputError, match="region=lesion"):
+        robustrad.maps(*scan, model=model, known={"sequence": "T1", "region": "habitat-1"})
+
+
 @pytest.mark.parametrize(
     ("model", "metric"), [({"time": "time", "event": "event"}, "c_index"), ({"outcome": "amount"}, "r2")]
 )

@@ -45,7 +45,9 @@ class MappedModel:
         classes = enumerate((re.sub(r"[^A-Za-z0-9]+", "-", name)[:40] for name in self.scale.classes or ()), 1)
         self.names = [f"contribution_{number}_{name}" for number, name in classes] or ["contribution"]
         needed, layout = self.pipeline.needed, self.wanted.layout
-        by_part = {prefix: needed[belongs(needed, prefix)].tolist() for prefix in layout.parts}
+        # A habitat's coefficients hold for its own voxels alone, and a scan's map covers the whole lesion.
+        self._parts = {prefix: part for prefix, part in layout.parts.items() if prefix not in self.wanted.habitat_parts}
+        by_part = {prefix: needed[belongs(needed, prefix)].tolist() for prefix in self._parts}
         self.columns = {
             prefix: mapped
             for prefix, names in by_part.items()
@@ -53,7 +55,8 @@ class MappedModel:
         }
         if not self.columns:
             raise InputError(
-                f"This model uses no first-order or texture feature, only {listing(needed, 5)}. Those have no map."
+                f"This model uses no first-order or texture feature of a lesion or ring, only {listing(needed, 5)}. "
+                "Those have no map."
             )
 
     def parts_like(self, known: Mapping[str, object]) -> list[str]:
@@ -61,7 +64,7 @@ class MappedModel:
         given = {name_key(role): name_key(name) for role, name in known.items()}
         return [
             prefix
-            for prefix, part in self.wanted.layout.parts.items()
+            for prefix, part in self._parts.items()
             if all(
                 given.get(role, "" if is_ring(name) else name_key(name)) == name_key(name)
                 for role, name in part.items()
