@@ -106,6 +106,21 @@ def test_a_cohort_is_perturbed_as_in_python_and_its_settings_make_a_study_file(o
     assert len(study.cohort.rows) == 24
 
 
+def test_the_ibsi_s_filters_are_shown_with_the_settings_that_were_typed(open_panel):
+    addLesion("scan", 300)
+    panel = open_panel("RadiomicsRobustness")
+    panel.unfold("Features")
+    for name in "Mean", "Laws", "Gabor", "Riesz":
+        panel.tick(f"extraction.imageType={name}")
+    panel.type("extraction.setting.lawsKernels", "L5E5E5, E3W5R5")
+    panel.type("extraction.setting.rieszOrders", "yy")
+    panel.run("Show filters")
+    shown = {"laws-L5E5E5-max-energy7", "laws-E3W5R5-max-energy7", "gabor-sigma-5-lambda-4-gamma-1-mean"}
+    assert shown | {"riesz-yy-simoncelli-1"} < set(panel.result.nodes)
+    original, mean = (volumeOf(panel.result.nodes[name]).array for name in ("original", "mean-5"))
+    assert mean[4, 9, 9] == pytest.approx(original[2:7, 7:12, 7:12].mean())
+
+
 def test_one_lesion_is_shown_filtered_and_rotated_and_its_features_are_tested(open_panel):
     scan, segmentation = addLesion("scan", 300)
     panel = open_panel("RadiomicsRobustness")

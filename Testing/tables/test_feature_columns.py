@@ -47,7 +47,7 @@ def test_follow_up_time_of_the_head_and_neck_cohort_stays_out(data):
     [
         ([*FOREIGN, *(f"Wavelet_LLL_NGTDM_{name}" for name in "ABCDE")], slice(None)),
         ([*PYRADIOMICS, *(f"deep_{number}" for number in range(12))], slice(None)),
-        ([*PYRADIOMICS, "nodule_shape_score", "age", "days", "sex", "stage", "x"], slice(4)),
+        ([*PYRADIOMICS, "nodule_shape_score", "mean_shape_score", "age", "days", "sex", "stage", "x"], slice(4)),
         (["a", "b", "c"], slice(None)),
     ],
 )

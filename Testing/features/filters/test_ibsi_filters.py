@@ -244,6 +244,11 @@ def test_a_filter_that_would_fill_the_memory_gives_its_reason(image_type, settin
     assert set(ibsi(image_type, **setting).values()) == {"the filter is too wide for voxels of this size"}
 
 
+def test_an_image_that_would_fill_the_memory_gives_its_reason():
+    found = ibsi("Riesz", np.broadcast_to(0.0, (800, 800, 800)), BOX)
+    assert set(found.values()) == {"the image is too large to transform at this voxel size"}
+
+
 def test_the_new_types_give_features_under_pyradiomics_s_convention():
     types = {"Mean": {}, "Laws": {"lawsKernels": ["L5E5E5", "E3W5R5"]}, "Gabor": {}, "Riesz": {"rieszOrders": "xy"}}
     extractor = Extractor(parse_parameters({"imageType": types, "featureClass": {"firstorder": ["Mean"]}}))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustrad.features.filters.edges import TOO_WIDE, is_too_wide, shape_of, surroundings, widen
+from robustrad.features.filters.edges import TOO_WIDE, shape_of, surroundings, widen
 from robustrad.features.filters.separable import pool
 from robustrad.features.filters.view import Responses, View
 from robustrad.settings.catalogue import ImageType
@@ -18,6 +18,7 @@ from robustrad.settings.extraction import ImageSettings
 _WIDTHS = 6
 _FLOOR = math.exp(-(_WIDTHS**2) / 2)
 _VOXELS_AT_ONCE = 1 << 16
+_MOST_TAPS = 16_000_000
 
 
 class Waves(NamedTuple):
@@ -59,7 +60,7 @@ def gabor(view: View, setting: ImageSettings) -> Responses:
     if len(view.axes) == 3 and setting.gaborThreePlanes and setting.gaborPooling != "none" and not setting.force2D:
         normals = view.axes
     for name, waves in view.among(gabor_images(setting, len(view.axes))):
-        if any(is_too_wide(view.box, _margins(view, normal, waves)) for normal in normals):
+        if any(_taps(view, normal, waves) > _MOST_TAPS for normal in normals):
             yield name, TOO_WIDE
         else:
             yield name, pool((_in_slices(view, normal, waves, setting) for normal in normals), "mean")
@@ -71,6 +72,10 @@ def _reach(sigma: float, gamma: float, spacing: float) -> int:
 
 def _margins(view: View, normal: int, waves: Waves) -> list[int]:
     return [_reach(waves.sigma, waves.gamma, view.spacing[axis]) * (axis != normal) for axis in range(3)]
+
+
+def _taps(view: View, normal: int, waves: Waves) -> int:
+    return len(waves.angles) * math.prod(2 * margin + 1 for margin in _margins(view, normal, waves))
 
 
 def _in_slices(view: View, normal: int, waves: Waves, setting: ImageSettings) -> np.ndarray:

@@ -34,6 +34,7 @@ _LOG_WIDTHS = 6  # of margin; the Riesz transform gives LoG a tail past its cut-
 # A margin grows until the transform has a quick length: by at most this, for blocks of up to 441 voxels a side.
 _GROWTH = 18
 _VOXELS_AT_ONCE = 1 << 16
+_MOST_VOXELS = 400_000_000
 
 
 class Base(NamedTuple):
@@ -103,9 +104,12 @@ def _filtered(view: View, setting: ImageSettings, images: Images, whole: bool) -
             for axis in range(3)
         ]
         if base.sigma and is_too_wide(view.box, margins):
-            yield from ((name, TOO_WIDE) for name in orders)
+            yield from dict.fromkeys(orders, TOO_WIDE).items()
+            continue
+        span = _around_image(view, axes, margins, setting) if whole else _around_box(view.box, margins)
+        if math.prod(shape_of(span)) > _MOST_VOXELS:
+            yield from dict.fromkeys(orders, "the image is too large to transform at this voxel size").items()
         else:
-            span = _around_image(view, axes, margins, setting) if whole else _around_box(view.box, margins)
             yield from _transformed(view, setting, base, span, orders)
 
 
