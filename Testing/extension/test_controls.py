@@ -113,6 +113,13 @@ def test_a_scene_saved_by_the_first_release_opens_with_its_settings_and_results(
     assert "no report on this computer" in panel.button("Open report").toolTip()
 
 
+@pytest.mark.parametrize(("version", "sizes"), [(1, ["pixel", "1", "1.3", "1.5", "1.7", "2"]), (2, None)])
+def test_only_a_scene_of_the_first_release_keeps_the_breast_grids_old_sizes(version, sizes):
+    settings = SceneSettings()
+    settings.node.SetParameter("settings", f'{{"version": {version}, "values": {{"patches.grid": "full-breast"}}}}')
+    assert settings.section("patches").get("conventional_voxel_sizes") == sizes
+
+
 @pytest.mark.parametrize(("version", "suv"), [(1, "none"), (2, None)])
 def test_only_a_scene_of_the_first_release_keeps_pet_unconverted(open_panel, version, suv):
     open_panel("RadiomicsRobustness")

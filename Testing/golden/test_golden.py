@@ -6,6 +6,7 @@ ROBUSTRAD_RECORD=1, read the difference in git, and give the upgrade step in the
 
 import json
 import os
+import re
 from hashlib import sha256
 from pathlib import Path
 
@@ -76,6 +77,20 @@ def assert_as_recorded(name, results, folder, cohort):
     }
 
 
+def assert_as_the_manual_says(preset, folder):
+    """The titles and tables that docs/papers.md names for the preset's paper are there."""
+    manual = (Path(__file__).parents[2] / "docs/papers.md").read_text(encoding="utf-8")
+    part = next(part for part in manual.split("\n## ") if f"`{preset}`" in part.partition("\n")[0])
+    sections = json.loads((folder / "report.json").read_bytes())["sections"]
+    shown = [
+        each.get("title") or each.get("caption", "") for section in sections for each in (section, *section["blocks"])
+    ]
+    titles = re.findall("“(.+?)”", part)
+    assert len(titles) > 3
+    assert [title for title in titles if not any(title in text for text in shown)] == []
+    assert [name for name in re.findall(r"`(\w+\.csv)`", part) if not (folder / name).exists()] == []
+
+
 def test_the_demo_gives_the_recorded_numbers(tmp_path):
     assert_as_recorded("demo", robustrad.demo(tmp_path, jobs=1), tmp_path, tmp_path / "synthetic/cohort.csv")
 
@@ -86,4 +101,5 @@ def test_a_preset_gives_the_recorded_numbers(preset, tmp_path):
     uneven = pd.read_csv(cohort).query("outcome == 'fine' or index < 24")  # So that there are classes to balance.
     uneven.to_csv(cohort, index=False)
     results = robustrad.run(cohort, tmp_path / "results", preset=preset, jobs=1, **PRESETS[preset])
+    assert_as_the_manual_says(preset, tmp_path / "results")
     assert_as_recorded(preset, results, tmp_path / "results", cohort)

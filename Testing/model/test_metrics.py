@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics as reference
 
-from robustrad.model.evaluation.comparisons import compare_methods, corrected_t_test
+from robustrad.model.evaluation.resamplers import compare_methods, corrected_t_test
 from robustrad.model.outcomes.class_intervals import ClassEstimates
 from robustrad.model.outcomes.classes import _calibration, _youden
 from robustrad.model.outcomes.metrics import auc, measures, roc

@@ -116,6 +116,14 @@ def test_a_study_file_of_version_1_still_opens(folder):
     assert (study.settings.clustering.clip, study.settings.clustering.smallest_cluster) == (None, 1)
 
 
+@pytest.mark.parametrize(("version", "largest"), [(1, "2"), (2, "5")])
+def test_a_breast_study_of_version_1_keeps_its_conventional_voxel_sizes(folder, version, largest):
+    (path := folder / "breast.yaml").write_text(
+        f"version: {version}\ncohort: cohort.csv\npatches: {{grid: full-breast}}"
+    )
+    assert load(path).settings.patches.filled().quantized_sizes[-1] == largest
+
+
 def test_a_study_file_of_version_2_still_opens(folder):
     settings = load(shutil.copy(FIXTURES / "study-2.yaml", folder)).settings
     assert (settings.seed, settings.harmonization.scaling, settings.clustering.clip) == (7, "rank", 3)

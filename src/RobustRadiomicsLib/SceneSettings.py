@@ -7,6 +7,7 @@ from typing import Any
 import qt
 import slicer
 
+from robustrad.settings.patches import as_first_released
 from RobustRadiomicsLib.Nodes import Node
 
 VERSION = 2
@@ -75,4 +76,7 @@ class SceneSettings(Choices):
         stored = json.loads(self.node.GetParameter("settings") or "{}")
         # Version 1 was saved before PET was converted, and before a default bin width could be refused.
         earlier = {"extraction.setting.suv": "none", "extraction.setting.binWidth": 25.0}
-        return (earlier if stored.get("version") == 1 else {}) | stored.get("values", {})
+        values = stored.get("values", {})
+        patches = {key: values.get(f"patches.{key}") for key in ("grid", "voxel_sizes")}
+        earlier |= {f"patches.{key}": value for key, value in as_first_released(patches).items()}
+        return (earlier if stored.get("version") == 1 else {}) | values

@@ -1,5 +1,8 @@
+import json
 from dataclasses import replace
+from io import BytesIO
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -150,6 +153,35 @@ def test_the_papers_grids_have_5616_features(grid):
     columns = PatchExtractor(Dictionary(PatchSettings(grid).filled(), {}, 1.0)).columns
     assert len(set(columns)) == 2 * 5616
     assert sum(name.startswith("patch-") for name in columns) == 5616
+
+
+def sizes_of(settings):
+    columns = PatchExtractor(Dictionary(settings.filled(), {}, 1.0)).columns
+    by_kind = ([name.split("-")[2] for name in columns if name.startswith(kind)] for kind in ("patch", "quantized"))
+    return [" ".join(dict.fromkeys(sizes)) for sizes in by_kind]
+
+
+def test_the_breast_grid_has_the_voxel_sizes_of_the_papers_table_2():
+    assert sizes_of(PatchSettings("full-breast")) == ["Spixel S1 S1.3 S1.5 S1.7 S2", "Spixel S1 S2 S3 S4 S5"]
+    assert sizes_of(PatchSettings("full-breast", voxel_sizes=("3",))) == ["S3", "S3"]
+
+
+def test_a_stored_breast_dictionary_keeps_its_voxel_sizes_and_its_bytes():
+    content = (Path(__file__).parents[2] / "fixtures/dictionary-1-breast.npz").read_bytes()
+    stored = from_bytes(content)
+    assert sizes_of(stored[""].settings) == 2 * ["Spixel S1 S1.3 S1.5 S1.7 S2"]
+    about = [json.loads(np.load(BytesIO(each))["about"].item()) for each in (content, to_bytes(stored))]
+    assert about[0]["settings"] == about[1]["settings"]
+
+
+def test_conventional_features_are_measured_at_their_own_voxel_sizes():
+    def measured(**sizes):
+        settings = PatchSettings(ratios=(1,), patch_sizes=(3,), levels=(8,), **sizes).filled()
+        saved = to_bytes({"": Dictionary(settings, {}, 1.0)})
+        found = PatchExtractor.from_bytes(saved).extract(*lesion())
+        return {name: value for name, value in zip(found.columns, found.values, strict=True) if "quantized" in name}
+
+    assert measured(voxel_sizes=("1",), conventional_voxel_sizes=("2",)) == pytest.approx(measured(voxel_sizes=("2",)))
 
 
 @pytest.mark.parametrize(

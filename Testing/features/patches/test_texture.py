@@ -4,12 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import norm, rankdata
 
-from robustrad.features.patches.extractor import nearest_patterns
 from robustrad.features.patches.quantizers import Intensities
-from robustrad.features.patches.scales import Scale
+from robustrad.features.patches.symbols import GLCM_FEATURES, symbol_features
 from robustrad.features.patches.texture import FEATURES, texture_features
 from robustrad.features.texture.lattice import Lattice
-from robustrad.volume import Volume
 
 SLICES = ["14411/14611/41641/44641", "14411/11611/01311/44611", "14400/11111/11011/11611", "14400/11111/11111/11611"]
 PHANTOM = np.array([[list(map(int, row)) for row in rows.split("/")] for rows in SLICES])
@@ -66,35 +64,17 @@ def test_voxels_that_do_not_touch_have_runs_and_zones_only():
     assert undefined == [name for name in FEATURES if name.startswith(("glcm", "ngtdm"))]
 
 
-def symbols(is_plus):
-    image = np.ones((33, 33))
-    for row, column in np.ndindex(8, 8):
-        image[2 + 4 * row, 1 + 4 * column : 4 + 4 * column] = 2
-        if is_plus(row, column):
-            image[1 + 4 * row : 4 + 4 * row, 2 + 4 * column] = 2
-    return image
-
-
 def test_patches_tell_two_arrangements_of_plus_and_minus_apart_and_grey_levels_do_not():
-    images = symbols(lambda row, column: (row + column) % 2 == 0), symbols(lambda _, column: column < 4)
-    first, second = (list(measure(image[None].astype(int), np.arange(1, 3), True).values())[:8] for image in images)
-    assert first == second
-    assert first[0] == pytest.approx((4864**2 + 2 * 1408**2 + 640**2) / 8320**2)
-
-    mask = Volume(np.ones((33, 33), bool), (1, 1), (0, 0), (1, 0, 0, 1))
-    scales = [Scale(np.pad(image, 2, "symmetric"), mask, (2, 2), window=(1, 7)) for image in images]
-    found = {}
-    for side, distinct in ((3, 33), (5, 145)):
-        patterns = np.unique(np.concatenate([scale.patches(side, slice(None)) for scale in scales]), axis=0)
-        assert len(patterns) == distinct
-        found[side] = [measure(nearest_patterns(scale, [patterns]).reshape(1, 33, 33), patterns) for scale in scales]
+    found = {method: dict(zip(GLCM_FEATURES, values.T, strict=True)) for method, values in symbol_features().items()}
+    assert all(first == second for first, second in found["conventional"].values())
+    assert found["conventional"]["Energy"][0] == pytest.approx((4864**2 + 2 * 1408**2 + 640**2) / 8320**2)
     for side, name, expected in [
-        (3, "glcm_Energy", [0.00385471, 0.00621053]),
-        (3, "glcm_Entropy", [8.10840, 7.79025]),
-        (3, "glcm_Homogeneity", [0.284417, 0.292999]),
-        (5, "glcm_Energy", [0.00251606, 0.00239356]),
+        (3, "Energy", [0.00385471, 0.00621053]),
+        (3, "Entropy", [8.10840, 7.79025]),
+        (3, "Homogeneity", [0.284417, 0.292999]),
+        (5, "Energy", [0.00251606, 0.00239356]),
     ]:
-        assert [image[name] for image in found[side]] == pytest.approx(expected, rel=5e-6)
+        assert found[f"patch size {side}"][name] == pytest.approx(expected, rel=5e-6)
 
 
 def test_equal_probability_levels_follow_the_average_rank():

@@ -91,7 +91,7 @@ def learn_dictionary(
 
 
 def _fine_size(sources: Sequence[Source], settings: PatchSettings, workers: Workers) -> float:
-    if not {"fine", "coarse"} & set(settings.voxel_sizes):
+    if not {"fine", "coarse"} & set(settings.every_size):
         return 1.0
     found = workers.map(_spacing, sources[:: -(-len(sources) // _SIZED_CASES)], "Reading voxel sizes")
     if all(isinstance(spacing, Failure) for spacing in found):

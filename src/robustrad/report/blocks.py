@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -79,6 +79,8 @@ class Series:
     x: list[float]
     y: list[float]
     labels: list[str]
+    band: list[tuple[float, float]] = field(default_factory=list)
+    """The low and high end at each point, which the report shades and Slicer leaves out."""
 
     @classmethod
     def of(cls, name: object, x: Iterable[float], y: Iterable[float], labels: Iterable[object] = ()) -> Self:
@@ -86,6 +88,13 @@ class Series:
         points = zip(x, y, chain(labels, repeat(name)), strict=False)
         kept = [(float(a), float(b), str(label)) for a, b, label in points if math.isfinite(a) and math.isfinite(b)]
         return cls(str(name), [a for a, _, _ in kept], [b for _, b, _ in kept], [label for _, _, label in kept])
+
+    @classmethod
+    def banded(
+        cls, name: object, x: Iterable[float], y: Iterable[float], low: Iterable[float], high: Iterable[float]
+    ) -> Self:
+        series, ends = cls.of(name, x, y), dict(zip(x, zip(low, high, strict=True), strict=True))
+        return replace(series, band=[(float(ends[at][0]), float(ends[at][1])) for at in series.x])
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +113,8 @@ class Chart:
     about: str = ""
     guides: Callable[[Axes], object] | None = None
     size: tuple[float, float] = (5.2, 3.5)
+    legend_above: bool = False
+    """For lines that leave no corner free."""
 
     @property
     def caption(self) -> str:
@@ -115,7 +126,11 @@ class Chart:
         import pandas as pd
 
         points = [(series.name, *point) for series in self.series for point in zip(series.x, series.y, strict=True)]
-        return pd.DataFrame(points, columns=["series", self.x, self.y])
+        table = pd.DataFrame(points, columns=["series", self.x, self.y])
+        if any(series.band for series in self.series):
+            unknown = [(math.nan, math.nan)]
+            table[["low", "high"]] = [ends for series in self.series for ends in series.band or unknown * len(series.x)]
+        return table
 
 
 Block = str | Caution | Bullets | Code | Table | Figure | Chart

@@ -2,8 +2,9 @@
 
 import warnings
 from base64 import b64encode
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from io import StringIO
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -18,6 +19,7 @@ BLUE, GREEN = COLOURS[0], COLOURS[2]
 GREY = "#8A9099"
 FONT, TYPE_SIZE = "DejaVu Sans", 9
 _LONGEST_NAME = 24
+_PANELS_ACROSS = 3
 _MOST_MARKED = 30  # Points of a line.
 
 _STYLE = {
@@ -86,13 +88,61 @@ def counted(name: str, count: int) -> str:
     return f"{name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + '…'} ({count:,})"
 
 
+def side_by_side(charts: Sequence[Chart], caption: str) -> Figure:
+    """Charts with the same axes and series as the panels of one figure. Slicer does not draw it."""
+    import pandas as pd
+
+    rows = -(-len(charts) // _PANELS_ACROSS)
+    data = pd.concat([chart.data.assign(panel=chart.title) for chart in charts], ignore_index=True)
+    data.insert(0, "panel", data.pop("panel"))
+    return Figure(partial(_draw_panels, charts, rows), caption, (8.4, 0.9 + 2.3 * rows), data)
+
+
+def _draw_panels(charts: Sequence[Chart], rows: int, canvas: Canvas) -> None:
+    across = -(-len(charts) // rows)
+    legend: dict[str, Any] = {}
+    panels = canvas.subplots(rows, across, sharey=True, squeeze=False).ravel()
+    for axes, chart in zip(panels, charts, strict=False):
+        legend |= _draw_series(chart, axes)
+        axes.set(title=printable(chart.title), xlabel="", ylabel="")
+    for axes, chart in zip(panels, charts, strict=False):  # Last, since a limit would stop the shared axis growing.
+        if chart.guides:
+            chart.guides(axes)
+    for unused in panels[len(charts) :]:
+        unused.remove()
+    canvas.supxlabel(charts[0].x, fontsize=TYPE_SIZE)
+    canvas.supylabel(charts[0].y, fontsize=TYPE_SIZE)
+    canvas.legend(
+        list(legend.values()), list(legend), loc="outside upper center", ncols=min(len(legend), 6), fontsize=8
+    )
+
+
 def _draw_chart(chart: Chart, axes: Axes) -> None:
-    """Draws the series and their legend. Those past the last colour are grey, and share the entry "other"."""
+    legend, size = _draw_series(chart, axes), dot_size(sum(len(series.x) for series in chart.series))
+    if chart.guides:
+        chart.guides(axes)
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "markerscale": (28 / size) ** 0.5, "handletextpad": 0}
+    # Given outright, because Matplotlib would drop a name that starts with an underscore.
+    handles, names = list(legend.values()), list(legend)
+    if chart.legend_above:
+        canvas: Any = axes.figure
+        canvas.legend(
+            handles, names, loc="outside upper center", ncols=2 + (len(legend) > 4), fontsize=8, columnspacing=1
+        )
+    else:
+        axes.legend(handles, names, fontsize=8, **({} if chart.lines else beside))
+
+
+def _draw_series(chart: Chart, axes: Axes) -> dict[str, Any]:
+    """Returns the legend's entries. Series past the last colour are grey, and share the entry "other"."""
     size = dot_size(sum(len(series.x) for series in chart.series))
     legend: dict[str, Any] = {}
     others = sum(len(series.x) for series in chart.series[len(COLOURS) :])
     for number, series in enumerate(chart.series):
         colour = COLOURS[number] if number < len(COLOURS) else GREY
+        if series.band:
+            low, high = zip(*series.band, strict=True)
+            axes.fill_between(series.x, low, high, color=colour, alpha=0.15, linewidth=0)
         if chart.lines:
             style = ".-" if len(series.x) <= _MOST_MARKED else "-"
             legend[series.name if colour != GREY else "other"] = axes.plot(series.x, series.y, style, color=colour)[0]
@@ -100,8 +150,4 @@ def _draw_chart(chart: Chart, axes: Axes) -> None:
             name = counted(series.name, len(series.x)) if colour != GREY else counted("other", others)
             legend[name] = axes.scatter(series.x, series.y, size, colour, alpha=0.75, linewidths=0, rasterized=True)
     axes.set(xlabel=printable(chart.x), ylabel=printable(chart.y))
-    if chart.guides:
-        chart.guides(axes)
-    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1), "markerscale": (28 / size) ** 0.5, "handletextpad": 0}
-    # Given outright, because Matplotlib would drop a name that starts with an underscore.
-    axes.legend(list(legend.values()), [*map(printable, legend)], fontsize=8, **({} if chart.lines else beside))
+    return {printable(name): handle for name, handle in legend.items()}

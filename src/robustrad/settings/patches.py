@@ -1,5 +1,6 @@
 """Settings of patch-based texture features."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -10,6 +11,7 @@ MOST_PATTERNS = 256
 MOST_COMBINATIONS = 1000
 
 _PAPER = {"ratios": (0.5, 1.0, 1.5), "patch_sizes": (3, 5), "levels": (8, 16, 32, 64)}
+_WHOLE_MM, _BREAST_MM = ("pixel", "1", "2", "3", "4", "5"), ("pixel", "1", "1.3", "1.5", "1.7", "2")
 GRIDS: dict[str, dict[str, Any]] = {
     "small": {
         "ratios": (1.0,),
@@ -18,9 +20,10 @@ GRIDS: dict[str, dict[str, Any]] = {
         "patterns": (64,),
         "levels": (32,),
     },
-    "full": _PAPER | {"voxel_sizes": ("pixel", "1", "2", "3", "4", "5"), "patterns": (64, 128, 192, 256)},
-    "full-breast": _PAPER | {"voxel_sizes": ("pixel", "1", "1.3", "1.5", "1.7", "2"), "patterns": (32, 128, 160, 256)},
+    "full": _PAPER | {"voxel_sizes": _WHOLE_MM, "patterns": (64, 128, 192, 256)},
+    "full-breast": _PAPER | {"voxel_sizes": _BREAST_MM, "patterns": (32, 128, 160, 256)},
 }
+_CONVENTIONAL_SIZES = {"full-breast": _WHOLE_MM}  # Where they differ from the patches'.
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class PatchSettings(Settings):
         "small",
         "Grid",
         "Small: 4 combinations at voxel sizes that suit the scans. Full: the paper's 144 for cervical cancer. "
-        "Full-breast: its 144 with finer voxels.",
+        "Full-breast: its 144 with finer voxels for the patches.",
         basic=True,
     )
     conventional: bool = setting(
@@ -61,6 +64,11 @@ class PatchSettings(Settings):
     sample: int = setting(
         50_000, "Patches to learn from", "Drawn equally from the cases, for each dictionary.", ge=1000, le=100_000
     )
+    conventional_voxel_sizes: tuple[str, ...] = setting(
+        (),
+        "Conventional voxel sizes",
+        "For the conventional features. Left empty: the voxel sizes given, else the grid's.",
+    )
 
     def __post_init__(self) -> None:
         if self.window and (len(self.window) != 2 or self.window[0] >= self.window[1]):
@@ -72,18 +80,36 @@ class PatchSettings(Settings):
         if not all(2 <= count <= MOST_PATTERNS for count in (*self.patterns, *self.levels)):
             raise InputError(f"Each number of patterns or grey levels must lie between 2 and {MOST_PATTERNS}.")
         lists = self._lists()
-        per_scale = max(len(lists["patch_sizes"]) * len(lists["patterns"]), 2 * len(lists["levels"]))
-        if len(lists["ratios"]) * len(lists["voxel_sizes"]) * per_scale > MOST_COMBINATIONS:
+        patches = len(lists["voxel_sizes"]) * len(lists["patch_sizes"]) * len(lists["patterns"])
+        conventional = len(lists["conventional_voxel_sizes"] or lists["voxel_sizes"]) * 2 * len(lists["levels"])
+        if len(lists["ratios"]) * max(patches, conventional) > MOST_COMBINATIONS:
             raise InputError(f"The lists make over {MOST_COMBINATIONS} combinations, the limit. Shorten them.")
 
     def filled(self) -> Self:
         """With every list spelt out, so that saved settings do not depend on what a grid's name means."""
         return replace(self, **self._lists())
 
+    @property
+    def quantized_sizes(self) -> tuple[str, ...]:
+        """The voxel sizes of the conventional features, if any, once the settings are filled."""
+        return (self.conventional_voxel_sizes or self.voxel_sizes) if self.conventional else ()
+
+    @property
+    def every_size(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.voxel_sizes, *self.quantized_sizes)))
+
     def _lists(self) -> dict[str, Any]:
         given = {name: getattr(self, name) or default for name, default in GRIDS[self.grid].items()}
         given["voxel_sizes"] = map(_voxel_size, given["voxel_sizes"])
+        of_grid = () if self.voxel_sizes else _CONVENTIONAL_SIZES.get(self.grid, ())
+        given["conventional_voxel_sizes"] = map(_voxel_size, self.conventional_voxel_sizes or of_grid)
         return {name: tuple(dict.fromkeys(values)) for name, values in given.items()}
+
+
+def as_first_released(section: Mapping[str, Any]) -> dict[str, Any]:
+    """What to add to patch settings that release 0.1 stored. Its conventional features had the patches' voxel sizes."""
+    differs = section.get("grid") == "full-breast" and not section.get("voxel_sizes")
+    return {"conventional_voxel_sizes": list(_BREAST_MM)} if differs else {}
 
 
 def _voxel_size(written: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,6 +26,7 @@ from robustrad.wording import caution, listing
 
 MANUSCRIPT, MANIFEST = "manuscript.docx", "export.json"
 _FORMAT = "robustrad-export"
+_DRAWING = "Drawing the figures for print"
 _MOST_BYTES = 256 << 20
 
 
@@ -48,7 +50,6 @@ def export(results: FilePath, output: FilePath, **settings: Annotated[Any, Expor
     finish_interrupted(folder, MANIFEST)
     earlier = _unchanged_files(folder)
     _require_free(folder, [MANUSCRIPT, *_names(report)], earlier)
-    announce("Drawing the figures for print.")
     try:
         files, contents, missing = _submission(report, widths)
     except (ValueError, LookupError, ArithmeticError) as error:  # Well-formed, but with values that no report has.
@@ -107,6 +108,8 @@ def _submission(report: StoredReport, widths: ExportSettings) -> tuple[dict[str,
     manuscript, contents, missing = Manuscript(report.title, report.release), [], set()
     files: dict[str, object] = {}
     block: Any
+    total, done = sum(isinstance(block, StoredFigure) for block, _, _ in _numbered(report)), count()
+    announce(_DRAWING, next(done), total)
     for block, name, stem in _numbered(report):
         if isinstance(block, StoredFigure):
             figure = printed(block.drawing, widths.column_width, widths.page_width)
@@ -114,6 +117,7 @@ def _submission(report: StoredReport, widths: ExportSettings) -> tuple[dict[str,
             files[f"{stem}.csv"] = block.data.frame() if block.data else data_of(block.drawing)
             manuscript.add_figure(name, block.caption, figure)
             missing |= figure.missing
+            announce(_DRAWING, next(done), total)
         elif isinstance(block, StoredTable):
             files[f"{stem}.csv"] = block.frame()
             manuscript.add_table(name, block, f"{stem}.csv")

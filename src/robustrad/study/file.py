@@ -17,6 +17,7 @@ from robustrad.settings.extraction import Convention, ImageSettings, Suv
 from robustrad.settings.maps import MapSettings, with_voxel_setting
 from robustrad.settings.model import ColumnSettings
 from robustrad.settings.parsing import parse, take
+from robustrad.settings.patches import as_first_released
 from robustrad.settings.presets import PRESETS, preset_named
 from robustrad.settings.schema import Option, describe, leaves
 from robustrad.settings.sources import AUTO, Document, Params, TableSource
@@ -61,6 +62,8 @@ def load_study(
         written = _read(Path(source))
         if str(written.pop("version", VERSION)) == "1":  # It was made before PET was converted.
             suv, written = "none", _merged(_AS_IN_VERSION_1, written)
+            if isinstance(patches := written.get("patches"), Mapping):
+                written["patches"] = as_first_released(patches) | dict(patches)
             if _preset(preset, written.get("preset")) == "default":  # The papers' presets name their own filters.
                 written = _merged({"model": {"robustness_filters": ["perturbation"]}}, written)
     else:

@@ -75,9 +75,12 @@ def suv_by_sequence(dictionaries: Mapping[str, Dictionary]) -> dict[str, Any]:
 
 def to_bytes(dictionaries: Mapping[str, Dictionary]) -> bytes:
     """Writes a NumPy .npz archive: ``about`` is JSON, and ``0/patch-...`` are the patterns of its first sequence."""
+    settings = asdict(next(iter(dictionaries.values())).settings)
+    if not settings["conventional_voxel_sizes"]:  # Stored tables know their dictionary by these bytes.
+        del settings["conventional_voxel_sizes"]
     about = {
         "version": _VERSION,
-        "settings": asdict(next(iter(dictionaries.values())).settings),
+        "settings": settings,
         "sequences": [
             {"name": name, "corrections": each.corrections, "fine": each.fine} for name, each in dictionaries.items()
         ],

@@ -31,8 +31,8 @@ class PatchExtractor:
         self.parameters = Parameters(ImageSettings(**dictionary.corrections))
         scales = list(product(settings.ratios, settings.voxel_sizes))
         images = [patch_name(*at, *how) for at in scales for how in product(settings.patch_sizes, settings.patterns)]
-        if settings.conventional:
-            images += [quantized_name(*at, *how) for at in scales for how in product(QUANTIZERS, settings.levels)]
+        scales = list(product(settings.ratios, settings.quantized_sizes))
+        images += [quantized_name(*at, *how) for at in scales for how in product(QUANTIZERS, settings.levels)]
         every = [f"{image}_{feature}" for image in images for feature in FEATURES]
         wanted = set(every if only is None else only)
         if unknown := sorted(wanted.difference(every)):
@@ -104,7 +104,7 @@ class PatchExtractor:
     def _scales(self, region: Region, mask: np.ndarray) -> Iterator[tuple[Scale, tuple[float, str]]]:
         settings = self.dictionary.settings
         lesion = ScaledLesion(region.image, mask, settings, self.dictionary.fine)
-        for size in settings.voxel_sizes:
+        for size in settings.every_size:
             wanted = [
                 ratio for ratio in settings.ratios if any(f"-R{ratio:g}-S{size}-" in name for name in self._images)
             ]

@@ -152,7 +152,7 @@ def margin(spacing: tuple[float, ...], settings: PatchSettings, fine: float) -> 
 
     They are even, so that the wavelet keeps the same voxels when it halves the image, whatever the settings.
     """
-    reach = (max(settings.patch_sizes) + 1) / 2 * max(millimetres(size, spacing, fine) for size in settings.voxel_sizes)
+    reach = (max(settings.patch_sizes) + 1) / 2 * max(millimetres(size, spacing, fine) for size in settings.every_size)
     return tuple(2 * math.ceil(reach / side / 2) + _WAVELET_TAPS for side in spacing)
 
 

@@ -43,13 +43,12 @@ def printed(drawing: Drawing, column_width: float, page_width: float) -> Printed
     fallbacks, missing = _fonts_for({letter for text in texts for letter in text.get_text()})
     with our_look({"font.family": [FONT, *fallbacks, "sans-serif"], "pdf.fonttype": 42}):
         figure = redraw(drawing, width) if fallbacks else figure
-        figure.draw_without_rendering()
+        figure.set_dpi(DPI)
+        (canvas := FigureCanvasAgg(figure)).draw()
+        pixels = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
         figure.set_layout_engine("none")  # So that the three formats share one layout.
         figure.savefig(pdf := BytesIO(), format="pdf", metadata=dict.fromkeys(("Creator", "Producer", "CreationDate")))
         svg = _with_fonts(svg_of(figure), _texts_of(figure))
-        figure.set_dpi(DPI)
-        (canvas := FigureCanvasAgg(figure)).draw()
-    pixels = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba()).convert("RGB")
     pixels.save(tiff := BytesIO(), "TIFF", compression="tiff_lzw", dpi=(DPI, DPI))
     pixels.reduce(_PREVIEW_REDUCTION).save(preview := BytesIO(), "PNG", compress_level=3)
     files = {"pdf": pdf.getvalue(), "svg": svg, "tiff": tiff.getvalue()}

@@ -31,6 +31,7 @@ from robustrad.report.style import TYPE_SIZE
 
 SMALLEST_TYPE = 6
 _LEAST_SHRINKING = 0.72  # Of type and lines, which puts the axes' titles at 6.5 points.
+_MEASURING_DPI = 200  # At a screen's resolution, small type is rounded to widths that print does not have.
 _LEGEND_ROW = 1.5 / 72  # Inches for each point of type.
 
 
@@ -44,7 +45,9 @@ class _Painter:
         ratio = width / drawing.size[0]
         self._shrinking = float(np.clip(ratio, _LEAST_SHRINKING, 1))
         height = drawing.size[1] * (self._shrinking if drawing.grid else ratio)
-        self.figure = figure = Figure((width, height), dpi=72, layout="constrained" if drawing.grid else None)
+        self.figure = figure = Figure(
+            (width, height), dpi=_MEASURING_DPI, layout="constrained" if drawing.grid else None
+        )
         if drawing.grid:
             rows, columns = drawing.grid
             grid = figure.add_gridspec(len(rows), len(columns), height_ratios=rows, width_ratios=columns)

@@ -19,7 +19,7 @@ from robustrad.report.export.stored import StoredTable, StoredText
 MOST_ROWS, MOST_COLUMNS = 200, 24
 _PAGE, _MARGIN = (Mm(210), Mm(297)), Mm(17.5)
 _TEXT_WIDTH, _FIGURE_HEIGHT = _PAGE[0] - 2 * _MARGIN, Mm(230)
-_LETTER, _CELL_MARGINS = Pt(4.7), Pt(12)  # In a table.
+_LETTER, _AVERAGE_LETTER, _CELL_MARGINS = Pt(4.5), Pt(4), Pt(12)  # In a table.
 _STYLES = {"paragraph": "Normal", "caution": "Caution", "bullet": "List Bullet", "code": "Code"}
 
 
@@ -116,7 +116,7 @@ def _widths(texts: list[list[str]]) -> list[int]:
     ]
     cells = [max([len(column[0]) // 2, *map(len, column[1:])]) for column in columns]
     least = np.minimum(words, 30) * _LETTER + _CELL_MARGINS
-    wanted = np.maximum(np.minimum(cells, 70) * _LETTER + _CELL_MARGINS, least)
+    wanted = np.maximum(np.minimum(cells, 70) * _AVERAGE_LETTER + _CELL_MARGINS, least)
     share = np.clip((_TEXT_WIDTH - least.sum()) / max((wanted - least).sum(), 1), 0, 1)
     widths = least + share * (wanted - least)
     return [int(width) for width in widths * min(1.25, _TEXT_WIDTH / widths.sum())]

@@ -9,7 +9,7 @@ from robustrad.report.blocks import Figure
 from robustrad.report.model.figures import draw_grid
 from robustrad.robustness.groups import SHAPE
 
-_MOST_FILTERS = 40
+MOST_FILTERS = 40
 
 
 def heat_map(
@@ -17,7 +17,7 @@ def heat_map(
 ) -> list[Figure]:
     """The mean or median of percentages in each cell, for a table that has been ``with_groups``. Shape has no cell."""
     grid = table.assign(value=values.astype(float))[table["kind"] != SHAPE]
-    if not 0 < grid["filter"].nunique() <= _MOST_FILTERS or grid["value"].isna().all():
+    if not 0 < grid["filter"].nunique() <= MOST_FILTERS or grid["value"].isna().all():
         return []
     grid = grid.groupby(["filter", "family"], sort=False)["value"].agg(summary).unstack(sort=False)
     texts = grid.map(
@@ -26,4 +26,4 @@ def heat_map(
     draw = partial(
         draw_grid, grid, texts.to_numpy(), (0, np.clip(grid.max(axis=None), 10, 100)), colours=colours, size=7
     )
-    return [Figure(draw, caption, (4.4, 0.9 + 0.22 * len(grid)))]
+    return [Figure(draw, caption, (4.4, 0.9 + 0.22 * len(grid)), grid.reset_index())]

@@ -1,12 +1,13 @@
 """The rotation study's part of the report."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import pandas as pd
 
-from robustrad.report.blocks import Axes, Block, Caution, Chart, Section, Series, Table
-from robustrad.report.steps.feature_grid import heat_map
-from robustrad.report.style import COLOURS
+from robustrad.report.blocks import Axes, Block, Canvas, Caution, Chart, Figure, Section, Series, Table
+from robustrad.report.steps.feature_grid import MOST_FILTERS, heat_map
+from robustrad.report.style import BLUE, side_by_side
 from robustrad.robustness.groups import SHAPE, mean_with_interval
 from robustrad.settings.robustness import FEWEST_CASES, RotationSettings
 
@@ -50,7 +51,7 @@ def rotation_section(
         _group_table(groups, "kind", "By kind of filter. The interval is that of the mean over features."),
     ]
     if effects["iqr"].notna().any():
-        blocks += _spread_charts(effects, settings.levels[1:])
+        blocks += [*_spread_charts(effects, settings.levels[1:]), *_box_plots(effects)]
     blocks += heat_map(effects, effects["iqr"], "mean", "Mean IQR of the change (%) by filter and family.")
     blocks += heat_map(effects, 100 * effects["affected"], "mean", "Affected features (%) by filter and family.")
     blocks += [_group_table(groups, "filter", "By filter."), _group_table(groups, "family", "By family.")]
@@ -102,35 +103,58 @@ def _group_table(groups: pd.DataFrame, by: str, caption: str) -> Table:
     return Table(rows.rename(columns={"group": by} | _HEADINGS), caption)
 
 
-def _spread_charts(effects: pd.DataFrame, angles: tuple[float, ...]) -> list[Chart]:
-    spreads = effects.set_index("kind")[[f"iqr_{angle:g}" for angle in angles]].set_axis(angles, axis=1)
-    kinds = {
-        kind: rows.melt(var_name="angle").groupby("angle")["value"]
-        for kind, rows in spreads.groupby("kind", sort=False)
-    }
-    bands = {kind: mean_with_interval(by_angle) for kind, by_angle in kinds.items()}
-    medians = [Series.of(kind, angles, by_angle.median()) for kind, by_angle in kinds.items()]
-    means = [Series.of(kind, angles, band["mean"]) for kind, band in bands.items()]
-    chart = partial(Chart, x="Angle (degrees)", lines=True, size=(4.4, 3.4))
-    return [
-        chart(
-            "IQR against angle",
-            y="Median IQR (%)",
-            series=medians,
-            about="The median over features.",
-            guides=partial(_draw_bands, {}),
-        ),
-        chart(
-            "Mean IQR against angle",
-            y="Mean IQR (%)",
-            series=means,
-            about="With its 95% interval.",
-            guides=partial(_draw_bands, bands),
-        ),
+def _spread_charts(effects: pd.DataFrame, angles: tuple[float, ...]) -> Iterator[Block]:
+    columns = {f"iqr_{angle:g}": angle for angle in angles}
+    spreads = effects.rename(columns=columns).melt(["kind", "family"], angles, "angle")
+    kinds = sorted(effects["kind"].unique(), key=lambda kind: kind == SHAPE)  # So each keeps its colour without shape.
+    chart = partial(
+        Chart, x="Angle (degrees)", y="Mean IQR (%)", lines=True, guides=_from_zero, size=(4.4, 3.8), legend_above=True
+    )
+
+    def means(rows: pd.DataFrame, kind: str) -> Series:
+        band = mean_with_interval(rows[rows["kind"] == kind].groupby("angle")["value"])
+        return Series.banded(kind, band.index, band["mean"], band["low"], band["high"])
+
+    medians = spreads.groupby(["kind", "angle"])["value"].median()
+    series = [Series.of(kind, medians[kind].index, medians[kind]) for kind in kinds]
+    yield chart("IQR against angle", y="Median IQR (%)", series=series, about="The median over features.")
+    yield chart(
+        "Mean IQR against angle", series=[means(spreads, kind) for kind in kinds], about="With its 95% interval."
+    )
+    families = [
+        chart(family, series=[means(rows, kind) for kind in kinds if kind != SHAPE])
+        for family, rows in spreads[spreads["kind"] != SHAPE].groupby("family", sort=False)
     ]
+    if len(families) > 1:
+        yield side_by_side(families, "Mean IQR against angle in each family, with its 95% interval over the features.")
 
 
-def _draw_bands(bands: dict[str, pd.DataFrame], axes: Axes) -> None:
-    for band, colour in zip(bands.values(), COLOURS, strict=False):
-        axes.fill_between(band.index, band["low"], band["high"], color=colour, alpha=0.15, lw=0)
+def _from_zero(axes: Axes) -> None:
     axes.set_ylim(bottom=0)
+
+
+def _box_plots(effects: pd.DataFrame) -> list[Figure]:
+    spreads = effects.dropna(subset="iqr")[["filter", "feature", "iqr"]]
+    if (filters := spreads["filter"].nunique()) > MOST_FILTERS:
+        return []
+    caption = (
+        "Box plots of the features' IQRs by filter, each averaged over the angles. A box holds the middle half, "
+        "whiskers reach up to 1.5 times its length, and dots are the features beyond. The axis is logarithmic above 1."
+    )
+    return [Figure(partial(_draw_boxes, spreads), caption, (8.4, 1 + 0.22 * filters), spreads)]
+
+
+def _draw_boxes(spreads: pd.DataFrame, figure: Canvas) -> None:
+    axes, groups = figure.subplots(), dict(iter(spreads.groupby("filter", sort=False)["iqr"]))
+    axes.boxplot(
+        list(groups.values()),
+        tick_labels=list(groups),
+        orientation="horizontal",
+        widths=0.6,
+        medianprops={"color": BLUE, "linewidth": 1.5},
+        flierprops={"marker": ".", "markersize": 3},
+    )
+    axes.set_xscale("symlog", linthresh=1)
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.set(xlim=(0, 1.3 * max(spreads["iqr"].max(), 1)), xlabel="IQR of the change (%)")
+    axes.invert_yaxis()

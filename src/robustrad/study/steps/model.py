@@ -10,7 +10,7 @@ import pandas as pd
 from robustrad.errors import InputError
 from robustrad.io.parameters import read_extraction
 from robustrad.io.tables.columns import column_named, find_column
-from robustrad.model.evaluation.comparisons import comparison_tables
+from robustrad.model.evaluation.comparison_tables import comparison_tables
 from robustrad.model.evaluation.evaluation import Evaluation, evaluate
 from robustrad.model.file import Model, to_bytes
 from robustrad.model.outcomes.kinds import outcome_of

@@ -14,7 +14,7 @@ from robustrad.io.scans import read_row
 from robustrad.jobs.copies import measure_copies
 from robustrad.jobs.measuring import measure_plainly
 from robustrad.jobs.patch_learning import PatchExtractors
-from robustrad.report.steps.patches import patches_section
+from robustrad.report.steps.patches import patches_section, symbols_section
 from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction
 from robustrad.settings.parsing import parse, take_checked
@@ -93,6 +93,7 @@ class Patches(Step[PatchSettings]):
             results.tables["conventional"] = table.select(conventional).frame()
         results.files[DICTIONARY_FILE] = table.origin.dictionary
         results.sections.append(patches_section(extractors.dictionaries))
+        results.sections += [symbols_section()] if conventional and context.whole_study else []
         results.settings[self.name] = extractors.settings
         if not (self.saved or context.whole_study) and "outcome" in table.rows:
             results.summary.append(
