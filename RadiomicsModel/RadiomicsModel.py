@@ -100,6 +100,7 @@ NEW_CASES = Input(
     _("Load a cohort or a feature table, or choose another input."),
     ("scans", "features"),
     scene=True,
+    aboutTheCase=("predict.known",),
 )
 MODEL = parameterOf("predict", "predict.model", _("Model"), kind="model")
 KNOWN = parameterOf("predict", "predict.known", _("Site and clinical data"), kind="patient", default=(), optional=False)

@@ -164,6 +164,11 @@ def test_predict_keeps_what_an_older_scene_knew_as_far_as_the_model_reads_it(ope
     assert panel.control("predict.known.site").currentText() == "Elsewhere (new to the model)"
     assert SceneSettings().get("predict.known") == ["site=Elsewhere"]
 
+    addLesion("the next patient", 200)
+    panel.choose("input.new.volume", "the next patient")
+    assert started(panel, "Predict")["known"] == {}
+    assert panel.control("predict.known.site").currentText() == "Not given"
+
 
 def test_another_volume_brings_its_own_segmentation_or_a_caution(open_panel):
     addLesion("A", 100)

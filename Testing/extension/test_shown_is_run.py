@@ -39,6 +39,8 @@ def test_a_cleared_parameter_file_or_folder_is_no_longer_in_force(open_panel, tm
     usual = panel.widget.logic.resultsFolder()
     panel.unfold()
     panel.browse("extraction.file", tmp_path / "params.yaml")
+    assert "no such file" in panel.text("missing")
+    (tmp_path / "params.yaml").touch()
     panel.browse("folder", tmp_path)
     assert started(panel, "Extract features")["params"] == str(tmp_path / "params.yaml")
     for name in ("extraction.file", "folder"):

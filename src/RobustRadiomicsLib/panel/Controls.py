@@ -14,7 +14,7 @@ from robustrad.settings.schema import paths_of
 from RobustRadiomicsLib.panel import Widgets
 from RobustRadiomicsLib.panel.Fields import Field
 from RobustRadiomicsLib.panel.Names import choiceName
-from RobustRadiomicsLib.panel.Outlines import Facts
+from RobustRadiomicsLib.panel.Outlines import Facts, isFile
 from RobustRadiomicsLib.panel.Widgets import Widget
 from RobustRadiomicsLib.Result import Result
 
@@ -83,6 +83,10 @@ class PathControl(Control):
 
     def show(self, value: str | list[str] | None, offered: Any) -> None:
         self._edit.currentPath = ", ".join(value) if isinstance(value, list) else value or ""
+
+    def missing(self, value: Any, facts: Facts) -> str:
+        isLost = NAME_FILTERS[self.field.kind] and isinstance(value, str) and not isFile(value)
+        return _("There is no such file as the one under '{title}'.").format(title=self.field.title) if isLost else ""
 
     def _onText(self, text: str) -> None:
         text = text.strip().strip('"')

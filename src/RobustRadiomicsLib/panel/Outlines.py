@@ -61,6 +61,7 @@ class Reader:
         self._task, self._installation, self._onAnswer = task, installation, onAnswer
         self._job: Job | None = None
         self._asked: object = None
+        self._source: object = None
         self.outline = Outline()
         self._timer = qt.QTimer()
         self._timer.interval = round(1000 * POLL_SECONDS)
@@ -75,8 +76,10 @@ class Reader:
         state = _stamp(source) if isinstance(source, str | None) else (source.GetID(), source.GetTable().GetMTime())
         asked = state and self._installation.isReady() and (state, options, _stamp(options.get("clinical")))
         if asked != self._asked:
+            # While the same table is read again after an edit, the drop-downs keep their entries.
+            kept = self.outline if asked and source == self._source else Outline()
             self.forget()
-            self._asked = asked
+            self._asked, self._source, self.outline = asked, source, kept
             if asked:
                 self._start(source, options)
         return self.outline

@@ -73,6 +73,7 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         self._pages: dict[int, Page] = {}
         self._table = Reader("outlines.table", self.logic.installation, self.refresh)
         self._model = Reader("outlines.model", self.logic.installation, self.refresh)
+        self._consulted: set[Reader] = set()
         fields = [field for tab in self.tabs for group in (*tab.groups, GENERAL) for field in group.fields]
         reword = partial(inPanelWords, fields=fields)
         self._runner = Runner(self.layout, self.logic.installation, self.refresh, reword)
@@ -127,7 +128,7 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
             selector.inUse = selector is self._selector and self._inFront
         if self._selector:
             self._selector.refresh()
-        self._consulted: set[Reader] = set()
+        self._consulted.clear()
         facts = Facts(self._settings(), partial(self._readTable, self._chosen()), self._readModel)
         page.refresh(facts, self._selector.missing() if self._selector else "")
         self._general.refresh(facts)

@@ -45,6 +45,8 @@ class Input:
     scene: bool = False
     demo: str = ""
     """The task behind 'Load demo cohort'."""
+    aboutTheCase: tuple[str, ...] = ()
+    """The settings that go when the input changes, so that one patient's age is not the next one's."""
 
 
 COHORT = Input(
@@ -211,8 +213,14 @@ class SourceSelector:
         if not self._updating:
             if name == "file":
                 self._fileShown = value
+            if name != "segments":
+                self._forgetTheCase()
             self._settings.set(self._key(name), value)
             self._onChange()
+
+    def _forgetTheCase(self) -> None:
+        for key in self._input.aboutTheCase:
+            self._settings.set(key, None)
 
     def _onTick(self, segments: list[str]) -> None:
         # The selector may have come to its node by itself, and the ticks must be saved with that one.
@@ -224,9 +232,11 @@ class SourceSelector:
 
     def _onNode(self, name: str, nodeID: str) -> None:
         # A selector also emits when its node is renamed. While a scene loads, it falls on the first node it meets.
-        isOther, self._selected[name] = nodeID != self._selected[name], nodeID
-        if isOther and not self._updating and not slicer.mrmlScene.IsBatchProcessing() and self.inUse:
+        before, self._selected[name] = self._selected[name], nodeID
+        if nodeID != before and not self._updating and not slicer.mrmlScene.IsBatchProcessing() and self.inUse:
             self._remember(name)
+            if before and name == {"scene": "volume"}.get(self.kind, self.kind):
+                self._forgetTheCase()
             if name == "segmentation":
                 self._settings.set(self._key("segments"), None)
             if name == "volume" and (outlines := segmentationFor(self._node("volume"), self._node("segmentation"))):
