@@ -90,7 +90,7 @@ class RadiomicsHarmonizeWidget(RadiomicsPanel):
                     _("Fits ComBat to the table and saves the fit."),
                     "harmonize",
                     lambda settings: _fitArguments(settings, "combat"),
-                    plots=True,
+                    plot=1,  # The sites after ComBat.
                 )
             ],
         ),
@@ -121,7 +121,7 @@ class RadiomicsHarmonizeWidget(RadiomicsPanel):
                     "cluster",
                     lambda settings: _fitArguments(settings, "clustering"),
                     unless("clustering.controls", _("Choose the column and the class that mark the controls.")),
-                    plots=True,
+                    plot=0,
                 )
             ],
         ),

@@ -91,6 +91,7 @@ FIRST = (
     *(f"model.{name}" for name in ("outcome_type", "outcome", "time", "event", "clinical", "batch")),
 )
 STUDY = showing(fieldsOf(StudySettings, without=["cohort", "seed"]), *FIRST)
+STUDY.sort(key=lambda field: field.key != "steps")
 TRAINING = fieldsOf(StudySettings, only=["clinical_table"]) + fieldsOf(ModelSettings, "model")
 NEW_CASES = Input(
     "new",
@@ -173,7 +174,7 @@ class RadiomicsModelWidget(RadiomicsPanel):
                     "run",
                     lambda settings: _studyArguments(settings) | common(settings, "jobs"),
                     _survivalColumns,
-                    plots=True,
+                    plot=0,
                 ),
                 Action(
                     _("Check"),
@@ -204,7 +205,7 @@ class RadiomicsModelWidget(RadiomicsPanel):
                     "train",
                     _trainArguments,
                     _survivalColumns,
-                    plots=True,
+                    plot=0,
                 )
             ],
         ),

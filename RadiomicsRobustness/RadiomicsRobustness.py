@@ -236,7 +236,7 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
                     _("Measures each lesion under every perturbation."),
                     "perturb",
                     _measuring("perturbation"),
-                    plots=True,
+                    plot=0,
                 ),
                 CHECK,
                 Action(
@@ -264,7 +264,7 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
                     _("Measures each lesion at every angle."),
                     "rotate",
                     _measuring("rotation"),
-                    plots=True,
+                    plot=0,
                 ),
                 CHECK,
                 Action(

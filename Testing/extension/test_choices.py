@@ -196,6 +196,8 @@ def test_every_tab_has_its_button_on_the_first_screen_in_plain_translatable_word
         panel.tab(tab.title)
         screen, button = panel.picture(), panel.button(tab.actions[0].label)
         assert button.mapTo(panel.frame, QtCore.QPoint(0, button.height())).y() < 0.6 * screen.height()
+        (bar,) = panel.shown(QtWidgets.QTabBar)
+        assert bar.tabRect(bar.count() - 1).right() <= bar.width()
         panel.unfold()
         words = [each.text() for each in panel.shown((QtWidgets.QLabel, QtWidgets.QPushButton, QtWidgets.QCheckBox))]
         for combo in panel.shown(QtWidgets.QComboBox):

@@ -15,6 +15,7 @@ from RobustRadiomicsLib.SceneSettings import SceneSettings
 from RobustRadiomicsLib.TableNodes import columnsOf
 from support.feature_tables import QUICK, feature_table
 from support.slicer_host import scene
+from support.slicer_host.binding import QtCore
 from support.slicer_host.panels import active_chart, plotted
 
 
@@ -52,6 +53,8 @@ def test_a_study_of_the_demo_cohort_predicts_for_a_segment_in_the_scene(open_pan
     assert "robustness" in study.nodes
     assert "site_tests" not in study.nodes
     assert active_chart() is study.nodes["ROC curves"]
+    screen = panel.picture()
+    assert panel.control("grid").mapTo(panel.frame, QtCore.QPoint()).y() < screen.height() - 60
 
     files = load_patient(panel, cohort)
     panel.choose("predict.known.site", "Site B")
@@ -222,6 +225,7 @@ def test_models_are_tested_on_several_tables_and_compared(open_panel, tmp_path):
 
     panel.tab("Compare")
     assert panel.text("missing") == "Choose two results."
+    panel.choose("compare.first:result", "Another folder")
     panel.type("compare.first", tmp_path / "first")
     panel.choose("compare.second:result", "Model")
     panel.run("Compare")

@@ -213,6 +213,7 @@ def test_the_sarcoma_cohort_goes_through_the_panels_to_tables_plots_and_reports(
 
     harmonize.widget.enter()
     harmonize.run("Harmonise")
+    assert active_chart().GetTitle().startswith("Sites after ComBat")
     before, after = columnsOf(robustness.result.main), columnsOf(harmonize.result.main)
     is_mr = before["sequence"] == "MR_T1"
     sites, sizes = np.unique(before["site"][is_mr], return_counts=True)

@@ -12,7 +12,7 @@ from support.slicer_host.binding import QtCore, QtGui, QtWidgets
 # Class: its methods. Subclasses inherit them. Properties and signals come from Qt's own meta-object.
 METHODS = {
     "QObject": "deleteLater findChild",
-    "QWidget": "layout setSizePolicy",
+    "QWidget": "heightForWidth layout setSizePolicy",
     "QAction": "",
     "QMenu": "addAction",
     "QSettings": "remove setValue value",
@@ -24,21 +24,24 @@ METHODS = {
     "QGridLayout": "setColumnStretch setSpacing",
     "QCheckBox": "",
     "QComboBox": "addItem clear setSizeAdjustPolicy",
-    "QLabel": "setTextFormat setTextInteractionFlags",
+    "QScrollArea": "setFrameShape setWidget verticalScrollBar",
+    "QLabel": "setAlignment setTextFormat setTextInteractionFlags",
     "QLineEdit": "",
     "QListWidget": "addItem clear item sizeHintForRow",
     "QListWidgetItem": "checkState setCheckState setText",
     "QPlainTextEdit": "appendPlainText clear",
     "QProgressBar": "setRange",
     "QPushButton": "setMenu",
-    "QTabBar": "addTab setTabToolTip",
+    "QTabBar": "addTab setElideMode setTabToolTip",
     "QTableWidget": "clear columnWidth resizeColumnsToContents setColumnWidth setEditTriggers "
     "setHorizontalHeaderLabels setItem verticalHeader",
     "QTableWidgetItem": "setToolTip",
     "QTimer": "setSingleShot start stop",
 }
 ENUMS = {
-    "Qt": "CheckState.Checked CheckState.Unchecked TextFormat.PlainText TextInteractionFlag.TextSelectableByMouse",
+    "QFrame": "Shape.NoFrame",
+    "Qt": "AlignmentFlag.AlignTop TextElideMode.ElideRight "
+    "CheckState.Checked CheckState.Unchecked TextFormat.PlainText TextInteractionFlag.TextSelectableByMouse",
     "QAbstractItemView": "EditTrigger.NoEditTriggers",
     "QComboBox": "SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon",
     "QSizePolicy": "Policy.Preferred",

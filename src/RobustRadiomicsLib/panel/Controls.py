@@ -112,13 +112,14 @@ class ResultControl(PathControl):
 
     def show(self, value: Any, offered: dict[str, str]) -> None:
         other = _("Another folder") if self.field.kind == "result" else _("Another file")
-        self._results.show({**offered, None: other}, value if value in offered else None)
-        self._resultRow.visible, self._pathRow.visible = bool(offered), value not in offered
+        chosen = value if value is None or value in offered else ""
+        self._results.show({None: _("Choose…"), **offered, "": other}, chosen)
+        self._resultRow.visible, self._pathRow.visible = bool(offered), chosen == "" or not offered
         self._caption.text = "" if offered else self.field.title
         super().show(value, offered)
 
     def _onResult(self, path: str | None) -> None:
-        self._pathRow.visible = path is None
+        self._pathRow.visible = path == ""
         self._edit.currentPath = path or ""
 
 

@@ -57,6 +57,7 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         self._soon.setSingleShot(True)
         self._soon.connect("timeout()", self.refresh)
         self._tabBar = qt.QTabBar()
+        self._tabBar.setElideMode(qt.Qt.ElideRight)  # In a narrow panel, no tab scrolls out of sight.
         for index, tab in enumerate(self.tabs):
             self._tabBar.addTab(tab.title)
             self._tabBar.setTabToolTip(index, tab.description)
@@ -201,16 +202,16 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         def start() -> Job:
             return self.logic.start(action.task, source, **action.arguments(chosen), **extra)
 
-        self._runner.run(start, partial(self._onDone, plots=action.plots))
+        self._runner.run(start, partial(self._onDone, plot=action.plot))
 
     def _start(self, task: str, source: Source = None, **arguments: Any) -> None:
         self._runner.run(partial(self.logic.start, task, source, **arguments), self._onDone)
 
-    def _onDone(self, result: Result | str, plots: bool = False) -> None:
+    def _onDone(self, result: Result | str, plot: int | None = None) -> None:
         if isinstance(result, str):
             self._runner.say(result)
         elif result is self.logic.lastResult:
-            self._browser.present(result, plots)
+            self._browser.present(result, plot)
             if failed := result.record["failed"]:
                 text = _("{count} row(s) failed. The table's 'note' column says why.")
                 self._runner.say(text.format(count=failed), alarm=True)

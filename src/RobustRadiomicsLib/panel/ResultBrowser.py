@@ -11,6 +11,7 @@ from RobustRadiomicsLib import Views
 from RobustRadiomicsLib.Logic import caseAt, cohortOf
 from RobustRadiomicsLib.Nodes import Node
 from RobustRadiomicsLib.panel import Widgets
+from RobustRadiomicsLib.panel.Summary import Summary
 from RobustRadiomicsLib.panel.TablePreview import TablePreview
 from RobustRadiomicsLib.panel.Watcher import Watcher
 from RobustRadiomicsLib.panel.Widgets import Widget
@@ -43,9 +44,9 @@ class ResultBrowser:
         self.case: dict[str, str] = {}
         """The case that was last clicked."""
 
-        self._section = Widgets.section(parent, _("Results"))
+        self._section = Widgets.section(parent, "")
         layout = Widgets.column(self._section.layout()).layout()
-        self._summary = Widgets.note(layout, "summary")
+        self._summary = Summary(layout)
         self._report = Widgets.button(_("Open report"), "", lambda: self._open("report.html"))
         self._folder = Widgets.button(_("Open folder"), "", lambda: self._open(""))
         self._paper = Widgets.button(_("Export…"), "", self._exportPaper)
@@ -58,17 +59,22 @@ class ResultBrowser:
         self._export = Widgets.button(_("Save table…"), "", self._exportTable)
         Widgets.row(layout, self._view, self._export)
         self._runs = Widgets.Dropdown("result", self._onResult)
-        Widgets.labelled(layout, _("Result"), _("The results of this module that are in the scene."), self._runs.widget)
+        Widgets.labelled(
+            layout, _("All results"), _("The results of this module that are in the scene."), self._runs.widget
+        )
 
     @property
     def result(self) -> Result:
         assert self._result
         return self._result
 
-    def present(self, result: Result, plots: bool) -> None:
-        """Turns to a new result, and puts its first plot or its main table in the views."""
+    def present(self, result: Result, plot: int | None) -> None:
+        """Turns to a new result, and puts that plot of it in the views, or else its main table."""
         charts = [node for node in result.nodes.values() if node.IsA(PLOT)]
-        self._result, self._part = result, charts[0] if plots and charts else result.main
+        self._result, self._part = (
+            result,
+            charts[min(plot, len(charts) - 1)] if plot is not None and charts else result.main,
+        )
         self._section.collapsed = False
         self.refresh()
         if self._part and (self._part.IsA(PLOT) or (self._part.IsA(TABLE) and _cells(self._part) <= AT_ONCE_CELLS)):
@@ -85,7 +91,8 @@ class ResultBrowser:
             self._part, self.case = None, {}
             return
         self._runs.show({result: result.title for result in results}, self._result)
-        Widgets.say(self._summary, "\n".join(f"• {self._reword(sentence)}" for sentence in self._result.summary))
+        self._section.text = _("Result: {title}").format(title=self._result.title.replace("&", "&&"))
+        self._summary.show(map(self._reword, self._result.summary))
         # The main table comes first, and then the plots.
         nodes = list(self._result.nodes.values())
         nodes[1:] = sorted(nodes[1:], key=lambda node: not node.IsA(PLOT))

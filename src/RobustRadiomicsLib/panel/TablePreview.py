@@ -16,6 +16,8 @@ MOST_COLUMNS = 14
 FEW_CASES = 4
 """Up to this many rows of a wide table are turned on their side, which lists the columns down the panel."""
 WIDEST_COLUMN = 280
+SIDEWAYS_NAMES, SIDEWAYS_VALUES, NARROWEST_COLUMN = 220, 180, 90
+"""On their side, the names and at least two cases' values fit the panel."""
 
 
 class TablePreview:
@@ -58,9 +60,14 @@ class TablePreview:
         for row, line in enumerate(lines):
             for column, text in enumerate(line):
                 item = qt.QTableWidgetItem("" if text == "nan" else text)
-                if len(text) > 30:
+                if len(text) > 10:
                     item.setToolTip(f"<p>{html.escape(text)}</p>")
                 self._grid.setItem(row, column, item)
         self._grid.resizeColumnsToContents()
         for column in range(len(titles)):
-            self._grid.setColumnWidth(column, min(self._grid.columnWidth(column), WIDEST_COLUMN))
+            self._grid.setColumnWidth(column, min(self._grid.columnWidth(column), self._widest(column, len(titles))))
+
+    def _widest(self, column: int, columns: int) -> int:
+        if not self._sideways:
+            return WIDEST_COLUMN
+        return max(SIDEWAYS_VALUES // (columns - 1), NARROWEST_COLUMN) if column else SIDEWAYS_NAMES

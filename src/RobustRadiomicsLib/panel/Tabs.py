@@ -27,8 +27,8 @@ class Action:
     """It shows one case: the last one clicked in a result, or else the input's first."""
     saves: str = ""
     """The name to suggest, if it first asks where to save."""
-    plots: bool = False
-    """Its first plot goes into the views, and not its main table."""
+    plot: int | None = None
+    """Which of its plots goes into the views. Without one, its main table does."""
     folded: bool = False
     """It is seldom needed, and stands under 'More settings'."""
     asksFolder: str = ""
