@@ -157,16 +157,16 @@ def test_what_was_typed_into_the_first_release_is_shown_whole_or_else_dropped(op
 def test_predict_keeps_what_an_older_scene_knew_as_far_as_the_model_reads_it(open_panel):
     addLesion("scan", 300)
     model = FIXTURES / "model-1/logistic.robustrad"
-    first_release_scene({"predict.model": str(model), "predict.known": ["Site=Elsewhere", "shoe size=44"]})
+    first_release_scene({"predict.model": str(model), "predict.known": ["Site=Elsewhere", "shoe size=44", "age=61"]})
     panel = open_panel("RadiomicsModel")
     panel.tab("Predict")
     panel.read()
     assert panel.control("predict.known.site").currentText() == "Elsewhere (new to the model)"
-    assert SceneSettings().get("predict.known") == ["site=Elsewhere"]
+    assert started(panel, "Predict")["known"] == {"site": "Elsewhere", "age": "61"}
 
     addLesion("the next patient", 200)
     panel.choose("input.new.volume", "the next patient")
-    assert started(panel, "Predict")["known"] == {}
+    assert panel.text("missing") == "The model needs the patient's age."
     assert panel.control("predict.known.site").currentText() == "Not given"
 
 
