@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import slicer
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
@@ -46,6 +47,13 @@ class RadiomicsModel(ScriptedLoadableModule):
                 "demo cohort</b> under <b>New cohort</b>, and then press <b>Run study</b>."
             ),
         )
+        About.offerDemo(self.parent, _loadDemo)
+
+
+def _loadDemo() -> None:
+    """The panel runs it, and so shows the installation, the progress and the next step."""
+    slicer.util.selectModule("RadiomicsModel")
+    slicer.util.getModuleWidget("RadiomicsModel").loadDemo()
 
 
 class RadiomicsModelLogic(RadiomicsLogic):

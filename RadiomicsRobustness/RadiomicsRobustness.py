@@ -18,6 +18,7 @@ from robustrad.settings.maps import MapSettings
 from robustrad.settings.patches import PatchSettings
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
 from RobustRadiomicsLib import About, SelfTest
+from RobustRadiomicsLib.LiveFeatures import LiveFeatures
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Segments, Source, sourceOf
 from RobustRadiomicsLib.Nodes import Node, maskOf, segmentNames
 from RobustRadiomicsLib.panel.Extraction import (
@@ -36,8 +37,10 @@ from RobustRadiomicsLib.panel.MapChooser import mapsOf
 from RobustRadiomicsLib.panel.Panel import RadiomicsPanel
 from RobustRadiomicsLib.panel.Sources import COHORT
 from RobustRadiomicsLib.panel.Tabs import Action, Arguments, Tab, common, saveStudyAction
+from RobustRadiomicsLib.SceneCohort import Lesions
 from RobustRadiomicsLib.SceneSettings import Choices
 from RobustRadiomicsLib.TableNodes import columnsOf
+from RobustRadiomicsLib.Views import OVERLAY
 
 
 class RadiomicsRobustness(ScriptedLoadableModule):
@@ -110,6 +113,43 @@ class RadiomicsRobustnessLogic(RadiomicsLogic):
     def patchLabels(self, source: Source, segmentationNode: Node = None, segment: Segments = None, **more: Any) -> Node:
         """The label map of each voxel's nearest pattern."""
         return self.run("patterns", sourceOf(source, segmentationNode, segment), **more).main
+
+    def featureMaps(
+        self, source: Source, segmentationNode: Node = None, segment: Segments = None, **more: Any
+    ) -> dict[str, Node]:
+        """A volume for each feature, by name, with the first on show in colour. ``model=`` maps a linear model.
+
+        A cohort's maps stay in ``lastResult.file("maps")``, and ``showCase`` loads those of a row of its table.
+        """
+        nodes = self.run("maps", sourceOf(source, segmentationNode, segment), **more).nodes
+        return {name: node for name, node in nodes.items() if node.GetAttribute(OVERLAY)}
+
+    def rings(self, source: Source, segmentationNode: Node = None, segment: Segments = None, **more: Any) -> Node:
+        """A segmentation with a segment for each of ``rings=["0:5", "-2:0"]``."""
+        return self.run("rings", sourceOf(source, segmentationNode, segment), **more).nodes["rings"]
+
+    def habitats(self, source: Source, segmentationNode: Node = None, segments: Segments = None, **more: Any) -> Node:
+        """A table with a row for each habitat of each lesion.
+
+        One scan's habitats are the segments of ``lastResult.nodes["habitats"]``. ``showCase`` loads a cohort's.
+        """
+        return self.run("habitats", sourceOf(source, segmentationNode, segments), **more).nodes["features"]
+
+    def liveFeatures(
+        self, volume: Node = None, segmentationNode: Node = None, segment: str | None = None, **more: Any
+    ) -> LiveFeatures:
+        """Returns at once. Its ``table`` then follows the segment as that is edited, until its ``stop()``.
+
+        Without a segment, it follows the one that is selected in the Segment Editor.
+        """
+        self.installation.ensure()
+        key = volume and next(iter(Lesions(volume, segmentationNode, segment).names()))
+        chosen = Lesions(volume, segmentationNode, key) if volume else None
+        return LiveFeatures(lambda lesion: self.start("live", lesion, **more), lambda: chosen, followsEditor=not chosen)
+
+    def verify(self, source: Source, **more: Any) -> Node:
+        """A table of the agreement with PyRadiomics or neuroCombat; with ``ibsi=True``, of the IBSI's tests."""
+        return self.run("verify", source, **more).main
 
 
 ANGLE = Field(

@@ -30,6 +30,7 @@ def user(tmp_path, monkeypatch):
     slicer.mrmlScene.Clear(0)
     QtCore.QSettings().clear()
     application.user.__init__()
+    application.services.reset()
     yield application.user
     errors, proxy.slot_errors[:] = proxy.slot_errors[:], []
     if errors:

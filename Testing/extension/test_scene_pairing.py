@@ -73,3 +73,15 @@ def test_measuring_a_scan_within_the_segmentation_of_another_is_said():
     assert "'first segmentation' belongs to 'first', not to 'second'" in logic.lastResult.summary[0]
     logic.extractFeatures(first, drawn)
     assert "belongs to" not in " ".join(logic.lastResult.summary)
+
+
+def test_choosing_another_volume_brings_its_segmentation_or_says_that_it_has_none(open_panel):
+    addLesion("A", 100)
+    _, of_b = addLesion("B", 200)
+    slicer.mrmlScene.RemoveNode(addLesion("C", 300)[1])
+    panel = open_panel("RadiomicsRobustness")
+    panel.choose("input.cohort.volume", "B")
+    assert panel.control("input.cohort.segmentation").currentNode() is of_b
+    assert not panel.text("mismatch")
+    panel.choose("input.cohort.volume", "C")
+    assert "'B segmentation' belongs to 'B', not to 'C'" in panel.text("mismatch")

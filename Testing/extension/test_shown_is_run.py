@@ -105,7 +105,8 @@ def test_the_results_follow_edits_renames_and_removals(open_panel, tmp_path):
     view = saveColumns({"patient": texts("ab"), "outcome": texts(["", ""])}, tmp_path / "view")
     tables = [{"name": "cohort", "view": view, "file": ""}]
     answer = {"title": "Cohort", "folder": str(tmp_path), "tables": tables, "cohort": None}
-    result = Result.load(answer, "RadiomicsRobustness")
+    list(Result.loading(answer, "RadiomicsRobustness"))
+    (result,) = Result.inScene()
     panel = open_panel("RadiomicsRobustness")
     result.main.SetCellText(1, 1, "benign")
     assert panel.control("grid").item(1, 1).text() == "benign"

@@ -19,6 +19,8 @@ def main(packages: list[str]) -> None:
     sys.path[:0] = first = [*packages, str(Path(__file__).resolve().parents[1])]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*first, os.environ.get("PYTHONPATH")]))
     os.environ.pop("ITK_AUTOLOAD_PATH", None)  # plug-ins built for Slicer's ITK, not for SimpleITK's
+    if packages:
+        os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(packages[0]).with_name("compiled")))
     logging.basicConfig(format="%(message)s")
     for number, line in enumerate(sys.stdin):
         folder = Path(json.loads(line))

@@ -1,14 +1,19 @@
 """A table on its way between Slicer and the worker, with every digit and no parsing."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
+from robustrad.settings.rings import LESION, RING_NAME
+
 Columns = dict[str, np.ndarray]
 
-CASE_COLUMNS = ("patient", "case", "sequence", "region", "image", "mask", "label")
+CASE_COLUMNS = ("patient", "case", "sequence", "region", "timepoint", "reader", "image", "mask", "label")
 """Those that say which row of a cohort a row of results is about."""
+PART_OF_LESION = re.compile(rf"-?({RING_NAME}|habitat-\d+|^{LESION})$")
+"""What the column ``region`` adds to the cohort's, in a result with rings or habitats."""
 
 
 def saveColumns(columns: Columns, path: Path) -> Path:

@@ -24,11 +24,6 @@ def home() -> Path:
     return Path(os.environ.get("ROBUSTRAD_SLICER_HOME") or Path(userData, "RobustRadiomics"))
 
 
-def workerEnvironment() -> dict[str, str]:
-    """Jobs with the same packages and environment share the worker that is kept."""
-    return {"NUMBA_CACHE_DIR": str(home() / "compiled")} | dict(os.environ)
-
-
 class Installation:
     def __init__(self) -> None:
         project = tomllib.loads((PINS / "pyproject.toml").read_text(encoding="utf-8"))["project"]

@@ -48,7 +48,6 @@ class Job:
         arguments: Mapping[str, Any],
         finish: Callable[[dict[str, Any]], Any],
         path: Sequence[Path] = (),
-        environment: Mapping[str, str] = os.environ,
         before: Iterable[object] = (),
     ) -> "Job":
         """``task`` is ``module.function`` in the worker package. ``finish`` turns its answer into the result.
@@ -61,7 +60,7 @@ class Job:
         def steps() -> Generator[object, None, Any]:
             yield from before
             (self.folder / "request.json").write_text(json.dumps(request, default=plain), encoding="utf-8")
-            self._worker = WorkerProcess.forJob(self.folder, path, environment)
+            self._worker = WorkerProcess.forJob(self.folder, path)
             value = finish((yield from self._answer(self._worker)))
             return (yield from value) if isinstance(value, Generator) else value
 
@@ -118,7 +117,7 @@ class Job:
             raise JobError(answer["failure"])
         if code is None and time.monotonic() - began < _LONG_SECONDS:
             self._worker = None
-            worker.rest()
+            worker.rest(time.monotonic() - began)
         if "refusal" in answer:
             raise InputError(answer["refusal"])
         return answer
@@ -138,6 +137,8 @@ class Job:
         slicer.mrmlScene.RemoveObserver(self._observer)
         if self._worker:
             self._worker.stop()
+        if not self._steps.gi_running:  # type: ignore[attr-defined]
+            self._steps.close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
 

@@ -1,8 +1,7 @@
 """What the three logic classes share: from nodes or paths, through the worker, to nodes."""
 
 import os
-import shutil
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -12,18 +11,21 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from robustrad.errors import InputError
-from robustrad.io.tables.roles import role_of
-from RobustRadiomicsLib.Columns import CASE_COLUMNS, saveColumns
-from RobustRadiomicsLib.ImageNodes import readImages
-from RobustRadiomicsLib.Installation import Installation, home, workerEnvironment
+from robustrad.volume import Volume
+from RobustRadiomicsLib.Cases import ShownCase, caseAt, cohortOf
+from RobustRadiomicsLib.Columns import loadColumns, saveColumns
+from RobustRadiomicsLib.DicomDatabase import DicomPatients
+from RobustRadiomicsLib.Installation import Installation, home
 from RobustRadiomicsLib.Job import Job
-from RobustRadiomicsLib.Nodes import FILE, Node, fileOf, maskOf, segmentNames
+from RobustRadiomicsLib.Nodes import FILE, Node, fileOf
 from RobustRadiomicsLib.Result import COHORT, Result
-from RobustRadiomicsLib.SceneCohort import Lesions, eachRow, loadedScans, matchScene
-from RobustRadiomicsLib.SceneCopies import digest
+from RobustRadiomicsLib.RingLimits import ringLimits
+from RobustRadiomicsLib.SceneCohort import Lesions, eachRow, folderItem, loadedScans, matchScene
+from RobustRadiomicsLib.SceneCopies import copyOf
 from RobustRadiomicsLib.ScenePairing import mismatch
 from RobustRadiomicsLib.SceneSettings import SceneSettings
-from RobustRadiomicsLib.TableNodes import cellText, columnNames, columnsOf, mayBeGarbled, watchTables
+from RobustRadiomicsLib.Suspects import Suspect, suspectsOf
+from RobustRadiomicsLib.TableNodes import columnsOf, mayBeGarbled, watchTables
 
 Source = Any
 """A table node, the path of a table, ``Lesions``, or a list of ``Lesions``."""
@@ -46,7 +48,6 @@ class RadiomicsLogic(ScriptedLoadableModuleLogic):
         self.settings = SceneSettings()
         self.installation = Installation()
         self.lastResult: Result | None = None
-        self._shownCases: dict[Result, list[str]] = {}
         watchTables()
 
     def getParameterNode(self) -> Node:
@@ -57,34 +58,40 @@ class RadiomicsLogic(ScriptedLoadableModuleLogic):
 
     def start(self, task: str, source: Source = None, **arguments: Any) -> Job:
         """Starts a task of ``worker.tasks`` and returns at once."""
+        return self._start(task, source, arguments)
+
+    def _start(
+        self, task: str, source: Source, arguments: dict[str, Any], then: Callable[[], None] = lambda: None
+    ) -> Job:
+        """An argument may be a ``Volume`` or a table node. ``then`` is called once the worker has answered."""
         self.installation.ensure()
         job, results = Job(), self.resultsFolder()
-        try:
-            described, steps = self._describe(source, job.folder)
-        except Exception:
-            shutil.rmtree(job.folder)
-            raise
-        request = {
+        asked = {"task": task, "arguments": _storable(arguments)}
+        request: dict[str, Any] = {
             "name": task,
-            "arguments": arguments,
-            "source": described,
             "output": results / f"{datetime.now():%Y-%m-%d_%H%M%S}_{task}_{job.folder.name[-4:]}",
             "cache": os.environ.get("ROBUSTRAD_CACHE") or results / "cache",
-            "loaded": [],
-            "cautions": list(filter(None, [mismatch(source.volume, source.segmentation)]))
-            if isinstance(source, Lesions)
-            else [],
+            "corrections": results / "corrections",
         }
 
         def before() -> Iterator[object]:
-            yield from steps
-            request["loaded"] = list(loadedScans())
+            request["source"], request["arguments"] = {}, _originOf(arguments["case"]) if task == "case" else {}
+            request["arguments"] |= {name: _passable(value, job.folder / name) for name, value in arguments.items()}
+            # A stroke of the brush leaves no file behind.
+            masks = job.folder / "masks" if task == "live" else None
+            yield from self._describe(source, job.folder, request["source"], masks, ringLimits(arguments))
+            caution = mismatch(source.volume, source.segmentation) if isinstance(source, Lesions) else ""
+            request.update(loaded=list(loadedScans()), cautions=[caution] * bool(caution))
 
-        def finish(answer: dict[str, Any]) -> Generator[None, None, Result | str]:
-            yield from readImages(answer)
-            return self._showCase(answer) if task == "case" else self._load(answer)
+        def finish(answer: dict[str, Any]) -> Any:
+            then()
+            if task == "live":
+                return loadColumns(answer["live"])
+            if task == "case":
+                return ShownCase.loading(answer, arguments["case"])
+            return answer["message"] if "message" in answer else self._loading(asked | answer)
 
-        return job.start("tasks.perform", request, finish, [self.installation.folder], workerEnvironment(), before())
+        return job.start("tasks.perform", request, finish, [self.installation.folder], before())
 
     def run(self, task: str, source: Source = None, **arguments: Any) -> Result:
         return self.start(task, source, **arguments).result()
@@ -97,14 +104,52 @@ class RadiomicsLogic(ScriptedLoadableModuleLogic):
         """A cohort table of the images and masks whose names match. The table ``unmatched`` lists the rest."""
         return self.run("folder_cohort", path=folder).main
 
-    def cohortFromScene(self) -> Node:
-        """A cohort table of every segment whose segmentation belongs to a volume."""
-        pairs, unmatched = matchScene()
+    def cohortFromScene(self, folder: int | str | None = None) -> Node:
+        """A cohort table of every segment whose segmentation belongs to a volume.
+
+        ``folder`` limits it to a folder, patient or study of the Data module, by its name or item ID.
+        """
+        pairs, unmatched = matchScene(None if folder is None else folderItem(folder))
         return self.run("scene_cohort", pairs, unmatched=unmatched).main
 
+    def cohortFromDicomDatabase(self, patients: Sequence[str] | str | None = None) -> Node:
+        """A cohort table of each RTSTRUCT and SEG in Slicer's DICOM database, with its scan. None of them is loaded."""
+        return self.run("dicom_cohort", DicomPatients(patients)).main
+
+    def suspectCases(self, tableNode: Node) -> list[Suspect]:
+        """The table's lesions in the order in which to look at them, each with its ``row`` and ``reasons``."""
+        return suspectsOf(tableNode)
+
     def showCase(self, tableNode: Node, row: int) -> Result:
-        """Loads the scan and contour behind one row of a cohort or of results, in place of the last such case."""
+        """Loads the scan and contour behind a row, with any rings, habitats and maps, in place of the last."""
         return self.run("case", cohortOf(tableNode), case=caseAt(tableNode, row))
+
+    def editCase(self) -> None:
+        """Opens the Segment Editor on the contour of the case on show."""
+        _shownCase().edit()
+
+    def saveCorrection(self) -> Result | str:
+        """Keeps the edited contour for all later runs, in a file of its own, and runs that case alone again.
+
+        Returns the new result; or a message, if the case was chosen in a cohort that has not been measured.
+        """
+        return self.startCorrection().result()
+
+    def restoreContour(self) -> Result | str:
+        """Goes back to the original contour of the case on show, and runs that case alone again."""
+        case = _shownCase()
+        answer = self.startCorrection(restore=True).result()
+        self.run("case", cohortOf(case.table), case=case.cells)
+        return answer
+
+    def startCorrection(self, restore: bool = False) -> Job:
+        case = _shownCase()
+        cells, contour, saved = case.cells, None if restore else case.contour(), case.digests()
+        arguments = _originOf(cells) | {"case": cells, "contour": contour, "segment_was_edited": case.isUsersSegment}
+        if result := Result.of(case.table):
+            arguments["earlier"] = {key: result.record.get(key) for key in ("task", "arguments")}
+            arguments["features"] = result.nodes.get("features")
+        return self._start("correct", cohortOf(case.table), arguments, lambda: case.markAsSaved(saved, not restore))
 
     def exportTable(self, tableNode: Node, path: str | Path) -> None:
         """Writes CSV, TSV or Excel with every digit, which Slicer's own Save does not."""
@@ -118,64 +163,65 @@ class RadiomicsLogic(ScriptedLoadableModuleLogic):
         """Writes the file for ``robustrad run``."""
         self.run("save_study", cohort, path=path, **settings)
 
-    def _describe(self, source: Source, folder: Path) -> tuple[dict[str, Any], Iterable[object]]:
-        """The source as the worker takes it, and the steps that fill that in."""
-        if source is None:
-            return {}, ()
+    def _describe(
+        self, source: Source, folder: Path, into: dict[str, Any], masks: Path | None, limits: list[str]
+    ) -> Iterator[object]:
+        """Fills in the source as the worker takes it, in steps."""
         if isinstance(source, str | os.PathLike):
-            return {"file": Path(source).expanduser().absolute()}, ()
-        if isinstance(source, Lesions | list):
-            rows: list[dict[str, str]] = []
-            scans = source if isinstance(source, list) else [source]
-            return {"rows": rows}, map(rows.append, eachRow(scans, self.resultsFolder() / "scene"))
-        if not isinstance(source, slicer.vtkMRMLTableNode):
+            into["file"] = Path(source).expanduser().absolute()
+        elif isinstance(source, Lesions | list):
+            rows = eachRow(
+                source if isinstance(source, list) else [source], self.resultsFolder() / "scene", masks, limits
+            )
+            yield from map(into.setdefault("rows", []).append, rows)
+        elif isinstance(source, DicomPatients):
+            yield from source.listInto(into.setdefault("patients", []))
+        elif isinstance(source, slicer.vtkMRMLTableNode):
+            into |= _passable(source, folder / "input")
+        elif source is not None:
             raise InputError(_("Give the volume first and then its segmentation; or a table node, or a table's path."))
-        return {
-            "view": saveColumns(columnsOf(source), folder / "input.table"),
-            "file": source.GetAttribute(FILE) or fileOf(source),
-            "cohort": source.GetAttribute(COHORT),
-            "garbled": mayBeGarbled(source),
-        }, ()
 
-    def _load(self, answer: Mapping[str, Any]) -> Result | str:
-        if "message" in answer:
-            return answer["message"]
-        self.lastResult = Result.load(answer, self.moduleName)
-        if (role := answer.get("offer", "")) in self.lastResult.nodes:
-            self.settings.node.SetNodeReferenceID(f"{role}.table", self.lastResult.nodes[role].GetID())
+    def _loading(self, answer: Mapping[str, Any]) -> Generator[None, None, Result]:
+        self.lastResult = result = yield from Result.loading(answer, self.moduleName)
+        if (role := answer.get("offer", "")) in result.nodes:
+            self.settings.node.SetNodeReferenceID(f"{role}.table", result.nodes[role].GetID())
             self.settings.set(f"input.{role}.kind", "table")
-        if (model := self.lastResult.file("model.robustrad")).exists():
+        if (model := result.file("model.robustrad")).exists():
             self.settings.set("predict.model", str(model))
         if answer.get("centre"):
-            self._shownCases.clear()  # The preview may lie over one's scan.
-            self.lastResult.show(self.lastResult.main)
-        return self.lastResult
-
-    def _showCase(self, answer: Mapping[str, Any]) -> Result:
-        """Removes the cases shown earlier, apart from those on this scan or on one whose contour was edited."""
-        present = [case for case in Result.inScene("") if case in self._shownCases]
-        edited = [case for case in present if _contours(case) != self._shownCases[case]]
-        needed = {answer["scan"], *(case.record["scan"] for case in edited)}
-        for case in present:
-            if case.record["scan"] not in needed:
-                case.remove()
-        case = Result.load(answer, module="")
-        case.show(case.nodes["contours"])
-        self._shownCases[case] = _contours(case)
-        return case
+            result.show(result.main)
+        return result
 
 
-def caseAt(tableNode: Node, row: int) -> dict[str, str]:
-    """The cells that say which case a row is about. Empty for a table that is not about cases."""
-    roles = {role_of(name): index for index, name in enumerate(columnNames(tableNode)[:200])}
-    return {role: cellText(tableNode, row, roles[role]) for role in CASE_COLUMNS if role in roles}
+def _passable(value: Any, path: Path) -> Any:
+    """A table node or a ``Volume`` as the worker takes it, by way of a file at this path. Anything else as it is."""
+    if isinstance(value, Volume):
+        return copyOf(value, path)
+    if not isinstance(value, slicer.vtkMRMLTableNode):
+        return value
+    return {
+        "view": saveColumns(columnsOf(value), path.with_suffix(".table")),
+        "file": value.GetAttribute(FILE) or fileOf(value),
+        "cohort": value.GetAttribute(COHORT),
+        "garbled": mayBeGarbled(value),
+    }
 
 
-def cohortOf(tableNode: Node) -> Source:
-    """The cohort in which a table's cases are found: the one that it names, or else the table itself."""
-    return tableNode.GetAttribute(COHORT) or tableNode
+def _storable(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that a result's record can hold."""
+    return {name: value for name, value in arguments.items() if not isinstance(value, Volume | slicer.vtkMRMLNode)}
 
 
-def _contours(case: Result) -> list[str]:
-    node, scan = case.nodes.get("contours"), loadedScans().get(case.record["scan"])
-    return [digest(maskOf(node, key, scan)) for key in segmentNames(node)] if node and scan else []
+def _originOf(cells: Mapping[str, str]) -> dict[str, Any]:
+    """The folder and the labels of the result in which a case was chosen."""
+    table = slicer.mrmlScene.GetNodeByID(cells.get("table", ""))
+    if not table or not (result := Result.of(table)):
+        return {}
+    arguments = result.record.get("arguments") or {}
+    return {"folder": result.file()} | {key: arguments[key] for key in ("label", "labels") if key in arguments}
+
+
+def _shownCase() -> ShownCase:
+    if not (case := ShownCase.current()):
+        raise InputError(_("No case is on show. Choose a row of a cohort or of its results first."))
+    return case

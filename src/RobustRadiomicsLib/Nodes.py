@@ -126,14 +126,14 @@ def addVolume(volume: Volume, name: str, className: str = "vtkMRMLScalarVolumeNo
     return slicer.util.addVolumeFromArray(volume.array, toRAS(volume), name, className)
 
 
-def addSegmentation(masks: Mapping[str, Volume], name: str, volumeNode: Node) -> Node:
-    """The masks, which share a grid and may overlap, as outlines."""
+def addSegmentation(masks: Mapping[str, Volume], name: str, volumeNode: Node, filled: bool = False) -> Node:
+    """The masks, which share a grid and may overlap, as outlines. ``filled`` ones differ in colour from the first."""
     node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
     node.CreateDefaultDisplayNodes()
-    node.GetDisplayNode().SetVisibility2DFill(False)
+    node.GetDisplayNode().SetVisibility2DFill(filled)
     node.GetDisplayNode().SetSliceIntersectionThickness(2)
     node.SetReferenceImageGeometryParameterFromVolumeNode(volumeNode)
-    for (segmentName, mask), colour in zip(masks.items(), cycle(COLOURS)):
+    for (segmentName, mask), colour in zip(masks.items(), cycle(COLOURS[filled:])):
         mask = _cropped(mask)
         image = slicer.vtkOrientedImageData()
         image.SetDimensions(mask.array.shape[::-1])

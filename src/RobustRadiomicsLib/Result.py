@@ -1,7 +1,7 @@
 """What one job adds to the scene. It is a folder of the subject hierarchy, and so is saved with the scene."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,8 +10,9 @@ import slicer
 
 from RobustRadiomicsLib import Views
 from RobustRadiomicsLib.Columns import loadColumns
-from RobustRadiomicsLib.ImageNodes import addImage, volumeIn
-from RobustRadiomicsLib.Nodes import FILE, MADE_HERE, Node, addSegmentation, children, hierarchy
+from RobustRadiomicsLib.ImageNodes import addImage, readImages, volumeIn
+from RobustRadiomicsLib.Job import plain
+from RobustRadiomicsLib.Nodes import FILE, MADE_HERE, Node, addSegmentation, ancestors, children, hierarchy
 from RobustRadiomicsLib.SceneCohort import loadedScans, markAsShowing
 from RobustRadiomicsLib.TableNodes import addChart, addTable
 
@@ -27,31 +28,34 @@ class Result:
     item: int
 
     @classmethod
-    def inScene(cls, module: str) -> list["Result"]:
+    def inScene(cls, module: str | None = None) -> list["Result"]:
+        """Those of one module, or all. The cases that were shown belong to the module ""."""
         items = children(hierarchy().GetSceneItemID(), recursive=True)
         results = [cls(item) for item in items if hierarchy().GetItemAttribute(item, RECORD)]
-        return [result for result in results if result.record["module"] == module]
+        return [result for result in results if module is None or result.record["module"] == module]
 
     @classmethod
-    def load(cls, answer: Mapping[str, Any], module: str) -> "Result":
-        """Adds the worker's answer to the scene, once ``readImages`` has read its images."""
+    def of(cls, node: Node) -> "Result | None":
+        return next((cls(item) for item in ancestors(node) if hierarchy().GetItemAttribute(item, RECORD)), None)
+
+    @classmethod
+    def loading(cls, answer: Mapping[str, Any], module: str) -> Generator[None, None, "Result"]:
+        """Adds the worker's answer to the scene, in steps. If those are broken off, nothing of it stays."""
+        yield from readImages(answer)
         title = hierarchy().GenerateUniqueItemName(answer["title"])
         result = cls(hierarchy().CreateFolderItem(hierarchy().GetSceneItemID(), title))
-        record = {key: answer.get(key) for key in ("folder", "summary", "failed", "centre", "scan")}
+        record = {
+            key: answer.get(key) for key in ("folder", "summary", "failed", "centre", "scan", "task", "arguments")
+        }
         # A saved scene cuts an item's attribute short at its first "|".
-        text = json.dumps({"version": VERSION, "module": module, **record}).replace("|", "\\u007c")
+        text = json.dumps({"version": VERSION, "module": module, **record}, default=plain).replace("|", "\\u007c")
         hierarchy().SetItemAttribute(result.item, RECORD, text)
-        for table in answer.get("tables", ()):
-            node = addTable(loadColumns(table["view"]), f"{title}: {table['name']}")
-            node.SetAttribute(FILE, table["file"])
-            node.SetAttribute(COHORT, answer["cohort"])
-            result._adopt(node, table["name"])
-        for chart in answer.get("charts", ()):
-            node, *parts = addChart(chart)
-            item = result._adopt(node, chart["title"])
-            for part in parts:
-                _place(part, item)
-        result._loadImages(answer)
+        try:
+            yield from result._loadImages(answer)
+            yield from result._loadTables(answer)
+        except BaseException:
+            result.remove()
+            raise
         return result
 
     @property
@@ -91,32 +95,58 @@ class Result:
             for outlines in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
                 if outlines.GetAttribute(MADE_HERE):
                     outlines.SetDisplayVisibility(outlines in ours)
-            volume = node if node.GetClassName() == "vtkMRMLScalarVolumeNode" else self._background()
-            Views.showScan(volume, self.record["centre"], node if node.IsA("vtkMRMLLabelMapVolumeNode") else None)
+            labels = node if node.IsA("vtkMRMLLabelMapVolumeNode") else None
+            overlay = node if node.GetAttribute(Views.OVERLAY) else None
+            Views.showScan(node if _isScan(node) else self.scan, self.record["centre"], labels, overlay)
 
-    def remove(self) -> None:
-        hierarchy().RemoveItem(self.item)
+    def remove(self, keep: str = "") -> None:
+        """Takes it out of the scene, but for the node of that name."""
+        nodes = self.nodes
+        others = [hierarchy().GetItemByDataNode(node) for name, node in nodes.items() if name != keep]
+        for item in others if keep in nodes else [self.item]:
+            hierarchy().RemoveItem(item)
 
-    def _background(self) -> Node:
-        volumes = [node for node in self.nodes.values() if node.GetClassName() == "vtkMRMLScalarVolumeNode"]
-        return volumes[0] if volumes else loadedScans().get(self.record["scan"])
+    @property
+    def scan(self) -> Node:
+        """The volume that its segments and maps lie over."""
+        return next(filter(_isScan, self.nodes.values()), None) or loadedScans().get(self.record["scan"])
 
-    def _loadImages(self, answer: Mapping[str, Any]) -> None:
+    def _loadTables(self, answer: Mapping[str, Any]) -> Iterator[None]:
+        for table in answer.get("tables", ()):
+            node = addTable(loadColumns(table["view"]), f"{self.title}: {table['name']}")
+            node.SetAttribute(FILE, table["file"])
+            node.SetAttribute(COHORT, answer["cohort"])
+            self._adopt(node, table["name"])
+            yield
+        for chart in answer.get("charts", ()):
+            node, *parts = addChart(chart)
+            item = self._adopt(node, chart["title"])
+            for part in parts:
+                _place(part, item)
+            yield
+
+    def _loadImages(self, answer: Mapping[str, Any]) -> Iterator[None]:
         for image in answer.get("images", ()):
             node = addImage(image, f"{self.title}: {image['name']}")
             if image["file"]:
                 markAsShowing(node, image["file"])
             node.SetAttribute(MADE_HERE, "1")
             self._adopt(node, image["name"])
-        if contours := answer.get("contours"):
-            masks = {name: volumeIn(view) for name, view in contours.items()}
-            node = addSegmentation(masks, f"{self.title}: contours", self._background())
+            yield
+        for name, segments in answer.get("segmentations", {}).items():
+            masks = {segment: volumeIn(view) for segment, view in segments.items()}
+            node = addSegmentation(masks, f"{self.title}: {name}", self.scan, filled=name != "contours")
             node.SetAttribute(MADE_HERE, "1")
-            self._adopt(node, "contours")
+            self._adopt(node, name)
+            yield
 
     def _adopt(self, node: Node, name: str) -> int:
         node.SetAttribute(NAME, name)
         return _place(node, self.item)
+
+
+def _isScan(node: Node) -> bool:
+    return node.GetClassName() == "vtkMRMLScalarVolumeNode" and not node.GetAttribute(Views.OVERLAY)
 
 
 def _place(node: Node, parent: int) -> int:

@@ -1,8 +1,9 @@
 """Lesions in the scene, as rows of a cohort. The worker reads them from files, as the command line would."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import vtk
 from slicer.i18n import tr as _
@@ -62,19 +63,39 @@ def cohortRows(scans: Iterable[Lesions], folder: Path) -> list[dict[str, str]]:
     return list(eachRow(scans, folder))
 
 
-def eachRow(scans: Iterable[Lesions], folder: Path, maskFolder: Path | None = None) -> Iterator[dict[str, str]]:
-    """As ``cohortRows``, but each scan and segment is copied only when its row is taken."""
+def eachRow(
+    scans: Iterable[Lesions], folder: Path, maskFolder: Path | None = None, limits: Sequence[str] = ()
+) -> Iterator[dict[str, Any]]:
+    """As ``cohortRows``, but each scan and segment is copied only when its row is taken.
+
+    ``limits`` name the segments, or unions of them, that limit rings. Those are no lesions unless they are chosen.
+    """
     taken: set[str] = set()
     for lesions in scans:
         names, volume = lesions.names(), lesions.volume
         image, patient = _imageFile(volume, folder), _patient(volume)
+        limiting = {label: _united(lesions, label) for label in limits}
+        copies = {
+            label: [copyOf(maskOf(lesions.segmentation, key, volume), folder) for key in keys]
+            for label, keys in limiting.items()
+        }
+        if lesions.segments is None:
+            names = {key: name for key, name in names.items() if not any(key in keys for keys in limiting.values())}
         for key, name in names.items():
             case = f"{volume.GetName()} {name}"
             while case.casefold() in taken:
                 case += "'"
             taken.add(case.casefold())
             mask = copyOf(maskOf(lesions.segmentation, key, volume), maskFolder or folder)
-            yield {"patient": patient, "case": case, "image": image, "mask": mask, "label": "1"}
+            row = {"patient": patient, "case": case, "image": image, "mask": mask, "label": "1"}
+            yield {**row, "limits": copies} if copies else row
+
+
+def _united(lesions: Lesions, label: str) -> list[str]:
+    """The IDs of the segments that a label names: one, or several as in ``bone+vessel``."""
+    names = segmentNames(lesions.segmentation)
+    parts = [label] if label in (*names, *names.values()) else [part.strip() for part in label.split("+")]
+    return list(replace(lesions, segments=parts).names())
 
 
 def matchScene(folder: int | None = None) -> tuple[list[Lesions], list[str]]:

@@ -4,7 +4,7 @@ Slicer also writes text without escaping it, so that a quote mark, tab or line b
 A node holds a look-alike of each, and is saved as CSV, since TSV also loses an empty first cell.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import cycle
 from typing import Any
@@ -89,13 +89,15 @@ def cellText(node: Node, row: int, column: int) -> str:
     return node.GetCellText(row, column).translate(_UNESCAPE)
 
 
-def columnNames(node: Node) -> list[str]:
-    return [node.GetColumnName(index).translate(_UNESCAPE) for index in range(node.GetNumberOfColumns())]
+def columnNames(node: Node, most: int | None = None) -> list[str]:
+    return [node.GetColumnName(index).translate(_UNESCAPE) for index in range(node.GetNumberOfColumns())[:most]]
 
 
-def columnsOf(node: Node) -> Columns:
+def columnsOf(node: Node, wanted: Callable[[str], bool] | None = None) -> Columns:
     columns: Columns = {}
     for index, name in enumerate(columnNames(node)):
+        if wanted and not wanted(name):
+            continue
         if name in columns:
             message = _("The table '{table}' has two columns named '{column}'. Rename one.")
             raise InputError(message.format(table=node.GetName(), column=name))

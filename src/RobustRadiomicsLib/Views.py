@@ -1,4 +1,4 @@
-"""Puts nodes on show. Every step here also works when Slicer has no main window."""
+"""Puts nodes on show. All but the Segment Editor also works when Slicer has no main window."""
 
 import shutil
 import sys
@@ -9,6 +9,10 @@ import qt
 import slicer
 
 from RobustRadiomicsLib.Nodes import Node
+
+OVERLAY = "RobustRadiomics.Overlay"
+"""Marks a feature map, which is shown in colour over its scan."""
+OVERLAY_OPACITY = 0.7
 
 
 def showTable(table: Node) -> None:
@@ -23,10 +27,20 @@ def showChart(chart: Node) -> None:
     slicer.modules.plots.logic().ShowChartInLayout(chart)
 
 
-def showScan(volume: Node, centre: Sequence[float], labels: Node = None) -> None:
+def showScan(volume: Node, centre: Sequence[float], labels: Node = None, overlay: Node = None) -> None:
     """The scan in every slice view, cut through a point in RAS."""
-    slicer.util.setSliceViewerLayers(background=volume, foreground=None, label=labels, fit=True)
+    opacity = OVERLAY_OPACITY if overlay else None
+    slicer.util.setSliceViewerLayers(volume, overlay, labels, foregroundOpacity=opacity, fit=True)
     slicer.vtkMRMLSliceNode.JumpAllSlices(slicer.mrmlScene, *centre, slicer.vtkMRMLSliceNode.CenteredJumpSlice)
+
+
+def editSegment(volume: Node, segmentation: Node, segmentID: str) -> None:
+    # Entering the module chooses nodes by itself, so ours are set afterwards.
+    slicer.util.selectModule("SegmentEditor")
+    editor = slicer.util.getModuleWidget("SegmentEditor").editor
+    editor.setSegmentationNode(segmentation)
+    editor.setSourceVolumeNode(volume)
+    editor.setCurrentSegmentID(segmentID)
 
 
 def openFile(path: Path) -> None:

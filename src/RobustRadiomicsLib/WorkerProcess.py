@@ -6,7 +6,7 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
@@ -36,8 +36,8 @@ class GrowingFile:
 
 
 class WorkerProcess:
-    def __init__(self, command: list[str], environment: Mapping[str, str], identity: object) -> None:
-        self._identity = identity
+    def __init__(self, command: list[str], identity: object) -> None:
+        self._identity, self._worked = identity, 0.0
         self.log = GrowingFile(Path(slicer.app.temporaryPath, f"RobustRadiomicsWorker-{uuid4().hex}.log"))
         with self.log.path.open("ab") as log:
             self._process = subprocess.Popen(
@@ -46,19 +46,19 @@ class WorkerProcess:
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
-                env={**environment, "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"},
+                env={**os.environ, "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"},
                 start_new_session=True,
                 creationflags=NO_WINDOW,
             )
 
     @classmethod
-    def forJob(cls, folder: Path, packages: Sequence[Path], environment: Mapping[str, str]) -> "WorkerProcess":
+    def forJob(cls, folder: Path, packages: Sequence[Path]) -> "WorkerProcess":
         """Gives a job to the idle worker, if that lives and is what a new one would be; or else to a new one."""
         command = [sys.executable, str(_HERE / "Bootstrap.py"), *map(str, packages)]
-        identity = (command, dict(environment), _codeStamp())
+        identity = (command, dict(os.environ), _codeStamp())
         if _idle and (_idle[0]._identity != identity or _idle[0].exitCode() is not None):
             stopIdleWorker()
-        worker = _idle.pop() if _idle else cls(command, environment, identity)
+        worker = _idle.pop() if _idle else cls(command, identity)
         assert worker._process.stdin
         with suppress(OSError):  # It has just died, which the job will report.
             worker._process.stdin.write(f"{json.dumps(str(folder))}\n".encode())
@@ -67,10 +67,14 @@ class WorkerProcess:
     def exitCode(self) -> int | None:
         return self._process.poll()
 
-    def rest(self) -> None:
-        """Keeps it for the next job, in place of any other."""
-        stopIdleWorker()
-        _idle.append(self)
+    def rest(self, seconds: float) -> None:
+        """Keeps it for the next job after one of this length. Of two, the longer serving has loaded more."""
+        self._worked += seconds
+        if _idle and _idle[0]._identity == self._identity and _idle[0]._worked > self._worked:
+            self.stop()
+        else:
+            stopIdleWorker()
+            _idle.append(self)
 
     def stop(self) -> None:
         """Ends the whole tree of processes: PythonSlicer is only a launcher, and the worker has workers."""

@@ -12,6 +12,7 @@ import vtk
 
 from support.slicer_host import i18n, proxy, scripted, widgets
 from support.slicer_host.binding import QtCore, QtWidgets
+from support.slicer_host.services import services
 
 PANEL_WIDTH, PANEL_HEIGHT = 450, 800
 LOGICS = {
@@ -57,6 +58,7 @@ def start():
     """Makes ``slicer``, ``qt`` and ``ctk`` what a scripted module expects."""
     _start_mrml()
     _start_qt()
+    services.install()
     for name, value in vars(slicer.util).items():
         if callable(value) and getattr(slicer, name, None) is value:
             delattr(slicer, name)  # only the wheel copies these to the top
@@ -134,6 +136,7 @@ def open_panel(name):
     QtWidgets.QVBoxLayout(frame)
     widget = getattr(sys.modules[name], f"{name}Widget")(proxy.Proxy(frame))
     widget.setup()
+    services.widgets[name] = widget
     frame.setFixedWidth(PANEL_WIDTH)
     frame.show()
     widget.enter()

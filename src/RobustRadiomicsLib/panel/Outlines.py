@@ -11,7 +11,7 @@ from robustrad.errors import InputError
 from robustrad.io.tables.roles import role_of
 from robustrad.wording import name_key
 from RobustRadiomicsLib.Columns import saveColumns
-from RobustRadiomicsLib.Installation import Installation, workerEnvironment
+from RobustRadiomicsLib.Installation import Installation
 from RobustRadiomicsLib.Job import POLL_SECONDS, Job, JobError
 from RobustRadiomicsLib.Nodes import Node
 from RobustRadiomicsLib.SceneSettings import Choices
@@ -99,8 +99,8 @@ class Reader:
         job = Job()
         job.onLog = lambda line: None
         given = {"file": source} if columns is None else {"view": saveColumns(columns, job.folder / "input.table")}
-        worker = [self._installation.folder], workerEnvironment()
-        self._job = job.start(self._task, given | options, lambda answer: Outline(**answer, read=True), *worker)
+        packages = [self._installation.folder]
+        self._job = job.start(self._task, given | options, lambda answer: Outline(**answer, read=True), packages)
         self._timer.start()
 
     def _poll(self) -> None:

@@ -15,8 +15,10 @@ from robustrad.settings.study import StudySettings
 from RobustRadiomicsLib.Job import Job
 from RobustRadiomicsLib.Logic import RadiomicsLogic, Source
 from RobustRadiomicsLib.panel import Widgets
+from RobustRadiomicsLib.panel.CaseReview import CaseReview
 from RobustRadiomicsLib.panel.Fields import Field, fieldsOf, parameterOf
 from RobustRadiomicsLib.panel.Forms import Form, Group
+from RobustRadiomicsLib.panel.LiveSwitch import LiveSwitch
 from RobustRadiomicsLib.panel.Names import inPanelWords
 from RobustRadiomicsLib.panel.Outlines import Facts, Outline, Reader, isFile
 from RobustRadiomicsLib.panel.Page import Page
@@ -77,8 +79,10 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         self._consulted: set[Reader] = set()
         fields = [field for tab in self.tabs for group in (*tab.groups, GENERAL) for field in group.fields]
         reword = partial(inPanelWords, fields=fields)
+        self._live = LiveSwitch(self.layout, self.logic)
         self._runner = Runner(self.layout, self.logic.installation, self.refresh, reword)
         self._browser = ResultBrowser(self.layout, self.moduleName, self._start, self.refreshSoon, reword)
+        self._review = CaseReview(self.layout, self.logic, self._runner, self._onDone)
         general = Widgets.section(self.layout, GENERAL.title, collapsed=True)
         self._general = Form(general, GENERAL, GENERAL.fields, self.logic.settings, self.refresh)
         self._runner.addLog(self.layout)
@@ -109,8 +113,12 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         for observer in self._observers:
             slicer.mrmlScene.RemoveObserver(observer)
         self._browser.cleanup()
+        self._live.cleanup()
         for selector in self._selectors.values():
             selector.cleanup()
+
+    def loadDemo(self) -> None:
+        self._start("demo_cohort")
 
     def refreshSoon(self) -> None:
         if self._ready and self._inFront:
@@ -137,6 +145,10 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         self._controls.enabled = not self._runner.busy
         self._runner.refresh()
         self._browser.refresh()
+        self._review.refresh(self._browser.shown)
+        main, inUse = page.tab.actions[0], self._selector
+        lesions = inUse.source() if main.task == "extract" and inUse and inUse.kind == "scene" else None
+        self._live.refresh(lesions, lambda: main.arguments(self._chosen()))
 
     @property
     def reading(self) -> bool:

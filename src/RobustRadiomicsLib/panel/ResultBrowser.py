@@ -8,7 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from RobustRadiomicsLib import Views
-from RobustRadiomicsLib.Logic import caseAt, cohortOf
+from RobustRadiomicsLib.Cases import caseAt, cohortOf
 from RobustRadiomicsLib.Nodes import Node
 from RobustRadiomicsLib.panel import Widgets
 from RobustRadiomicsLib.panel.Summary import Summary
@@ -66,6 +66,10 @@ class ResultBrowser:
     @property
     def result(self) -> Result:
         assert self._result
+        return self._result
+
+    @property
+    def shown(self) -> Result | None:
         return self._result
 
     def present(self, result: Result, plot: int | None) -> None:

@@ -13,6 +13,7 @@ from robustrad.io.tables.roles import is_radiomic, role_of
 from RobustRadiomicsLib.Logic import Source
 from RobustRadiomicsLib.Nodes import Node
 from RobustRadiomicsLib.panel import Widgets
+from RobustRadiomicsLib.panel.CohortSources import FolderChooser, dicomEntry
 from RobustRadiomicsLib.panel.Controls import PathControl
 from RobustRadiomicsLib.panel.Fields import Field
 from RobustRadiomicsLib.panel.Outlines import isFile
@@ -100,7 +101,9 @@ class SourceSelector:
         self._kinds = {"scene": _("Scan in the scene")} if wanted.scene else {}
         self._kinds |= {"table": wanted.inScene, "file": wanted.inFile}
         self._kind = Widgets.Dropdown(self._key("kind"), partial(self._store, "kind"))
+        self._hierarchy = FolderChooser(start)
         Widgets.labelled(layout, _("Input"), _("Where the cases come from."), self._kind.widget, *self._makers())
+        self._hierarchy.addTo(layout)
 
         self._pages = {kind: Widgets.column(layout) for kind in self._kinds}
         self._selectors: dict[str, Widget] = {}
@@ -152,6 +155,7 @@ class SourceSelector:
         self._edits.watch(self._node("table"))
         if self._input.scene:
             self._segments.show(self._node("segmentation"), self._settings.get(self._key("segments")))
+            Widgets.say(self._mismatch, mismatch(self._node("volume"), self._node("segmentation")), alarm=True)
             caution = mismatch(self._node("volume"), self._node("segmentation")) if kind == "scene" else ""
             Widgets.say(self._caution, caution, alarm=True)
         self._updating = False
@@ -167,6 +171,7 @@ class SourceSelector:
         outlines = _("The segmentation or label map that outlines the lesions.")
         self._addSelector(layout, "segmentation", _("Segmentation"), outlines, *masks)
         self._segments = SegmentList(layout, self._onTick, self._onChange)
+        self._mismatch = Widgets.note(layout, "mismatch")
         self._caution = Widgets.note(layout, "caution")
 
     def _addSelector(self, layout: Widget, name: str, title: str, tooltip: str, *nodeTypes: str) -> None:
@@ -188,6 +193,8 @@ class SourceSelector:
             made: list[Any] = [
                 (_("Cohort from folder…"), folder, self._fromFolder),
                 (_("Cohort from scene"), scene, self._fromScene),
+                self._hierarchy.entry,
+                dicomEntry(self._start),
             ]
             entries = made + entries
         title = _("New cohort") if entries[1:] else _("Demo")
@@ -239,6 +246,8 @@ class SourceSelector:
                 self._forgetTheCase()
             if name == "segmentation":
                 self._settings.set(self._key("segments"), None)
+            if name == "volume" and (own := segmentationFor(self._node("volume"), self._node("segmentation"))):
+                self._selectors["segmentation"].setCurrentNodeID(own.GetID())
             if name == "volume" and (outlines := segmentationFor(self._node("volume"), self._node("segmentation"))):
                 self._selectors["segmentation"].setCurrentNodeID(outlines.GetID())
             self._onChange()

@@ -3,6 +3,8 @@
 import re
 import shutil
 from collections.abc import Mapping
+from functools import reduce
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +12,18 @@ import numpy as np
 import pandas as pd
 
 from robustrad.errors import InputError
+from robustrad.io.images.case import read_case
 from robustrad.io.tables.cells import text_of
 from robustrad.io.tables.files import read_table, write_table
 from robustrad.io.tables.roles import role_of
 from robustrad.runtime.progress import announce
 from RobustRadiomicsLib.Columns import CASE_COLUMNS, loadColumns
 from RobustRadiomicsLib.worker.outputs import columns_of
+from RobustRadiomicsLib.worker.segments import write_segments
 
 # Files beside a feature table that say how it was made, which a model needs to predict from scans.
 _COMPANIONS = ("*settings.json", "dictionary.npz")
+_LESION = "measured segment"
 _GARBLED = (
     "Slicer has garbled this table, since a cell holds a quote mark, tab or line break, and your edits cannot be told "
     "from the damage. Choose its file as the input: {}"
@@ -28,7 +33,7 @@ _GARBLED = (
 def table_file(source: Mapping[str, Any], folder: Path) -> Path:
     """The source's own file if that says the same as the scene, else a new one in ``folder``."""
     if "rows" in source:
-        write_table(pd.DataFrame(source["rows"]), folder / "cohort.csv")
+        write_table(pd.DataFrame(map(_with_limits, source["rows"])), folder / "cohort.csv")
         return folder / "cohort.csv"
     if "view" not in source:
         return Path(source["file"])
@@ -40,13 +45,36 @@ def table_file(source: Mapping[str, Any], folder: Path) -> Path:
             if shown.equals(original):
                 return origin
         path = folder / f"{origin.name.partition('.')[0]}.csv"
-        _anchor_paths(shown, Path(source["cohort"] or origin).parent)
+        anchor_paths(shown, Path(source["cohort"] or origin).parent)
         folder.mkdir(parents=True, exist_ok=True)
         for companion in (file for pattern in _COMPANIONS for file in origin.parent.glob(pattern)):
             shutil.copyfile(companion, folder / companion.name)
     unfilled = [name for name in ("outcome", "site") if name in shown and (shown[name] == "").all()]
     write_table(shown.drop(columns=unfilled), path)
     return path
+
+
+def _with_limits(row: dict[str, Any]) -> dict[str, str]:
+    """A scene's row, with its segment in one file with those that limit its rings."""
+    cells = {name: cell for name, cell in row.items() if name != "limits"}
+    if not row.get("limits"):
+        return cells
+    names = {label: [Path(file).name for file in files] for label, files in row["limits"].items()}
+    mask = Path(row["mask"])
+    path = mask.with_name(
+        f"{mask.stem}_{sha256(repr((Path(row['image']).name, names)).encode()).hexdigest()[:8]}.seg.nrrd"
+    )
+    if not path.exists():
+        try:
+            case = read_case(row["image"], mask)
+        except InputError:  # Its row will say why.
+            return cells
+        segments = {_LESION: case.mask}
+        for label, files in row["limits"].items():
+            parts = (read_case(row["image"], file).mask for file in files)
+            segments[label] = reduce(np.logical_or, parts)
+        write_segments(case.image, segments, path)
+    return cells | {"mask": str(path), "label": _LESION}
 
 
 def _original(path: Path) -> pd.DataFrame | None:
@@ -103,7 +131,7 @@ def _row_names(table: pd.DataFrame, keys: list[str]) -> pd.Index:
     return pd.MultiIndex.from_arrays([names, names.groupby(names).cumcount()])
 
 
-def _anchor_paths(cohort: pd.DataFrame, folder: Path) -> None:
+def anchor_paths(cohort: pd.DataFrame, folder: Path) -> None:
     """Makes the table's paths absolute, since its copy lies in another folder."""
     for name in cohort:
         if role_of(name) in ("image", "mask"):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from robustrad.io.tables.cells import text_of
 from robustrad.study.results import Results
-from robustrad.volume import Volume
+from robustrad.volume import Volume, bounding_box
 from RobustRadiomicsLib.Columns import Columns, saveColumns, texts
 
 SCENE_CELLS = 10_000_000
@@ -58,6 +58,23 @@ def volume_view(volume: Volume, scratch: Path) -> dict[str, Any]:
         "spacing": [*map(float, volume.spacing), *[1.0] * flat],
         "origin": [*map(float, volume.origin), *[0.0] * flat],
         "direction": direction.ravel().tolist(),
+    }
+
+
+def mask_view(mask: Volume, scratch: Path) -> dict[str, Any]:
+    box = bounding_box(mask.array) if mask.array.any() else (slice(0, 1),) * mask.array.ndim
+    return volume_view(mask.crop(box), scratch)
+
+
+def overlay_of(name: str, values: np.ndarray) -> dict[str, Any]:
+    """How a map is coloured. A model's contribution is for or against, so zero is in the middle of its scale."""
+    known = values[np.isfinite(values)]
+    low, high = window_of(known, 1)
+    is_signed, reach = name.startswith("contribution"), max(-low, high)
+    return {
+        "window": [-reach, reach] if is_signed else [low, high],
+        "extremes": [float(known.min()), float(known.max())] if known.size else [low, high],
+        "signed": is_signed,
     }
 
 

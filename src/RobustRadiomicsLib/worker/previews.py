@@ -1,36 +1,34 @@
 """Tasks that show one case in the slice views, read and prepared exactly as it is for measuring."""
 
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from robustrad.errors import InputError
-from robustrad.io.cohort import Cohort
+from robustrad.io.content_names import is_named_by_content
 from robustrad.io.images.case import Case
 from robustrad.io.parameters import read_extraction
 from robustrad.io.row import Row
 from robustrad.io.scans import read_row
-from robustrad.io.tables.cells import texts
 from robustrad.runtime.workers import Workers
 from robustrad.settings.parsing import parse
 from robustrad.settings.patches import PatchSettings
+from robustrad.settings.rings import RingSettings
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
 from robustrad.settings.sources import Params
 from robustrad.settings.study import StudySettings
-from robustrad.volume import Volume, bounding_box
-from robustrad.wording import name_key
-from RobustRadiomicsLib.worker.outputs import volume_view, window_of
+from robustrad.volume import Volume, bounding_box, whole_box
+from RobustRadiomicsLib.worker.outputs import mask_view, overlay_of, volume_view, window_of
+from RobustRadiomicsLib.worker.rows import Cells, find_row
 from RobustRadiomicsLib.worker.work import Answer, Work
 
 if TYPE_CHECKING:
     from robustrad.features.extractor import Extractor
 
-Cells = Mapping[str, str]
 
 MOST_LABEL_MAPS = 8
 
@@ -45,8 +43,7 @@ class Lesion:
     @classmethod
     def of(cls, work: Work, cells: Cells | None, params: Params = None) -> "Lesion":
         """The case with these cells, or the first."""
-        cohort = work.cohort
-        row = _find(cohort, cells or {}) or cohort.rows[0]
+        row = find_row(work, cells or {}) or work.cohort.rows[0]
         return cls(work, row, read_row(row, read_extraction(params)), params)
 
     @property
@@ -57,39 +54,72 @@ class Lesion:
 
     @property
     def outline(self) -> dict[str, Volume]:
-        return {"lesion": self.case.image.with_array(self.case.mask)}
+        is_corrected = self.work.corrections and self.work.corrections.is_corrected(self.row)
+        return {"lesion (corrected)" if is_corrected else "lesion": self.case.image.with_array(self.case.mask)}
 
     def answer(
-        self, title: str, summary: str, masks: Mapping[str, Volume], images: Mapping[str, Volume], labels: bool = False
+        self,
+        title: str,
+        summary: str,
+        masks: Mapping[str, Volume],
+        images: Mapping[str, Volume],
+        labels: bool = False,
+        parts: Mapping[str, Mapping[str, Volume]] | None = None,
+        maps: Mapping[str, Volume] | None = None,
     ) -> Answer:
-        """Without other intensities to show, the masks and label maps go over the scan itself."""
-        scan = str(self.row.image)
+        """Without other intensities to show, the masks, label maps and ``maps`` go over the scan itself.
+
+        ``parts`` are further segmentations by name, such as the rings, which are shown filled.
+        """
+        scan, scratch = self._scan_name(), self.work.scratch
         views = [self._view(name, image, labels=labels) for name, image in images.items()]
+        views += [
+            self._view(name, image) | {"overlay": overlay_of(name, image.array)} for name, image in (maps or {}).items()
+        ]
         if (labels or not images) and scan not in self.work.loaded:
             views.append(self._view("scan", self.case.image, file=scan))
         first = next(iter(masks.values()))
-        box = bounding_box(reduce(np.logical_or, (mask.array for mask in masks.values())))
-        centre = first.position(np.array([side.start + side.stop - 1 for side in bounding_box(first.array)[::-1]]) / 2)
+        box = bounding_box(first.array) if first.array.any() else whole_box(first.array.shape)
+        centre = first.position(np.array([side.start + side.stop - 1 for side in box[::-1]]) / 2)
         return {
             "title": f"{title} {self.row.case}",
-            "summary": [summary, *self.case.notes],
+            "summary": [*filter(None, [summary]), *self.case.notes],
             "folder": str(self.work.output),
             "scan": scan,
             "images": views,
-            "contours": {name: volume_view(mask.crop(box), self.work.scratch) for name, mask in masks.items()},
+            "segmentations": {
+                name: {segment: mask_view(mask, scratch) for segment, mask in segments.items()}
+                for name, segments in {**(parts or {}), "contours": masks}.items()
+                if segments
+            },
             "centre": (np.pad(centre, (0, 3 - len(centre))) * [-1, -1, 1]).tolist(),
         }
+
+    def _scan_name(self) -> str:
+        """What the scan goes by in the scene. One path may hold several scans, and its file may change."""
+        if is_named_by_content(self.row.image):
+            return str(self.row.image)
+        image = self.case.image
+        grid = zlib.crc32(repr((image.array.shape, image.spacing, image.origin, image.direction)).encode())
+        return f"{self.row.image}#{zlib.crc32(np.ascontiguousarray(image.array).data, grid):08x}"
 
     def _view(self, name: str, volume: Volume, labels: bool = False, file: str | None = None) -> dict[str, Any]:
         view = volume_view(volume, self.work.scratch)
         return {"name": name, "view": view, "labels": labels, "file": file, "window": window_of(volume.array)}
 
 
-def case(work: Work, case: Cells) -> Answer:
-    if not _find(work.cohort, case):
-        raise InputError(f"This row is not in the cohort {work.input}, so its scan cannot be found.")
-    lesion = Lesion.of(work, case)
-    return lesion.answer("Case", "", lesion.outline, {})
+def rings(work: Work, case: Cells | None = None, params: Params = None, **settings: Any) -> Answer:
+    from robustrad.jobs.rings import ring_masks
+
+    lesion, extraction = Lesion.of(work, case, params), read_extraction(params)
+    extraction = replace(extraction, rings=parse(RingSettings, settings)) if settings else extraction
+    if not extraction.rings.rings:
+        raise InputError("There are no rings to show. Give some, such as 0:5 for the 5 mm around the lesion.")
+    masks, reasons = ring_masks(lesion.case, lesion.row, extraction)
+    if not masks:
+        raise InputError(" ".join(reasons))
+    summary = " ".join(["Each ring on the grid where it is measured.", *reasons])
+    return lesion.answer("Rings of", summary, lesion.outline, {}, parts={"rings": masks})
 
 
 def filtered(work: Work, case: Cells | None = None, params: Params = None) -> Answer:
@@ -145,22 +175,3 @@ def patterns(
     shown = dict(islice((image for image in images if image[0].startswith("patch-")), MOST_LABEL_MAPS))
     summary = "Each voxel has the number of its nearest pattern, from 1 for the darkest."
     return lesion.answer("Patterns of", summary, lesion.outline, shown, labels=True)
-
-
-def _find(cohort: Cohort, cells: Cells) -> Row | None:
-    """The first row that agrees in the columns both have. Paths may have been made absolute on the way."""
-    columns = {role: texts(cohort.table[role]) for role in ("sequence", "region") if role in cohort.table}
-    for index, row in enumerate(cohort.rows):
-        known = {"patient": row.patient, "case": row.case, "label": row.label}
-        known |= {role: values[index] for role, values in columns.items()}
-        if not row.label and cells.get("label"):  # The result was made with a label that the cohort does not state.
-            row = replace(row, label=cells["label"])
-            known |= {role: cells.get(role) for role in ("label", "region")}
-        paths = {"image": row.image, "mask": row.mask}
-        if all(name_key(known[role] or "") == name_key(cells[role]) for role in known if cells.get(role)) and all(
-            name_key(path.as_posix()).endswith(name_key(Path(cells[role].strip('" ').replace("\\", "/")).as_posix()))
-            for role, path in paths.items()
-            if role in cells
-        ):
-            return row
-    return None

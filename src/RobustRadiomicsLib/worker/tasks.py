@@ -13,19 +13,28 @@ from robustrad.commands import COMMANDS
 from robustrad.errors import InputError
 from robustrad.io.cohort import match_cohort, read_cohort
 from robustrad.io.files import protect, read_mapping
-from robustrad.io.parameters import with_default_suv
+from robustrad.io.parameters import read_extraction, with_default_suv
 from robustrad.io.tables.files import read_table, write_table
+from robustrad.io.tables.roles import is_radiomic
 from robustrad.runtime.progress import announce
 from robustrad.settings.sources import AUTO
 from robustrad.study.progress import reporting_to
 from robustrad.study.results import Results
 from robustrad.wording import listing
-from RobustRadiomicsLib.worker import previews
+from RobustRadiomicsLib.RingLimits import ringLimits
+from RobustRadiomicsLib.worker import again, cases, live, previews
+from RobustRadiomicsLib.worker.corrections import Corrections, with_full_paths
+from RobustRadiomicsLib.worker.inputs import table_file
 from RobustRadiomicsLib.worker.news import tell
+from RobustRadiomicsLib.worker.rows import Cells, find_row
 from RobustRadiomicsLib.worker.work import Answer, Work
 
-_PREVIEWS = ("case", "filtered", "contours", "rotated", "patterns")
-_BINNING = ("extract", "perturb", "rotate", "run")
+_SHOWING: dict[str, Any] = {task.__name__: task for task in (cases.case, live.live, previews.rings, previews.filtered)}
+_SHOWING |= {task.__name__: task for task in (previews.contours, previews.rotated, previews.patterns)}
+_PREVIEWS = tuple(_SHOWING)
+_ON_TABLES = ("harmonize", "cluster", "train", "export", "verify")
+"""These may take a feature table, in which no contour can be corrected any more."""
+_BINNING = ("extract", "perturb", "rotate", "run", "live", "maps", "habitats")
 # A result's title, the table that is shown first, and the one that the panels are offered, where those are not plain.
 _SHOWN = {
     "run": ("Study", "predictions", "features"),
@@ -34,6 +43,8 @@ _SHOWN = {
     "patches": ("Patch textures", "", "features"),
     "harmonize": ("Harmonisation", "", ""),
     "cluster": ("Clusters", "", ""),
+    "habitats": ("Habitats", "", "features"),
+    "verify": ("Verification", "", ""),
     "train": ("Model", "predictions", ""),
 }
 
@@ -42,10 +53,15 @@ def perform(
     folder: Path, name: str, arguments: dict[str, Any], output: str, cache: str, cautions: list[str], **context: Any
 ) -> Answer:
     os.environ["ROBUSTRAD_CACHE"] = cache
-    regions = arguments.pop if name in _PREVIEWS else arguments.get
+    regions = arguments.pop if name in (*_PREVIEWS, "correct") else arguments.get
     context |= {key: regions(key, None) for key in ("label", "labels")}
-    work = Work(folder, folder if name in (*_PREVIEWS, "export", "export_paper") else Path(output), **context)
+    kept = Path(context.pop("corrections"))
     with reporting_to(partial(tell, folder)):
+        corrections = _corrections(kept, arguments) if name not in _ON_TABLES else None
+        leaves_no_result = name in (*_PREVIEWS, "export", "export_paper")
+        work = Work(folder, folder if leaves_no_result else Path(output), corrections=corrections, **context)
+        if isinstance(clinical := arguments.get("clinical_table"), dict):  # a table node
+            arguments["clinical_table"] = str(table_file(clinical, work.output / "input" / "clinical"))
         if "suv" in arguments:
             arguments["params"] = with_default_suv(read_mapping(arguments["params"]), arguments.pop("suv"))
         suit, params = arguments.pop("suit", None), arguments.get("params")
@@ -54,7 +70,20 @@ def perform(
         elif suit is False and name in _BINNING and isinstance(params, dict) and not arguments.get("dictionary"):
             work.check_width(params)
         answer = TASKS[name](work, **arguments)
-    return answer | {"summary": [*cautions, *answer.get("summary", ())]}
+    said = list(dict.fromkeys([*cautions, *(corrections.cautions if corrections and name != "correct" else ())]))
+    if "message" in answer:
+        return {"message": " ".join([*said, answer["message"]])}
+    return answer | {"summary": [*said, *answer["summary"]]}
+
+
+def _corrections(folder: Path, arguments: dict[str, Any]) -> Corrections:
+    """They follow the default label and the rings of the parameter file, or of the result that a case is from."""
+    if not any(folder.glob("*.json")) and "contour" not in arguments:
+        return Corrections(folder)
+    params = arguments.get("params")
+    extraction = cases.extraction_in(arguments.get("folder", "")) or read_extraction(None if params == AUTO else params)
+    limits = ringLimits({**arguments, "rings of the parameter file": extraction.rings.ring_mapping()})
+    return Corrections(folder, extraction.default_label, limits)
 
 
 def command(name: str, work: Work, /, **arguments: Any) -> Answer:
@@ -69,15 +98,45 @@ def extract(work: Work, **arguments: Any) -> Answer:
 
 
 def run(work: Work, **arguments: Any) -> Answer:
-    from robustrad.study.file import SUFFIXES, load_study
+    if not work.is_study_file:
+        return command("run", work, **arguments)
+    written = read_mapping(work.given)
+    chosen = arguments if arguments.get("label") is not None or arguments.get("labels") else written
+    regions = {key: chosen.get(key) for key in ("label", "labels")}
+    cohort = work.given.parent / Path(str(arguments.get("cohort") or written.get("cohort") or "")).expanduser()
+    if work.corrections and work.corrections.records and written.get("cohort"):
+        extraction = written.get("extraction")
+        params = work.given.parent / extraction if isinstance(extraction, str) and extraction != AUTO else extraction
+        corrections = _corrections(work.corrections.folder, {"params": params, **arguments, "study": written})
+        corrected = replace(work, corrections=corrections).corrected(cohort, **regions)
+        arguments |= {"cohort": str(corrected)} if corrected != cohort else {}
+        work.corrections.cautions += corrections.cautions
+    return command("run", work, **arguments) | {"cohort": str(cohort), "arguments": arguments | regions}
 
-    answer = command("run", work, **arguments)
-    if work.input.suffix.lower() in SUFFIXES:
-        answer["cohort"] = load_study(work.input, None, {}, {}).settings.cohort
-    return answer
+
+def maps(work: Work, case: Cells | None = None, **arguments: Any) -> Answer:
+    """Of every row; or, given a ``case``, of that one or else the first."""
+    if case is not None and len(work.cohort.rows) > 1:
+        place = work.cohort.rows.index(row) if (row := find_row(work, case)) in work.cohort.rows else 0
+        write_table(with_full_paths(work.cohort).iloc[[place]], path := work.output / "input" / "case.csv")
+        work = replace(work, source={"file": path}, label=None, labels=None)
+    elif arguments.get("labels"):
+        write_table(with_full_paths(work.cohort), path := work.output / "input" / "regions.csv")
+        work = replace(work, source={"file": path}, labels=None)
+    arguments.pop("labels", None)
+    results = robustrad.maps(work.input, output=work.output, **arguments)
+    if results.failed == len(results.table):
+        raise InputError(results.table["note"].iloc[0])
+    return cases.with_first_case(work, work.answer("Feature maps", results))
+
+
+def habitats(work: Work, **arguments: Any) -> Answer:
+    return cases.with_first_case(work, command("habitats", work, **arguments))
 
 
 def predict(work: Work, model: str, **arguments: Any) -> Answer:
+    if work.corrections and work.corrections.records and _has_features(work.given):
+        work = replace(work, corrections=None)
     results = robustrad.predict(model, work.input, output=work.output / "predictions.csv", **arguments)
     return work.answer("Prediction", results)
 
@@ -122,10 +181,7 @@ def demo_features(work: Work) -> Answer:
 
 def folder_cohort(work: Work, path: str) -> Answer:
     announce("Looking for images and masks.")
-    cohort, folder = read_cohort(path), Path(path).absolute()
-    table = cohort.table.assign(
-        image=[str(row.image) for row in cohort.rows], mask=[str(row.mask) for row in cohort.rows]
-    )
+    table, folder = with_full_paths(read_cohort(path)), Path(path).absolute()
     hint = "A mask needs a word such as 'mask', 'label' or 'seg' in its path, and the rest of its image's name."
     return _built(work, table, [file.relative_to(folder).as_posix() for file in match_cohort(folder).unmatched], hint)
 
@@ -133,6 +189,22 @@ def folder_cohort(work: Work, path: str) -> Answer:
 def scene_cohort(work: Work, unmatched: list[str]) -> Answer:
     hint = "A segmentation needs its scan as source volume, in its study or folder, in its name, or alone on its grid."
     return _built(replace(work, source={}), pd.DataFrame(work.source["rows"]), unmatched, hint)
+
+
+def dicom_cohort(work: Work) -> Answer:
+    from RobustRadiomicsLib.worker.dicom_database import dicom_rows
+
+    rows, unmatched, structures = dicom_rows(work.source["patients"])
+    hint = "A scan needs an RTSTRUCT or SEG that refers to it. Import those too."
+    answer = _built(replace(work, source={}), rows, unmatched, hint)
+    if len(structures) > 1:
+        counted = listing((f"{name} ({count})" for name, count in structures.most_common()), 15)
+        answer["summary"].append(f"The masks hold {counted}. Name the one to measure as the label.")
+    return answer
+
+
+def _has_features(table: Path) -> bool:
+    return table.is_file() and any(map(is_radiomic, read_table(table)))
 
 
 def _write_demo(work: Work) -> Path:
@@ -162,5 +234,7 @@ TASKS: dict[str, Any] = {
     **{name: partial(command, name) for name in COMMANDS},
     **{task.__name__: task for task in (extract, run, predict, compare, check_study, save_study, export)},
     **{task.__name__: task for task in (export_paper, demo_cohort, demo_features, folder_cohort, scene_cohort)},
-    **{name: getattr(previews, name) for name in _PREVIEWS},
+    **{task.__name__: task for task in (maps, habitats, dicom_cohort)},
+    **_SHOWING,
 }
+TASKS["correct"] = partial(again.correct, TASKS)

@@ -8,14 +8,17 @@ from typing import Any
 
 from robustrad.io.cohort import Cohort, read_cohort
 from robustrad.io.regions import with_labels
+from robustrad.io.tables.files import write_table
 from robustrad.settings.sources import AUTO, Labels
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import Results
+from RobustRadiomicsLib.worker.corrections import Corrections
 from RobustRadiomicsLib.worker.inputs import table_file
 from RobustRadiomicsLib.worker.outputs import tables_answer
 
 Answer = dict[str, Any]
 
+_STUDY_SUFFIXES = (".yaml", ".yml", ".json")
 _REMEDY = (
     "Under Features, tick 'Suit grey levels and voxel size to the scans', or set the bin width or a parameter file."
 )
@@ -31,10 +34,32 @@ class Work:
     """The scans that the scene already holds."""
     label: int | str | None = None
     labels: Labels = None
+    corrections: Corrections | None = None
+    """For a task that measures a cohort's scans."""
+
+    @cached_property
+    def given(self) -> Path:
+        """The input as the user gave it."""
+        return table_file(self.source, self.output / "input")
 
     @cached_property
     def input(self) -> Path:
-        return table_file(self.source, self.output / "input")
+        """The input, or a copy of it that names the corrected contours. The scene's segments are taken as they are."""
+        if "rows" in self.source or self.is_study_file:
+            return self.given
+        return self.corrected(self.given, self.label, self.labels)
+
+    @property
+    def is_study_file(self) -> bool:
+        return self.given.suffix.lower() in _STUDY_SUFFIXES
+
+    def corrected(self, cohort: Path, label: int | str | None, labels: Labels) -> Path:
+        if not self.corrections or not self.corrections.records:
+            return cohort
+        if (table := self.corrections.applied(read_cohort(cohort), label, labels)) is None:
+            return cohort
+        write_table(table, path := self.output / "input" / "corrected_cohort.csv")
+        return path
 
     @cached_property
     def cohort(self) -> Cohort:
@@ -69,5 +94,5 @@ class Work:
         """The answer for Slicer. ``offer`` names the table that becomes the panels' input of that name."""
         if results.sections and not (self.output / "report.html").exists():
             FolderOutput(self.output, (), title).write(replace(results, tables={}, files={}))
-        cohort = self.source.get("cohort") or (str(self.input) if self.source else None)
+        cohort = self.source.get("cohort") or (str(self.given) if self.source else None)
         return tables_answer(title, results, self.output, self.scratch, first) | {"cohort": cohort, "offer": offer}

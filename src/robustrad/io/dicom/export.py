@@ -38,6 +38,11 @@ def paired_by_reference(by_name: Matches, folder: Path) -> Matches:
     return Matches(tuple(ordered), tuple(sorted(unmatched)))
 
 
+def drawn_on(mask: Entry, candidates: list[Series]) -> list[Series]:
+    """Those of the series that an RTSTRUCT or SEG refers to. More than one are left if nothing decides."""
+    return _referred_series(mask, _series_by_uid(candidates))
+
+
 def _series_by_uid(every: list[Series]) -> dict[str, list[Series]]:
     """Each series under its own UID, those of its files, and that of its frame of reference."""
     found = defaultdict(list)
