@@ -2,12 +2,11 @@ cmake_minimum_required(VERSION 3.20.6...3.28.0 FATAL_ERROR)
 
 project(RobustRadiomics)
 
-# The example.org addresses stand in until the repository is published; see docs/slicer-development.md.
-set(EXTENSION_HOMEPAGE "https://example.org/SlicerRobustRadiomics")
+set(EXTENSION_HOMEPAGE "" CACHE STRING "The address of the extension's home page")
+set(EXTENSION_ICONURL "" CACHE STRING "The address of its icon, a PNG file")
+set(EXTENSION_SCREENSHOTURLS "" CACHE STRING "The addresses of its screenshots, with spaces between them")
 set(EXTENSION_CONTRIBUTORS "RobustRadiomics contributors")
 set(EXTENSION_DESCRIPTION "Radiomics from scans to an honestly validated model, with features tested against re-contouring, rotation and a change of scanner.")
-set(EXTENSION_ICONURL "https://example.org/SlicerRobustRadiomics/RadiomicsRobustness/Resources/Icons/RadiomicsRobustness.png")
-set(EXTENSION_SCREENSHOTURLS "https://example.org/SlicerRobustRadiomics/docs/images/slicer-panels.png")
 set(EXTENSION_DEPENDS "NA")
 
 find_package(Slicer REQUIRED)

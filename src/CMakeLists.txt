@@ -11,9 +11,11 @@ slicerMacroBuildScriptedModule(
   RESOURCES ${RESOURCES}
   )
 
-# The installer reads its pins from the first two. The macro cannot ship a file from a parent folder,
-# but it installs all that lies in this one.
-foreach(name pyproject.toml constraints.txt LICENSE)
+# The installer reads its pins from the first two, and Help links to the manual. The macro cannot ship a file from a
+# parent folder, but it installs all that lies in this one.
+file(GLOB_RECURSE MANUAL CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/docs/*)
+list(FILTER MANUAL INCLUDE REGEX "\\.(md|png)$")
+foreach(name pyproject.toml constraints.txt LICENSE ${MANUAL})
   configure_file(
     ${PROJECT_SOURCE_DIR}/${name}
     ${CMAKE_BINARY_DIR}/${Slicer_QTSCRIPTEDMODULES_LIB_DIR}/RobustRadiomicsLib/${name}

@@ -8,10 +8,13 @@ import sys
 import sysconfig
 import venv
 import zipfile
+from contextlib import ExitStack
 from importlib import metadata
 from pathlib import Path
 
 import pytest
+
+from support.slicer_host.binding import QtCore, QtTest, QtWidgets
 
 ROOT = Path(__file__).parents[2]
 MODULES = "lib/Slicer-5.12/qt-scripted-modules"
@@ -42,41 +45,81 @@ def sources():
     folders = [ROOT / "src", *ROOT.glob("Radiomics*")]
     names = {name for folder in folders for name in files_under(folder) if "__pycache__" not in name}
     pins = {f"RobustRadiomicsLib/{name}" for name in ("pyproject.toml", "constraints.txt", "LICENSE")}
-    return {name for name in names if not Path(name).name.startswith((".", "CMakeLists"))} | pins
+    manual = {
+        f"RobustRadiomicsLib/docs/{name}" for name in files_under(ROOT / "docs") if name.endswith((".md", ".png"))
+    }
+    return {name for name in names if not Path(name).name.startswith((".", "CMakeLists"))} | pins | manual
+
+
+def built(folder, *options):
+    command = [sys.executable, "-I", "-S", ROOT / "packaging/build_extension.py", "-o", folder, *options]
+    subprocess.run(command, check=True)
+    return folder
 
 
 @pytest.fixture(scope="module")
-def archive(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    subprocess.run([sys.executable, "-I", "-S", ROOT / "packaging/build_extension.py", "-o", folder], check=True)
-    with zipfile.ZipFile(*folder.iterdir()) as opened:
-        yield opened
+def archives(tmp_path_factory):
+    with ExitStack() as stack:
+        files = built(tmp_path_factory.mktemp("dist")).iterdir()
+        yield {file.stem.rpartition("-")[2]: stack.enter_context(zipfile.ZipFile(file)) for file in files}
 
 
-def test_the_cmake_build_ships_every_file(tmp_path):
+def test_the_cmake_build_ships_every_file_and_takes_the_addresses(tmp_path):
     (tmp_path / "SlicerConfig.cmake").write_text(SLICER_CONFIG)
-    (tmp_path / "nothing.cmake").touch()
-    subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path / "build", f"-DSlicer_DIR={tmp_path}"], check=True)
+    (tmp_path / "nothing.cmake").write_text('file(WRITE ${CMAKE_BINARY_DIR}/seen "${EXTENSION_HOMEPAGE}")')
+    options = [f"-DSlicer_DIR={tmp_path}", "-DEXTENSION_HOMEPAGE=https://host.test/home"]
+    subprocess.run(["cmake", "-S", ROOT, "-B", tmp_path / "build", *options], check=True)
     assert files_under(tmp_path / "build" / MODULES) == sources()
+    assert (tmp_path / "build/seen").read_text() == "https://host.test/home"
 
 
-def test_the_archive_has_every_file_where_each_system_looks(archive):
-    names = archive.namelist()
-    top = names[0].partition("/")[0]
-    assert names[0] == f"{top}/share/Slicer-5.12/RobustRadiomics.s4ext"
-    assert "depends NA\n" in archive.read(names[0]).decode()
-    for root in (top, f"{top}/Slicer.app/Contents/Extensions-34627/RobustRadiomics"):
+def test_each_systems_archive_has_every_file_where_that_system_looks_and_nothing_else(archives):
+    assert archives.keys() == {"linux", "win", "macosx"}
+    for system, archive in archives.items():
+        names = archive.namelist()
+        top = names[0].partition("/")[0]
+        assert names[0].endswith("/share/Slicer-5.12/RobustRadiomics.s4ext")
+        assert "depends NA\n" in archive.read(names[0]).decode()
+        assert "http" not in archive.read(names[0]).decode()
+        root = f"{top}/Slicer.app/Contents/Extensions-34627/RobustRadiomics" if system == "macosx" else top
         prefix = f"{root}/{MODULES}/"
         assert {name.removeprefix(prefix) for name in names if name.startswith(prefix)} == sources()
+        assert {name.startswith(f"{top}/Slicer.app/") for name in names} == {system == "macosx"}
     # Slicer runs every script at this level as a module.
     assert {name for name in sources() if "/" not in name} == {f"{path.name}.py" for path in ROOT.glob("Radiomics*")}
 
 
-def test_the_catalog_entry_is_named_after_the_project_and_has_only_known_keys():
+def test_the_windows_archive_unpacks_within_the_limit_of_260_characters(archives):
+    user = "C:/Users/a.user.of.20.letters/AppData/Local/slicer.org/3D Slicer 5.12.4"
+    assert (
+        max(len(f"{user}/slicer.org/Extensions-34645/RobustRadiomics/{name}") for name in archives["win"].namelist())
+        < 240
+    )
+
+
+def test_the_addresses_are_options_and_complete_the_catalog_entry(tmp_path):
+    given = {"homepage": "home", "icon-url": "icon.png", "screenshot-url": "panels.png", "repository": "Slicer.git"}
+    built(tmp_path, "--system=linux", *(f"--{option}=https://host.test/{name}" for option, name in given.items()))
+    with zipfile.ZipFile(*tmp_path.glob("*.zip")) as archive:
+        lines = archive.read(archive.namelist()[0]).decode().splitlines()
+    keys = ("homepage", "iconurl", "screenshoturls", "scmurl")
+    assert {f"{key} https://host.test/{name}" for key, name in zip(keys, given.values(), strict=True)} <= set(lines)
     (name,) = re.findall(r"project\((\w+)\)", (ROOT / "CMakeLists.txt").read_text())
-    entry = json.loads((ROOT / "packaging" / f"{name}.json").read_text())
+    entry = json.loads((tmp_path / f"{name}.json").read_text())
     required = {"$schema", "category", "scm_url"}
     assert required <= entry.keys() <= required | {"scm_revision", "build_dependencies", "build_subdirectory", "tier"}
+
+
+def test_a_click_in_each_modules_help_shows_the_manual(modules):
+    for module in modules.values():
+        box = QtWidgets.QTextBrowser()  # as in Slicer's module panel
+        box.setOpenExternalLinks(True)
+        box.setHtml(module.helpText)
+        box.show()
+        for key in (QtCore.Qt.Key.Key_Tab, QtCore.Qt.Key.Key_Return):
+            QtTest.QTest.keyClick(box, key)
+        assert box.toPlainText().startswith("In 3D Slicer\n")
+        box.close()
 
 
 def bundled_python(folder):
@@ -96,8 +139,8 @@ def state_of(folder):
     return {Path(place, name): Path(place, name).stat().st_mtime_ns for place, names in listed for name in names}
 
 
-def test_the_unpacked_archive_installs_its_packages_privately_and_extracts(archive, tmp_path, monkeypatch):
-    archive.extractall(tmp_path / "extension")
+def test_the_unpacked_archive_installs_its_packages_privately_and_extracts(archives, tmp_path, monkeypatch):
+    archives["linux"].extractall(tmp_path / "extension")
     python = bundled_python(tmp_path / "slicer")
     before = state_of(tmp_path / "slicer")
     monkeypatch.setenv("ROBUSTRAD_SLICER_HOME", str(tmp_path / "a new home"))

@@ -11,6 +11,7 @@ application.start()
 folders = [argument for argument in sys.argv[1:] if argument != "--no-work"]
 panels = {name: Driver(name) for folder in folders for name in application.load_modules(folder)}
 assert len(panels) == 3
+assert sys.modules["RobustRadiomicsLib.About"].MANUAL.is_file()
 
 if "--no-work" not in sys.argv:
     from RobustRadiomicsLib.SelfTest import addLesion
