@@ -70,7 +70,7 @@ def test_each_class_has_its_auc_and_two_alike_classes_are_not_said_to_be_told_ap
     for name, found in results.metrics["by_class"].items():
         expected = roc_auc_score(table["outcome"] == name, table[f"probability_{name}"])
         assert found["auc"]["value"] == pytest.approx(expected)
-    assert "It does not clearly tell 'A' from 'B'." in text
+    assert "It does not clearly tell outcome = A from outcome = B." in text
     assert "apart" not in text
 
 

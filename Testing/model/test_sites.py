@@ -41,7 +41,7 @@ def test_both_aucs_follow_from_the_table_of_predictions():
         pairs = [truth.sum() * (1 - truth).sum() for truth, _ in blocks]
         expected = np.average([roc_auc_score(*block) for block in blocks], weights=pairs)
         assert results.metrics[name]["value"] == pytest.approx(expected)
-    assert "With the sites pooled it is" in results.summary[1]
+    assert "With the sites pooled it is" in " ".join(results.summary)
 
 
 def test_the_inner_folds_prefer_a_real_signal_to_one_that_only_tells_the_site():
@@ -87,7 +87,7 @@ def test_no_claim_is_made_where_site_and_outcome_coincide(sites, tmp_path):
     results = train(cohort(60, sites, link=1), output=tmp_path, classifiers=["logistic", "knn"])
     text = (
         " ".join(results.summary)
-        + (tmp_path / "report.html").read_text().split("What the model uses</h2>")[0].split("</style>")[1]
+        + (tmp_path / "report.html").read_text().split("Patients and scans</h2>")[0].split("</style>")[1]
     )
     assert np.isnan(results.metrics["auc"]["value"])
     assert "Site and outcome coincide" in results.summary[0]

@@ -48,7 +48,7 @@ def test_users_names_stay_text_with_three_classes(tmp_path):
 
 def section(title, table, **settings):
     results = robustrad.train(table, **QUICK | settings)
-    return next(section for section in results.sections if section.title == title).blocks[0]
+    return str(next(section for section in results.sections if section.title == title).blocks)
 
 
 def test_the_methods_paragraph_states_the_cohort_and_each_step_that_was_taken():
@@ -79,7 +79,7 @@ def test_the_methods_and_checklists_cite_only_what_was_done():
         sections = {section.title: section.blocks for section in robustrad.train(table, **QUICK | settings).sections}
         evidence = sections["Reporting checklists"][0].frame.set_index("Topic")["Evidence here"].notna()
         topics = evidence[["Removal of redundant features", "Tuning and choice of model"]].tolist()
-        return topics + [word in sections["Methods"][0] for word in ("calibrat", "tune", "imputed", "same site")]
+        return topics + [word in str(sections["Methods"]) for word in ("Platt", "tune", "imputed", "same site")]
 
     table = feature_table(24)
     assert not any(cited(table.drop(columns="site"), tune=False))

@@ -35,7 +35,7 @@ def leaks(content):
 
 
 def passed_on(folder):
-    names = ("report.html", "metrics.json", "settings.json", "model.robustrad", "combat.json")
+    names = ("report.html", "report.json", "metrics.json", "settings.json", "model.robustrad", "combat.json")
     return {
         name: found for name in names if (folder / name).exists() and (found := leaks((folder / name).read_bytes()))
     }
@@ -69,6 +69,10 @@ def test_a_study_passes_on_rows_and_keeps_the_names_for_its_user(planted, tmp_pa
 
     assert results.failed == 4
     assert passed_on(tmp_path) == {}
+    robustrad.export(tmp_path, tmp_path / "paper")
+    exported = [file for file in (tmp_path / "paper").rglob("*") if file.is_file()]
+    assert {".docx", ".svg", ".csv"} <= {file.suffix for file in exported}
+    assert [file.name for file in exported if leaks(file.name.encode() + b" " + file.read_bytes())] == []
     assert leaks(repr(results.anonymous().charts).encode()) == []
     page, told = (tmp_path / "report.html").read_text(encoding="utf-8"), " ".join(results.summary)
     assert "Row 1 failed: The image does not exist: [file]. Check the path." in page

@@ -240,7 +240,7 @@ def test_the_summary_says_whether_radiomics_adds_anything(signal, verdict):
     table = feature_table(90, signal=signal)
     table["age"] += 8 * (table["outcome"] == "malignant")
     results = train(table, clinical="age")
-    assert f"Radiomics {verdict} the clinical columns." in " ".join(results.summary)
+    assert f"Radiomics {verdict} the clinical columns: the AUC" in " ".join(results.summary)
     assert "Does radiomics add anything?" in [section.title for section in results.sections]
 
 

@@ -79,7 +79,7 @@ def test_the_features_of_a_study_are_those_of_a_plain_extraction(cohort):
     assert_frame_equal(studied, robustrad.extract(cohort[:4], params=params, jobs=1).table, check_exact=True)
 
 
-def test_a_failed_case_is_reported_once_and_its_name_stays_text(cohort, tmp_path):
+def test_a_failed_case_is_reported_once_and_by_its_row(cohort, tmp_path):
     name = "<script>=1+1</script>"
     broken = cohort.copy()
     broken.loc[0, ["patient", "mask"]] = name, "absent.nrrd"
@@ -89,7 +89,7 @@ def test_a_failed_case_is_reported_once_and_its_name_stays_text(cohort, tmp_path
 
     assert results.failed == 1
     assert sum("Row 1 failed: " in sentence for sentence in results.summary) == 1
-    assert name in assert_sound(tmp_path / "report.html")
+    assert name not in assert_sound(tmp_path / "report.html")
     assert read_table(tmp_path / "features.csv")["patient"][0] == name
 
 

@@ -187,7 +187,7 @@ def test_failed_rows_missing_outcomes_and_bad_cells_spoil_no_other_case():
     results = train(table)
     assert results.table["case"].tolist() == table["case"][2:].tolist()
     assert results.metrics["auc"]["value"] > 0.9
-    assert "Caution: 2 of 30 cases were left out: 1 have no outcome, and 1 have no features." in results.summary
+    assert "Caution: 2 of 30 cases were left out: 1 has no outcome, and 1 has no features." in results.summary
 
 
 @pytest.mark.parametrize(

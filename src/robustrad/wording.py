@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import Self
+
+CAUTION = "Caution: "
 
 
 class Doubt(IntEnum):
@@ -49,13 +51,29 @@ def caution(text: str, doubt: Doubt = Doubt.UNCERTAIN) -> Remark:
     remark = text if isinstance(text, Remark) else Remark(text)
     if remark.kind == "caution":
         return remark
-    return Remark(f"Caution: {text}", "caution", doubt, f"Caution: {remark.shared}")
+    return Remark(CAUTION + text, "caution", doubt, CAUTION + remark.shared)
 
 
 def detail(text: str) -> Remark:
     """The sentence as a lesser one, which follows the findings and the cautions, unless it has a kind already."""
     remark = text if isinstance(text, Remark) else Remark(text)
     return remark if remark.kind else Remark(text, "detail", shared=remark.shared)
+
+
+def in_reading_order(summary: Iterable[str]) -> list[str]:
+    """The findings, then the cautions with the worst first, then the details. Each is said once."""
+
+    def place(sentence: str) -> int:
+        if isinstance(sentence, Remark) and sentence.kind == "caution":
+            return sentence.doubt
+        return max(Doubt) + 1 if kind_of(sentence) == "detail" else 0
+
+    return sorted(dict.fromkeys(summary), key=place)
+
+
+def lacking_what(counts: Mapping[str, int]) -> str:
+    """Such as '2 have no outcome, and 1 has no features'. A count of 0 is left out."""
+    return ", and ".join(f"{count} {'has' if count == 1 else 'have'} {what}" for what, count in counts.items() if count)
 
 
 def numbered_rows(numbers: Iterable[int], most: int = 12) -> str:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from robustrad.study.progress import reporting_to
+from robustrad.wording import in_reading_order
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -50,7 +51,7 @@ def show_results(summary: Sequence[str], written: Sequence[Path]) -> None:
     """The summary, and the one path to open: the report's, or else the first file's."""
     from robustrad.study.ownership import REPORT
 
-    for sentence in summary:
+    for sentence in in_reading_order(summary):
         typer.echo(sentence)
     if written:
         report = next((path for path in written if path.name == REPORT), None)

@@ -7,16 +7,19 @@ from typing import Any
 
 from robustrad.report.blocks import Section, cell_text
 from robustrad.report.style import picture
-from robustrad.wording import kind_of
+from robustrad.wording import CAUTION, in_reading_order, kind_of
 
 MAX_ROWS = 60
 
 
 def render(title: str, summary: Sequence[str], sections: Sequence[Section], record: Mapping[str, Any]) -> str:
     """The page. ``record`` holds the versions and settings, which close it."""
+    ordered = in_reading_order(summary)
     return _page().render(
         title=title,
-        summary=summary,
+        findings=[sentence for sentence in ordered if kind_of(sentence) not in ("caution", "detail")],
+        cautions=[sentence.removeprefix(CAUTION) for sentence in ordered if kind_of(sentence) == "caution"],
+        details=[sentence for sentence in ordered if kind_of(sentence) == "detail"],
         sections=sections,
         max_rows=MAX_ROWS,
         version=record["versions"]["robustrad"],
@@ -36,7 +39,6 @@ def _page() -> Any:
         "kind": lambda block: type(block).__name__,
         "align": lambda dtype_kind: "number" if dtype_kind in "iuf" else "text",
         "picture": picture,
-        "kind_of": kind_of,
         "cell": cell_text,
     }
     return environment.get_template("page.html")

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 from robustrad.errors import InputError
 from robustrad.settings.fields import Settings, setting
 from robustrad.settings.schema import pairs_of
+from robustrad.wording import name_key
 
 FeatureSet = Literal[
     "all",
@@ -132,6 +133,11 @@ class ModelSettings(ColumnSettings):
         "Which of two classes sensitivity refers to. Left empty: the one that plainly is (1, yes, malignant, HPV+). "
         "If neither is, each class's rate is given under its own name. For survival, the value that is an event.",
         kind="class",
+    )
+    class_names: tuple[str, ...] = setting(
+        (),
+        "Class names",
+        "What the report, the model and its predictions call the outcome's values, such as 0=benign,1=malignant.",
     )
     horizons: tuple[float, ...] = setting(
         (),
@@ -290,6 +296,12 @@ class ModelSettings(ColumnSettings):
         return "".join(pairs_of([self.test_where])) if self.test_where else ""
 
     @property
+    def names_of_classes(self) -> dict[str, str]:
+        """For each value of the outcome that is given a name, that name."""
+        pairs = (entry.partition("=") for entry in self.class_names)
+        return {value.strip(): name.strip() for value, _, name in pairs}
+
+    @property
     def learners(self) -> tuple[Classifier, ...]:
         """The classifiers, with the default one replaced by its counterpart for the kind of outcome."""
         return tuple(
@@ -316,12 +328,19 @@ class ModelSettings(ColumnSettings):
             raise InputError("The numbers of features to keep must be at least 1.")
         if twice := [name for name in self.outcome_columns if name.casefold() in map(str.casefold, self.clinical)]:
             raise InputError(f"The outcome '{twice[0]}' cannot also be a clinical column. Remove it from those.")
+        named = self.names_of_classes
+        distinct = (set(map(name_key, side)) - {""} for side in (named, named.values()))
+        if any(len(side) < len(self.class_names) for side in distinct):
+            raise InputError(
+                "Write the class names as VALUE=NAME, each value and each name once, such as 0=benign,1=malignant."
+            )
         if self.horizons and self.kind != "survival":
             raise InputError("--horizons is for survival. Name its columns with --time and --event.")
         if len(self.horizons) > MOST_HORIZONS:
             raise InputError(f"Give at most {MOST_HORIZONS} horizons.")
         for_classes = {name: True for name in self.resamplers if name not in ("none", "perturbation")} | {
             "balance_weights": self.balance_weights,
+            "class_names": bool(self.class_names),
             "threshold": self.threshold != "prevalence",
             "leak_through": bool(self.leak_through),
             "positive": self.positive is not None and self.kind == "continuous",

@@ -36,6 +36,21 @@ def logistic_slope(probability: np.ndarray, present: np.ndarray, weights: np.nda
     return slopes
 
 
+def logistic_intercept(probability: np.ndarray, present: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The intercept of a logistic regression with the predicted log odds as its offset. NaN if a class is absent."""
+    odds, total = logit(np.clip(probability, _EDGE, 1 - _EDGE)), weights @ present
+    defined = (total > 0) & (total < weights.sum(axis=1))
+    fitted = np.zeros(len(weights))
+    for _ in range(_STEPS):
+        chance = expit(fitted[:, None] + odds)
+        expected = weights * chance
+        step = defined * (total - expected.sum(axis=1)) / ((expected * (1 - chance)).sum(axis=1) + 1e-12)
+        fitted += np.clip(step, -2, 2)
+        if np.abs(step).max() < _TOLERANCE:
+            break
+    return np.where(defined, fitted, np.nan)
+
+
 def percentile_interval(samples: np.ndarray) -> dict[str, float]:
     """The value under the cohort's own weights, and the middle 95% of the resamples. An infinite one is NaN."""
     if not np.isfinite(samples[0]):

@@ -31,6 +31,13 @@ class KaplanMeier:
     def survival(self, at: np.ndarray | float) -> np.ndarray:
         return self._product(self.events / self.at_risk, at)
 
+    def log_log_error(self, at: float) -> float:
+        """Greenwood's standard error of log(-log S). It is NaN where the curve is still at 1, or has reached 0."""
+        if not 0 < (share := float(self.survival(at))) < 1:
+            return np.nan
+        at_risk, events = (counts[self.times <= at] for counts in (self.at_risk, self.events))
+        return float(np.sum(events / at_risk / (at_risk - events)) ** 0.5 / -np.log(share))
+
     def followed(self, at: np.ndarray | float) -> np.ndarray:
         """The chance of not having been censored: the reverse Kaplan-Meier estimate."""
         return self._product(self.censored / np.maximum(self.at_risk - self.events, 1), at)

@@ -37,6 +37,7 @@ from robustrad.tables.delta import Delta, chosen_delta, read_delta, visit_counts
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.origin import Origin
 from robustrad.tables.pet_units import cautions_on_units
+from robustrad.wording import Doubt, caution, detail
 
 Addition = Callable[[str, FeatureTable], FeatureTable]
 """Adds learnt features to the table of the step with this name."""
@@ -172,7 +173,8 @@ class Context:
         if (first := self.tables.get("features", table)) is not table:
             more = rows[failed & first.originals().measured]
             return Results({name: frame}, failed=len(more), summary=by_cause(more, f"failed in {name}.csv"))
-        notes = [*self.study.cohort.notes, *cautions_on_units(rows), *(() if self.whole_study else self.study.reasons)]
+        about_units = (caution(text, Doubt.BIASED) for text in cautions_on_units(rows))
+        notes = [*self.study.cohort.notes, *about_units, *(() if self.whole_study else self.study.reasons)]
         counts = ", ".join(f"{count:,} {status}" for status, count in rows["status"].value_counts().items())
         sentence = f"{len(table.names):,} features for {len(rows):,} {'row' if len(rows) == 1 else 'rows'}: {counts}."
         causes = by_cause(rows[failed], "failed") + by_cause(rows[rows["status"] == "partial"], "lacked some values")
@@ -180,7 +182,11 @@ class Context:
             {"features": frame},
             sections=[cases_section(rows, sentence, notes)],
             failed=int(failed.sum()),
-            summary=[*notes, sentence, *causes],
+            summary=[
+                *map(detail, notes),
+                detail(sentence) if self.settings.steps and self.whole_study else sentence,
+                *causes,
+            ],
         )
         return Results.combine([results, self._about_rings(rows), self.about_changes(table)])
 

@@ -8,9 +8,10 @@ from robustrad.runtime.workers import Workers
 from robustrad.settings.sources import FilePath
 from robustrad.study.causes import by_cause
 from robustrad.study.context import Context, Step, Study
+from robustrad.study.methods import with_methods
 from robustrad.study.output import FolderOutput, Output
 from robustrad.study.results import Results
-from robustrad.wording import Doubt, Remark
+from robustrad.wording import Doubt, Remark, in_reading_order
 
 
 def step_named(name: str) -> Step:
@@ -42,13 +43,16 @@ def run_steps(steps: Sequence[Step], study: Study, output: Output, workers: Work
             stopped = f"This study stopped early, at the step '{step.title}'."
             shared = f"{stopped} The error may name patients, so it is not repeated here."
             reason = Remark(f"{stopped} {error}", "caution", Doubt.VOID, shared)
-            output.write(Results.combine([Results(summary=[reason]), _joined(done)]))
+            output.write(Results.combine([Results(summary=[reason]), _joined(done, study)]))
         raise
-    return output.write(_joined(done))
+    return output.write(_joined(done, study))
 
 
-def _joined(done: list[tuple[Step, Results]]) -> Results:
+def _joined(done: list[tuple[Step, Results]], study: Study) -> Results:
     """The report leads with what the reader came for, and the first step's table stays the main one."""
     whole = Results.combine(results for _, results in sorted(done, key=lambda pair: not pair[0].leads_report))
     whole.tables = done[0][1].tables | whole.tables
-    return whole
+    if len(done) > 1:
+        whole.summary = in_reading_order(whole.summary)
+    ran = {step.name: results.settings.get(step.name) for step, results in done}
+    return with_methods(whole, study, ran)

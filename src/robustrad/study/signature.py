@@ -10,7 +10,7 @@ from robustrad.report.model.signature import formula_file, signature_section, si
 from robustrad.runtime.workers import Workers
 from robustrad.study.results import Results
 from robustrad.tables.measurements import CaseLayout
-from robustrad.wording import kind_of
+from robustrad.wording import in_reading_order
 
 
 def with_signature(
@@ -28,5 +28,5 @@ def with_signature(
         metrics=results.metrics | {"signature": found.metrics},
         sections=[results.sections[0], signature_section(found), *results.sections[1:]],
         files=results.files | {"signature.txt": formula_file(found).encode()},
-        summary=sorted(summary, key=lambda sentence: kind_of(sentence) == "caution"),
+        summary=in_reading_order(summary),
     )

@@ -39,7 +39,7 @@ from robustrad.tables.patients import assumption_about_patients, linked_patients
 from robustrad.tables.sites import batch_column, refuse_outcome_as_covariate, respelt
 from robustrad.tables.timepoints import with_visits
 from robustrad.tables.vocabulary import identifies
-from robustrad.wording import listing
+from robustrad.wording import Doubt, caution, lacking_what, listing
 
 
 @dataclass(frozen=True)
@@ -87,17 +87,13 @@ def training_set(
         "Patients": len(np.unique(patients)),
     }
     if not (table.origin.settings.get("features") or settings.features or any(map(is_radiomic, table.names))):
-        notes.append(
-            f"Every numeric column without a role was taken for a feature ({listing(table.names, 5)}). "
-            "Choose among them with --features."
-        )
+        taken = f"Every numeric column without a role was taken for a feature ({listing(table.names, 5)})."
+        notes.append(caution(f"{taken} Choose among them with --features.", Doubt.BIASED))
     if left_out := len(outcomes) - len(usable):
         unknown = int((~known).sum())
-        notes.append(
-            f"{left_out} of {len(outcomes)} cases were left out: {unknown} have no outcome, and {left_out - unknown} "
-            "have no features."
-        )
-    notes += _about_gaps(measurements, layout)
+        why = lacking_what({"no outcome": unknown, "no features": left_out - unknown})
+        notes.append(caution(f"{left_out} of {len(outcomes)} cases were left out: {why}."))
+    notes += map(caution, _about_gaps(measurements, layout))
     if settings.each_sequence and not any(is_radiomic(name) or "__" in name for name in measurements.names.tolist()):
         notes.append("No sequence was tried alone: give each a row, or start its columns' names as in 'T1__Mean'.")
     if "variant" in copied:
@@ -146,7 +142,8 @@ def describe_cases(
     parts, categories = learn_parts(with_changes(table.select([]), delta)), learn_clinical(table.rows, clinical)
     layout = CaseLayout(parts, categories, batch, list(combat.covariates), delta.as_mapping() if delta else None)
     outcomes = outcomes_by_case(table, settings, notes := list(table.notes))
-    notes += filter(None, [assumption_about_patients(table, [*named, *settings.ignore])])
+    if assumption := assumption_about_patients(table, [*named, *settings.ignore]):
+        notes.append(caution(assumption, Doubt.BIASED))
     for column in (*clinical, *covariates):
         table.case_values(column, outcomes.index)
     if averaged := table.require_readers(layout.parts):

@@ -35,6 +35,8 @@ class Origin:
     dictionary: bytes | None = None
     doubts: tuple[str, ...] = ()
     """Which files beside the table belong to other values, and were passed over."""
+    release: str = ""
+    """The version that wrote the record, where that is also the one that extracted the table."""
 
     @property
     def extraction(self) -> Extraction | None:
@@ -68,13 +70,14 @@ def origin_of(source: TableSource, table: pd.DataFrame) -> Origin:
     settings, dictionary = record.content["settings"] if record else {}, path.with_name("dictionary.npz")
     if HARMONIZED in table:
         return Origin({"features": settings.get("features", [])})
+    release = record.content["versions"].get("robustrad", "") if record and "model" not in settings else ""
     if doubts or not (any(str(name).startswith(PATCH_COLUMNS) for name in table) and dictionary.is_file()):
-        return Origin(settings, doubts=tuple(doubts))
+        return Origin(settings, doubts=tuple(doubts), release=release)
     with reading(dictionary):
         content = dictionary.read_bytes()
     if record and record.digests.get(dictionary.name) not in (None, sha256(content).hexdigest()):
         return Origin(settings, doubts=(f"{dictionary.name} is not the one that made the table, so it is not used.",))
-    return Origin(settings, content)
+    return Origin(settings, content, release=release)
 
 
 def stamp(frame: pd.DataFrame, origin: Origin, features: Sequence[str]) -> pd.DataFrame:

@@ -36,7 +36,7 @@ def outcomes_by_case(table: FeatureTable, settings: ModelSettings, notes: list[s
     elif settings.kind == "continuous":
         found = {"outcome": _amounts(rows, settings.outcome, notes)}
     else:
-        found = {"outcome": classes(rows, settings.outcome, notes)}
+        found = {"outcome": _named(classes(rows, settings.outcome, notes), settings)}
     by_case = pd.DataFrame(found).set_axis(table.cases).groupby(level=[0, 1])
     if len(mixed := by_case.nunique().max(axis=1).loc[lambda count: count > 1]):
         raise InputError(
@@ -54,6 +54,20 @@ def other_outcomes(table: FeatureTable, settings: ModelSettings, known: Collecti
     """As ``outcomes_by_case``, with any classes spelt as those of the training table."""
     found = outcomes_by_case(table, settings)
     return found.assign(outcome=spelt_as(found["outcome"], known)) if settings.kind == "classes" else found
+
+
+def _named(labels: pd.Series, settings: ModelSettings) -> pd.Series:
+    """The classes under the names that the user gave. A table may hold those names already."""
+    if not (names := settings.names_of_classes):
+        return labels
+    labels = spelt_as(labels, [*names])
+    named = labels.map(lambda label: names.get(label, label), "ignore")
+    if named.dropna().map(name_key).nunique() < labels.nunique():
+        raise InputError(
+            f"--class-names gives a class the name of another in '{settings.outcome}', which has "
+            f"{listing(sorted(labels.dropna().unique()))}. Give each class a name of its own."
+        )
+    return named
 
 
 def _amounts(rows: pd.DataFrame, name: str, notes: list[str]) -> pd.Series:

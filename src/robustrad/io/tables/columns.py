@@ -137,8 +137,9 @@ def column_named(table: pd.DataFrame, name: str) -> str | None:
 
 
 def classes(table: pd.DataFrame, name: str, notes: list[str] | None = None) -> pd.Series:
-    """A column of classes or sites as text, with one spelling for each and NaN where it is not known."""
-    return one_spelling(without_unknown(table[find_column(table, name)], notes), notes)
+    """A column of classes or sites as text, with one spelling for each, 2 for 2.0, and NaN for the unknown."""
+    column = without_unknown(table[find_column(table, name)], notes)
+    return one_spelling(column.str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True), notes)
 
 
 def amounts_or_classes(table: pd.DataFrame, name: str, notes: list[str] | None = None) -> pd.Series:

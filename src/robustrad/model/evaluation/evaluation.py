@@ -89,7 +89,9 @@ class Evaluation:
     @cached_property
     def metrics(self) -> dict[str, Any]:
         dataset, outcome, predictions = self.dataset, self.dataset.outcome, self.predictions
-        metrics = self._estimates(predictions, self.bootstrap) | {
+        estimates = self._estimates(predictions, self.bootstrap)
+        metrics = estimates | {
+            "calibration": calibration(outcome, predictions, self.bootstrap, estimates),
             "baselines": {name: self._against(name, baseline) for name, baseline in self.baselines.items()},
             "p_against_chance": self.leading(predictions).minus(outcome.chance).p,
             **outcome.describe(predictions, self.bootstrap),

@@ -9,6 +9,8 @@ from robustrad.model.pipeline import Pipeline
 from robustrad.tables.measurements import Measurements
 
 _EXPLAINED_CASES = 200
+_ONE_WAY = 0.6
+"""A feature has a direction if its effects in that direction, less those against it, are this share of them all."""
 
 
 def contributions(pipeline: Pipeline, cases: Measurements) -> np.ndarray:
@@ -26,13 +28,29 @@ def feature_table(pipeline: Pipeline, offered: Measurements, selection_frequency
     rows = np.unique(np.linspace(0, len(offered.values) - 1, _EXPLAINED_CASES).astype(int))
     sample = offered.take(rows).keep(pd.Index(offered.names).get_indexer(pipeline.names))
     judged = None if isinstance(pipeline.decision.link, ClassLink) else 1  # The other outputs follow from the first.
-    importance = pd.Series(
-        np.abs(contributions(pipeline, sample))[:, :, :judged].max(axis=2).mean(axis=0), pipeline.needed
-    )
+    effects = contributions(pipeline, sample)[:, :, :judged]
+    importance = pd.Series(np.abs(effects).max(axis=2).mean(axis=0), pipeline.needed)
     table = pd.DataFrame({"feature": offered.names, "in_model": np.isin(offered.names, pipeline.needed)})
     table["importance"] = importance.reindex(offered.names, fill_value=0).to_numpy()
     table["selection_frequency"] = selection_frequency
+    table = table.join(_directions(pipeline, sample, effects), on="feature")
     return table.sort_values(["importance", "selection_frequency"], ascending=False, kind="stable", ignore_index=True)
+
+
+def _directions(pipeline: Pipeline, cases: Measurements, effects: np.ndarray) -> pd.DataFrame:
+    """Whether a higher value of each needed feature ``raises`` or ``lowers`` the output, or does ``either``.
+
+    For classes, the output is the probability ``of_class``: the second of two, or else the one that is raised most.
+    """
+    link, above_average = pipeline.decision.link, pipeline.preparation.apply(cases)
+    signed = effects * np.sign(above_average[:, pipeline.decision.projection.columns, None])
+    net, features = signed.sum(axis=0), np.arange(len(pipeline.needed))
+    output = net.argmax(axis=1) if net.shape[1] > 2 else np.full(len(features), net.shape[1] - 1)
+    net, needed = net[features, output], _ONE_WAY * np.abs(signed).sum(axis=0)[features, output]
+    found = {"direction": np.select([net > needed, net < -needed, needed > 0], ["raises", "lowers", "either"], "none")}
+    if isinstance(link, ClassLink):
+        found["of_class"] = np.array(link.names)[output]
+    return pd.DataFrame(found, pipeline.needed)
 
 
 def _without_each(

@@ -5,7 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from robustrad.model.outcomes.metrics import auc, brier, class_rates, confusion, judged, rates
+from robustrad.model.outcomes.metrics import (
+    auc,
+    brier,
+    class_rates,
+    confusion,
+    judged,
+    negative_predictive_values,
+    rates,
+)
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.stats.concordance import worth_of_pairs
 from robustrad.stats.intervals import Bootstrap, Estimate, share_estimate
@@ -34,12 +42,17 @@ class ClassEstimates:
         trials = {name: _of_mean(sizes[members]) for name, sizes in self._trials.items()}
         trials |= {"accuracy": self._patients, "balanced_accuracy": _of_mean(self._trials["sensitivity"])}
         found = {name: self._rate(samples, trials[name]) for name, samples in rates(self._confusion).items()}
+        if len(members) == 1:
+            found |= {"ppv": found["precision"], "npv": self._negative_predictive_value(members[0])}
         return {"auc": self.auc(), **found, "brier": self._brier()}
 
     def of_class(self, member: int) -> dict[str, Estimate]:
         """One class against the rest. Its ``rate`` is the share of its cases that are recognised."""
         samples, names = class_rates(self._confusion), {"rate": "sensitivity", "precision": "precision", "f1": "f1"}
         found = {key: self._rate(samples[name][:, member], self._trials[name][member]) for key, name in names.items()}
+        if self._confusion.shape[1] > 2:  # Of two classes, these are the other's rate and precision.
+            found["specificity"] = self._rate(samples["specificity"][:, member], self._trials["specificity"][member])
+            found["npv"] = self._negative_predictive_value(member)
         return {"auc": self.auc(range(member, member + 1))} | found
 
     def between(self, first: int, second: int) -> Estimate:
@@ -50,6 +63,10 @@ class ClassEstimates:
         outputs = pair.outputs[:, [first, second]] + 1e-300
         pair = replace(pair, truth=(pair.truth == second) * 1, outputs=outputs / outputs.sum(axis=1, keepdims=True))
         return ClassEstimates(pair, self.bootstrap).auc()
+
+    def _negative_predictive_value(self, member: int) -> Estimate:
+        not_called = max(self._patients - self._trials["precision"][member], 1)
+        return self._rate(negative_predictive_values(self._confusion)[:, member], not_called)
 
     def _rate(self, samples: np.ndarray, trials: float) -> Estimate:
         """The limit on the trials holds after the inflation, as it only has to keep the interval open."""

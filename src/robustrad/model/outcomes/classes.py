@@ -1,5 +1,6 @@
 """An outcome of two or more classes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, ClassVar, Self
@@ -80,7 +81,12 @@ class Classes:
     @classmethod
     def of(cls, labels: pd.Series, patients: np.ndarray, settings: ModelSettings) -> Self:
         """From each case's label and patient. Refuses classes that are too few, too many or too small."""
-        names = ordered_classes(labels, settings.positive)
+        given, found = settings.names_of_classes, labels.dropna().unique().tolist()
+        if absent := [value for value, name in given.items() if name_key(name) not in map(name_key, found)]:
+            raise InputError(f"No case has the outcome '{absent[0]}' of --class-names. {suggestion(absent[0], found)}")
+        value_of = {name_key(name): value for value, name in given.items()}
+        named = {value_of.get(name_key(name), name): name for name in found}
+        names = tuple(named[value] for value in ordered_classes(pd.Series(list(named)), settings.positive, given))
         if not 2 <= len(names) <= MOST_CLASSES:
             raise InputError(
                 f"The column '{settings.outcome}' has {len(names)} class(es) among the usable cases"
@@ -93,14 +99,18 @@ class Classes:
                 f"Only {sizes.min()} patient(s) have the outcome '{names[sizes.argmin()]}', and validation needs "
                 f"{FEWEST_PATIENTS}. Correct its spelling, merge it into another class, or empty those cells."
             )
-        return cls(names, truth, len(names) > 2 or bool(settings.positive or plainly_positive(names)))
+        return cls(names, truth, len(names) > 2 or _positive(list(named), settings.positive, given) is not None)
 
     @property
     def renamed_metrics(self) -> dict[str, str]:
         """Without a positive class, the metrics that would depend on one go by the class that they speak of."""
         first, second = self.names[:2]
         renamed = {"sensitivity": f"rate_{second}", "specificity": f"rate_{first}"}
-        return {} if self.has_positive else renamed | {name: f"{name}_{second}" for name in ("precision", "f1")}
+        return (
+            {}
+            if self.has_positive
+            else renamed | {name: f"{name}_{second}" for name in ("precision", "ppv", "npv", "f1")}
+        )
 
     @property
     def strata(self) -> np.ndarray:
@@ -190,14 +200,29 @@ class Classes:
         } | ({"class_pairs": pairs} if pairs else {})
 
 
-def ordered_classes(labels: pd.Series, positive: str | None = None) -> tuple[str, ...]:
-    """The classes in alphabetical order, except that of two the positive one comes last."""
-    names = sorted(labels.dropna().unique(), key=lambda name: (name_key(name), name))
-    if positive is not None and name_key(positive) not in map(name_key, names):
-        raise InputError(f"No case has the outcome '{positive}'. {suggestion(positive, names)}")
-    if len(names) == 2 and (last := positive or plainly_positive(names)):
-        names.sort(key=lambda name: name_key(name) == name_key(last))
-    return tuple(names)
+def ordered_classes(labels: pd.Series, positive: str | None = None, given: Mapping[str, str] = {}) -> tuple[str, ...]:
+    """The table's values in alphabetical order, except that of two the positive one comes last.
+
+    ``given`` has the names that the user gave them.
+    """
+    values = sorted(labels.dropna().unique(), key=lambda value: (name_key(value), value))
+    if (last := _positive(values, positive, given)) and len(values) == 2:
+        values.sort(key=lambda value: value == last)
+    return tuple(values)
+
+
+def _positive(values: list[str], chosen: str | None, given: Mapping[str, str]) -> str | None:
+    """The value that the user chose, by its name or as it is; or else the plainly positive of two. Names come first."""
+    given = {name_key(value): name for value, name in given.items()}
+    names = [given.get(name_key(value), value) for value in values]
+    if chosen is None and len(values) == 2:
+        chosen = plainly_positive(names) or plainly_positive(values)
+    if chosen is None:
+        return None
+    known = {name_key(label): value for side in (values, names) for label, value in zip(side, values, strict=True)}
+    if name_key(chosen) not in known:
+        raise InputError(f"No case has the outcome '{chosen}'. {suggestion(chosen, names)}")
+    return known[name_key(chosen)]
 
 
 def log_probabilities(scores: np.ndarray) -> np.ndarray:

@@ -69,6 +69,13 @@ def class_rates(counts: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
+def negative_predictive_values(counts: np.ndarray) -> np.ndarray:
+    """The share without a class among the cases that were not given it, as ``[confusion matrix, class]``."""
+    hits, actual, called = np.diagonal(counts, axis1=1, axis2=2), counts.sum(axis=2), counts.sum(axis=1)
+    not_called = actual.sum(axis=1, keepdims=True) - called
+    return share(not_called - actual + hits, not_called)
+
+
 def rates(counts: np.ndarray) -> dict[str, np.ndarray]:
     """The metrics of each confusion matrix. With more than two classes, each is the mean of one against the rest."""
     by_class = class_rates(counts)

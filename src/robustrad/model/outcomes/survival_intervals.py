@@ -63,7 +63,32 @@ class SurvivalEstimates:
             "brier_without_model": float(observed * (1 - observed)),
             "predicted_survival": float(survival.mean()),
             "observed_survival": float(observed),
+        } | self._among_patients(horizon, column)
+
+    def _among_patients(self, horizon: float, column: int) -> dict[str, dict[str, float]]:
+        """The share that failed against the share expected to; and the risk groups' predictive values."""
+        patients = self._by_patient
+        expected, high = 1 - patients.outputs[:, column].mean(), patients.predicted > 0
+
+        def failed(truth: np.ndarray) -> np.ndarray:
+            return 1 - self._surviving(truth, horizon)[[0, 2, 1]]
+
+        found = {
+            "observed_over_expected": share(failed(patients.truth), np.array(expected)),
+            "ppv": failed(patients.truth[high]),
+            "npv": self._surviving(patients.truth[~high], horizon),
         }
+        return {name: dict(zip(("value", "low", "high"), ends.tolist(), strict=True)) for name, ends in found.items()}
+
+    def _surviving(self, truth: np.ndarray, horizon: float) -> np.ndarray:
+        """Kaplan and Meier's estimate and the ends of its interval. All are NaN past the last censored case."""
+        if not len(truth):
+            return np.full(3, np.nan)
+        curve = KaplanMeier.of(*truth.T)
+        if (value := float(curve.survival(horizon))) > 0 and curve.times[-1] < horizon:
+            return np.full(3, np.nan)
+        reach = normal_estimate(0, curve.log_log_error(horizon) * self._inflation**0.5).high
+        return np.array([value, *(value ** np.exp([reach, -reach]) if 0 < value < 1 else [np.nan] * 2)])
 
     def calibration_slope(self) -> Estimate:
         """The coefficient of the risk in a Cox model of the test cases. Below 1, the risks are too far apart."""

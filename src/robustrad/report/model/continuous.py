@@ -13,6 +13,7 @@ from robustrad.report.model import figures
 from robustrad.report.model.outcome_charts import observed_against_predicted
 from robustrad.report.model.presenter import FEW_PATIENTS, Presenter, interval
 from robustrad.report.style import BLUE, COLOURS, GREY, dot_size
+from robustrad.wording import Doubt, caution
 
 _ROWS = {
     "r2": ("R² against the training mean", ".2f"),
@@ -20,6 +21,7 @@ _ROWS = {
     "mae": ("Mean absolute error", ".3g"),
     "rmse": ("Root mean squared error", ".3g"),
     "calibration_slope": ("Calibration slope", ".2f"),
+    "calibration_intercept": ("Calibration intercept", "+.3g"),
     "interval_coverage": ("Values inside their 95% prediction interval", ".0%"),
 }
 
@@ -31,22 +33,28 @@ class ContinuousPresenter(Presenter):
     def headline(self, basis: str) -> Iterator[str]:
         metrics, name = self.metrics, self.evaluation.settings.outcome
         verdict = f"predicts '{name}'" if metrics["r2"]["low"] > 0 else f"does not clearly predict '{name}',"
-        yield f"The model {verdict} with an R² of {interval(metrics['r2'])}, by {basis}. Brackets hold 95% intervals."
-        yield from self.within_sites()
+        yield f"The model {verdict} with an R² of {interval(metrics['r2'])}."
+        yield f"An R² of 1 is perfect, and 0 is no better than the mean. {basis}"
         yield (
-            f"Its mean absolute error is {interval(metrics['mae'], '.3g')}; always predicting the training mean gives "
+            f"The mean absolute error is {interval(metrics['mae'], '.3g')}; always predicting the training mean gives "
             f"{metrics['mae_without_model']:.3g}. The 95% interval of each prediction held "
             f"{metrics['interval_coverage']['value']:.0%} of the true values."
         )
+        yield from self.within_sites()
 
     def cautions(self) -> Iterator[str]:
         if self.metrics["patients"] < 2 * FEW_PATIENTS:
             yield f"There are only {self.metrics['patients']} patients, so every figure is uncertain."
         squares = np.sort(self.evaluation.dataset.outcome.targets[:, 0] ** 2)
         if squares[-1] > squares.sum() / 2:
-            yield "One case has most of the outcome's variance. Check its value, or predict the outcome's logarithm."
+            yield caution(
+                "One case has most of the outcome's variance. Check its value, or predict the outcome's logarithm.",
+                Doubt.BIASED,
+            )
 
     def rows(self, result: Mapping[str, Any]) -> dict[str, str]:
+        if "calibration" in result:
+            result = {**result, "calibration_intercept": result["calibration"]["intercept"]}
         return {title: interval(result[key], form) for key, (title, form) in _ROWS.items() if key in result}
 
     def site_row(self, result: Mapping[str, Any]) -> dict[str, Any]:
@@ -69,11 +77,26 @@ class ContinuousPresenter(Presenter):
         return f"The 95% interval of each prediction reaches {self.metrics['model']['interval_reach']:.3g} either way."
 
     def cases(self) -> str:
-        return f"{self.evaluation.settings.outcome}: mean {self.metrics['mean']:.3g}, SD {self.metrics['sd']:.3g}"
+        return f"mean {self.metrics['mean']:.3g}, SD {self.metrics['sd']:.3g}"
+
+    def target(self) -> str:
+        return f"The amount '{self.evaluation.settings.outcome}'"
+
+    def outcome_groups(self) -> dict[str, np.ndarray]:
+        truth, name = self.evaluation.dataset.outcome.truth, self.evaluation.settings.outcome
+        cut = np.median(truth) if np.median(truth) < truth.max() else truth[truth < truth.max()].max()
+        return {f"{name} up to {cut:.4g}": truth <= cut, f"{name} above {cut:.4g}": truth > cut}
+
+    def outcome_amounts(self) -> dict[str, np.ndarray]:
+        return {self.evaluation.settings.outcome: self.evaluation.dataset.outcome.truth}
+
+    def moved(self) -> str:
+        return f"the predicted {self.evaluation.settings.outcome}"
 
     def methods(self) -> Iterator[str]:
         within = ", after each site's mean was taken from both errors" * self.evaluation.has_sites
         yield "Prediction intervals were conformal, from the errors in the inner folds."
+        yield "The calibration intercept is the mean of the observed less the predicted values."
         yield (
             f"R² sets the squared error against that of the training mean{within}. Intervals of the metrics are "
             f"Student's, for errors on the log scale, with the variance from {self.evaluation.settings.bootstraps:,} "

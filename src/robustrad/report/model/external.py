@@ -1,7 +1,6 @@
 """What the report says of the tests on other cohorts."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,6 @@ from robustrad.report.blocks import Block, Caution, Section, Table
 from robustrad.report.model.presenter import interval
 from robustrad.report.model.presenters import presenter_of
 from robustrad.wording import either
-
-_CALIBRATION = {"slope": ("Calibration slope", ".2f"), "observed_minus_predicted": ("Observed less predicted", "+.3g")}
 
 
 def external_sections(evaluation: Evaluation) -> list[Section]:
@@ -27,6 +24,8 @@ def external_methods(evaluation: Evaluation) -> Iterator[str]:
     if cohorts:
         sizes = either((f"{name} ({result['cases']:,} cases)" for name, result in cohorts.items()), "and")
         yield f"The finished model and its baselines were fitted on the training patients, and tested on {sizes}."
+    if cohorts and evaluation.settings.new_sites == "leave" and evaluation.pipeline.preparation.combats:
+        yield "Cases from sites that ComBat had not seen were left as they were."
     if adapted := dict.fromkeys(site for result in cohorts.values() for site in result["adapted_sites"]):
         yield f"For that test, ComBat was adapted to {either(adapted, 'and')} from their own cases, without outcomes."
 
@@ -39,9 +38,11 @@ def _blocks(evaluation: Evaluation, test: External) -> Iterator[Block]:
         if adapted
         else "Nothing was refitted."
     )
-    rows = presenter.rows(result) | dict(_calibration_rows(result["calibration"]))
-    caption = "With 95% intervals. A slope below 1 means that the predictions are too extreme, and above 1 too timid."
-    yield Table(pd.DataFrame(rows.items(), columns=["Metric", "Value"]), caption)
+    rows = presenter.rows(result)
+    if bias := result["calibration"].get("observed_minus_predicted"):
+        rows["Observed less predicted"] = interval(bias, "+.3g")
+    yield Table(pd.DataFrame(rows.items(), columns=["Metric", "Value"]), f"With 95% intervals. {presenter.calibrated}")
+    yield from presenter.further_tables(result)
     if np.isnan(result[evaluation.dataset.outcome.metric]["value"]):
         yield Caution(presenter.no_result)
         return
@@ -51,10 +52,3 @@ def _blocks(evaluation: Evaluation, test: External) -> Iterator[Block]:
             result["baselines"],
             "Fitted on the training patients, and tested on the same cases. One below chance counts as chance.",
         )
-
-
-def _calibration_rows(found: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
-    for member, figures_of in found.get("by_class", {"": found}).items():
-        for key, (title, form) in _CALIBRATION.items():
-            if key in figures_of:
-                yield f"{title}: {member}" if member else title, interval(figures_of[key], form)

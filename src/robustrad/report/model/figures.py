@@ -150,12 +150,12 @@ def draw_features(features: pd.DataFrame, figure: "Figure") -> None:
     panels = figure.subplots(1, 2, sharey=True)
     places = np.arange(len(features))
     panels[0].barh(places, features["importance"], color=BLUE)
-    panels[0].set(xlabel="Importance in the saved model")
-    panels[0].set_yticks(places, [shortened(name, 64) for name in features["feature"]], fontsize=8)
+    panels[0].set(xlabel="Importance")
+    panels[0].set_yticks(places, [shortened(name, 96) for name in features["feature"]], fontsize=8)
     panels[0].invert_yaxis()
     panels[0].locator_params(axis="x", nbins=4)
     panels[1].barh(places, 100 * features["selection_frequency"], color=GREY)
-    panels[1].set(xlim=(0, 100), xlabel="Used in the splits' models (%)")
+    panels[1].set(xlim=(0, 100), xlabel="Splits using it (%)")
     panels[1].tick_params(axis="y", length=0)
 
 

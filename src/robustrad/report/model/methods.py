@@ -1,6 +1,7 @@
 """A methods paragraph written from the settings, and where the evidence for reporting checklists lies."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,20 @@ from robustrad.model.learners.catalogue import LEARNERS
 from robustrad.model.selectors.catalogue import SELECTORS
 from robustrad.model.selectors.mrmr import ALIKE
 from robustrad.report.blocks import Section, Table
+from robustrad.report.methods.declared import CHECKLISTS, METHODS, changed, further, number, phrases, values
+from robustrad.report.methods.steps import COMBAT_TOLD, combat_methods, robustness_rule
 from robustrad.report.model.external import external_methods
 from robustrad.report.model.presenter import BASELINES, scheme
 from robustrad.report.model.presenters import presenter_of
 from robustrad.robustness.repeats import BETWEEN, RepeatTest
-from robustrad.robustness.stability import PerturbationTest
 from robustrad.wording import either
 
+_TOLD = """outcome outcome_type time event batch positive class_names horizons keep_volume clinical feature_sets
+    each_sequence robustness_filters harmonization scaling resamplers amounts resample_for_selection_only
+    redundancy screen components selectors feature_counts max_features classifiers tune balance_weights
+    threshold validation folds repeats inner_folds test_share test_where new_sites bootstraps"""
+"""The settings that the prose states wherever they matter. Any other is stated by its title."""
+_PUBLISHED = ("leak_through", "leak_outcome", "leak_scaler")
 _AMOUNTS = {"balance": "balanced", "augment": "augmented fourfold"}
 _RESAMPLERS = {
     "none": "nothing",
@@ -64,73 +72,77 @@ def _in_inner_folds(evaluation: Evaluation) -> list[str]:
 
 
 def methods_section(evaluation: Evaluation) -> Section:
-    return Section(
-        "Methods", [" ".join(_methods(evaluation)), "The extraction settings and all versions close this page."]
-    )
+    """The model's paragraphs: its data and validation, its pipeline, and how it was judged."""
+    parts = _design(evaluation), chain(_preparation(evaluation), _fitting(evaluation)), _judging(evaluation)
+    return Section(METHODS, [" ".join(sentences) for sentences in parts])
 
 
-def _methods(evaluation: Evaluation) -> Iterator[str]:
-    dataset, settings = evaluation.dataset, evaluation.settings
-    metrics, validation, presenter = evaluation.metrics, evaluation.validation, presenter_of(evaluation)
+def _design(evaluation: Evaluation) -> Iterator[str]:
+    dataset, settings, metrics = evaluation.dataset, evaluation.settings, evaluation.metrics
+    presenter = presenter_of(evaluation)
     clinical = f" and the clinical columns {either(settings.clinical, 'and')}" if settings.clinical else ""
     yield (
-        f"{metrics['cases']:,} cases ({presenter.cases()}) from {metrics['patients']:,} "
-        "patients were modelled with RobustRadiomics "
-        f"{robustrad.__version__} from {dataset.radiomic.sum():,} features{clinical}."
+        f"{presenter.target()} was modelled with RobustRadiomics {robustrad.__version__} in {metrics['cases']:,} cases "
+        f"({presenter.cases()}) from {metrics['patients']:,} patients, "
+        f"from {dataset.radiomic.sum():,} features{clinical}."
     )
+    if evaluation.has_sites:
+        yield f"They came from {len(metrics['sites'])} sites, by the column '{settings.batch or 'site'}'."
+    share = f" ({number(100 * settings.test_share)}% of the patients)" * (settings.validation == "held-out")
     yield (
-        f"Performance was estimated by {scheme(evaluation)}, split by patient (seed {validation.experiment.seed}). "
-        "Every following step was fitted on the training patients alone."
+        f"Performance was estimated by {scheme(evaluation)}{share}, split by patient "
+        f"(seed {evaluation.validation.experiment.seed})."
     )
+    yield "Every following step was fitted on the training patients alone."
+
+
+def _preparation(evaluation: Evaluation) -> Iterator[str]:
+    dataset, settings, validation = evaluation.dataset, evaluation.settings, evaluation.validation
     if settings.feature_sets != ("all",):
         yield f"The feature set was {either(settings.feature_sets)}."
     if len(sequences := validation.choices("sequence")) > 1:
-        yield f"It came from {either(sequences[1:])} alone, or from all together."
+        yield f"The features came from {either(sequences[1:])} alone, or from all together."
     for _, test in dataset.tests:
-        if isinstance(test, PerturbationTest):
-            perturbation = test.settings
-            small = [name for name in perturbation.perturbations if name != "translation"]
-            rules = [f"above {perturbation.stable_above:g} under {either(small, 'and')}"] if small else []
-            rules += [f"below {perturbation.discriminative_below:g} under translation"] * (
-                "translation" in perturbation.perturbations
-            )
-            yield f"Features were kept if their ICC ({perturbation.icc}) was {either(rules, 'and')}."
-            if not perturbation.test_shape:
-                yield "Shape features were all kept, untested."
-            elif "translation" in perturbation.perturbations:
-                yield "Shape features, which no translation changes, were judged without it."
-        elif isinstance(test, RepeatTest):
+        if isinstance(test, RepeatTest):
+            judged = "the whole 95% interval of their" if test.settings.judge_by == "interval" else "their"
             yield (
-                f"Features were kept if their ICC between {BETWEEN[test.kind]}, which {test.repeated_cases} cases had, "
-                f"was above {test.settings.stable_above:g}."
+                f"Features were kept if {judged} ICC ({test.settings.icc}) between {BETWEEN[test.kind]}, which "
+                f"{test.repeated_cases} cases had, was above {number(test.settings.stable_above)}."
             )
         else:
-            yield "Features whose change correlated with the angle of rotation were dropped."
+            yield from robustness_rule(test.settings, "Features were kept")
     steps = ["mapped to normal scores by rank"] * (settings.scaling == "rank")
     if any(harmonised := validation.choices("harmonised")):
-        covariates = validation.experiment.combat.covariates
-        kept = f", keeping the effects of {either(covariates, 'and')}" if covariates else ""
-        steps.append(f"{'optionally ' * (not all(harmonised))}harmonised between sites by ComBat{kept}")
-        if validation.experiment.combat.scaling == "rank":
-            yield "ComBat worked on normal scores, and left alone the features with many equal values."
+        steps.append(f"{'optionally ' * (not all(harmonised))}harmonised between sites by ComBat")
     steps += ["imputed by the mean"] * bool(np.isnan(dataset.measured.values).any())
     yield f"Features were {either([*steps, 'z-scored'], 'and')}."
-    if any(harmonised) and any(combat.fit_only_ for combat in evaluation.pipeline.preparation.combats.values()):
-        yield "The training patients' outcome was a covariate of ComBat's fit, but was not used to adjust any case."
+    if any(harmonised):
+        yield from combat_methods(validation.experiment.combat)
+        yield from further(validation.experiment.combat, COMBAT_TOLD.split())
+        if any(combat.fit_only_ for combat in evaluation.pipeline.preparation.combats.values()):
+            yield "The training patients' outcome was a covariate of ComBat's fit, but was not used to adjust any case."
+    elif categories := validation.experiment.combat.categorical:
+        yield f"The numbers in {either(categories, 'and')} were taken as categories."
     if amounts := [_AMOUNTS[name] for name in validation.choices("amount") if name]:
         methods = either(_RESAMPLERS[name] for name in settings.resamplers)
         scope = ", for selection only" * settings.resample_for_selection_only
         yield f"{'Classes' if settings.kind == 'classes' else 'Cases'} were {either(amounts)} with {methods}{scope}."
+
+
+def _fitting(evaluation: Evaluation) -> Iterator[str]:
+    settings, validation = evaluation.settings, evaluation.validation
     if settings.redundancy:
-        yield f"Of two features with a Spearman correlation above {either(settings.redundancy)}, one was dropped."
+        yield f"Of two features with a Spearman correlation above {values(settings.redundancy, 'or')}, one was dropped."
     if settings.screen != "none":
         yield f"Features were screened by {SELECTORS[settings.screen].description}."
     if settings.components:
         yield f"They were reduced to at most {settings.components} principal components."
     if settings.selectors != ("none",):
-        counts = [count for count in validation.choices("count") if count]
-        counts = [f"{min(counts)} to {max(counts)}"] if len(counts) > 4 else counts
-        kept = f", with rankers keeping {either(counts)}" if counts else ""
+        counts = sorted(count for count in validation.choices("count") if count)
+        unbroken = len(counts) > 4 and counts[-1] - counts[0] == len(counts) - 1
+        kept = (
+            f", with rankers keeping {f'{counts[0]} to {counts[-1]}' if unbroken else either(counts)}" if counts else ""
+        )
         yield f"Selection used {either(SELECTORS[name].description for name in settings.selectors)}{kept}."
     if most := settings.max_features:
         counted = " (clinical columns included)" * bool(settings.clinical)
@@ -140,23 +152,38 @@ def _methods(evaluation: Evaluation) -> Iterator[str]:
     learners = [LEARNERS[name].tuned if settings.tune else LEARNERS[name].untuned for name in settings.learners]
     yield f"The model was {either(learners)}{weighted}."
     if validation.experiment.blends:
-        apart = validation.experiment.apart
-        parts = ["volume"] * bool(apart[dataset.radiomic].any()) + ["clinical columns"] * bool(settings.clinical)
-        yield f"The {either(parts, 'and')} had a separate ridge {presenter.regression} model, whose score was added."
+        apart, regression = validation.experiment.apart, presenter_of(evaluation).regression
+        parts = ["volume"] * bool(apart[evaluation.dataset.radiomic].any())
+        parts += ["clinical columns"] * bool(settings.clinical)
+        yield f"The {either(parts, 'and')} had a separate ridge {regression} model, whose score was added."
     if uses := _in_inner_folds(evaluation):
         yield f"Up to {settings.inner_folds} inner folds, also split by patient, served to {either(uses, 'and')}."
+
+
+def _judging(evaluation: Evaluation) -> Iterator[str]:
+    settings, presenter = evaluation.settings, presenter_of(evaluation)
     yield from presenter.methods()
+    if baselines := [BASELINES[name] for name in evaluation.metrics["baselines"]]:
+        yield (
+            f"The model was compared with ridge {presenter.regression} models of {either(baselines, 'and')}, "
+            "on the same splits."
+        )
     yield from external_methods(evaluation)
+    if evaluation.published and (protocol := phrases(settings, set(changed(settings)).intersection(_PUBLISHED))):
+        yield f"For comparison only, a published protocol was run beside this one ({'; '.join(protocol)})."
+    idle = () if len(settings.resamplers) > 1 else ("paired_test",)
+    yield from further(settings, [*_TOLD.split(), *_PUBLISHED, *idle])
 
 
-def checklist_section(evaluation: Evaluation) -> Section:
+def checklist_section(evaluation: Evaluation, has_scanners: bool) -> Section:
     dataset, metrics, settings = evaluation.dataset, evaluation.metrics, evaluation.settings
     several = len(evaluation.validation.recipes) > 1
     presenter, external = presenter_of(evaluation), metrics.get("external_cohorts")
     particular, title = presenter.evidence(), presenter.title
     compared = [BASELINES[name] for name in metrics["baselines"]] + ["other pipelines"] * several
     evidence = particular | {
-        "settings": "The settings and versions that close this page.",
+        "settings": "Under 'Methods'; settings.json has every one, and the versions.",
+        "acquisition": has_scanners and "Scanners are under 'Patients and scans'. Add the rest of the protocol.",
         "robustness": dataset.tests and "Tested in each training fold by the changes that 'Methods' names.",
         "redundancy": (settings.redundancy or settings.max_features)
         and "By correlation; see the flow under 'What the model uses'.",
@@ -167,9 +194,9 @@ def checklist_section(evaluation: Evaluation) -> Section:
         "simpler": compared and f"Against {either(compared, 'and')}.",
         "internal": "'Model performance'.",
         "external": external and f"'External test', for {either(external, 'and')}. Say where they came from.",
-        "flow": "Under 'What the model uses'.",
-        "explanation": "Feature importance, and the drivers of each prediction.",
-        "sharing": "model.robustrad, settings.json and the feature table can be shared.",
+        "flow": "Under 'What the model uses'; the cases' characteristics are under 'Patients and scans'.",
+        "explanation": "Each feature's importance and direction, and the drivers of each prediction.",
+        "sharing": "model.robustrad and settings.json; the feature table, once its identifiers are removed.",
     }
     if not evaluation.has_result:
         evidence |= dict.fromkeys(("site", "auc", "calibration", "simpler", "utility", "internal"))
@@ -177,6 +204,6 @@ def checklist_section(evaluation: Evaluation) -> Section:
     table = pd.DataFrame(rows, columns=["Topic", "METRICS", "CLEAR", "TRIPOD+AI", "RQS", "Evidence here"])
     caption = "Item numbers of four checklists. Where there is no evidence, the authors give it; no score is awarded."
     return Section(
-        "Reporting checklists",
+        CHECKLISTS,
         [Table(table, caption, blank="For the authors")],
     )

@@ -11,17 +11,39 @@ from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.model.evaluation.external import External
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.report.blocks import Block, Figure, Table
+from robustrad.settings.glossary import describe
+from robustrad.tables.measurements import CLINICAL
+from robustrad.wording import detail
 
 BASELINES = {"volume": "volume alone", "site": "the site alone", "clinical": "the clinical columns alone"}
 FEW_PATIENTS = 30
+CALIBRATED = (
+    "A calibration slope below 1 means that the predictions are too extreme, and above 1 too timid. An intercept above "
+    "0 means that they are too low on average."
+)
 
 
 def interval(estimate: Mapping[str, float], form: str = ".2f") -> str:
+    form = form.replace("z", "").replace(".", "z.")  # Never -0.00.
     if np.isnan(estimate["value"]):
         return "undefined"
     if np.isnan(estimate["low"]):
         return f"{estimate['value']:{form}}"
-    return f"{estimate['value']:{form}} ({estimate['low']:{form}} to {estimate['high']:{form}})"
+    return f"{estimate['value']:{form}} ({estimate['low']:{form}} to {estimate['high']:{form}})".replace("inf", "∞")
+
+
+def plain_name(column: str) -> str:
+    """A model's column in words. Another tool's keeps its own name."""
+    if column.startswith(CLINICAL):
+        return column.removeprefix(CLINICAL).replace("=", " is ", 1)
+    return described.plain if (described := describe(column)) else column
+
+
+def calibration_rows(found: Mapping[str, Any]) -> dict[str, str]:
+    return {
+        "Calibration slope": interval(found["slope"]),
+        "Calibration intercept": interval(found["intercept"], "+.2f"),
+    }
 
 
 def scheme(evaluation: Evaluation) -> str:
@@ -46,13 +68,15 @@ class Presenter(ABC):
     """The kind of the baselines' models."""
     no_result: ClassVar[str]
     """Why the leading metric can be undefined."""
+    calibrated: ClassVar[str] = CALIBRATED
+    """How to read the figures of calibration."""
 
     def __init__(self, evaluation: Evaluation) -> None:
         self.evaluation, self.metrics = evaluation, evaluation.metrics
 
     @abstractmethod
     def headline(self, basis: str) -> Iterator[str]:
-        """The sentences that open the summary. ``basis`` names the validation and its size."""
+        """The sentences that open the summary. ``basis`` is those on the validation and its size."""
 
     @abstractmethod
     def cautions(self) -> Iterator[str]: ...
@@ -74,6 +98,30 @@ class Presenter(ABC):
     @abstractmethod
     def rule(self) -> str:
         """How the saved model comes to its prediction."""
+
+    @abstractmethod
+    def target(self) -> str:
+        """What is predicted, as the subject of a sentence."""
+
+    @abstractmethod
+    def outcome_groups(self) -> dict[str, np.ndarray]:
+        """Which cases have each outcome, for the table of characteristics."""
+
+    def outcome_amounts(self) -> dict[str, np.ndarray]:
+        """Each case's time or amount, for that table."""
+        return {}
+
+    def moved(self) -> str:
+        """What the features raise or lower."""
+        return f"the {self.output}"
+
+    def moved_class(self, feature: pd.Series) -> str:
+        """Among many classes, the one that a row of the model's features refers to."""
+        return ""
+
+    def further_tables(self, result: Mapping[str, Any]) -> list[Block]:
+        """What follows the table of one test's metrics."""
+        return []
 
     @abstractmethod
     def cases(self) -> str:
@@ -104,7 +152,7 @@ class Presenter(ABC):
     def table(self) -> Table:
         frame = pd.DataFrame(self.rows(self.metrics).items(), columns=["Metric", "Validation"])
         within = f" The {self.title} compares cases of the same site." * bool(self.pooled(self.metrics))
-        return Table(frame, f"With 95% intervals.{within}")
+        return Table(frame, f"With 95% intervals.{within} {self.calibrated}")
 
     def baseline_table(self, baselines: Mapping[str, Mapping[str, Any]], caption: str) -> Table:
         rows = [
@@ -118,7 +166,9 @@ class Presenter(ABC):
 
     def within_sites(self) -> Iterator[str]:
         if pooled := self.pooled(self.metrics):
-            yield f"That {self.title} compares cases of the same site. With the sites pooled it is {interval(pooled)}."
+            yield detail(
+                f"The {self.title} compares cases of the same site. With the sites pooled it is {interval(pooled)}."
+            )
 
     def widened(self) -> str:
         return ", widened for the reuse of patients between folds" * self.evaluation.bootstrap.cross_validated

@@ -12,21 +12,25 @@ from robustrad.model.validation.fitting import ROBUST
 from robustrad.report.blocks import Block, Caution, Figure, Section, Table
 from robustrad.report.model import figures
 from robustrad.report.model.added_value import added_value_sections
+from robustrad.report.model.characteristics import characteristics_section
 from robustrad.report.model.comparisons import comparison_sections
 from robustrad.report.model.external import external_sections
 from robustrad.report.model.methods import checklist_section, methods_section
-from robustrad.report.model.presenter import Presenter, scheme
+from robustrad.report.model.presenter import Presenter, plain_name, scheme
 from robustrad.report.model.presenters import presenter_of
 from robustrad.report.model.published import published_protocol
-from robustrad.settings.catalogue import split_name
+from robustrad.settings.glossary import describe
+from robustrad.tables.characteristics import SCANNER_COLUMNS
 from robustrad.wording import listing
 
 _SHOWN_FEATURES, _LISTED = 20, 40
+_VERBS = {"raises": "↑ raises", "lowers": "↓ lowers", "either": "↕ can raise or lower", "none": "does not move"}
 
 
 def model_sections(
-    evaluation: Evaluation, comparisons: Mapping[str, pd.DataFrame], flow: Mapping[str, int]
+    evaluation: Evaluation, comparisons: Mapping[str, pd.DataFrame], flow: Mapping[str, int], known: pd.DataFrame
 ) -> list[Section]:
+    """``known`` has the characteristics of each case."""
     presenter = presenter_of(evaluation)
     results = [Section("Model performance", [Caution(presenter.why_no_result())])]
     if evaluation.has_result:
@@ -38,9 +42,10 @@ def model_sections(
         *added_value_sections(evaluation),
         *external_sections(evaluation),
         *results[1:],
+        characteristics_section(known, presenter),
         Section("What the model uses", _features(evaluation, presenter, flow)),
         methods_section(evaluation),
-        checklist_section(evaluation),
+        checklist_section(evaluation, any(name.startswith(tuple(SCANNER_COLUMNS.values())) for name in known)),
     ]
 
 
@@ -52,6 +57,7 @@ def _performance(evaluation: Evaluation, presenter: Presenter) -> list[Block]:
             f"each case was predicted by a model that had seen nothing of its patient. {presenter.about()}"
         ).strip(),
         presenter.table(),
+        *presenter.further_tables(metrics),
         *presenter.figures(),
     ]
     if metrics["baselines"]:
@@ -98,14 +104,29 @@ def _features(evaluation: Evaluation, presenter: Presenter, flow: Mapping[str, i
             f"The most important features. Importance is the mean change of the {presenter.output} when one is set to "
             "its average. A feature that few splits use is probably standing in for correlated ones, or chance."
         )
-        blocks.append(Figure(partial(figures.draw_features, shown), caption, (8.4, 0.8 + 0.22 * len(shown))))
+        blocks.append(_directions(shown, presenter))
+        shown = shown.assign(feature=shown["feature"].map(plain_name))
+        blocks.append(Figure(partial(figures.draw_features, shown), caption, (9.4, 0.8 + 0.22 * len(shown))))
     return blocks
+
+
+def _directions(features: pd.DataFrame, presenter: Presenter) -> Table:
+    rows = [
+        (plain_name(row["feature"]), row["feature"], f"{_VERBS[row['direction']]} {presenter.moved_class(row)}".strip())
+        for _, row in features.iterrows()
+    ]
+    caption = (
+        f"What a higher value does to {presenter.moved()} in the saved model, the most important feature first. The "
+        "others are held fixed, so one that is correlated with them may point the other way alone. It shows no cause."
+    )
+    return Table(pd.DataFrame(rows, columns=["Feature", "Column", "A higher value"]), caption)
 
 
 def _offered(names: list[str]) -> str:
     """Radiomic features by their image, and every other column by its name."""
-    images = Counter(" ".join(filter(None, part[:2])) for part in map(split_name, names) if part)
-    others = [name for name in names if not split_name(name)]
+    described = filter(None, map(describe, names))
+    images = Counter(f"{one.filter or 'the unfiltered image'}{f' ({one.part})' * bool(one.part)}" for one in described)
+    others = [plain_name(name) for name in names if not describe(name)]
     return listing([*others, *(f"{count} features of {image}" for image, count in images.items())], _LISTED)
 
 

@@ -13,15 +13,16 @@ from robustrad.model.signature.text import HARMONISED, LONGEST_FORMULA, equation
 from robustrad.report.blocks import Block, Canvas, Code, Figure, Section, Table
 from robustrad.report.model.figures import legend, shortened
 from robustrad.report.model.nomogram import draw_nomogram, nomogram_axes
-from robustrad.report.model.presenter import interval
+from robustrad.report.model.presenter import interval, plain_name
 from robustrad.report.model.presenters import presenter_of
 from robustrad.report.style import BLUE
 from robustrad.tables.measurements import CLINICAL
-from robustrad.wording import caution, listing
+from robustrad.wording import caution, detail, listing
 
 _MOST_DRAWN, _OTHERS_DRAWN, _SELDOM = 25, 5, 0.5
 _TITLES = {
-    "feature": "Feature",
+    "plain": "Feature",
+    "feature": "Column",
     "class": "Class",
     "coefficient": "Coefficient",
     "if_missing": "If missing",
@@ -43,10 +44,10 @@ def signature_summary(found: Findings) -> Iterator[str]:
     names = found.metrics["features"]
     yield (
         f"The signature uses {len(names)} of at most {found.metrics['max_features']} features"
-        f"{': ' * bool(names)}{listing(names, 8)}. Its formula is in signature.txt and signature.csv."
+        f"{': ' * bool(names)}{listing(map(plain_name, names), 8)}. Its formula is in signature.txt and signature.csv."
     )
     if found.evaluation.has_result:
-        yield _against_full_model(found)
+        yield detail(_against_full_model(found))
     saved = found.stability[found.stability["in_signature"]]
     if len(found.evaluation.validation.splits) > 1 and (seldom := (saved["group_frequency"] < _SELDOM).sum()):
         yield caution(
@@ -120,6 +121,7 @@ def _coefficient_table(found: Findings) -> Table:
     if ratio := found.signature.scale.ratio:
         table = table.assign(**{ratio: table[f"{ratio}_per_sd"].where(table["sd"].notna(), table[ratio])})
         caption += " A ratio is for one standard deviation (SD) more, or for a category against its reference."
+    table = table.assign(plain=table["feature"].map(plain_name))
     return Table(table[[name for name in _TITLES if name in table]].rename(columns=_TITLES), caption)
 
 

@@ -5,18 +5,20 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from robustrad.model.evaluation.external import External
 from robustrad.model.outcomes.protocol import Predictions
 from robustrad.model.outcomes.survival import GROUPS
 from robustrad.model.outcomes.survival_intervals import one_for_each_patient
-from robustrad.report.blocks import Block, Canvas, Figure
+from robustrad.report.blocks import Block, Canvas, Figure, Table
+from robustrad.report.methods.declared import values
 from robustrad.report.model import figures
 from robustrad.report.model.outcome_charts import risk_groups
 from robustrad.report.model.presenter import FEW_PATIENTS, Presenter, interval
 from robustrad.report.style import COLOURS
 from robustrad.stats.survival import KaplanMeier
-from robustrad.wording import either
+from robustrad.wording import Doubt, caution, detail, either
 
 _OTHER_UNIT = 6
 """A little under the ratio of a week to a day."""
@@ -25,25 +27,28 @@ _OTHER_UNIT = 6
 class SurvivalPresenter(Presenter):
     title, article, output, regression = "C-index", "a", "risk", "Cox"
     no_result = "No test set has two cases of one site of which one is known to fail first. Add patients at each site."
+    calibrated = "A calibration slope below 1 means that the risks are too far apart, and above 1 too close together."
 
     def headline(self, basis: str) -> Iterator[str]:
         found, groups = self.metrics["c_index"], self.metrics["risk_groups"]
-        verdict = (
-            "ranks patients by their time to the event" if found["low"] > 0.5 else "does not clearly rank patients,"
+        yield (
+            f"The model {'ranks' if found['low'] > 0.5 else 'does not clearly rank'} patients by their time to the "
+            f"event '{self.evaluation.settings.event}' ({self.metrics['events']:,} events), with a C-index of "
+            f"{interval(found)}."
         )
         yield (
-            f"The model {verdict} with a C-index of {interval(found)}, by {basis}, with {self.metrics['events']:,} "
-            f"events in '{self.evaluation.settings.event}'. Brackets hold 95% intervals."
+            "The C-index is the share of pairs in which the patient with the earlier event has the higher risk: 0.5 is "
+            f"chance, and 1 is perfect. {basis}"
         )
-        yield from self.within_sites()
         if not np.isnan(groups["hazard_ratio"]["value"]):
             yield (
-                f"Out of fold, the high-risk group has a hazard ratio of {interval(groups['hazard_ratio'])} against "
+                f"Its high-risk group has a hazard ratio of {interval(groups['hazard_ratio'])} against "
                 f"the low-risk group (log-rank {_p(groups['log_rank_p_widened'])})."
             )
         each = [f"{interval(found['auc'])} at {horizon}" for horizon, found in self.metrics["horizons"].items()]
         advice = " (--horizons chooses other times)" * (not self.evaluation.settings.horizons)
-        yield f"The AUC is {either(each, 'and')}{advice}."
+        yield detail(f"The AUC is {either(each, 'and')}{advice}. {self.about()}")
+        yield from self.within_sites()
 
     def cautions(self) -> Iterator[str]:
         if self.metrics["events"] < FEW_PATIENTS:
@@ -51,9 +56,10 @@ class SurvivalPresenter(Presenter):
         usual = np.median(self.evaluation.dataset.outcome.truth[:, 0])
         for test in self.evaluation.external:
             if not usual / _OTHER_UNIT <= (theirs := np.median(test.predictions.truth[:, 0])) <= usual * _OTHER_UNIT:
-                yield (
+                yield caution(
                     f"The median time is {theirs:g} in {test.name}, and {usual:g} in training. If their units differ, "
-                    "its figures at the horizons are wrong: convert its times."
+                    "its figures at the horizons are wrong: convert its times.",
+                    Doubt.VOID,
                 )
 
     def about(self) -> str:
@@ -68,16 +74,16 @@ class SurvivalPresenter(Presenter):
         }
         rows = {title: interval(result[key]) for key, title in titles.items() if key in result}
         rows["Hazard ratio, high risk against low"] = interval(result["risk_groups"]["hazard_ratio"])
-        for horizon, at in result["horizons"].items():
-            known = not np.isnan(at["observed_survival"])
-            observed = f"{at['observed_survival']:.0%}" if known else "unknown, as no case was followed so long"
-            rows |= {
-                f"At {horizon}: AUC": interval(at["auc"]),
-                f"At {horizon}: Brier score": interval(at["brier"], ".3f")
-                + f"; {at['brier_without_model']:.3f} without a model" * known,
-                f"At {horizon}: survival": f"predicted {at['predicted_survival']:.0%}, observed {observed}",
-            }
         return rows
+
+    def further_tables(self, result: Mapping[str, Any]) -> list[Block]:
+        columns = {f"At {horizon}": _at_horizon(at) for horizon, at in result["horizons"].items()}
+        caption = (
+            "At each horizon. Observed over expected events stands for the calibration intercept: above 1, the risks "
+            "are too low on average. The positive predictive value is the share of the high-risk group with the event "
+            "by then, and the negative one the share of the low-risk group without it."
+        )
+        return [Table(pd.DataFrame(columns).rename_axis("Metric").reset_index(), caption)]
 
     def site_row(self, result: Mapping[str, Any]) -> dict[str, Any]:
         return {"Cases": result["cases"], "Events": result["events"], "Harrell's C": interval(result["c_index"])}
@@ -131,13 +137,34 @@ class SurvivalPresenter(Presenter):
         follow_up = self.metrics["median_follow_up"]
         return f"{self.metrics['events']:,} events" + f"; median follow-up {follow_up:g}" * (not np.isnan(follow_up))
 
+    def target(self) -> str:
+        settings = self.evaluation.settings
+        value = f" = {settings.positive}" * bool(settings.positive)
+        return f"The time ({' to '.join(map(repr, settings.time))}) until the event '{settings.event}'{value}"
+
+    def outcome_groups(self) -> dict[str, np.ndarray]:
+        happened = self.evaluation.dataset.outcome.truth[:, 1] > 0
+        return {name: cases for name, cases in (("Event", happened), ("Censored", ~happened)) if cases.any()}
+
+    def outcome_amounts(self) -> dict[str, np.ndarray]:
+        return {f"Time followed, in {self._unit()}": self.evaluation.dataset.outcome.truth[:, 0]}
+
     def methods(self) -> Iterator[str]:
+        chosen = self.evaluation.settings.horizons
+        horizons = (
+            values(sorted(chosen))
+            if chosen
+            else f"{either(self.metrics['horizons'], 'and')} (from the quartiles of the event times)"
+        )
+        yield f"Survival was predicted at {horizons}, in {self._unit()}."
         yield "The baseline hazard was Breslow's, and the risk groups were cut at the training patients' median."
         yield (
             f"Harrell's and Uno's C and the cumulative/dynamic AUC count pairs of cases "
             f"{'of the same site ' * self.evaluation.has_sites}within each test set. Censoring weights came from the "
             "reverse Kaplan-Meier curve of the test cases. The hazard ratio, the log-rank test and the calibration "
-            "slope use each patient's first prediction, for the lesion of highest risk. Other intervals are Wilson's, "
+            "slope use each patient's first prediction, for the lesion of highest risk, as do the predictive values "
+            "and the ratio of observed to expected events, whose intervals are Greenwood's. "
+            "Other intervals are Wilson's, "
             f"with the variance from {self.evaluation.settings.bootstraps:,} resamples of the patients{self.widened()}."
         )
 
@@ -153,6 +180,20 @@ class SurvivalPresenter(Presenter):
     def _unit(self) -> str:
         time = self.evaluation.settings.time
         return f"days from '{time[0]}'" if len(time) == 2 else f"the unit of '{time[0]}'"
+
+
+def _at_horizon(at: Mapping[str, Any]) -> dict[str, str]:
+    known = not np.isnan(at["observed_survival"])
+    return {
+        "AUC": interval(at["auc"]),
+        "Brier score": interval(at["brier"], ".3f"),
+        "Brier score without a model": f"{at['brier_without_model']:.3f}" if known else "undefined",
+        "Predicted survival": f"{at['predicted_survival']:.0%}",
+        "Observed survival": f"{at['observed_survival']:.0%}" if known else "unknown, as no case was followed so long",
+        "Observed over expected events": interval(at["observed_over_expected"]),
+        "Positive predictive value": interval(at["ppv"]),
+        "Negative predictive value": interval(at["npv"]),
+    }
 
 
 def _p(p: float) -> str:

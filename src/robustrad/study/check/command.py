@@ -31,7 +31,7 @@ from robustrad.study.file import SUFFIXES, load_study
 from robustrad.study.measure import cohort_of
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import Results
-from robustrad.wording import caution, in_sequence, kind_of
+from robustrad.wording import caution, detail, in_sequence, kind_of
 
 _TRIALS = 6
 _WORKER_BYTES = 320e6  # Python with ITK and the engine loaded.
@@ -103,7 +103,7 @@ def _check(cohort: Cohort, extraction: Extraction, columns: Mapping[str, str | N
     usable, failed = rows[rows["status"] == "ok"], rows[rows["status"] == "failed"]
 
     metrics: dict[str, Any] = {"rows": len(rows), "failed": len(failed), "cautions": []}
-    summary = [*notes, f"{len(usable):,} of {len(rows):,} rows can be measured."]
+    summary = [*map(detail, notes), f"{len(usable):,} of {len(rows):,} rows can be measured."]
     summary += by_cause(failed, "would fail")
     if len(usable):
         metrics["cautions"] = _cautions(usable, levels, trials, extraction)

@@ -33,7 +33,7 @@ from robustrad.study.training_set import TrainingSet
 from robustrad.tables.measurements import Measurements, belongs
 from robustrad.tables.outcome_columns import other_outcomes
 from robustrad.tables.patients import assumption_about_patients, linked_patients
-from robustrad.wording import listing, name_key
+from robustrad.wording import caution, lacking_what, listing, name_key
 
 
 @dataclass(frozen=True)
@@ -204,10 +204,8 @@ def _test(
         if lacks.any()
     ]
     if len(rows) < len(new.cases):
-        notes.append(
-            f"{len(new.cases) - len(rows)} of {len(new.cases)} external cases were left out: "
-            f"{left_out['without_outcome']} have no outcome, and {left_out['without_features']} lack features."
-        )
+        why = lacking_what({"no outcome": left_out["without_outcome"], "no features": left_out["without_features"]})
+        notes.append(caution(f"{len(new.cases) - len(rows)} of {len(new.cases)} external cases were left out: {why}."))
     warnings = [" ".join(said) for said in pipeline.warnings(measured)]
     if warned := sum(map(bool, warnings)):
         notes.append(

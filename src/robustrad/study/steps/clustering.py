@@ -129,7 +129,7 @@ def _with_controls(study: Study, settings: ClusterSettings) -> ClusterSettings:
     """Check the controls. Unless a whole study names them, they are the negative one of two classes."""
     model = study.settings.model
     if not settings.controls and study.preset and model.kind == "classes":
-        names = ordered_classes(classes(study.cohort.table, model.outcome), model.positive)
+        names = ordered_classes(classes(study.cohort.table, model.outcome), model.positive, model.names_of_classes)
         if len(names) != 2:
             raise InputError("Clustering needs its controls. Name them, as in --clustering-controls outcome=healthy.")
         return replace(settings, controls=f"{model.outcome}={names[0]}")

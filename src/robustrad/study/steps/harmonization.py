@@ -29,7 +29,7 @@ from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.sites import SiteTable, batch_column, block_parts, cases_at_sites
-from robustrad.wording import listing
+from robustrad.wording import Remark, detail, listing
 
 _NOT_FOR_TRAINING = (
     "To build a model, give 'train' the table as it was: it fits ComBat within each fold, "
@@ -103,10 +103,10 @@ class Harmonization(Step[HarmonizationSettings]):
         studies = {name: study for name, (_, study) in zip(blocks, finished, strict=True)}
         result, flags = harmonised_frame(table, fits, batch, table.rows)
         cautions = site_cautions(studies, sites.settings)
-        summary = [*fitted_summary(studies), *cautions, _NOT_FOR_TRAINING]
+        summary = [*fitted_summary(studies), *(Remark(text, "caution") for text in cautions), detail(_NOT_FOR_TRAINING)]
         if context.whole_study and "model" in context.settings.steps:
             # The cautions stay in their section, where they cannot be taken for the model's.
-            summary = [f"In the whole table, which the model does not use: {summary[0]}"]
+            summary = [detail(f"In the whole table, which the model does not use: {summary[0]}")]
         return Results(
             tables={
                 "harmonized_features" if context.whole_study else "features": result,

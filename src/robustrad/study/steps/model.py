@@ -40,12 +40,13 @@ from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
 from robustrad.study.signature import with_signature
 from robustrad.study.training_set import TrainingSet, describe_cases, training_set
+from robustrad.tables.characteristics import characteristics
 from robustrad.tables.delta import with_delta
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.measurements import belongs
 from robustrad.tables.origin import HARMONIZED
 from robustrad.tables.pet_units import suv_difference, suv_settings
-from robustrad.wording import Doubt, caution
+from robustrad.wording import Doubt, caution, detail
 
 MODEL_FILE = "model.robustrad"
 
@@ -173,15 +174,16 @@ class Training(Step[ModelSettings]):
         # The results may go to the table's own folder, whose settings file must keep saying how the table was made.
         record = {} if context.whole_study else table.origin.settings
         without_paths = replace(settings, external=external_names(settings.external) or None)
+        known = characteristics(training.table, training.layout, training.cases, settings.outcome_columns)
         results = Results(
             tables={"predictions": _prediction_table(evaluation, training), "model_features": evaluation.features}
             | external.tables
             | {f"model_{name}": frame for name, frame in comparisons.items()},
             metrics=metrics,
-            sections=model_sections(evaluation, comparisons, training.flow),
+            sections=model_sections(evaluation, comparisons, training.flow, known),
             files={MODEL_FILE: to_bytes(replace(model, description=about))},
             settings=record | {"model": without_paths, "harmonization": combat, "seed": seed},
-            summary=[*model_summary(evaluation, notes), *table.notes],
+            summary=[*model_summary(evaluation, notes), *map(detail, table.notes)],
         )
         if context.study.table is not None:  # Otherwise the extraction has said it.
             results = Results.combine([results, context.about_changes(table)])
@@ -241,7 +243,7 @@ def _notes_on_the_table(training: TrainingSet, learnt_per_fold: list[str]) -> li
                 Doubt.BIASED,
             )
         )
-    return notes
+    return [caution(note, Doubt.BIASED) for note in notes]
 
 
 def _prediction_table(evaluation: Evaluation, training: TrainingSet) -> pd.DataFrame:
