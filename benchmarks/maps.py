@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,7 +12,7 @@ from harness import ROBUSTRAD, best_seconds, data_folder, print_table, whole_pro
 
 import robustrad
 from robustrad.io.images.case import read_case
-from robustrad.settings.catalogue import FEATURES
+from robustrad.settings.catalogue import default_features
 from robustrad.volume import bounding_box, grow
 
 sys.path.append(str(Path(__file__).parents[1] / "Testing"))
@@ -19,12 +20,14 @@ from support.maps_reference import pyradiomics_maps
 
 FAMILIES = ("firstorder", "glcm", "gldm", "glrlm", "glszm", "ngtdm")
 WITHOUT_MCC = {
-    "featureClass": {family: [name for name in FEATURES[family] if name != "MCC"] for family in FAMILIES},
+    "featureClass": {
+        family: [name for name in default_features("pyradiomics", family) if name != "MCC"] for family in FAMILIES
+    },
     "voxelSetting": {"kernelRadius": 2},
 }
 CT = "ibsi/ct_phantom/nifti/image/phantom.nii.gz", "ibsi/ct_phantom/nifti/mask/mask.nii.gz"
 BRAIN = "pyradiomics/brain1_image.nrrd", "pyradiomics/brain1_label.nrrd"
-MOST_VOXELS, ORGAN_VOXELS = 12_000, 5_000_000
+MOST_VOXELS, ORGAN_VOXELS = 4_000, 5_000_000
 
 
 def lesion(files: tuple[str, str]) -> tuple[sitk.Image, sitk.Image]:
@@ -36,15 +39,15 @@ def lesion(files: tuple[str, str]) -> tuple[sitk.Image, sitk.Image]:
 
 
 def speeds(folder: Path) -> Iterator[tuple[str, ...]]:
-    cases = {"brain1": lesion(BRAIN), "the IBSI's CT": lesion(CT)}
-    peers = pyradiomics_maps(folder, [(*case, WITHOUT_MCC) for case in cases.values()])
-    for (name, case), (_, theirs) in zip(cases.items(), peers, strict=True):
-        one, two = (
-            best_seconds(lambda case=case, jobs=jobs: robustrad.maps(*case, WITHOUT_MCC, jobs=jobs)) for jobs in (1, 2)
-        )
-        every = best_seconds(lambda case=case: robustrad.maps(*case, {}, kernelRadius=2, jobs=1), repeats=2)
-        voxels = f"{name}, {sitk.GetArrayViewFromImage(case[1]).sum():,} voxels"
-        yield voxels, f"{theirs:.1f} s", f"{one:.3f} s", f"{theirs / one:.0f}", f"{one / two:.2f}", f"{every:.2f} s"
+    # PyRadiomics's time grows with the square of the number of grey levels, and ours hardly at all.
+    cases = {
+        f"{name}, bin width {width}": (*lesion(files), WITHOUT_MCC | {"setting": {"binWidth": width}})
+        for name, files, width in (("brain1", BRAIN, 25), ("brain1", BRAIN, 150), ("the IBSI's CT", CT, 50))
+    }
+    for (name, case), (_, theirs) in zip(cases.items(), pyradiomics_maps(folder, list(cases.values())), strict=True):
+        one, two = (best_seconds(partial(robustrad.maps, *case, jobs=jobs)) for jobs in (1, 2))
+        every = best_seconds(partial(robustrad.maps, *case[:2], case[2] | {"featureClass": {}}, jobs=1), repeats=2)
+        yield name, f"{theirs:.1f} s", f"{one:.3f} s", f"{theirs / one:.0f}", f"{one / two:.2f}", f"{every:.2f} s"
 
 
 def write_organ(folder: Path) -> list[Path]:
@@ -72,6 +75,6 @@ def organ(folder: Path) -> tuple[str, str, str]:
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         header = "Lesion", "PyRadiomics", "One core", "Ratio (target 50)", "Gain of two (target 1.7)", "With MCC"
-        print_table("92 maps at radius 2, without MCC", header, speeds(Path(scratch)))
+        print_table("92 maps of 4,000 voxels at radius 2, without MCC", header, speeds(Path(scratch)))
         header = "Whole command", "Peak memory (target 2 GB)", "Files"
         print_table("All 93 maps of 5 million voxels at radius 1, on all cores", header, [organ(Path(scratch))])

@@ -80,7 +80,10 @@ def _without(unit: np.ndarray, vector: np.ndarray) -> float:
 def _add_product(
     cells: np.ndarray, sources: np.ndarray, targets: np.ndarray, folded: bool, vector: np.ndarray, result: np.ndarray
 ) -> None:
-    for at in range(uint64(len(cells))):
+    half = uint64((len(cells) + 1) // 2)
+    for turn in range(uint64(len(cells))):
+        # Adding to one row again and again is slow, so the two halves of the list take turns.
+        at = (turn >> uint64(1)) + (turn & uint64(1)) * half
         source, target = sources[at], targets[at]
         result[target] += cells[at] * vector[source]
         if folded:
