@@ -194,6 +194,17 @@ def test_a_model_of_two_sequences_maps_the_one_that_is_named(cohort, table):
     assert "leaves out T1__" in " ".join(robustrad.maps(*scan, model=model, known={"sequence": "t2"}).notes)
 
 
+def test_a_model_of_two_visits_maps_each_of_them_and_not_their_change(cohort, table):
+    later = table.assign(timepoint="post", **{MEAN: table[MEAN] * table["amount"]})
+    both = pd.concat([table.assign(timepoint="pre"), later])
+    model = trained(both, delta="absolute", batch="scanner", harmonization=["combat"])
+    scan, known = (cohort["image"][0], cohort["mask"][0]), {"scanner": "A", "timepoint": "post"}
+    found = robustrad.maps(*scan, model=model, known=known, initValue="nan")
+    assert "delta-post__" in " ".join(found.notes) and inside(found["contribution"]).std() > 0
+    with pytest.raises(InputError, match=r"timepoint=post, --known timepoint=pre\.$"):
+        robustrad.maps(*scan, model=model, known=known | {"timepoint": "delta-post"})
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -20,6 +20,7 @@ from robustrad.settings.rings import is_ring
 from robustrad.study.maps.feature_maps import VoxelTable
 from robustrad.study.predict.new_cases import NewCases
 from robustrad.study.predict.requirements import Requirements
+from robustrad.tables.delta import Delta
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.layout import source_of
 from robustrad.tables.measurements import Measurements, belongs
@@ -30,6 +31,8 @@ _VALUES_AT_ONCE = 1 << 21
 
 class MappedModel:
     """A model that can be shown as a map. Any other is refused."""
+
+    proviso = "The model learnt from whole lesions, so its map is no prediction for a voxel."
 
     def __init__(self, model: Model) -> None:
         self.pipeline, self.wanted = model.pipeline, Requirements.of(model)
@@ -45,8 +48,13 @@ class MappedModel:
         classes = enumerate((re.sub(r"[^A-Za-z0-9]+", "-", name)[:40] for name in self.scale.classes or ()), 1)
         self.names = [f"contribution_{number}_{name}" for number, name in classes] or ["contribution"]
         needed, layout = self.pipeline.needed, self.wanted.layout
-        # A habitat's coefficients hold for its own voxels alone, and a scan's map covers the whole lesion.
-        self._parts = {prefix: part for prefix, part in layout.parts.items() if prefix not in self.wanted.habitat_parts}
+        # A habitat's coefficients hold for its own voxels alone, and a change is no property of one scan.
+        changes = delta.later_by_part if (delta := Delta.stored(layout.delta)) else {}
+        self._parts = {
+            prefix: part
+            for prefix, part in layout.parts.items()
+            if prefix not in self.wanted.habitat_parts and part.get("timepoint") not in changes
+        }
         by_part = {prefix: needed[belongs(needed, prefix)].tolist() for prefix in self._parts}
         self.columns = {
             prefix: mapped
@@ -55,8 +63,8 @@ class MappedModel:
         }
         if not self.columns:
             raise InputError(
-                f"This model uses no first-order or texture feature of a lesion or ring, only {listing(needed, 5)}. "
-                "Those have no map."
+                "This model uses no first-order or texture feature of a lesion or ring in one scan, "
+                f"only {listing(needed, 5)}. Those have no map."
             )
 
     def parts_like(self, known: Mapping[str, object]) -> list[str]:
@@ -118,7 +126,8 @@ class Contribution:
 
         ``acquisition`` has the columns from the scan's header, where the site may be.
         """
-        wanted = replace(self._model.wanted, needed=np.array(list(self._columns)))
+        layout = replace(self._model.wanted.layout, delta=None)
+        wanted = replace(self._model.wanted, layout=layout, needed=np.array(list(self._columns)))
         case = NewCases.of(wanted, FeatureTable.of(pd.DataFrame([{**acquisition, **self._known}]))).measured
         combats, notes = self._model.pipeline.preparation.combats, []
         for prefix in {self._prefix, ""}.intersection(combats):
@@ -157,7 +166,7 @@ class Contribution:
             f"The map adds up {len(names)} of the model's {len(needed)} features, in the units of its score."
             + (f" It leaves out {listing(left, 5)}." if left else ""),
             detail(self._model.scale.meaning),
-            "The model learnt from whole lesions, so the map is no prediction for a voxel.",
+            self._model.proviso,
         ]
         if mostly_outside.any():
             notes.append(

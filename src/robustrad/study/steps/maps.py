@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, overload
 
 import numpy as np
@@ -17,6 +18,7 @@ from robustrad.io.parameters import read_extraction
 from robustrad.io.row import Row
 from robustrad.io.scans import read_row
 from robustrad.jobs.extractors import cohort_dimensions
+from robustrad.report.privacy import anonymous_note
 from robustrad.report.steps.features import key_in
 from robustrad.report.steps.maps import maps_section, one_case_blocks
 from robustrad.runtime.progress import announce
@@ -38,6 +40,7 @@ from robustrad.study.output import FolderOutput
 from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
 from robustrad.volume import Volume
+from robustrad.wording import Remark
 
 if TYPE_CHECKING:
     from robustrad.study.maps.contribution import MappedModel
@@ -136,7 +139,10 @@ def _of_one_case(
     # A ring's limits are read from the row's mask, which may as well be in memory.
     row = Row(*sources, None, "", "", "", ring=ring)  # type: ignore[arg-type]
     found = plan.make(case, row, jobs, partial(announce, "Computing maps", total=100))
-    remarks = [*remarks, *found.notes]
+    paths = [source for source in sources if isinstance(source, str | PathLike)]
+    # What reading the files gave rise to may quote them.
+    notes = (Remark(note, shared=anonymous_note(note, paths)) if note in case.notes else note for note in found.notes)
+    remarks = [*remarks, *notes]
     found.results = Results(
         files=_files(found, ""),
         settings={"maps": settings, "extraction": extraction.as_mapping()},
@@ -215,6 +221,7 @@ class Maps(Step[MapSettings]):
         unreported = rows[failed & (known.originals().measured if known else True)]
         made = f"{_counted(len(results.files), 'map')} of {_counted((rows['status'] == 'ok').sum(), 'row')}"
         results.summary = [f"{made} are in the folder 'maps'.", *by_cause(unreported, "got no maps")]
+        results.summary += [self.model.proviso] if self.model else []
         results.failed = len(unreported)
         results.sections.append(maps_section(settings, f"There are {made}. {key_in('maps.csv')}"))
         if not context.whole_study:
