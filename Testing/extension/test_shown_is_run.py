@@ -108,7 +108,8 @@ def test_the_results_follow_edits_renames_and_removals(open_panel, tmp_path):
     list(Result.loading(answer, "RadiomicsRobustness"))
     (result,) = Result.inScene()
     panel = open_panel("RadiomicsRobustness")
-    result.main.SetCellText(1, 1, "benign")
+    result.main.GetTable().SetValue(1, 1, "benign")  # These two lines are what the table view does.
+    result.main.GetTable().Modified()
     assert panel.control("grid").item(1, 1).text() == "benign"
     result.main.RemoveRow(0)
     assert (panel.control("grid").rowCount(), panel.control("grid").item(0, 0).text()) == (1, "b")

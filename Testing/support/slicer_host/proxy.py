@@ -44,7 +44,7 @@ ENUMS = {
     "CheckState.Checked CheckState.Unchecked TextFormat.PlainText TextInteractionFlag.TextSelectableByMouse",
     "QAbstractItemView": "EditTrigger.NoEditTriggers",
     "QComboBox": "SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon",
-    "QSizePolicy": "Policy.Preferred",
+    "QSizePolicy": "Policy.Fixed Policy.Preferred",
     "QStandardPaths": "StandardLocation.AppLocalDataLocation",
 }
 STATICS = {

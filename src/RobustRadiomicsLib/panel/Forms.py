@@ -63,6 +63,8 @@ class Form:
         self, box: Widget, group: Group, fields: Sequence[Field], settings: SceneSettings, onChange: Callable[[], None]
     ) -> None:
         self._box, self._group, self._fields, self._settings, self._onChange = box, group, fields, settings, onChange
+        # The controls come when they are first shown, but a fold that is closed must have its child already.
+        self._layout = Widgets.column(box.layout()).layout()
         self._controls: dict[Field, Control] = {}
         self._shown: dict[Field, tuple[Any, Any]] = {}
         self._updating = False
@@ -75,9 +77,8 @@ class Form:
         self._updating = True
         try:
             if not self._controls:
-                layout = Widgets.column(self._box.layout()).layout()
                 self._controls = {
-                    field: controlFor(field)(layout, field, partial(self._store, field)) for field in self._fields
+                    field: controlFor(field)(self._layout, field, partial(self._store, field)) for field in self._fields
                 }
             inForce = self.inForce(facts.settings)
             self._box.visible = bool(inForce)

@@ -199,7 +199,7 @@ class SourceSelector:
             entries = made + entries
         title = _("New cohort") if entries[1:] else _("Demo")
         button = Widgets.menuButton(title, _("Makes a table in the scene, and chooses it."), entries)
-        button.maximumWidth = button.sizeHint.width()
+        button.setSizePolicy(qt.QSizePolicy.Fixed, qt.QSizePolicy.Fixed)
         return [button]
 
     def _fromFolder(self) -> None:
