@@ -49,18 +49,20 @@ def test_a_files_columns_and_classes_are_offered_as_a_command_reads_them(open_pa
     assert panel.choices("harmonization.reference") == ["None", "GE", "Siemens"]
     panel.choose("model.test_where", "Scanner")
     panel.choose("model.test_where:second", "Siemens")
+    panel.type("model.class_names.1", "high, or worse")
     panel.choose("delta", "Relative")
     for visit in ("pre", "mid", "post"):
         panel.tick_entry("timepoints", visit)
     asked = started(panel, "Train model")
     assert (asked["outcome"], asked["batch"], asked["test_where"]) == ("Grade", "Scanner", "Scanner=Siemens")
-    assert asked["timepoints"] == ["pre", "mid", "post"]
+    assert (asked["timepoints"], asked["class_names"]) == (["pre", "mid", "post"], ["1=high, or worse"])
 
     (tmp_path / "t.txt").write_text(f"grade,stage,{MEAN}\na,b,1\n")
     panel.widget.enter()
     panel.read()
     assert panel.control("model.outcome").currentText() == "grade"
     assert panel.control("model.batch").currentText() == "Scanner (not in this table)"
+    assert "class_names" not in started(panel, "Train model")
 
 
 def test_a_table_nodes_edits_and_a_clinical_tables_faults_reach_the_panel(open_panel, tmp_path):
