@@ -50,7 +50,7 @@ NEEDS = {
     **{key: {"rings": ("0:5",)} for key in ("ring_range", "ring_within", "ring_avoid")},
     "interpolator": {"resampledPixelSpacing": (1.0, 1.0, 1.0)},
     "force2Ddimension": {"force2D": True},
-    "intensity": {"maps": ("original_firstorder_Entropy",)},
+    **{key: {"maps": ("original_firstorder_Entropy",)} for key in ("intensity", "radius")},
     "noise": {"perturbations": ("noise",)},
     "feature_counts": {"selectors": ("fisher",)},
     "test_share": {"validation": "held-out"},

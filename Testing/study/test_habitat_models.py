@@ -222,5 +222,7 @@ def test_a_study_of_sarcomas_with_a_ring_and_habitats_is_reproduced_from_the_sca
     assert not results.failed
     assert "MR_T1_ring-0-8mm__original_firstorder_Mean" in from_bytes(results.files["model.robustrad"]).pipeline.needed
     assert largest_difference(results, rows[:6]) == 0
-    assert "Habitats" in (tmp_path / "report.html").read_text()
+    report = (tmp_path / "report.html").read_text()
+    assert "assigned to 3 habitats by MR_T1 intensity, MR_T1 local variance, PET intensity and" in report
+    assert "learnt afresh from the training patients" in report
     assert len(list(tmp_path.glob("labels/*.nrrd"))) == len(rows)

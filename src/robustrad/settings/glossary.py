@@ -1,6 +1,7 @@
 """What a feature's column stands for, in plain words."""
 
 import re
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from robustrad.settings.catalogue import (
     image_kind,
     split_name,
 )
-from robustrad.settings.habitats import is_share
+from robustrad.settings.habitats import HabitatSettings, is_share
 from robustrad.settings.ibsi import AGGREGATIONS, aggregation_word
 
 FAMILY_TITLES = {
@@ -133,6 +134,18 @@ def describe(column: str) -> Description | None:
         _AGGREGATIONS["".join(more)],
         parts.prefix.replace("__", ", "),
     )
+
+
+def channel_titles(settings: HabitatSettings) -> list[str]:
+    """What habitats are clustered by, in words, such as 'T1 local entropy'."""
+
+    def title(column: str) -> str:
+        if not (one := describe(column)):
+            return column
+        about = ", ".join(filter(None, [one.family * ("_firstorder_" not in column), one.aggregation, one.filter]))
+        return f"local {one.name[0].lower()}{one.name[1:]}" + f" ({about})" * bool(about)
+
+    return replace(settings, maps=tuple(map(title, settings.maps))).channels
 
 
 def _in_ibsi(parts: FeatureName, feature: str) -> tuple[str, str]:

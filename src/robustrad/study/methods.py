@@ -25,6 +25,7 @@ from robustrad.tables.pet_units import pet_units
 
 _MOST_LABELS = 6
 _STEPS = describe(StepSettings)
+_IN_FOLDS = "For the model, this was learnt afresh from the training patients of each outer fold."
 _UNRECORDED = (
     "For the authors: nothing records how this table's features were extracted. State the software, resampling, "
     "grey levels and filters."
@@ -69,7 +70,8 @@ def _paragraphs(study: Study, results: Results, ran: Mapping[str, object]) -> It
                 written = parse(type(step.default), {key: written[key] for key in keys & written.keys()})
             seed = study.settings.seed if step.key in ran else record.get("seed", 0)
             sentences = step_methods(step.title, written, judged=step.key in ran)
-            yield " ".join([*sentences, f"The random seed was {seed}."])
+            in_folds = [_IN_FOLDS] * ("model" in ran and step.key in study.settings.learning_steps)
+            yield " ".join([*sentences, *in_folds, f"The random seed was {seed}."])
 
 
 def _made(step: str, table: FeatureTable) -> bool:

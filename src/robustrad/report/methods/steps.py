@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from robustrad.report.methods.declared import further, number, phrases, stateable, values
+from robustrad.settings.glossary import channel_titles
+from robustrad.settings.habitats import HabitatSettings
 from robustrad.settings.harmonization import FEWEST_CASES, ClusterSettings, HarmonizationSettings
 from robustrad.settings.patches import PatchSettings
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
@@ -12,6 +14,12 @@ from robustrad.wording import either
 _SHRINKAGE = {"parametric": "parametric", "nonparametric": "non-parametric", "none": "no"}
 _SMALL_SITES = {"leave": "left as it was", "merge": "merged with the other such sites", "shift": "only shifted"}
 _BANDS = {"orientation": "the bands that differ only in orientation", "all": "all bands"}
+_OF_HABITATS = {
+    "all": " and the same features as a lesion",
+    "original": " and the features of the unfiltered image",
+    "firstorder": " and the first-order features of the unfiltered image",
+    "share": "",
+}
 _VOXEL_SIZES = {"pixel": "the in-plane size", "fine": "the cohort's typical size", "coarse": "twice the typical size"}
 
 
@@ -131,6 +139,21 @@ def _patches(settings: PatchSettings) -> Iterator[str]:
         )
 
 
+def _habitats(settings: HabitatSettings) -> Iterator[str]:
+    windows = f", with local features from a radius of {settings.radius} voxel(s)" * bool(settings.maps)
+    scaled = "within each lesion and then " * (settings.relative_to == "lesion")
+    yield (
+        f"Voxels were assigned to {settings.count} habitats by {either(channel_titles(settings), 'and')}{windows}. "
+        f"The values were z-scored {scaled}over the cohort, and clustered by k-means with the same weight for every "
+        "patient."
+    )
+    if len(settings.sequences) > 1:
+        yield "The sequences were taken as registered, and interpolated linearly to the finest one's grid."
+    yield f"Each habitat gave its share of the lesion{_OF_HABITATS[settings.measure]}."
+    if settings.stability:
+        yield "To test their stability, they were learnt again with other seeds and from perturbed contours."
+
+
 def _harmonization(settings: HarmonizationSettings) -> Iterator[str]:
     yield "To describe the differences between sites, the whole table was harmonised."
     yield from combat_methods(settings)
@@ -156,6 +179,7 @@ _PROSE: dict[type, Callable[[Any], Iterator[str]]] = {
     PerturbationSettings: _perturbation,
     RotationSettings: _rotation,
     PatchSettings: _patches,
+    HabitatSettings: _habitats,
     HarmonizationSettings: _harmonization,
     ClusterSettings: _clustering,
 }
@@ -167,6 +191,7 @@ _TOLD = {
     RotationSettings: "angles sampling tilt_spread draws border aggregation significance smallest_effect largest_iqr",
     PatchSettings: """grid conventional window drop_outliers ratios voxel_sizes conventional_voxel_sizes patch_sizes
         patterns levels sample""",
+    HabitatSettings: "count sequences intensity maps radius relative_to measure stability",
     HarmonizationSettings: COMBAT_TOLD,
     ClusterSettings: "controls against clip smallest_cluster variance most_clusters bootstraps permutations",
 }

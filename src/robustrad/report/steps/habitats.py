@@ -1,7 +1,7 @@
 """What each habitat is, how the lesions are made up of them, and how stable they are."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from textwrap import fill
 
@@ -11,8 +11,8 @@ import pandas as pd
 from robustrad.features.habitats.centres import Habitats
 from robustrad.report.blocks import Block, Canvas, Caution, Figure, Section, Table
 from robustrad.report.style import COLOURS
-from robustrad.settings.glossary import describe
-from robustrad.settings.habitats import HabitatSettings, habitat_name
+from robustrad.settings.glossary import channel_titles
+from robustrad.settings.habitats import habitat_name
 from robustrad.wording import caution, either
 
 _LEVELS, _LEVEL_NAMES = (-1.5, -0.4, 0.4, 1.5), ("very low", "low", "", "high", "very high")
@@ -62,18 +62,6 @@ class Findings:
         }
         centres = habitats.mean + habitats.spread * habitats.centres
         return pd.DataFrame(described | dict(zip(channels, centres.T, strict=True)))
-
-
-def channel_titles(settings: HabitatSettings) -> list[str]:
-    """The settings' channels in words, such as 'T1 local entropy'."""
-
-    def title(column: str) -> str:
-        if not (one := describe(column)):
-            return column
-        about = ", ".join(filter(None, [one.family * ("_firstorder_" not in column), one.aggregation, one.filter]))
-        return f"local {one.name[0].lower()}{one.name[1:]}" + f" ({about})" * bool(about)
-
-    return replace(settings, maps=tuple(map(title, settings.maps))).channels
 
 
 def habitats_summary(findings: Findings) -> list[str]:
