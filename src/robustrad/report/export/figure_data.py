@@ -10,6 +10,7 @@ from robustrad.report.export.drawing import Cells, Dots, Drawing, Label, Line, M
 from robustrad.report.style import GREY
 
 _CLOSE_PATH = 79
+_GUIDE = GREY.lower(), ":"  # A line such as the diagonal, which is no data.
 _COLUMNS = ["panel", "series", "mark", "x", "x label", "y", "y label", "value", "text"]
 
 
@@ -26,8 +27,8 @@ def data_of(drawing: Drawing) -> pd.DataFrame:
         cells: dict[tuple[Any, Any], dict[str, Any]] = {}
         for mark in panel.marks:
             about = {"panel": title if len(drawing.panels) > 1 else None, "series": _series(mark, entries)}
-            if isinstance(mark, Line) and not about["series"] and mark.pen.colour[:7] == GREY.lower():
-                continue  # A guide, such as the diagonal.
+            if isinstance(mark, Line) and not about["series"] and (mark.pen.colour[:7], mark.pen.dash) == _GUIDE:
+                continue
             for row in (about | row for row in _rows(mark, *categories)):
                 if row["mark"] == "text" and (row["x"], row["y"]) in cells:
                     cells[row["x"], row["y"]]["text"] = row["text"]

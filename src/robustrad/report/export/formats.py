@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 
@@ -63,17 +64,29 @@ def _texts_of(figure: Figure) -> list[Text]:
 
 def _fonts_for(letters: set[str]) -> tuple[list[str], set[str]]:
     """The installed fonts that supply what ours lacks, such as Chinese, and the letters that none has."""
-    needed, missing = [], {letter for letter in letters if not letter.isspace()}
-    for name in sorted({font.name for font in font_manager.fontManager.ttflist}, key=lambda name: (name != FONT, name)):
-        if not missing:
+    needed: list[str] = []
+    missing = _lacking(_font_file(FONT), {letter for letter in letters if not letter.isspace()})
+    for name in _installed_families() if missing else ():
+        if (left := _lacking(_font_file(name), missing)) != missing:
+            needed.append(name)
+        if not (missing := left):
             break
-        if name.startswith("Last Resort"):  # Matplotlib's font of placeholders.
-            continue
-        font = font_manager.get_font(_font_file(name))
-        if found := {letter for letter in missing if font.get_char_index(ord(letter)) and font.scalable}:
-            needed += [name] * (name != FONT)
-            missing -= found
     return needed, missing
+
+
+def _lacking(file: str, letters: set[str]) -> set[str]:
+    font = font_manager.get_font(file)
+    return {letter for letter in letters if not font.get_char_index(ord(letter))}
+
+
+def _installed_families() -> list[str]:
+    """Those with a regular face. Matplotlib lists the fonts only once, so any that came later are added."""
+    fonts = font_manager.fontManager
+    for file in sorted(set(font_manager.findSystemFonts()) - {font.fname for font in fonts.ttflist}):
+        with suppress(OSError, RuntimeError):  # A font that it cannot draw, such as one of coloured bitmaps.
+            fonts.addfont(file)
+    regular = {font.name for font in fonts.ttflist if (font.style, font.weight) == ("normal", 400)}
+    return sorted(name for name in regular if not name.startswith("Last Resort"))  # That has only placeholders.
 
 
 def _font_file(name: str, weight: str = "normal") -> str:
