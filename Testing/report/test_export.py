@@ -223,6 +223,13 @@ def test_a_figures_data_are_the_values_that_it_draws():
     assert data.loc["cell", "value"].dropna().tolist() == [1, 2, 3, 1, 2, 3, 4, 5, 9]
 
 
+def test_a_large_image_is_thinned_and_its_colour_bar_is_no_data():
+    ramp = np.add.outer(np.arange(1200.0), np.zeros(30))
+    data = data_of(drawing_of(Figure(lambda canvas: canvas.colorbar(canvas.subplots().imshow(ramp)), "Map")))
+    assert len(data) == 400 * 10
+    assert data["value"].tolist() == pytest.approx(data["y"].tolist())
+
+
 @pytest.fixture
 def stored(tmp_path):
     (tmp_path / "results").mkdir()

@@ -29,6 +29,9 @@ from robustrad.report.export.drawing import (
 )
 from robustrad.wording import printable
 
+MOST_PIXELS = 400
+"""Along a side of an image. A larger one is thinned."""
+
 
 def capture(figure: Figure) -> Drawing:
     """The figure must have been drawn, so that its ticks and legends have their places."""
@@ -140,10 +143,13 @@ def _dots(dots: Any, axes: Axes) -> Dots:
 
 
 def _cells(artist: Any) -> Cells:
-    array = artist.get_array()
+    array, is_mesh = artist.get_array(), isinstance(artist, collections.QuadMesh)
+    step = 1 if is_mesh else -(-max(array.shape[:2]) // MOST_PIXELS)
+    array = array[step // 2 :: step, step // 2 :: step] if min(array.shape[:2]) >= step else array
     colours = [[f"#{cell.tobytes().hex()}" for cell in row] for row in artist.to_rgba(array, bytes=True)]
-    values = np.ma.filled(array.astype(float), np.nan).tolist() if array.ndim == 2 else []
-    if isinstance(artist, collections.QuadMesh):
+    has_values = array.ndim == 2 and artist.axes.get_label() != "<colorbar>"
+    values = np.ma.filled(array.astype(float), np.nan).tolist() if has_values else []
+    if is_mesh:
         corners = np.asarray(artist.get_coordinates(), float)
         return Cells(corners[0, :, 0].tolist(), corners[:, 0, 1].tolist(), values, colours, _collection_pen(artist))
     left, right, bottom, top = artist.get_extent()

@@ -52,7 +52,8 @@ def _rows(mark: Mark, x_names: dict[float, str], y_names: dict[float, str]) -> I
     if isinstance(mark, Cells):
         x_centres, y_centres = (np.add(edges[1:], edges[:-1]) / 2 for edges in (mark.x, mark.y))
         for y, values in zip(y_centres, mark.values, strict=False):
-            yield from (at(x, y, "cell") | {"value": value} for x, value in zip(x_centres, values, strict=True))
+            filled = ((x, value) for x, value in zip(x_centres, values, strict=True) if pd.notna(value))
+            yield from (at(x, y, "cell") | {"value": value} for x, value in filled)
         return
     points = np.where(mark.points.in_data, np.array([mark.points.x, mark.points.y], float).T, np.nan)
     if isinstance(mark, Label):

@@ -116,7 +116,8 @@ class _Painter:
                 extent = mark.x[0], mark.x[-1], mark.y[-1], mark.y[0]
                 return axes.imshow(colours, extent=extent, interpolation="none")
             edges = {"edgecolors": mark.pen.colour, "linewidth": mark.pen.width * self._shrinking}
-            return axes.pcolormesh(mark.x, mark.y, colours, **edges)
+            # Cells without lines between them, as in a colour bar, would show seams as vectors.
+            return axes.pcolormesh(mark.x, mark.y, colours, rasterized=mark.pen.colour.endswith("00"), **edges)
         points, transform = np.array([mark.points.x, mark.points.y], float).T, _transform(mark.points, axes)
         match mark:
             case Line():
