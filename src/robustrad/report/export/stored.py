@@ -13,7 +13,7 @@ from robustrad.report.blocks import Block, Bullets, Caution, Chart, Code, Figure
 from robustrad.report.export.drawing import Drawing
 from robustrad.report.html import record_text
 from robustrad.report.style import drawing_of
-from robustrad.wording import kind_of, printable
+from robustrad.wording import in_reading_order, kind_of, printable
 
 FORMAT, VERSION = "robustrad-report", 1
 Cell = bool | int | float | str | None
@@ -66,7 +66,9 @@ class StoredReport:
 
 def stored_report(title: str, summary: Sequence[str], sections: Sequence[Section], record: Mapping[str, Any]) -> bytes:
     """The file's content, from what the page is made of."""
-    lead = Section("Summary", [Caution(line) if kind_of(line) == "caution" else line for line in summary])
+    lead = Section(
+        "Summary", [Caution(line) if kind_of(line) == "caution" else line for line in in_reading_order(summary)]
+    )
     stored = [
         StoredSection(printable(section.title), [part for block in section.blocks for part in _stored(block)])
         for section in (lead, *sections, Section("Settings and versions", [Code(record_text(record))]))

@@ -1,9 +1,14 @@
 """The headings and intervals of the tables that compare pipelines."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pandas as pd
 
+from robustrad.model.evaluation.comparisons import classes_of
+from robustrad.model.evaluation.evaluation import Evaluation
+from robustrad.model.outcomes.classes import Classes
+from robustrad.report.model.classes import class_labels
 from robustrad.report.model.presenter import interval
 
 _NAMES = {
@@ -23,6 +28,12 @@ _NAMES = {
     "rho_p": "p",
     "rho": "Spearman ρ",
 }
+
+
+def labelled_classes(evaluation: Evaluation) -> Classes:
+    """The classes under the names that the rest of the report gives them."""
+    outcome = classes_of(evaluation)
+    return replace(outcome, names=tuple(class_labels(outcome, evaluation.settings.outcome).values()))
 
 
 def titled(table: pd.DataFrame, titles: Mapping[str, str] | None = None) -> pd.DataFrame:

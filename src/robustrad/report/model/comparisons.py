@@ -9,7 +9,7 @@ from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.report.blocks import Block, Section, Table
 from robustrad.report.model.angles import angle_blocks
 from robustrad.report.model.classes import metric_titles
-from robustrad.report.model.comparison_titles import intervals, titled, with_sd
+from robustrad.report.model.comparison_titles import intervals, labelled_classes, titled, with_sd
 from robustrad.report.model.figures import roc_chart
 from robustrad.report.model.pipelines import count_chart, exploratory_blocks, metric_grid
 from robustrad.report.model.presenter import Presenter
@@ -25,7 +25,7 @@ def comparison_sections(evaluation: Evaluation, tables: Mapping[str, pd.DataFram
     usual = {new: old for old, new in classes_of(evaluation).renamed_metrics.items()} if has_classes else {}
     usual |= {f"{new}_sd": f"{old}_sd" for new, old in usual.items()}
     tables = {name: table.replace({"metric": usual}).rename(columns=usual) for name, table in tables.items()}
-    titles = metric_titles(classes_of(evaluation)) if has_classes else {"classifier": "Model"}
+    titles = metric_titles(labelled_classes(evaluation)) if has_classes else {"classifier": "Model"}
     if "configurations" in tables:
         yield Section(
             "Comparison of pipelines", [*_configurations(presenter, tables, titles), *_grids(presenter, tables)]
@@ -82,7 +82,7 @@ def _configurations(
     if has_classes:
         arms = list(configurations(evaluation.validation).items())[:_MOST_CURVES]
         curves = {label: arm.predictions() for label, arm in arms}
-        yield roc_chart("ROC curves of the configurations", curves, classes_of(evaluation))
+        yield roc_chart("ROC curves of the configurations", curves, labelled_classes(evaluation))
 
 
 def _selected(images: pd.DataFrame, features: pd.DataFrame) -> Iterator[Table]:

@@ -5,10 +5,10 @@ from functools import partial
 
 import pandas as pd
 
-from robustrad.model.evaluation.comparisons import classes_of, configurations
+from robustrad.model.evaluation.comparisons import configurations
 from robustrad.model.evaluation.pipelines import BEST_PAIR, MEAN
 from robustrad.report.blocks import Axes, Block, Caution, Chart, Figure, Series, Table
-from robustrad.report.model.comparison_titles import titled
+from robustrad.report.model.comparison_titles import labelled_classes, titled
 from robustrad.report.model.figures import SQUARE, draw_grid, roc_chart
 from robustrad.report.model.presenter import Presenter
 from robustrad.report.style import COLOURS, GREY
@@ -51,7 +51,7 @@ def exploratory_blocks(
             label: arms[label].among(selector=pair[0], classifier=pair[1], count=count).predictions()
             for label, count in paired[["configuration", "count"]].head(len(COLOURS)).to_numpy()
         }
-        yield roc_chart("ROC curves of the best pair (exploratory)", curves, classes_of(evaluation))
+        yield roc_chart("ROC curves of the best pair (exploratory)", curves, labelled_classes(evaluation))
 
 
 def metric_grid(grid: pd.DataFrame, scale: pd.Series, chance: float, caption: str, width: float) -> Figure:

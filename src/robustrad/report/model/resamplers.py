@@ -6,11 +6,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from robustrad.model.evaluation.comparisons import classes_of
 from robustrad.model.evaluation.evaluation import Evaluation
 from robustrad.model.evaluation.resamplers import FOLD_METRICS, Arms, resampling_arms
 from robustrad.report.blocks import Block, Canvas, Figure, Section, Table
-from robustrad.report.model.comparison_titles import intervals, titled, with_sd
+from robustrad.report.model.comparison_titles import intervals, labelled_classes, titled, with_sd
 from robustrad.report.model.figures import roc_chart
 
 _AMOUNTS = {"balance": "Balancing", "augment": "Fourfold augmentation"}
@@ -52,7 +51,7 @@ def _overview(
     for arms in resampling_arms(evaluation.validation):
         if arms.fixed["selector"] == "any":
             curves = {name: arm.predictions() for name, arm in arms.methods.items()}
-            yield roc_chart(f"ROC curves: {arms.fixed['amount']}", curves, classes_of(evaluation))
+            yield roc_chart(f"ROC curves: {arms.fixed['amount']}", curves, labelled_classes(evaluation))
     if len(tests):
         shown = tests[(tests["selector"] == "any") & (tests["metric"] == "balanced_accuracy")]
         p_values = shown[["p_holm", "p_mann_whitney_holm", "p_corrected_t"]].round(3)
@@ -89,7 +88,7 @@ def _by_selector(
         }
         if curves:
             yield roc_chart(
-                f"{what}: ROC curve of each selector with perturbed contours", curves, classes_of(evaluation)
+                f"{what}: ROC curve of each selector with perturbed contours", curves, labelled_classes(evaluation)
             )
     if len(tests):
         shown = tests[tests["metric"].isin(_TESTED)].drop_duplicates(["amount", "selector", "metric"])

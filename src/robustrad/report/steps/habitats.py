@@ -115,7 +115,14 @@ def habitats_section(findings: Findings, has_model: bool) -> Section:
             "The values of each habitat's voxels, stacked, without the outermost 0.5%.",
             (7.2, 2.2 * (1 + (panels > 3))),
         ),
-        Figure(partial(_draw_shares, findings.shares), "Each lesion's habitats, one bar a lesion.", (7.2, 2.4)),
+        Figure(
+            partial(_draw_shares, findings.shares),
+            "Each lesion's habitats, one bar a lesion.",
+            (7.2, 2.4),
+            pd.DataFrame(
+                {f"{habitat_name(at)} (%)": 100 * one for at, one in enumerate(findings.shares.to_numpy().T, 1)}
+            ),
+        ),
     ]
     if findings.stability is not None:
         blocks.append(
