@@ -91,11 +91,13 @@ def clustering_section(
     blocks += [
         Table(
             pd.DataFrame(map(_overview, clusterings)),
+            "The clusters' separation and stability. "
             f"The adjusted Rand index (ARI) compares the clusters with those of {settings.bootstraps} bootstrap "
             "samples of the patients: 1 is identical, 0 is chance.",
         ),
         Table(
             shown,
+            "What the clusters go with. "
             "Many small sites give a large V by chance alone, and the χ² p-value is then unreliable. The permutation "
             f"test shuffles whole patients {settings.permutations:,} times; Holm's correction covers this table.",
         ),
