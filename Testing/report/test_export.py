@@ -163,7 +163,9 @@ def test_users_text_stays_text(tmp_path):
 
 
 def test_letters_come_from_other_fonts_and_those_that_none_has_are_named(tmp_path):
-    chart = Chart("Title", "x \U0010fffd", "y \U0001d504", [Series.of("a", [1], [1])])  # Matplotlib's STIX has the second.
+    chart = Chart(
+        "Title", "x \U0010fffd", "y \U0001d504", [Series.of("a", [1], [1])]
+    )  # Matplotlib's STIX has the second.
     summary = robustrad.export(written(tmp_path, chart), tmp_path / "paper").summary
     assert "No installed font has the characters \U0010fffd." in summary[-1]
     fonts = re.findall(rb"/BaseFont /\w+\+(\S+)", (tmp_path / "paper/figures/figure-01.pdf").read_bytes())
