@@ -114,13 +114,13 @@ def test_a_model_takes_no_identifier_for_a_site_or_a_clinical_column(use):
 def test_any_steps_sections_lose_their_identifiers_and_keep_their_own_words():
     patients = pd.DataFrame({"patient": ["QUILL-01", "Wilson", "12", "7654321"], "site": "T1-north"})
     blocks = [
-        Bullets(["QUILL-01 and 7654321 are in C:\\Secret Ward\\a b.nii.gz. See 12 of Wilson's at T1-north."]),
+        Bullets(["QUILL-01 and 7654321 are in C:\\Secret Ward\\a b.nii.gz. See 12 of Wilson's at T1-north.", "1.2.840.9.77"]),
         Table(patients.iloc[::-1]),
         Chart("Cases", "x", "y", [Series.of("all", [1, 2], [1, 2], ["Wilson", "12"])]),
     ]
     results = Results({"features": patients}, sections=[Section("New step", blocks)])
     text, table, chart = results.anonymous().sections[0].blocks
-    assert text.items == ["row 1 and row 4 are in [file]. See 12 of Wilson's at T1-north."]
+    assert text.items == ["row 1 and row 4 are in [file]. See 12 of Wilson's at T1-north.", "[name]"]
     assert table.frame["patient"].tolist() == ["row 4", "row 3", "row 2", "row 1"]
     assert chart.series[0].labels == ["row 2", "row 3"]
     assert results.charts[0].series[0].labels == ["Wilson", "12"]

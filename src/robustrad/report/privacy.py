@@ -24,7 +24,8 @@ _LAST_PART = r"(?:(?:(?![.:] )[^/\\])*?\.[a-z]\w{1,4}(?:\.gz)?\b|\S*[^\s.,:;'\")
 _PATH = re.compile(f"{_FOLDERS}{_LAST_PART}?")
 _PATH_IN_NOTE = re.compile(f"{_FOLDERS}?{_LAST_PART}?")
 _QUOTED = re.compile(r"(?<!\w)(['\"])(.*?)\1(?!\w)")
-_UID_OR_DATE = re.compile(r"\d+(?:\.\d+){4,}|(?<![\d.])\d{8,}|\d{4}-\d\d-\d\d")
+_UID = re.compile(r"(?<![\d.])\d+(?:\.\d+){4,}")
+_UID_OR_DATE = re.compile(rf"{_UID.pattern}|(?<![\d.])\d{{8,}}|\d{{4}}-\d\d-\d\d")
 _OUR_WORDS = {*ROLES, *CHOICE_COLUMNS, *(known.name for known in fields(ImageSettings))}
 # Shorter ones, and plain words, cannot be told from the report's own: a patient may be called 12, or Wilson.
 _DISTINCTIVE = re.compile(r"\d{6,}|(?=.*\d)(?=.*[^\W\d]).{4,}|\w{2,}[\^_, ]+\w{2,}.*|.*[^\W\d].*[/\\.]\w+")
@@ -100,7 +101,7 @@ class Key:
         return frame
 
     def _text(self, text: str) -> str:
-        text = _PATH.sub(FILE, text)
+        text = _UID.sub(NAME, _PATH.sub(FILE, text))
         for word in re.findall(r"\w+", text):
             for name in self._by_last_word.get(word, ()):
                 if name in text:

@@ -90,7 +90,7 @@ def advise(cohort: Cohort, given: Document | None = None, read: Reader | None = 
         numbers, why_numbers = _as_the_ibsi_advises(samples) if convention == "ibsi" else ({"floatingPoint": True}, "")
         settings[name] = intensities | grid | numbers | chosen
         whys = filter(None, (why_intensities, why_grid, why_numbers))
-        reasons += [f"{name}: {why}" if len(sampled) > 1 else why for why in whys]
+        reasons += [f"{name or 'Without a sequence'}: {why}" if len(sampled) > 1 else why for why in whys]
 
     filters = {kind: dict(changes or {}) for kind, changes in (given.get("imageType") or {"Original": {}}).items()}
     floors = {_FIRST_BIN.get(sample.modality) for samples in sampled.values() for sample in samples}

@@ -10,6 +10,7 @@ from robustrad.report.blocks import Block, Section, Table
 from robustrad.report.model.presenter import Presenter
 from robustrad.report.steps.sites import groups_by_size
 from robustrad.settings.catalogue import split_name
+from robustrad.tables.delta import CHANGE_OF_PREFIX
 
 _MOST_GROUPS, _MOST_CATEGORIES, _FEW_VALUES = 7, 8, 5
 _HOW = "Cases (share of the column), or the median (interquartile range)."
@@ -43,6 +44,8 @@ def _sizes(dataset: Dataset) -> Iterator[tuple[str, pd.Series]]:
     measured = dataset.measured
     for column in np.flatnonzero(size_columns(measured.names)):
         name, sizes = str(measured.names[column]), pd.Series(measured.values[:, column])
+        if CHANGE_OF_PREFIX.keys() & name.split("__"):  # A change between time points is no size.
+            continue
         if (ours := split_name(name)) and ours.family == "shape":
             yield f"Lesion volume{f', {ours.prefix}' * bool(ours.prefix)} (ml)", sizes / 1000
         else:
