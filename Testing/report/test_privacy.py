@@ -84,9 +84,13 @@ def test_a_study_passes_on_rows_and_keeps_the_names_for_its_user(planted, tmp_pa
     assert leaks((tmp_path / "features.csv").read_bytes())
 
 
-def test_a_check_of_a_table_or_a_folder_passes_on_no_name(planted, tmp_path):
+def test_checks_and_label_maps_pass_on_no_name(planted, tmp_path):
     assert robustrad.check(output=tmp_path / "table", **planted).failed == 4
     assert passed_on(tmp_path / "table") == {}
+    robustrad.habitats(
+        planted["cohort"], tmp_path / "habitats", params=FEW_FEATURES, measure="share", stability=False, jobs=1
+    )
+    assert passed_on(tmp_path / "habitats") == {}
 
     scans, folder = planted["cohort"].parent, tmp_path / "secret"
     folder.mkdir()
@@ -114,7 +118,9 @@ def test_a_model_takes_no_identifier_for_a_site_or_a_clinical_column(use):
 def test_any_steps_sections_lose_their_identifiers_and_keep_their_own_words():
     patients = pd.DataFrame({"patient": ["QUILL-01", "Wilson", "12", "7654321"], "site": "T1-north"})
     blocks = [
-        Bullets(["QUILL-01 and 7654321 are in C:\\Secret Ward\\a b.nii.gz. See 12 of Wilson's at T1-north.", "1.2.840.9.77"]),
+        Bullets(
+            ["QUILL-01 and 7654321 are in C:\\Secret Ward\\a b.nii.gz. See 12 of Wilson's at T1-north.", "1.2.840.9.77"]
+        ),
         Table(patients.iloc[::-1]),
         Chart("Cases", "x", "y", [Series.of("all", [1, 2], [1, 2], ["Wilson", "12"])]),
     ]

@@ -2,12 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import fields
 
-from robustrad.report.methods.declared import changed, further, number, phrases, stateable, values
+from robustrad.report.methods.declared import further, number, phrases, stateable, values
 from robustrad.settings.catalogue import IMAGE_TYPES, split_name
 from robustrad.settings.extraction import Extraction, ImageSettings, Parameters
-from robustrad.settings.fields import Settings
 from robustrad.settings.glossary import FAMILY_TITLES
 from robustrad.wording import either
 
@@ -61,9 +59,11 @@ def extraction_methods(
         if alone := [sentence for sentence in sentences if sentence not in shared]:
             yield f"For {f'the sequence {name}' if name else 'scans without a sequence'}: {' '.join(alone)}"
     yield _families(extraction.common, columns)
-    for part in (getattr(extraction, known.name) for known in fields(extraction)):
-        if isinstance(part, Settings) and (given := phrases(part, changed(part))):
-            yield f"Further regions were measured, with {'; '.join(given)}."
+    if rings := extraction.rings.rings_of(None):
+        spans = either((f"{number(ring.start)} to {number(ring.stop)} mm" for ring in rings), "and")
+        inside = ", where negative distances lie inside" * any(ring.start < 0 for ring in rings)
+        yield f"Rings at {spans} from the contour were measured as further regions{inside}."
+        yield from further(extraction.rings, ["rings"])
 
 
 def corrections(setting: ImageSettings, has_pet: bool) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """Habitats of a cohort: their label maps, shares and features."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -17,7 +16,6 @@ from robustrad.features.habitats.voxels import with_every_map
 from robustrad.features.maps.mapper import mapped_names
 from robustrad.io.files import read_mapping
 from robustrad.io.parameters import read_stored_extraction
-from robustrad.io.row import Row
 from robustrad.jobs.extractors import cohort_dimensions
 from robustrad.jobs.habitats import HabitatJobs
 from robustrad.report.steps.habitats import Findings, habitats_section, habitats_summary
@@ -125,7 +123,7 @@ class HabitatStep(Step[HabitatSettings]):
             results.tables["habitat_stability"] = findings.stability
         results.files[HABITATS_FILE] = learnt.as_document() | {"extraction": record["extraction"]}
         results.files |= {
-            _label_file(place, study.cohort.rows[place]): made for place, made in sorted(measured.label_maps().items())
+            f"labels/row-{place + 1}_habitats.nrrd": made for place, made in sorted(measured.label_maps().items())
         }
         results.sections.append(habitats_section(findings, context.whole_study and "model" in context.settings.steps))
         results.summary += habitats_summary(findings)
@@ -192,8 +190,3 @@ def _shares(table: FeatureTable, cohort: HabitatCohort) -> pd.DataFrame:
     first = [places[0] for places in cohort.lesions]
     shares = shares.loc[first].set_axis([cohort.scans.rows[place].patient for place in first]).dropna()
     return shares.sort_values(list(shares), ascending=False)
-
-
-def _label_file(place: int, row: Row) -> str:
-    name = re.sub(r"[^\w.-]+", "-", "_".join(filter(None, [row.case, row.sequence])))[:60]
-    return f"labels/row-{place + 1}_{name}_habitats.nrrd"
