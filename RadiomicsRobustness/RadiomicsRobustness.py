@@ -131,7 +131,7 @@ class RadiomicsRobustnessLogic(RadiomicsLogic):
     def habitats(self, source: Source, segmentationNode: Node = None, segments: Segments = None, **more: Any) -> Node:
         """A table with a row for each habitat of each lesion.
 
-        One scan's habitats are the segments of ``lastResult.nodes["habitats"]``. ``showCase`` loads a cohort's.
+        One scan's habitats are the segments of ``lastResult.nodes["habitat segments"]``. ``showCase`` loads a cohort's.
         """
         return self.run("habitats", sourceOf(source, segmentationNode, segments), **more).nodes["features"]
 

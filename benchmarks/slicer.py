@@ -57,22 +57,40 @@ def rows() -> Iterator[tuple[str, str, str]]:
         """One more voxel, so that no answer comes from the cache."""
         labels[150, 256, np.flatnonzero(labels[150, 256])[-1] + 1] = 1
 
-    def row(name: str, act: Callable[[], object], repeats: int = REPEATS) -> tuple[str, str, str]:
+    def row(
+        name: str, act: Callable[[], object], repeats: int = REPEATS, is_busy: Callable[[], bool] = bar.isVisible
+    ) -> tuple[str, str, str]:
         times = []
         for _ in range(repeats):
             paint()
-            times.append(timed(act, bar.isVisible))
+            times.append(timed(act, is_busy))
             if panel.alarmed:
                 sys.exit(panel.text("status"))
         whole, blocked = np.transpose(times)
         return name, f"{np.median(whole):.2f} s", f"{blocked.max():.2f} s"
 
-    extract = panel.button("Extract features").click
-    yield row("First extraction: copies the scan, starts the worker", extract, 1)
-    yield row("Extraction after an edit", extract)
-    yield row("Show filters", panel.button("Show filters").click)
+    def button(text: str) -> Callable[[], object]:
+        """One that is on show, or else in a folded section."""
+        found = (each for each in panel.frame.findChildren(QtWidgets.QPushButton) if each.text() == text)
+        return max(found, key=lambda each: each.isVisible()).click
+
+    yield row("First extraction, which copies the scan and starts the worker", button("Extract features"), 1)
+    yield row("**Extraction after an edit**", button("Extract features"))
+    yield row("Next case", button("Next case"), 1)
+    yield row("Show filters", button("Show filters"))
+
+    panel.tick("live")
+    table = slicer.util.getNode("Live features*")
+    panel.wait(until=lambda: "updating" not in table.GetName())
+    stroke = segmentation.GetBinaryLabelmapInternalRepresentation(key).Modified
+    yield row("A stroke, to live features and their ranges", stroke, is_busy=lambda: "updating" in table.GetName())
+    panel.tick("live")
+
     panel.tab("Perturb")
-    yield row("Show contours", panel.button("Show contours").click)
+    yield row("Show contours", button("Show contours"))
+    panel.run("Cohort from scene")
+    slicer.mrmlScene.RemoveNode(volume)
+    yield row("Next case, which loads its scan", button("Next case"), 1)
 
 
 if __name__ == "__main__":

@@ -125,3 +125,26 @@ def test_a_click_on_a_cohorts_row_loads_that_rows_maps(tmp_path):
             == value
         )
     assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) == 2
+
+
+def test_habitats_are_segments_that_divide_the_lesion_where_its_brightness_changes(oblique):
+    scan, segmentation = oblique
+    logic, lesion = RadiomicsRobustnessLogic(), on_scan(segmentation, scan)["lesion"]
+    asked = {"count": 2, "maps": [], "stability": False, "params": PARAMS, "jobs": 1}
+    table = logic.habitats(scan, segmentation, "lesion", **asked)
+    is_bright = slicer.util.arrayFromVolume(scan) > 100
+    for shown in (logic.lastResult, logic.showCase(table, 1)):
+        found = on_scan(shown.nodes["habitat segments"], scan)
+        np.testing.assert_array_equal(found["habitat-1"], lesion & ~is_bright)
+        np.testing.assert_array_equal(found["habitat-2"], lesion & is_bright)
+    assert scene.background() is scan
+
+
+def test_a_scan_that_was_moved_is_not_the_background_of_its_earlier_result(oblique):
+    scan, segmentation = oblique
+    logic = RadiomicsRobustnessLogic()
+    table = logic.extractFeatures(scan, segmentation, "lesion", params=PARAMS)
+    scan.SetOrigin(50, 50, 50)
+    contours = logic.showCase(table, 0).nodes["contours"]
+    inside = on_scan(contours, scene.background())["lesion"]
+    assert slicer.util.arrayFromVolume(scene.background())[inside].mean() == pytest.approx(columnsOf(table)[MEAN][0])

@@ -15,8 +15,8 @@ from slicer.i18n import tr as _
 from robustrad.errors import InputError
 from RobustRadiomicsLib.WorkerProcess import GrowingFile, WorkerProcess
 
-POLL_SECONDS = 0.01
-_TURN_SECONDS = 0.03
+POLL_SECONDS = 0.005
+_TURN_SECONDS = 0.05
 """How long a poll goes on with the steps that Slicer's own thread must take."""
 _LONG_SECONDS = 120
 """After a longer job the worker is ended, which frees its memory."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -151,15 +152,20 @@ def _placed(array: np.ndarray, matrix: np.ndarray) -> Volume:
 
 def _asStored(volume: Volume, path: str) -> Volume:
     """Undoes the rounding in an oblique node's matrix, whose last digit can tip voxels when they are resampled."""
-    if Path(path).is_file():
-        with suppress(InputError), header_of(Path(path)) as header:
-            stored = header.GetSpacing(), header.GetOrigin(), header.GetDirection()
-            current = volume.spacing + volume.origin + volume.direction
-            if header.GetDimension() == 3 and np.allclose(sum(stored, ()), current, rtol=1e-9, atol=1e-9):
-                return Volume(volume.array, *stored)
+    stored = Path(path).is_file() and _gridInFile(Path(path), Path(path).stat().st_mtime_ns)
+    if stored and np.allclose(sum(stored, ()), volume.spacing + volume.origin + volume.direction, rtol=1e-9, atol=1e-9):
+        return Volume(volume.array, *stored)
     # A DICOM series states its spacing in a few decimals.
     spacing = tuple(round(size, 8) if abs(size - round(size, 8)) < 1e-13 else size for size in volume.spacing)
     return replace(volume, spacing=spacing)
+
+
+@lru_cache(maxsize=64)
+def _gridInFile(path: Path, modified: int) -> tuple[tuple[float, ...], ...]:
+    with suppress(InputError), header_of(path) as header:
+        if header.GetDimension() == 3:
+            return header.GetSpacing(), header.GetOrigin(), header.GetDirection()
+    return ()
 
 
 def toRAS(volume: Volume) -> np.ndarray:

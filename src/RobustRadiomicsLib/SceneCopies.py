@@ -1,6 +1,7 @@
 """The files through which the worker sees the scene's scans and segments."""
 
 import hashlib
+import math
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from robustrad.io.content_names import mark_named_by_content
 from robustrad.volume import Volume
 
-_BLOCK = 2**19
+_BLOCK = 2**16
 _TYPES = {"i1": "CHAR", "u1": "UCHAR", "i2": "SHORT", "u2": "USHORT", "i4": "INT", "u4": "UINT"}
 _TYPES |= {"i8": "LONG_LONG", "u8": "ULONG_LONG", "f4": "FLOAT", "f8": "DOUBLE"}
 
@@ -44,10 +45,11 @@ def _holds(path: Path, volume: Volume) -> bool:
     if not path.is_file() or path.stat().st_size != len(header) + len(voxels):
         return False
     stored = np.memmap(path, mode="r").view(np.ndarray)
-    return stored[: len(header)].tobytes() == header and all(
-        np.array_equal(stored[len(header) + start :][:_BLOCK], voxels[start:][:_BLOCK])
-        for start in range(0, len(voxels), _BLOCK)
-    )
+    if stored[: len(header)].tobytes() != header:
+        return False
+    word = f"u{math.gcd(len(voxels), 8)}"  # Wide words compare faster, and as bits NaN equals NaN.
+    ours, theirs = voxels.view(word), stored[len(header) :].view(word)
+    return all(np.array_equal(ours[at:][:_BLOCK], theirs[at:][:_BLOCK]) for at in range(0, len(ours), _BLOCK))
 
 
 def _header(volume: Volume) -> bytes:

@@ -1,6 +1,7 @@
 """Which scan in the scene a segmentation or label map belongs to."""
 
 import re
+from functools import cache
 from itertools import product, takewhile
 from pathlib import Path
 
@@ -15,6 +16,9 @@ from RobustRadiomicsLib.Nodes import MADE_HERE, Node, ancestors, hierarchy, inWo
 # What Slicer puts into names by itself: a DICOM series' number, and the count of new segmentations.
 _AUTOMATIC = re.compile(r"^\d+: |(?<![^/])Segmentation_\d+(?=$|\.)")
 _SAME_VOXEL = 0.01
+
+Grid = tuple[np.ndarray, np.ndarray]
+"""The matrix from a node's indices to the world, and the indices of its corners."""
 
 
 class Pairing:
@@ -32,6 +36,7 @@ class Pairing:
             node for node in self.images if node.IsA("vtkMRMLSegmentationNode") or node.IsA("vtkMRMLLabelMapVolumeNode")
         ]
         self._paths = _pathsOf(self.images)
+        self._ancestors, self._grid = cache(ancestors), cache(_gridOf)
 
     def scanOf(self, mask: Node) -> Node:
         """By its source volume, then its place in the hierarchy, its name and its grid. None if they leave a doubt."""
@@ -44,7 +49,7 @@ class Pairing:
         if len(scans) > 1:
             scans = [scans[place] for place in named_after([self._names(mask, scan) for scan in scans])] or scans
         if len(scans) > 1 and (grid := _gridOf(mask)):
-            fits = [_fit(grid, scan) for scan in scans]
+            fits = [_fit(grid, self._grid(scan)) for scan in scans]
             scans = [scan for scan, fit in zip(scans, fits, strict=True) if fit and fit == max(fits)]
         return scans[0] if len(scans) == 1 else None
 
@@ -52,7 +57,7 @@ class Pairing:
         """The scans in the mask's study, patient or folder; and whether that makes them its patient's."""
         above = ancestors(mask)
         patient = _patientItem(above)
-        places = {scan: ancestors(scan) for scan in self.scans}
+        places = {scan: self._ancestors(scan) for scan in self.scans}
         scans = [scan for scan in self.scans if not patient or _patientItem(places[scan]) in (0, patient)]
         for item in above:
             if inside := [scan for scan in scans if item in places[scan]]:
@@ -97,8 +102,8 @@ def _pathsOf(nodes: list[Node]) -> dict[Node, str]:
     return {node: "/".join(path[shared:]) for node, path in parts.items()}
 
 
-def _gridOf(node: Node) -> tuple[np.ndarray, np.ndarray] | None:
-    """The matrix from a node's indices to the world, and the indices of its corners. No voxel is read."""
+def _gridOf(node: Node) -> Grid | None:
+    """No voxel is read."""
     matrix = vtk.vtkMatrix4x4()
     if node.IsA("vtkMRMLSegmentationNode"):
         image = slicer.vtkOrientedImageData()
@@ -116,9 +121,9 @@ def _gridOf(node: Node) -> tuple[np.ndarray, np.ndarray] | None:
     return toWorld, np.array([[*corner, 1] for corner in product(*np.reshape(image.GetExtent(), (3, 2)))]).T
 
 
-def _fit(grid: tuple[np.ndarray, np.ndarray], scan: Node) -> int:
+def _fit(grid: Grid, whole: Grid | None) -> int:
     """2 if the grid is the scan's, 1 if it is a part of that, and else 0."""
-    if not (whole := _gridOf(scan)):
+    if not whole:
         return 0
     toScan = np.linalg.solve(whole[0], grid[0])
     corners, last = (toScan @ grid[1])[:3], whole[1][:3].max(axis=1)

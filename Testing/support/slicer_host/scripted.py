@@ -1,5 +1,6 @@
 """What a module may rely on from ``slicer.ScriptedLoadableModule``."""
 
+import sys
 import unittest
 
 import slicer
@@ -8,6 +9,10 @@ import slicer
 class ScriptedLoadableModule:
     def __init__(self, parent):
         self.parent = parent
+        vars(slicer).setdefault("selfTests", {})[type(self).__name__] = self.runTest
+
+    def runTest(self):
+        getattr(sys.modules[self.__module__], f"{type(self).__name__}Test")().runTest()
 
 
 class ScriptedLoadableModuleWidget:

@@ -40,7 +40,7 @@ def case(work: Work, case: Cells, folder: str = "") -> Answer:
     maps = {}
     if folder and any(Path(folder, name).is_dir() for name in ("maps", "labels")):
         own, clicked = _numbers(work, extraction, place, case.get("region", ""))
-        parts["habitats"] = _habitats(Path(folder, "labels"), own)
+        parts["habitat segments"] = _habitats(Path(folder, "labels"), own)
         resegments = bool(extraction.of(row.sequence).setting.resegmentRange)
         maps = _maps(Path(folder, "maps"), clicked, settings, None if resegments else lesion.outline, notes)
     answer = lesion.answer("Case", " ".join(notes), lesion.outline, {}, parts=parts, maps=maps)

@@ -44,6 +44,9 @@ def find_place(work: Work, cells: Cells) -> tuple[int, Row] | None:
             _is_path(path, cells[role]) for role, path in (("image", row.image), ("mask", row.mask)) if role in cells
         ):
             return index, corrections.current(row) if corrections and "rows" not in work.source else row
+    # The result's patient may come from another column, or from a clinical table.
+    if {"image", "mask", "patient"} <= cells.keys():
+        return find_place(work, {role: cell for role, cell in cells.items() if role != "patient"})
     return None
 
 

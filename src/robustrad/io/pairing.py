@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from robustrad.errors import InputError
@@ -90,16 +91,21 @@ def region_in(pair: Pair) -> str:
 
 def named_after(names: Sequence[tuple[str, str]]) -> list[int]:
     """Of several (mask, image) names, the places of those where the mask's has all of the image's words, and most."""
-    keys = [[_key(_IMAGE_FILE.sub("", name)) for name in pair] for pair in names]
+    keys = [list(map(_key_of_file, pair)) for pair in names]
     counts = [len(image) if image <= mask else 0 for mask, image in keys]
     return [place for place, count in enumerate(counts) if count and count == max(counts)]
 
 
 def numbers_differ(mask: str, image: str) -> bool:
     """Whether two names number the same word differently, as 'p1' and 'p2_mask' do."""
-    first, second = (_key(_IMAGE_FILE.sub("", name)) for name in (mask, image))
+    first, second = _key_of_file(mask), _key_of_file(image)
     stems = [{word.rpartition(" ")[0] for word in words if " " in word} for words in (first - second, second - first)]
     return bool(stems[0] & stems[1])
+
+
+@lru_cache(maxsize=4096)
+def _key_of_file(name: str) -> frozenset[str]:
+    return _key(_IMAGE_FILE.sub("", name))
 
 
 class _ByWords:
