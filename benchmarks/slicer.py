@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import psutil
 from harness import print_table
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -19,9 +20,14 @@ application = import_module("support.slicer_host.application")
 REPEATS = 5
 
 
-def timed(act: Callable[[], object], is_busy: Callable[[], bool]) -> tuple[float, float]:
-    """The seconds until the work is done, and the longest for which the main thread did not answer."""
-    start = time.perf_counter()
+def processor_seconds() -> float:
+    """Those of Slicer and its worker together, which other work on the machine changes little."""
+    return time.process_time() + sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+
+
+def timed(act: Callable[[], object], is_busy: Callable[[], bool]) -> tuple[float, float, float]:
+    """The seconds until the work is done, the processor's, and the longest for which the main thread did not answer."""
+    used, start = processor_seconds(), time.perf_counter()
     act()
     longest = time.perf_counter() - start
     while is_busy():
@@ -29,10 +35,10 @@ def timed(act: Callable[[], object], is_busy: Callable[[], bool]) -> tuple[float
         turn = time.perf_counter()
         slicer.app.processEvents()
         longest = max(longest, time.perf_counter() - turn)
-    return time.perf_counter() - start, longest
+    return time.perf_counter() - start, processor_seconds() - used, longest
 
 
-def rows() -> Iterator[tuple[str, str, str]]:
+def rows() -> Iterator[tuple[str, ...]]:
     from robustrad.volume import Volume
     from RobustRadiomicsLib.Installation import Installation
     from RobustRadiomicsLib.Nodes import addSegmentation, addVolume, segmentNames
@@ -59,15 +65,15 @@ def rows() -> Iterator[tuple[str, str, str]]:
 
     def row(
         name: str, act: Callable[[], object], repeats: int = REPEATS, is_busy: Callable[[], bool] = bar.isVisible
-    ) -> tuple[str, str, str]:
+    ) -> tuple[str, ...]:
         times = []
         for _ in range(repeats):
             paint()
             times.append(timed(act, is_busy))
             if panel.alarmed:
                 sys.exit(panel.text("status"))
-        whole, blocked = np.transpose(times)
-        return name, f"{np.median(whole):.2f} s", f"{blocked.max():.2f} s"
+        whole, used, blocked = np.transpose(times)
+        return name, *(f"{seconds:.2f} s" for seconds in (np.median(whole), np.median(used), blocked.max()))
 
     def button(text: str) -> Callable[[], object]:
         """One that is on show, or else in a folded section."""
@@ -97,5 +103,10 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home:
         os.environ |= {"ROBUSTRAD_SLICER_HOME": home, "NUMBA_CACHE_DIR": os.environ.get("NUMBA_CACHE_DIR", "")}
         application.start()
+        import_module("vtk").vtkObject.GlobalWarningDisplayOff()  # The stand-in has no layouts or colour files.
         application.load_modules(ROOT / "RadiomicsRobustness")
-        print_table(__doc__, ["Click", "Until the result (median)", "Longest pause of the main thread"], rows())
+        print_table(
+            __doc__,
+            ["Click", "Until the result (median)", "Processor time", "Longest pause of the main thread"],
+            rows(),
+        )

@@ -1,6 +1,8 @@
 """The columns that mean something to the program."""
 
 import re
+from collections.abc import Hashable
+from functools import lru_cache
 
 from robustrad.settings.catalogue import FAMILIES, PATCH_COLUMNS, ImageType, split_name
 from robustrad.settings.habitats import HABITAT_SHARE
@@ -41,6 +43,7 @@ def is_radiomic(header: object) -> bool:
     return bool(header == HABITAT_SHARE or (name and name.is_known) or _RESPELT.search(str(header)))
 
 
-def role_of(header: object) -> str | None:
+@lru_cache(maxsize=2**14)
+def role_of(header: Hashable) -> str | None:
     """The role that a column's name stands for, in any letter case."""
     return _SPELLINGS.get(re.sub(r"[\s_.-]", "", str(header).casefold()))
