@@ -12,9 +12,11 @@ from RadiomicsRobustness import RadiomicsRobustnessLogic
 
 from robustrad import InputError
 from robustrad.io.tables.files import read_table
+from RobustRadiomicsLib.Columns import texts
 from RobustRadiomicsLib.Nodes import segmentNames
 from RobustRadiomicsLib.SelfTest import addLesion
-from RobustRadiomicsLib.TableNodes import columnsOf
+from RobustRadiomicsLib.TableNodes import addTable, columnsOf
+from support.slicer_host.services import services
 
 MEAN = "original_firstorder_Mean"
 
@@ -22,7 +24,7 @@ MEAN = "original_firstorder_Mean"
 def test_the_scripts_in_the_manual_run(cohort, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(cohort.parent, tmp_path / "work"))
     addLesion("CT", 90)[1].SetName("Segmentation")
-    manual = (Path(__file__).parents[2] / "docs/slicer.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs/slicer-console.md").read_text(encoding="utf-8")
     console = {"slicer": slicer}
     for script in re.findall(r"```python\n(.*?)```", manual, re.DOTALL):
         exec(script, console)
@@ -35,6 +37,11 @@ def test_the_scripts_in_the_manual_run(cohort, tmp_path, monkeypatch):
     ]
     assert spread[1] < spread[0] / 2
     assert columnsOf(console["prediction"])["prediction"][0] in ("coarse", "fine")
+    assert np.isfinite(console["contrast"]).sum() == 720
+    assert list(segmentNames(console["rings"]).values()) == ["ring-0-5mm", "ring--2-0mm"]
+    assert list(segmentNames(console["habitats"]).values()) == ["habitat-1", "habitat-2"]
+    assert columnsOf(console["ibsi"])[f"{MEAN}_Q4LE"] == pytest.approx([90])
+    assert services.selected == "SegmentEditor"
 
 
 def test_a_study_file_runs_and_its_cases_can_be_shown(cohort, tmp_path):
@@ -81,3 +88,33 @@ def test_rings_and_their_change_between_two_scans_reach_the_console(cohort, tmp_
     visits.to_csv(tmp_path / "visits.csv", index=False)
     table = columnsOf(logic.extractFeatures(tmp_path / "visits.csv", params=params, rings="0:3", delta="absolute"))
     assert table[f"delta-absolute__{MEAN}"][2:] == pytest.approx(table[MEAN][2:] - table[MEAN][:2])
+
+
+def test_the_ibsis_tests_run_from_the_console(data, tmp_path):
+    (tmp_path / "ibsi").mkdir()
+    for name in ("reference_values.csv", "digital_phantom"):
+        (tmp_path / "ibsi" / name).symlink_to(data / "ibsi" / name)
+    logic = RadiomicsRobustnessLogic()
+    assert logic.verify(tmp_path / "ibsi", ibsi=True).GetNumberOfRows() > 400
+    assert not logic.lastResult.record["failed"]
+
+
+def test_the_change_between_time_points_follows_a_corrected_contour():
+    for visit, brightness in (("pre", 200), ("post", 100)):
+        addLesion(visit, brightness)
+    logic = RadiomicsRobustnessLogic()
+    cohort = columnsOf(logic.cohortFromScene())
+    visits = {
+        "patient": texts("aa"),
+        "timepoint": texts(["pre", "post"]),
+        "image": cohort["image"],
+        "mask": cohort["mask"],
+    }
+    asked = {"params": {"featureClass": {"firstorder": ["Mean"], "shape": ["VoxelVolume"]}}, "jobs": 1}
+    table = logic.extractFeatures(addTable(visits, "visits"), delta="relative", timepoints=["pre", "post"], **asked)
+    assert columnsOf(table)[f"delta-post__{MEAN}"][1] == pytest.approx(-0.5)
+    logic.showCase(table, 1)
+    logic.editCase()
+    services.editor.paint(np.s_[5:8], erase=True)
+    changes = columnsOf(logic.saveCorrection().nodes["features"])["delta-post__original_shape_VoxelVolume"]
+    assert changes[1] == pytest.approx(-0.5)
