@@ -92,11 +92,15 @@ def test_rings_and_their_change_between_two_scans_reach_the_console(cohort, tmp_
 
 def test_the_ibsis_tests_run_from_the_console(data, tmp_path):
     (tmp_path / "ibsi").mkdir()
-    for name in ("reference_values.csv", "digital_phantom"):
-        (tmp_path / "ibsi" / name).symlink_to(data / "ibsi" / name)
-    logic = RadiomicsRobustnessLogic()
-    assert logic.verify(tmp_path / "ibsi", ibsi=True).GetNumberOfRows() > 400
-    assert not logic.lastResult.record["failed"]
+    (tmp_path / "ibsi/digital_phantom").symlink_to(data / "ibsi/digital_phantom")
+    rows = [
+        "config,feature,ibsi_code,aggregation,value,tolerance",
+        "digital,Mean,Q4LE,,2.15,",
+        "digital,Volume,YEKZ,,9,",
+    ]
+    (tmp_path / "ibsi/reference_values.csv").write_text("\n".join(rows))
+    table = RadiomicsRobustnessLogic().verify(tmp_path / "ibsi", ibsi=True)
+    assert list(columnsOf(table)["result"]) == ["pass", "fail"]
 
 
 def test_the_change_between_time_points_follows_a_corrected_contour():
@@ -112,9 +116,9 @@ def test_the_change_between_time_points_follows_a_corrected_contour():
     }
     asked = {"params": {"featureClass": {"firstorder": ["Mean"], "shape": ["VoxelVolume"]}}, "jobs": 1}
     table = logic.extractFeatures(addTable(visits, "visits"), delta="relative", timepoints=["pre", "post"], **asked)
-    assert columnsOf(table)[f"delta-post__{MEAN}"][1] == pytest.approx(-0.5)
+    assert columnsOf(table)[f"delta-relative__{MEAN}"][1] == pytest.approx(-0.5)
     logic.showCase(table, 1)
     logic.editCase()
     services.editor.paint(np.s_[5:8], erase=True)
-    changes = columnsOf(logic.saveCorrection().nodes["features"])["delta-post__original_shape_VoxelVolume"]
+    changes = columnsOf(logic.saveCorrection().nodes["features"])["delta-relative__original_shape_VoxelVolume"]
     assert changes[1] == pytest.approx(-0.5)

@@ -9,6 +9,7 @@ from RadiomicsRobustness import RadiomicsRobustnessLogic
 from scipy.spatial import KDTree
 from vtk.util.numpy_support import vtk_to_numpy
 
+from RobustRadiomicsLib.Cases import caseAt
 from RobustRadiomicsLib.Nodes import segmentNames
 from RobustRadiomicsLib.TableNodes import columnsOf
 from support.scans import placed, saved
@@ -125,6 +126,8 @@ def test_a_click_on_a_cohorts_row_loads_that_rows_maps(tmp_path):
             == value
         )
     assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) == 2
+    alone = logic.featureMaps(tmp_path / "cohort.csv", case=caseAt(table, 1), params=PARAMS)[MEAN]
+    assert np.nanmax(slicer.util.arrayFromVolume(alone)) == 70
 
 
 def test_habitats_are_segments_that_divide_the_lesion_where_its_brightness_changes(oblique):

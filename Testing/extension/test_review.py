@@ -56,14 +56,14 @@ def test_by_clicks_the_suspect_cases_come_first_and_their_corrections_are_what_l
     first = read_table(panel.result.file("features.csv"))
 
     panel.run("Next case")
-    assert panel.text("review").startswith("p8: 1 of 10, of which 2 are suspect.\nThe mask has no label '2'")
+    assert panel.text("review").startswith("p8: 1 of 10 (2 suspect)\nThe mask has no label '2'")
     assert not panel.button("Save and run again").isEnabled()
     panel.press("Correct contour")
     assert services.selected == "SegmentEditor"
     services.editor.paint(LESION)
     panel.widget.enter()
     panel.run("Next case")  # The unsaved drawing must outlast a look at another case.
-    assert f"{MEAN} is unusually low" in panel.text("review")
+    assert "The mean intensity is unusually low: -472." in panel.text("review")
     panel.run("Previous case")
     assert "not saved" in panel.text("review")
     panel.run("Save and run again")
@@ -118,6 +118,19 @@ def test_a_correction_serves_its_own_region_in_every_kind_of_run_until_the_mask_
     saved(placed(np.pad(np.full((2, 3, 4), 2, np.uint8), [(3, 3), (6, 7), (8, 8)])), leaky.with_name("p6_mask.nrrd"))
     assert volumes(logic.extractFeatures(leaky, label=2, **asked)) == [144, 24]
     assert "mask of p6 has changed" in logic.lastResult.summary[0]
+
+
+def test_a_correction_serves_the_patients_other_sequence_but_not_another_patient(leaky):
+    rows = [
+        "patient,sequence,image,mask,label",
+        *(f"{row},p6_mask.nrrd,2" for row in ("a,T1,p6.nrrd", "a,T2,p1.nrrd", "b,T1,p2.nrrd")),
+    ]
+    leaky.write_text("\n".join(rows))
+    logic = RadiomicsRobustnessLogic()
+    logic.showCase(logic.extractFeatures(leaky, params=PARAMS, jobs=1), 0)
+    logic.editCase()
+    services.editor.paint(LEAK, erase=True)
+    assert columnsOf(logic.saveCorrection().nodes["features"])[VOLUME] == pytest.approx([144, 144, 288])
 
 
 def test_a_segment_of_the_scene_is_corrected_where_it_is_and_may_not_be_emptied():

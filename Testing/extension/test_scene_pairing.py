@@ -82,6 +82,6 @@ def test_choosing_another_volume_brings_its_segmentation_or_says_that_it_has_non
     panel = open_panel("RadiomicsRobustness")
     panel.choose("input.cohort.volume", "B")
     assert panel.control("input.cohort.segmentation").currentNode() is of_b
-    assert not panel.text("mismatch")
+    assert not panel.text("caution")
     panel.choose("input.cohort.volume", "C")
-    assert "'B segmentation' belongs to 'B', not to 'C'" in panel.text("mismatch")
+    assert "'B segmentation' belongs to 'B', not to 'C'" in panel.text("caution")

@@ -53,11 +53,16 @@ class ShownCase:
         """Shows the worker's case in place of those shown earlier. A contour with unsaved edits stays."""
         earlier = [case for case in map(cls, Result.inScene("")) if case._state]
         edited = [case for case in earlier if case.isEdited]
-        if not (shown := next((case for case in edited if case._state["identity"] == answer["identity"]), None)):
+        same = (case for case in edited if case.result.scan and case._state["identity"] == answer["identity"])
+        if not (shown := next(same, None)):
             shown = cls((yield from Result.loading(answer, module="")))
             (key,) = segmentNames(shown.contours)
             shown._note(
-                identity=answer["identity"], segment=key, corrected=answer["corrected"], digests=shown.digests()
+                name=answer["title"],
+                identity=answer["identity"],
+                segment=key,
+                corrected=answer["corrected"],
+                digests=shown.digests(),
             )
         shown._note(cells=dict(cells))
         shown.contours.SetNodeReferenceID(_TABLE, cells.get("table"))
@@ -89,7 +94,7 @@ class ShownCase:
 
     @property
     def name(self) -> str:
-        return self.result.title
+        return self._state["name"]
 
     def isOf(self, cells: Mapping[str, str]) -> bool:
         return cells == self._state["cells"]
@@ -100,8 +105,8 @@ class ShownCase:
 
     @property
     def isEdited(self) -> bool:
-        """Whether there is work in it that has not been saved as a correction."""
-        return bool(self.result.scan) and self.digests() != self._state["digests"]
+        """Whether it may hold work that has not been saved as a correction. Without its scan, it may."""
+        return not self.result.scan or self.digests() != self._state["digests"]
 
     @property
     def isUsersSegment(self) -> bool:

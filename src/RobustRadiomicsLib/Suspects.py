@@ -18,9 +18,16 @@ FAR = 3.5
 """Iglewicz and Hoaglin's limit, in standard deviations as the median absolute deviation estimates them."""
 FEWEST_CASES = 8
 _MAD_OF_NORMAL = 0.6745
-_TELLING = re.compile(
-    r"volume_ml|original_(?:shape\w*_(VoxelVolume|PixelSurface|Sphericity)|firstorder_(Mean|Minimum|Maximum))(_\w{4})?"
-)
+_NOUNS = {
+    "volume_ml": _("The volume in ml"),
+    "VoxelVolume": _("The volume in mm³"),
+    "PixelSurface": _("The area in mm²"),
+    "Sphericity": _("The sphericity"),
+    "Mean": _("The mean intensity"),
+    "Minimum": _("The least intensity"),
+    "Maximum": _("The greatest intensity"),
+}
+_TELLING = re.compile(rf"(?:original_(?:shape\w*|firstorder)_|(?=volume_ml))({'|'.join(_NOUNS)})(_\w{{4}})?")
 _STATUS_COLUMNS = ("status", "note", "warning", "touches_edge")
 
 
@@ -49,15 +56,17 @@ def suspectsOf(table: Node) -> list[Suspect]:
     groups = np.array([repr([roles[role][row] for role in ("sequence", "region") if role in roles]) for row in rows])
     found = _remarks(columns, rows)
     for name, values in columns.items():
-        if _TELLING.fullmatch(name) and values.dtype.kind == "f":
+        if (telling := _TELLING.fullmatch(name)) and values.dtype.kind == "f":
             for place, distance in enumerate(_distances(name, values[rows], groups).tolist()):
                 if abs(distance) > FAR:
                     reason = (
-                        _("{feature} is unusually high: {value:.3g}.")
+                        _("{feature} is unusually high: {value:.4g}.")
                         if distance > 0
-                        else _("{feature} is unusually low: {value:.3g}.")
+                        else _("{feature} is unusually low: {value:.4g}.")
                     )
-                    found[place].append((abs(distance), reason.format(feature=name, value=values[rows[place]])))
+                    found[place].append(
+                        (abs(distance), reason.format(feature=_NOUNS[telling[1]], value=values[rows[place]]))
+                    )
     suspects = []
     for row, reasons in sorted(zip(rows, found, strict=True), key=lambda pair: -max(pair[1], default=(0,))[0]):
         naming = [next((roles[role][row] for role in ("case", "patient", "image") if role in roles), "")]

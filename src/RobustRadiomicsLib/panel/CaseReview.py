@@ -69,7 +69,7 @@ class CaseReview:
         sentences = [case.name]
         if self._cases and case.table is self._table and case.isOf(caseAt(self._table, self._cases[self._place].row)):
             suspect, count = self._cases[self._place], sum(bool(each.reasons) for each in self._cases)
-            place = _("{name}: {number} of {total}, of which {suspect} are suspect.")
+            place = _("{name}: {number} of {total} ({suspect} suspect)")
             sentences = [place.format(name=suspect.name, number=self._place + 1, total=len(self._cases), suspect=count)]
             sentences += suspect.reasons
         if case.isEdited:

@@ -28,6 +28,9 @@ class FolderChooser:
     def addTo(self, parent: Widget) -> None:
         self._folders = Widgets.Dropdown("hierarchy", self._onFolder)
         self._row = Widgets.labelled(parent, _("Folder in Data"), self.entry[1], self._folders.widget)
+        self.hide()
+
+    def hide(self) -> None:
         self._row.visible = False
 
     def _offer(self) -> None:
@@ -36,7 +39,7 @@ class FolderChooser:
         self._row.visible = True
 
     def _onFolder(self, item: int | None) -> None:
-        self._row.visible = False
+        self.hide()
         if item in hierarchyFolders():
             pairs, unmatched = matchScene(item)
             self._start("scene_cohort", pairs, unmatched=unmatched)

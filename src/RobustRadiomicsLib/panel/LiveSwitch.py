@@ -54,7 +54,8 @@ class LiveSwitch:
     def cleanup(self) -> None:
         if self.live:
             self.live.stop()
-            slicer.mrmlScene.RemoveNode(self.live.table)
+            if slicer.mrmlScene.IsNodePresent(self.live.table):
+                slicer.mrmlScene.RemoveNode(self.live.table)
             self.live = None
 
     def _onTick(self, ticked: bool) -> None:

@@ -155,7 +155,6 @@ class SourceSelector:
         self._edits.watch(self._node("table"))
         if self._input.scene:
             self._segments.show(self._node("segmentation"), self._settings.get(self._key("segments")))
-            Widgets.say(self._mismatch, mismatch(self._node("volume"), self._node("segmentation")), alarm=True)
             caution = mismatch(self._node("volume"), self._node("segmentation")) if kind == "scene" else ""
             Widgets.say(self._caution, caution, alarm=True)
         self._updating = False
@@ -171,7 +170,6 @@ class SourceSelector:
         outlines = _("The segmentation or label map that outlines the lesions.")
         self._addSelector(layout, "segmentation", _("Segmentation"), outlines, *masks)
         self._segments = SegmentList(layout, self._onTick, self._onChange)
-        self._mismatch = Widgets.note(layout, "mismatch")
         self._caution = Widgets.note(layout, "caution")
 
     def _addSelector(self, layout: Widget, name: str, title: str, tooltip: str, *nodeTypes: str) -> None:
@@ -218,6 +216,7 @@ class SourceSelector:
 
     def _store(self, name: str, value: Any) -> None:
         if not self._updating:
+            self._hierarchy.hide()
             if name == "file":
                 self._fileShown = value
             if name != "segments":
@@ -246,8 +245,6 @@ class SourceSelector:
                 self._forgetTheCase()
             if name == "segmentation":
                 self._settings.set(self._key("segments"), None)
-            if name == "volume" and (own := segmentationFor(self._node("volume"), self._node("segmentation"))):
-                self._selectors["segmentation"].setCurrentNodeID(own.GetID())
             if name == "volume" and (outlines := segmentationFor(self._node("volume"), self._node("segmentation"))):
                 self._selectors["segmentation"].setCurrentNodeID(outlines.GetID())
             self._onChange()

@@ -14,6 +14,7 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.io.cohort import Cohort
+from robustrad.io.content_names import is_named_by_content
 from robustrad.io.files import read_mapping, write_json
 from robustrad.io.images.alignment import align
 from robustrad.io.images.case import Case, is_dicom, read_case, segments_in
@@ -127,8 +128,10 @@ class Corrections:
     def _key_of(self, row: Row) -> str | None:
         """That of the correction of this very region. It serves each of the patient's scans that shares the mask."""
         for key, record in self.records.items():
-            is_the_patients = record.patient == row.patient or record.image == str(row.image)
-            if record.mask != str(row.mask) or not is_the_patients:
+            if record.mask != str(row.mask):
+                continue
+            # Two segments of the scene share a copy whenever their voxels happen to be the same.
+            if record.image != str(row.image) and (record.patient != row.patient or is_named_by_content(row.mask)):
                 continue
             if record.digest != _mask_digest(row.mask):
                 if record.file:

@@ -23,7 +23,7 @@ from robustrad.settings.sources import Params
 from robustrad.settings.study import StudySettings
 from robustrad.volume import Volume, bounding_box, whole_box
 from RobustRadiomicsLib.worker.outputs import mask_view, overlay_of, volume_view, window_of
-from RobustRadiomicsLib.worker.rows import Cells, find_row
+from RobustRadiomicsLib.worker.rows import Cells, find_place
 from RobustRadiomicsLib.worker.work import Answer, Work
 
 if TYPE_CHECKING:
@@ -43,7 +43,8 @@ class Lesion:
     @classmethod
     def of(cls, work: Work, cells: Cells | None, params: Params = None) -> "Lesion":
         """The case with these cells, or the first."""
-        row = find_row(work, cells or {}) or work.cohort.rows[0]
+        place, row = find_place(work, cells or {}) or (0, work.cohort.rows[0])
+        row = replace(row, key=work.cohort.rows[place].key)  # A corrected row draws as it does in a run.
         return cls(work, row, read_row(row, read_extraction(params)), params)
 
     @property

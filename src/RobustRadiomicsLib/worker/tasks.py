@@ -26,7 +26,7 @@ from RobustRadiomicsLib.worker import again, cases, live, previews
 from RobustRadiomicsLib.worker.corrections import Corrections, with_full_paths
 from RobustRadiomicsLib.worker.inputs import table_file
 from RobustRadiomicsLib.worker.news import tell
-from RobustRadiomicsLib.worker.rows import Cells, find_row
+from RobustRadiomicsLib.worker.rows import Cells, find_place
 from RobustRadiomicsLib.worker.work import Answer, Work
 
 _SHOWING: dict[str, Any] = {task.__name__: task for task in (cases.case, live.live, previews.rings, previews.filtered)}
@@ -117,7 +117,7 @@ def run(work: Work, **arguments: Any) -> Answer:
 def maps(work: Work, case: Cells | None = None, **arguments: Any) -> Answer:
     """Of every row; or, given a ``case``, of that one or else the first."""
     if case is not None and len(work.cohort.rows) > 1:
-        place = work.cohort.rows.index(row) if (row := find_row(work, case)) in work.cohort.rows else 0
+        place = found[0] if (found := find_place(work, case)) else 0
         write_table(with_full_paths(work.cohort).iloc[[place]], path := work.output / "input" / "case.csv")
         work = replace(work, source={"file": path}, label=None, labels=None)
     elif arguments.get("labels"):
