@@ -14,7 +14,7 @@ from robustrad.errors import InputError
 from robustrad.report.blocks import Table
 from robustrad.report.html import render
 from robustrad.wording import Doubt, caution, detail
-from support.feature_tables import AMOUNT, QUICK, SURVIVAL, feature_table, with_time_and_amount
+from support.feature_tables import AMOUNT, QUICK, SURVIVAL, VOLUME, feature_table, with_time_and_amount
 
 FAST = QUICK | {"tune": False}
 
@@ -33,6 +33,14 @@ def test_the_page_has_findings_then_cautions_with_the_worst_first_then_details()
     page = render("Title", summary, [], {"versions": {"robustrad": "1"}, "settings": {}})
     words = ["Answer.", "What to distrust", "Grave.", "Mild.", "Aside."]
     assert sorted(words, key=page.index) == words
+
+
+@pytest.mark.parametrize("telling", [True, False])
+def test_a_model_that_may_only_measure_size_is_doubted_before_its_small_cohort(telling):
+    table = small(40)
+    table[VOLUME] *= np.where(table["outcome"] == "benign", 1, 8 if telling else 1)
+    text = " ".join(robustrad.train(table, **FAST).summary)
+    assert ("only size" in text.partition("Only 20 patients")[0]) == telling
 
 
 def test_coded_classes_go_by_their_column_and_never_by_a_decimal(tmp_path):

@@ -115,8 +115,8 @@ def _cautions(evaluation: Evaluation, presenter: Presenter) -> Iterator[str]:
             Doubt.BIASED,
         )
     volume = metrics["baselines"].get("volume")
-    if volume and metrics[outcome.metric]["low"] > chance and not volume["model_gain"]["low"] > 0:
-        yield caution("The lesion's volume does about as well, so the model may measure only size.", Doubt.BIASED)
+    if volume and volume["low"] > chance and volume["model_gain"]["low"] <= 0:
+        yield caution("The volume alone predicts the outcome, and the model may measure only size.", Doubt.BIASED)
     if not volume:
         yield caution("The table has no volume, so nothing shows that the model measures more than size.", Doubt.BIASED)
     if fell_back := np.mean([tested.fell_back for tested in evaluation.validation.chosen]):
