@@ -40,6 +40,19 @@ def load(typing: Any, array: Any, start: Any, count: Any) -> Any:
 
 
 @intrinsic
+def whole_numbers(typing: Any, array: Any, start: Any) -> Any:
+    """Exactly 16 neighbours of an array of unsigned 16-bit numbers, as 32-bit ones. Comparing lanes gives 0 or 1."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        narrow = ir.VectorType(context.get_data_type(array.dtype), LANES)
+        address = builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]])
+        loaded = builder.load(builder.bitcast(address, narrow.as_pointer()), align=1, typ=narrow)
+        return builder.zext(loaded, context.get_value_type(signature.return_type))
+
+    return _Lanes(types.int32)(array, types.int64), build
+
+
+@intrinsic
 def store(typing: Any, array: Any, start: Any, count: Any, lanes: Any) -> Any:
     """The first ``count`` lanes, converted to the array's type."""
 
@@ -83,7 +96,7 @@ def _masked(action: str, context: Any, builder: Any, array: Any, values: Any, re
     arguments = [address, ir.IntType(32)(1), active]
     arguments.insert(3 if action == "load" else 0, vector)
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
-    name = f"llvm.masked.{action}.v{LANES}f{array.dtype.bitwidth}.p0"
+    name = f"llvm.masked.{action}.v{LANES}{'f' if array.dtype in types.real_domain else 'i'}{array.dtype.bitwidth}.p0"
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
@@ -96,13 +109,15 @@ def _convert(context: Any, builder: Any, value: Any, kind: Any, dtype: Any) -> A
     """Lanes of that type, from other lanes or from one number."""
     if not isinstance(kind, _Lanes):
         return _repeat(builder, context.cast(builder, value, kind, dtype))
-    if kind.dtype == dtype:
+    if kind.dtype.bitwidth == dtype.bitwidth:
         return value
-    change = builder.fpext if dtype == types.float64 else builder.fptrunc
+    change = {types.float64: builder.fpext, types.float32: builder.fptrunc}.get(dtype, builder.trunc)
     return change(value, context.get_value_type(_Lanes(dtype)))
 
 
-def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+def _define(symbol: Callable[[Any, Any], Any], of_floats: str, of_integers: str = "") -> None:
+    """Gives lanes an operator, by the names of its instructions."""
+
     @type_callable(symbol)
     def result_type(typing: Any) -> Any:
         return lambda left, right: next((side for side in (left, right) if isinstance(side, _Lanes)), None)
@@ -111,13 +126,16 @@ def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
     @lower_builtin(symbol, _Lanes, types.Number)
     @lower_builtin(symbol, types.Number, _Lanes)
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        sides = zip(values, signature.args, strict=True)
-        return getattr(builder, instruction)(
-            *(_convert(context, builder, *side, signature.return_type.dtype) for side in sides)
-        )
+        result = signature.return_type
+        sides = [_convert(context, builder, *side, result.dtype) for side in zip(values, signature.args, strict=True)]
+        if of_integers in ("==", "<"):
+            return builder.zext(builder.icmp_signed(of_integers, *sides), context.get_value_type(result))
+        return getattr(builder, of_floats if result.dtype in types.real_domain else of_integers)(*sides)
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
+_define(operator.add, "fadd", "add")
+_define(operator.sub, "fsub", "sub")
+_define(operator.mul, "fmul", "mul")
 _define(operator.truediv, "fdiv")
+_define(operator.eq, "", "==")
+_define(operator.lt, "", "<")

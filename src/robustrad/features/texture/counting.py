@@ -1,11 +1,15 @@
-"""Counting pairs, runs and neighbourhoods. ``labels`` is a lattice's flat array of the numbers 1 to ``count``."""
+"""Counting pairs, runs and neighbourhoods. ``labels`` is a lattice's flat array of the numbers 1 to ``count``.
+
+Each count has two steps. Whole blocks of voxels work out together which cell each belongs to, and then the region's
+own voxels are counted one by one.
+"""
 
 import numpy as np
-from numba import int16, int32, uint64
+from numba import int64, uint64
 
+from robustrad.features.lanes import LANES, store, whole_numbers
+from robustrad.features.texture.lattice import BLOCKS_AT_ONCE, blocks_of
 from robustrad.kernel import kernel
-
-_STRETCH = 1024
 
 
 @kernel
@@ -18,21 +22,30 @@ def pairs_and_runs(
     """
     pairs = np.empty((len(steps), count, count), np.int32)
     runs = np.empty((len(steps), count, longest), np.int32)
-    width = uint64(count + longest + 2)
-    table = np.empty((count + 1) * (count + longest + 2), np.int32)
-    lengths = np.empty(len(labels), np.uint16)
+    width = count + longest + 2
+    table, lengths = np.empty((count + 1) * width, np.int32), np.empty(len(labels), np.uint16)
+    (starts, firsts, slots), cells = blocks_of(voxels), np.empty(BLOCKS_AT_ONCE * LANES, np.uint32)
     for direction in range(len(steps)):
         table[:] = 0
-        step = uint64(steps[direction])
-        for number in range(len(voxels) - 1, -1, -1):
-            at = uint64(voxels[uint64(number)])
-            here, next_ = uint64(labels[at]), uint64(labels[at + step])
-            same = uint64(0) - uint64(here == next_)
-            length = (uint64(lengths[at + step]) & same) + uint64(1)
-            lengths[at] = length
-            table[here * width + next_ + ((uint64(count) + length - next_) & same)] += 1
+        step = steps[direction]
+        for number in range(len(voxels) - 1 if step < LANES else -1, -1, -1):
+            # Within a block, a length would depend on one that is not known yet.
+            voxel, ahead = uint64(voxels[uint64(number)]), uint64(voxels[uint64(number)] + step)
+            lengths[voxel] = lengths[ahead] * (labels[voxel] == labels[ahead]) + 1
+        for first in range((len(starts) - 1) // BLOCKS_AT_ONCE * BLOCKS_AT_ONCE, -1, -BLOCKS_AT_ONCE):
+            stop = min(first + BLOCKS_AT_ONCE, len(starts))
+            for block in range(stop - 1, first - 1, -1):
+                at = int64(starts[uint64(block)])
+                here, following = whole_numbers(labels, at), whole_numbers(labels, at + step)
+                same = here == following
+                length = same * whole_numbers(lengths, at + step) + 1
+                store(lengths, at, LANES, length)
+                cell = here * width + following + same * (count + length - following)
+                store(cells, (block - first) * LANES, LANES, cell)
+            for slot in range(uint64(firsts[first]), uint64(firsts[stop])):
+                table[cells[slots[slot]]] += 1
         for label in range(uint64(count)):
-            row = (label + uint64(1)) * width
+            row = (label + uint64(1)) * uint64(width)
             reaching = table[row]
             for other in range(uint64(count)):
                 pairs[direction, label, other] = table[row + other + uint64(1)]
@@ -56,31 +69,33 @@ def neighbourhoods(
 
     ``levels`` is the flat array of grey levels, which unlike labels may have gaps.
     """
-    dependence, deviation = np.zeros((count, 2 * len(steps) + 1), np.int32), np.zeros(count)
-    connected = np.zeros(count)
-    alike, present = np.empty(_STRETCH, np.int16), np.empty(_STRETCH, np.int16)
-    totals = np.empty(_STRETCH, np.int32)
-    near = int16(min(tolerance, 32767))
-    number, last = uint64(0), uint64(voxels[-1])
-    while number < uint64(len(voxels)):
-        # A stretch of the flat array is worked on whole, padding included, since that can be vectorised.
-        start = uint64(voxels[number])
-        size = min(uint64(_STRETCH), last - start + uint64(1))
-        for at in range(size):
-            alike[at] = present[at] = totals[at] = 0
-        for step in steps:
-            behind, ahead = start - uint64(step), start + uint64(step)
-            for at in range(size):
-                here, one, other = int16(levels[start + at]), int16(levels[behind + at]), int16(levels[ahead + at])
-                alike[at] += (one != 0) & (int16(max(one, here) - min(one, here)) <= near)
-                alike[at] += (other != 0) & (int16(max(other, here) - min(other, here)) <= near)
-                present[at] += int16(one != 0) + int16(other != 0)
-                totals[at] += int32(one) + int32(other)
-        while number < uint64(len(voxels)) and voxels[number] < start + size:
-            voxel = uint64(voxels[number])
-            at, label = voxel - start, uint64(labels[voxel]) - uint64(1)
-            dependence[label, uint64(alike[at])] += 1
-            deviation[label] += abs(int32(levels[voxel]) * present[at] - totals[at]) / max(present[at], 1)
-            connected[label] += present[at] > 0
-            number += uint64(1)
-    return dependence, deviation, connected
+    width, near = 2 * len(steps) + 1, min(tolerance, 32767)
+    # By (label, neighbours): the distances times the neighbours, which are whole numbers; or for none, the voxels.
+    dependence, distances = np.zeros(count * width, np.int32), np.zeros(count * width, np.int64)
+    (starts, firsts, slots), found = blocks_of(voxels), np.empty((3, BLOCKS_AT_ONCE * LANES), np.int32)
+    for first in range(0, len(starts), BLOCKS_AT_ONCE):
+        stop = min(first + BLOCKS_AT_ONCE, len(starts))
+        for block in range(uint64(first), uint64(stop)):
+            at, place = int64(starts[block]), (int64(block) - first) * LANES
+            here, row = whole_numbers(levels, at), (whole_numbers(labels, at) - 1) * width
+            lowest, highest = (near < here) * (here - near - 1), here + near + 1  # Both lie just outside.
+            alike = present = total = here * 0
+            for step in steps:
+                one, other = whole_numbers(levels, at - step), whole_numbers(levels, at + step)
+                alike = alike + (lowest < one) * (one < highest) + (lowest < other) * (other < highest)
+                present, total = present + (0 < one) + (0 < other), total + one + other  # noqa: SIM300
+            store(found, place, LANES, row + alike)
+            store(found, BLOCKS_AT_ONCE * LANES + place, LANES, row + present)
+            store(found, 2 * BLOCKS_AT_ONCE * LANES + place, LANES, here * present - total + (present == 0))
+        for number in range(uint64(firsts[first]), uint64(firsts[stop])):
+            slot = slots[number]
+            dependence[uint64(found[0, slot])] += 1
+            distances[uint64(found[1, slot])] += abs(found[2, slot])
+    deviation, connected = np.empty(count), np.empty(count)
+    for label in range(uint64(count)):
+        cell, summed, counted = label * uint64(width), 0.0, 0
+        for neighbours in range(uint64(1), uint64(width)):
+            summed += distances[cell + neighbours] / neighbours
+            counted += dependence[cell + neighbours]
+        deviation[label], connected[label] = summed, counted + dependence[cell] - distances[cell]
+    return dependence.reshape(count, width), deviation, connected

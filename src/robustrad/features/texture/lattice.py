@@ -1,12 +1,16 @@
 """A region as positions in a flat, padded array, where each neighbour is a fixed step away."""
 
+import math
 from functools import cache
 from itertools import product
 
 import numpy as np
 from numba import uint64
 
+from robustrad.features.lanes import LANES
 from robustrad.kernel import kernel
+
+BLOCKS_AT_ONCE = 64
 
 
 class Lattice:
@@ -17,8 +21,10 @@ class Lattice:
         self._depths: dict[int | None, np.ndarray] = {}
         depth, height, width = mask.shape
         # The padding after one row or slice is also the padding before the next.
-        padded = np.zeros((depth + 2 * reach + 2, height + reach, width + reach), bool)
-        padded[reach + 1 : -reach - 1, :height, :width] = mask
+        # A block's neighbours may lie a little further out than a voxel's.
+        margin = reach + 1 + math.ceil(LANES / ((height + reach) * (width + reach)))
+        padded = np.zeros((depth + 2 * margin, height + reach, width + reach), bool)
+        padded[margin:-margin, :height, :width] = mask
         self._inside = padded.ravel()
         self._strides = np.array(padded.strides)
         self.voxels = np.flatnonzero(padded).astype(np.uint32)
@@ -65,6 +71,22 @@ def directions(distances: tuple[int, ...] = (1,), across: int | None = None) -> 
             if step > (0, 0, 0) and max(map(abs, step)) in distances and (across is None or not step[across])
         ]
     )
+
+
+@kernel
+def blocks_of(voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The blocks of ``LANES`` places that hold any voxel: where each starts, the number of each one's first voxel (and
+    one more, for the end), and each voxel's place among ``BLOCKS_AT_ONCE`` blocks that are laid end to end."""
+    starts, firsts = np.empty(len(voxels), np.uint32), np.empty(len(voxels) + 1, np.uint32)
+    slots, count, last = np.empty(len(voxels), np.uint16), uint64(0), uint64(1)
+    firsts[0] = 0
+    for number in range(uint64(len(voxels))):
+        lane = uint64(voxels[number]) % uint64(LANES)
+        start = uint64(voxels[number]) - lane
+        count, last = count + uint64(start != last), start
+        starts[count - uint64(1)], firsts[count] = start, number + uint64(1)
+        slots[number] = (count - uint64(1)) % uint64(BLOCKS_AT_ONCE) * uint64(LANES) + lane
+    return starts[:count], firsts, slots
 
 
 @kernel

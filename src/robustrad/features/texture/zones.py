@@ -4,13 +4,12 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint32, uint64
+from numba import int64, uint32, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from robustrad.features.texture.lattice import Lattice, directions
+from robustrad.features.lanes import LANES, store, whole_numbers
+from robustrad.features.texture.lattice import BLOCKS_AT_ONCE, Lattice, blocks_of, directions
 from robustrad.kernel import kernel
-
-_STRETCH = 1024
 
 
 class Zones(NamedTuple):
@@ -87,26 +86,24 @@ def find_zones(
     labels: np.ndarray, voxels: np.ndarray, steps: np.ndarray, representatives: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Union-find in one sweep. A parent always has a lower number than its child."""
-    total = uint64(len(voxels))
-    piece_at, same = np.empty(len(labels), np.uint32), np.empty(_STRETCH, np.uint16)
+    (starts, firsts, slots), same = blocks_of(voxels), np.empty(BLOCKS_AT_ONCE * LANES, np.uint16)
+    piece_at, piece_labels = np.empty(len(labels), np.uint32), np.empty(len(voxels) + 1, np.int32)
     parents, sizes = np.empty(len(voxels) + 1, np.uint32), np.zeros(len(voxels) + 1, np.int32)
-    piece_labels = np.empty(len(voxels) + 1, np.int32)
-    back = np.zeros(17, np.uint64)
+    back, pieces = np.zeros(17, np.uint64), uint64(0)
     for bit in range(len(steps)):
         back[bit] = steps[bit]
-    number, pieces = uint64(0), uint64(0)
-    while number < total:
-        start = uint64(voxels[number])
-        size = min(uint64(_STRETCH), uint64(voxels[-1]) - start + uint64(1))
-        for at in range(size):
-            same[at] = 0
-        for bit in range(len(steps)):
-            behind, flag = start - back[bit], np.uint16(1 << bit)
-            for at in range(size):
-                same[at] |= flag * (labels[start + at] == labels[behind + at])
-        while number < total and voxels[number] < start + size:
+    for first in range(0, len(starts), BLOCKS_AT_ONCE):
+        stop = min(first + BLOCKS_AT_ONCE, len(starts))
+        for block in range(uint64(first), uint64(stop)):
+            at = int64(starts[block])
+            here = whole_numbers(labels, at)
+            bits = here * 0
+            for bit in range(len(steps) - 1, -1, -1):
+                bits = bits + bits + (here == whole_numbers(labels, at - int64(back[uint64(bit)])))
+            store(same, (int64(block) - first) * LANES, LANES, bits)
+        for number in range(uint64(firsts[first]), uint64(firsts[stop])):
             voxel = uint64(voxels[number])
-            links = uint32(representatives[same[voxel - start]])
+            links = uint32(representatives[same[slots[number]]])
             # Without a branch: a voxel with no link looks back at itself, and finds a new piece there.
             piece_at[voxel] = parents[pieces] = pieces
             piece_labels[pieces] = labels[voxel]
@@ -126,7 +123,6 @@ def find_zones(
                 parents[other] = piece
             piece_at[voxel] = piece
             sizes[piece] += 1
-            number += uint64(1)
     for child in range(np.int64(pieces) - 1, -1, -1):
         if parents[child] != child:
             sizes[parents[child]] += sizes[child]
