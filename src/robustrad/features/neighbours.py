@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from robustrad.features.texture.lattice import Lattice, directions
+from robustrad.features.texture.lattice import Blocks, Lattice, blocks_of, directions
 from robustrad.settings.extraction import ImageSettings
 
 _NORMS = {"manhattan": 1, "euclidean": 2, "infinity": math.inf}
@@ -41,11 +41,11 @@ class Neighbours:
         return self._merge(runs[self._with_lines], self._adjacent[self._with_lines], lambda length: length)
 
     @cached_property
-    def slices(self) -> list[np.ndarray]:
+    def slices(self) -> list[Blocks]:
         """The lattice's voxels, for each slice that has any."""
         numbers = np.nonzero(self.lattice.mask)[self.across or 0]
         in_order = self.lattice.voxels[np.argsort(numbers, kind="stable")]
-        return [voxels for voxels in np.split(in_order, np.bincount(numbers).cumsum()) if len(voxels)]
+        return [blocks_of(voxels) for voxels in np.split(in_order, np.bincount(numbers).cumsum()) if len(voxels)]
 
     @cached_property
     def _with_lines(self) -> np.ndarray | slice:

@@ -11,6 +11,7 @@ from robustrad.features.neighbours import Neighbours
 from robustrad.features.outline import Outline
 from robustrad.features.peaks import sphere_means
 from robustrad.features.texture.counting import neighbourhoods, pairs_and_runs
+from robustrad.features.texture.lattice import Blocks
 from robustrad.features.texture.zones import Zones, zones
 from robustrad.settings.extraction import ImageSettings
 from robustrad.volume import Box
@@ -34,7 +35,7 @@ class Neighbourhoods(NamedTuple):
 class Sample:
     """One image's values in a region. What several families need is worked out once, when the first asks for it.
 
-    Texture is counted at ``voxels``: all of the region's, or one slice's.
+    Texture is counted in ``blocks``: all of the region's, or one slice's.
     """
 
     surroundings: Surroundings
@@ -43,8 +44,11 @@ class Sample:
         self._name, self._single = name, values.dtype == np.float32
         self.values, self.neighbours, self.setting = values.astype(np.float64, copy=False), neighbours, setting
         self.low, self.high = float(np.minimum.reduce(values)), float(np.maximum.reduce(values))
-        self.voxels = neighbours.lattice.voxels
         self._parts: dict[tuple[int | None, bool], list[Sample]] = {}
+
+    @cached_property
+    def blocks(self) -> Blocks:
+        return self.neighbours.lattice.blocks
 
     @cached_property
     def grey(self) -> GreyLevels:
@@ -52,7 +56,7 @@ class Sample:
 
     @cached_property
     def labels(self) -> np.ndarray:
-        return self.neighbours.lattice.spread(self.grey.labels.take(self.grey.of_voxels))
+        return self.neighbours.lattice.spread(self.grey.of_voxels, self.grey.labels)
 
     @cached_property
     def sphere_means(self) -> np.ndarray:
@@ -69,16 +73,16 @@ class Sample:
         """The region, or each of its slices, with other neighbours. All have the whole region's grey levels."""
         key = (neighbours.across, by_slice)
         if key not in self._parts:
-            pieces = neighbours.slices if by_slice else [self.voxels]
+            pieces = neighbours.slices if by_slice else [self.blocks]
             unchanged = not by_slice and neighbours.across == self.neighbours.across
-            self._parts[key] = [self] if unchanged else [self._part(neighbours, voxels) for voxels in pieces]
+            self._parts[key] = [self] if unchanged else [self._part(neighbours, blocks) for blocks in pieces]
         parts = self._parts[key]
         return [part if part.neighbours.merged == neighbours.merged else part._recombined(neighbours) for part in parts]
 
-    def _part(self, neighbours: Neighbours, voxels: np.ndarray) -> "Sample":
+    def _part(self, neighbours: Neighbours, blocks: Blocks) -> "Sample":
         part = copy(self)
         part.grey, part.labels, part._levels = self.grey, self.labels, self._levels
-        part.neighbours, part.voxels = neighbours, voxels
+        part.neighbours, part.blocks = neighbours, blocks
         for counted in ("adjacent", "pairs", "neighbourhoods", "zones"):
             vars(part).pop(counted, None)
         return part
@@ -101,19 +105,22 @@ class Sample:
     def _count(self, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The co-occurrences and the runs along each step."""
         longest = max(self.neighbours.lattice.mask.shape)
-        return pairs_and_runs(self.labels, self.voxels, steps, len(self.grey.present), longest)
+        return pairs_and_runs(self.labels, self.blocks, steps, len(self.grey.present), longest)
 
     @cached_property
     def neighbourhoods(self) -> Neighbourhoods:
         steps, count = self.neighbours.neighbour_steps, len(self.grey.present)
         return Neighbourhoods(
-            *neighbourhoods(self.labels, self._levels, self.voxels, steps, count, self.setting.gldm_a)
+            *neighbourhoods(self.labels, self._levels, self.blocks, steps, count, self.setting.gldm_a)
         )
 
     @cached_property
     def _levels(self) -> np.ndarray:
-        return self.neighbours.lattice.spread(self.grey.of_voxels)
+        """The flat array of grey levels. Only their differences matter, so without gaps the labels serve."""
+        present = self.grey.present
+        gapless = present[-1] - present[0] < len(present)
+        return self.labels if gapless else self.neighbours.lattice.spread(self.grey.of_voxels)
 
     @cached_property
     def zones(self) -> Zones:
-        return zones(self.labels, self.neighbours.lattice, self.neighbours.across, self.voxels)
+        return zones(self.labels, self.neighbours.lattice, self.neighbours.across, self.blocks)

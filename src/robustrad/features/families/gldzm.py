@@ -10,10 +10,10 @@ _PERCENTAGE = 14
 
 
 def compute(sample: Sample, wanted: frozenset[str]) -> np.ndarray:
-    zones, neighbours = sample.zones, sample.neighbours
+    zones, neighbours, voxels = sample.zones, sample.neighbours, sample.blocks[0]
     of_voxels = neighbours.lattice.depths(sample.surroundings.outline.mask, neighbours.across)
-    depths = zone_depths(zones.pieces, zones.parents, sample.voxels, of_voxels)
+    depths = zone_depths(zones.pieces, zones.parents, voxels, of_voxels)
     matrix, distances = zone_matrix(zones.labels, depths, len(sample.grey.present))
     features = size_features(matrix, sample.grey.present, distances)
-    features[_PERCENTAGE] = len(depths) / len(sample.voxels)
+    features[_PERCENTAGE] = len(depths) / len(voxels)
     return features

@@ -8,6 +8,7 @@ from robustrad.features.families.histogram import mode_and_slopes
 from robustrad.features.families.ngtdm import ngtdm_features
 from robustrad.features.maps.window import GreyImage, Window, move
 from robustrad.features.texture.counting import neighbourhoods
+from robustrad.features.texture.lattice import blocks_of
 from robustrad.features.texture.sizes import size_features
 from robustrad.features.texture.zones import find_zones, zone_matrix
 from robustrad.kernel import bare_kernel, inlined, kernel
@@ -63,7 +64,7 @@ def zone_features(
 ) -> None:
     for number in range(len(corners)):
         size, count = move(window, image, corners[number])
-        labels, sizes, _, _ = find_zones(window.labels, window.voxels[:size], steps, representatives)
+        labels, sizes, _, _ = find_zones(window.labels, blocks_of(window.voxels[:size]), steps, representatives)
         matrix, distinct = zone_matrix(labels, sizes, count)
         _store(size_features(matrix, window.levels[:count], distinct), found, number)
 
@@ -92,7 +93,7 @@ def neighbourhood_features(
             label = uint64(window.labels[place])
             grey[place] = uint64(int(window.levels[max(label, uint64(1)) - uint64(1)])) * uint64(label != 0)
         voxels = window.voxels[:size]
-        dependence, deviation, connected = neighbourhoods(window.labels, grey, voxels, steps, count, tolerance)
+        dependence, deviation, connected = neighbourhoods(window.labels, grey, blocks_of(voxels), steps, count, tolerance)
         if tones:
             counts, kept = connected if connected_only else window.counts, 0
             for at in range(count):

@@ -38,7 +38,7 @@ def texture_features(
     distances = np.sqrt(squared) if conventional else squared
 
     pairs, runs = (
-        stack.sum(axis=0) for stack in pairs_and_runs(flat, lattice.voxels, steps, count, max(lattice.mask.shape))
+        stack.sum(axis=0) for stack in pairs_and_runs(flat, lattice.blocks, steps, count, max(lattice.mask.shape))
     )
     zone_counts, zone_sizes = zone_matrix(*zones(flat, lattice)[:2], count)
     glcm, ngtdm = [np.nan] * 8, [np.nan] * 5
@@ -46,7 +46,7 @@ def texture_features(
         glcm = _glcm(pairs + pairs.T, patterns, norms, squared, distances)
         across = lattice.steps(np.array([(1, 0, 0), (0, 1, 0)]))
         padded = np.vstack([np.zeros_like(patterns[0]), patterns])
-        voxels, lengths, components = _differences(flat, lattice.voxels, *across, padded)
+        voxels, lengths, components = _differences(flat, lattice.blocks, *across, padded)
         ngtdm = _ngtdm(voxels[1:], lengths[1:], components[1:], patterns, squared, distances)
     return np.array(
         [

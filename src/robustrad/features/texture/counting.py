@@ -8,13 +8,13 @@ import numpy as np
 from numba import int64, uint64
 
 from robustrad.features.lanes import LANES, store, whole_numbers
-from robustrad.features.texture.lattice import BLOCKS_AT_ONCE, blocks_of
+from robustrad.features.texture.lattice import BLOCKS_AT_ONCE, Blocks
 from robustrad.kernel import kernel
 
 
 @kernel
 def pairs_and_runs(
-    labels: np.ndarray, voxels: np.ndarray, steps: np.ndarray, count: int, longest: int
+    labels: np.ndarray, blocks: Blocks, steps: np.ndarray, count: int, longest: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each step, the co-occurrences as (from, to) and the runs as (label, length - 1).
 
@@ -24,14 +24,15 @@ def pairs_and_runs(
     runs = np.empty((len(steps), count, longest), np.int32)
     width = count + longest + 2
     table, lengths = np.empty((count + 1) * width, np.int32), np.empty(len(labels), np.uint16)
-    (starts, firsts, slots), cells = blocks_of(voxels), np.empty(BLOCKS_AT_ONCE * LANES, np.uint32)
+    (voxels, starts, firsts, slots), cells = blocks, np.empty(BLOCKS_AT_ONCE * LANES, np.uint32)
     for direction in range(len(steps)):
         table[:] = 0
-        step = steps[direction]
+        step, last = steps[direction], 0
         for number in range(len(voxels) - 1 if step < LANES else -1, -1, -1):
             # Within a block, a length would depend on one that is not known yet.
             voxel, ahead = uint64(voxels[uint64(number)]), uint64(voxels[uint64(number)] + step)
-            lengths[voxel] = lengths[ahead] * (labels[voxel] == labels[ahead]) + 1
+            last = ((last if step == 1 else int64(lengths[ahead])) & -int64(labels[voxel] == labels[ahead])) + 1
+            lengths[voxel] = last
         for first in range((len(starts) - 1) // BLOCKS_AT_ONCE * BLOCKS_AT_ONCE, -1, -BLOCKS_AT_ONCE):
             stop = min(first + BLOCKS_AT_ONCE, len(starts))
             for block in range(stop - 1, first - 1, -1):
@@ -62,7 +63,7 @@ def pairs_and_runs(
 
 @kernel
 def neighbourhoods(
-    labels: np.ndarray, levels: np.ndarray, voxels: np.ndarray, steps: np.ndarray, count: int, tolerance: int
+    labels: np.ndarray, levels: np.ndarray, blocks: Blocks, steps: np.ndarray, count: int, tolerance: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Voxels by (label, neighbours within the tolerance); and for each label, its summed distance from its neighbours'
     mean, and its voxels that have any neighbour.
@@ -72,7 +73,7 @@ def neighbourhoods(
     width, near = 2 * len(steps) + 1, min(tolerance, 32767)
     # By (label, neighbours): the distances times the neighbours, which are whole numbers; or for none, the voxels.
     dependence, distances = np.zeros(count * width, np.int32), np.zeros(count * width, np.int64)
-    (starts, firsts, slots), found = blocks_of(voxels), np.empty((3, BLOCKS_AT_ONCE * LANES), np.int32)
+    (_, starts, firsts, slots), found = blocks, np.empty((3, BLOCKS_AT_ONCE * LANES), np.int32)
     for first in range(0, len(starts), BLOCKS_AT_ONCE):
         stop = min(first + BLOCKS_AT_ONCE, len(starts))
         for block in range(uint64(first), uint64(stop)):

@@ -1,7 +1,7 @@
 """A region as positions in a flat, padded array, where each neighbour is a fixed step away."""
 
 import math
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
@@ -10,7 +10,11 @@ from numba import uint64
 from robustrad.features.lanes import LANES
 from robustrad.kernel import kernel
 
+_UNCHANGED = np.arange(1 << 16, dtype=np.uint16)
 BLOCKS_AT_ONCE = 64
+Blocks = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+"""Voxels of a lattice, and the blocks of ``LANES`` places that hold any: where each block starts, the number of its
+first voxel (and one more, for the end), and each voxel's place among ``BLOCKS_AT_ONCE`` blocks laid end to end."""
 
 
 class Lattice:
@@ -29,9 +33,13 @@ class Lattice:
         self._strides = np.array(padded.strides)
         self.voxels = np.flatnonzero(padded).astype(np.uint32)
 
-    def spread(self, numbers: np.ndarray) -> np.ndarray:
-        """The flat array with one number, from 1 up, at each voxel, and 0 elsewhere."""
-        return _spread(numbers.astype(np.uint16, copy=False), self.voxels, len(self._inside))
+    @cached_property
+    def blocks(self) -> Blocks:
+        return blocks_of(self.voxels)
+
+    def spread(self, numbers: np.ndarray, renumbered: np.ndarray = _UNCHANGED) -> np.ndarray:
+        """The flat array with one number, from 1 up, at each voxel, and 0 elsewhere. ``renumbered`` maps them."""
+        return _spread(numbers.astype(np.uint16, copy=False), renumbered, self.voxels, len(self._inside))
 
     def steps(self, directions: np.ndarray) -> np.ndarray:
         return directions @ self._strides
@@ -74,9 +82,7 @@ def directions(distances: tuple[int, ...] = (1,), across: int | None = None) -> 
 
 
 @kernel
-def blocks_of(voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The blocks of ``LANES`` places that hold any voxel: where each starts, the number of each one's first voxel (and
-    one more, for the end), and each voxel's place among ``BLOCKS_AT_ONCE`` blocks that are laid end to end."""
+def blocks_of(voxels: np.ndarray) -> Blocks:
     starts, firsts = np.empty(len(voxels), np.uint32), np.empty(len(voxels) + 1, np.uint32)
     slots, count, last = np.empty(len(voxels), np.uint16), uint64(0), uint64(1)
     firsts[0] = 0
@@ -86,14 +92,14 @@ def blocks_of(voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         count, last = count + uint64(start != last), start
         starts[count - uint64(1)], firsts[count] = start, number + uint64(1)
         slots[number] = (count - uint64(1)) % uint64(BLOCKS_AT_ONCE) * uint64(LANES) + lane
-    return starts[:count], firsts, slots
+    return voxels, starts[:count], firsts, slots
 
 
 @kernel
-def _spread(numbers: np.ndarray, voxels: np.ndarray, size: int) -> np.ndarray:
+def _spread(numbers: np.ndarray, renumbered: np.ndarray, voxels: np.ndarray, size: int) -> np.ndarray:
     flat = np.zeros(size, np.uint16)
     for number in range(uint64(len(voxels))):
-        flat[voxels[number]] = numbers[number]
+        flat[voxels[number]] = renumbered[numbers[number]]
     return flat
 
 

@@ -8,7 +8,7 @@ from numba import int64, uint32, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from robustrad.features.lanes import LANES, store, whole_numbers
-from robustrad.features.texture.lattice import BLOCKS_AT_ONCE, Lattice, blocks_of, directions
+from robustrad.features.texture.lattice import BLOCKS_AT_ONCE, Blocks, Lattice, directions
 from robustrad.kernel import kernel
 
 
@@ -19,9 +19,9 @@ class Zones(NamedTuple):
     parents: np.ndarray  # the piece that each piece was joined to; a zone's first piece is its own
 
 
-def zones(labels: np.ndarray, lattice: Lattice, across: int | None = None, voxels: np.ndarray | None = None) -> Zones:
-    """The zones in the lattice's flat array of labels, or in those ``voxels`` of it that make up whole slices."""
-    return Zones(*find_zones(labels, lattice.voxels if voxels is None else voxels, *zone_links(lattice, across)))
+def zones(labels: np.ndarray, lattice: Lattice, across: int | None = None, blocks: Blocks | None = None) -> Zones:
+    """The zones in the lattice's flat array of labels, or in those ``blocks`` of it that make up whole slices."""
+    return Zones(*find_zones(labels, blocks or lattice.blocks, *zone_links(lattice, across)))
 
 
 def zone_links(lattice: Lattice, across: int | None) -> tuple[np.ndarray, np.ndarray]:
@@ -83,10 +83,10 @@ def _representatives(across: int | None) -> np.ndarray:
 
 @kernel
 def find_zones(
-    labels: np.ndarray, voxels: np.ndarray, steps: np.ndarray, representatives: np.ndarray
+    labels: np.ndarray, blocks: Blocks, steps: np.ndarray, representatives: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Union-find in one sweep. A parent always has a lower number than its child."""
-    (starts, firsts, slots), same = blocks_of(voxels), np.empty(BLOCKS_AT_ONCE * LANES, np.uint16)
+    (voxels, starts, firsts, slots), same = blocks, np.empty(BLOCKS_AT_ONCE * LANES, np.uint16)
     piece_at, piece_labels = np.empty(len(labels), np.uint32), np.empty(len(voxels) + 1, np.int32)
     parents, sizes = np.empty(len(voxels) + 1, np.uint32), np.zeros(len(voxels) + 1, np.int32)
     back, pieces = np.zeros(17, np.uint64), uint64(0)
