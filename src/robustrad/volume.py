@@ -87,3 +87,12 @@ def grow(box: Box, margin: int | tuple[int, ...], shape: tuple[int, ...]) -> Box
 def within(box: Box, outer: Box) -> Box:
     """The same box, with its indices counted from the corner of ``outer``."""
     return tuple(slice(side.start - base.start, side.stop - base.start) for side, base in zip(box, outer, strict=True))
+
+
+def outside(box: Box, outer: Box) -> Box:
+    """A box within ``outer``, with its indices counted as those of ``outer`` are."""
+    return tuple(slice(side.start + base.start, side.stop + base.start) for side, base in zip(box, outer, strict=True))
+
+
+def overlap(box: Box, other: Box) -> Box:
+    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(box, other, strict=True))

@@ -1,6 +1,7 @@
 """The largest distances between the vertices of a mask's surface, found among the corners of convex hulls."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numba import uint64
@@ -8,16 +9,17 @@ from numba import uint64
 from robustrad.kernel import kernel
 
 
-def diameters(padded: np.ndarray, spacing: np.ndarray) -> tuple[list[float], np.ndarray]:
+def diameters(padded: np.ndarray, places: Sequence[np.ndarray], spacing: np.ndarray) -> tuple[list[float], np.ndarray]:
     """The largest distance within a plane across z, y and x, and then in space. The mask has an empty border.
 
-    Also gives the points, in mm, among which the corners of the surface's convex hull are.
+    ``places`` says where its planes lie along each axis. Also gives the points, in mm, among which the corners of
+    the surface's convex hull are.
     """
-    vertices = _vertices(padded)
+    vertices, shape = _vertices(padded, *places), np.array([2 * kept[-1] + 2 for kept in places])
     found, corners = [], np.ones(len(vertices), bool)
     for axis in range(3):
         others = [other for other in range(3) if other != axis]
-        distance, on_hull = _planar(vertices, axis, *others, 2 * np.array(padded.shape), spacing / 2)
+        distance, on_hull = _planar(vertices, axis, *others, shape, spacing / 2)
         found.append(distance)
         corners &= on_hull
     # A corner of the hull in space is a corner in each of the three planes through it.
@@ -26,7 +28,7 @@ def diameters(padded: np.ndarray, spacing: np.ndarray) -> tuple[list[float], np.
 
 
 @kernel
-def _vertices(padded: np.ndarray) -> np.ndarray:
+def _vertices(padded: np.ndarray, z_at: np.ndarray, y_at: np.ndarray, x_at: np.ndarray) -> np.ndarray:
     """The points halfway between a voxel inside and one outside, in half voxels."""
     flat = padded.reshape(padded.size)
     _, height, width = padded.shape
@@ -39,7 +41,8 @@ def _vertices(padded: np.ndarray) -> np.ndarray:
         for at in range(uint64(padded.size - step)):
             if flat[at] != flat[at + uint64(step)]:
                 z, rest = divmod(np.int64(at), height * width)
-                vertices[found, 0], vertices[found, 1], vertices[found, 2] = 2 * z, rest // width * 2, rest % width * 2
+                y, x = divmod(rest, width)
+                vertices[found, 0], vertices[found, 1], vertices[found, 2] = 2 * z_at[z], 2 * y_at[y], 2 * x_at[x]
                 vertices[found, axis] += 1
                 found += 1
     return vertices

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -19,7 +19,7 @@ from robustrad.features.texture.lattice import Lattice
 from robustrad.settings.catalogue import ImageType
 from robustrad.settings.extraction import ImageSettings
 from robustrad.settings.ibsi import Aggregation
-from robustrad.volume import Box, Volume, bounding_box, within
+from robustrad.volume import Box, Volume, bounding_box, outside, within
 
 _NORMALS = {"sagittal": 0, "coronal": 1, "axial": 2}
 
@@ -53,11 +53,12 @@ def slice_axis(image: Volume, setting: ImageSettings) -> int:
 
 
 class Lesion:
-    """Collects one mask's features. Once the mask proves unusable, ``refusal`` is set and nothing more is computed."""
+    """Collects one mask's features. Several threads may add images at once, in any order."""
 
     def __init__(self, region: Region, mask: np.ndarray, setting: ImageSettings, columns: Columns) -> None:
-        self.refusal: InputError | None = None
-        self._region, self._columns = region, columns
+        self._unusable: InputError | None = None
+        self._refusals: dict[str, InputError] = {}
+        self._region, self._setting, self._columns = region, setting, columns
         self._values = np.full(len(columns.names), np.nan)
         self._remarks: dict[str, list[str]] = defaultdict(list)
         self._levels: dict[str, int] = {}
@@ -67,19 +68,29 @@ class Lesion:
         try:
             self._outline(mask, setting)
         except InputError as error:
-            self.refusal = error
+            self._unusable = error
+
+    @property
+    def refusal(self) -> InputError | None:
+        """Why the mask cannot be measured, or else the first of its images that cannot."""
+        return self._unusable or next((self._refusals[name] for name in self._in_order(self._refusals)), None)
+
+    def _in_order(self, names: Container[str]) -> list[str]:
+        """Those of the shape families and images that are among the names, in the order of their columns."""
+        every = (*self._columns.shapes, *(name for step in self._columns.filters for name in step.images))
+        return [name for name in every if name in names] if names else []
 
     def add(self, name: str, response: np.ndarray | str, box: Box, step: FilterColumns) -> None:
         """Measure one filtered image, which covers the box, or note why there is none."""
-        if self.refusal:
+        if self._refusals and self._in_order({name, *self._refusals})[0] != name:
             return
         if isinstance(response, str):
-            self._remarks[f"No values, since {response}"].append(name)
+            self._remarks[name].append(f"No values, since {response}")
             return
         sample = Sample(name, response.take(self._places_in(box)), self._neighbours(step.setting), step.setting)
         families = list(step.images[name].values())
         if not math.isfinite(sample.high - sample.low):
-            self._remarks["No values, since the filter is undefined where the scan is flat"].append(name)
+            self._remarks[name].append("No values, since the filter is undefined where the scan is flat")
             return
         # The window may hide part of the unfiltered image that the peaks need.
         unfiltered = step.image_type is ImageType.Original
@@ -88,7 +99,7 @@ class Lesion:
         try:
             values = np.concatenate([self._measure(sample, family)[family.places] for family in families])
         except InputError as error:
-            self.refusal = error
+            self._refusals[name] = error
             return
         self._values[families[0].columns.start : families[-1].columns.stop] = values
         if math.isnan(np.add.reduce(values)):
@@ -96,13 +107,18 @@ class Lesion:
         if "grey" in vars(sample):  # Some family asked for grey levels.
             self._levels[name] = int(sample.grey.present[-1] - sample.grey.present[0]) + 1
             if self._levels[name] == 1:
-                self._remarks["One grey level, so texture values are placeholders"].append(name)
+                self._remarks[name].append("One grey level, so texture values are placeholders")
 
     def features(self) -> Features:
         if self.refusal:
             return Features.unmeasured(self._columns.names, self.refusal)
-        notes = tuple(f"{remark}: {', '.join(names)}." for remark, names in self._remarks.items())
-        return Features(self._values, self._region.notes + notes, self._levels, self._columns.names)
+        named = defaultdict(list)
+        for name in self._in_order(self._remarks):
+            for remark in self._remarks[name]:
+                named[remark].append(name)
+        notes = tuple(f"{remark}: {', '.join(names)}." for remark, names in named.items())
+        levels = {name: self._levels[name] for name in self._in_order(self._levels)}
+        return Features(self._values, self._region.notes + notes, levels, self._columns.names)
 
     def _measure(self, sample: Sample, family: FamilyColumns) -> np.ndarray:
         """A family's values, with its matrices combined as its aggregation says."""
@@ -121,7 +137,7 @@ class Lesion:
     def _explain_gaps(self, name: str, families: Iterable[FamilyColumns]) -> None:
         causes = (each.family.undefined for each in families if np.isnan(self._values[each.columns]).any())
         for cause in dict.fromkeys(causes):
-            self._remarks[f"Some values are undefined, since {cause}"].append(name)
+            self._remarks[name].append(f"Some values are undefined, since {cause}")
 
     def _outline(self, mask: np.ndarray, setting: ImageSettings) -> None:
         region, drawn = self._region, checked_box(mask)
@@ -135,33 +151,38 @@ class Lesion:
             require_extent(measured[inner], setting)
             # PyRadiomics cuts the drawn shape to the box of what remains.
             if setting.resegmentShape or not setting.is_ibsi:
-                self.box = tuple(slice(a.start + b.start, a.start + b.stop) for a, b in zip(drawn, inner, strict=True))
+                self.box = outside(inner, drawn)
                 measured, shaped = measured[inner], (measured if setting.resegmentShape else shaped)[inner]
         reach = max((max(step.setting.distances) for step in self._columns.filters), default=1)
-        self.measured, self._lattice = measured, Lattice(as_3d(measured), reach)
-        self._drawn = Outline(as_3d(shaped), self._spacing, closed=setting.is_ibsi)
-        self._add_shape(setting)
+        planes = None
+        if region.planes:
+            kept = [numbers[side] - numbers[side.start] for numbers, side in zip(region.planes, self.box, strict=True)]
+            planes = [np.zeros(1, int)] * (3 - mask.ndim) + kept
+        self.measured, self._lattice = measured, Lattice(as_3d(measured), reach, planes)
+        self._drawn = Outline(as_3d(shaped), self._spacing, setting.is_ibsi, planes)
 
-    def _add_shape(self, setting: ImageSettings) -> None:
+    def add_shape(self) -> None:
         for name, family in self._columns.shapes.items():
             outline, mask, spacing = self._drawn, self._drawn.mask, self._spacing
             if family.family.outline == 2:
-                across = slice_axis(self._region.image, setting) if len(self.box) == 3 else 0
+                across = slice_axis(self._region.image, self._setting) if len(self.box) == 3 else 0
                 if mask.shape[across] > 1:
-                    self._remarks["No values for a region of several slices; leave out of featureClass"].append(name)
+                    self._remarks[name].append("No values for a region of several slices; leave out of featureClass")
                     continue
-                outline = Outline(mask.squeeze(across)[None], (1.0, *spacing[:across], *spacing[across + 1 :]))
+                order = [across, *(axis for axis in range(3) if axis != across)]
+                planes = [outline.planes[axis] for axis in order]
+                outline = Outline(mask.transpose(order), tuple(spacing[axis] for axis in order), planes=planes)
             self._values[family.columns] = values = np.take(family.compute(outline, family.wanted), family.places)
             if math.isnan(np.add.reduce(values)):
                 self._explain_gaps(name, [family])
 
     def _places_in(self, box: Box) -> np.ndarray:
         """The lesion's voxels as flat indices into the box."""
-        if not self._places or self._places[0] != box:
+        if not (known := self._places) or known[0] != box:
             mask = np.zeros([side.stop - side.start for side in box], bool)
             mask[within(self.box, box)] = self._lattice.mask
-            self._places = box, np.flatnonzero(mask)
-        return self._places[1]
+            self._places = known = box, np.flatnonzero(mask)
+        return known[1]
 
     def _neighbours(self, setting: ImageSettings, how: Aggregation | None = None) -> Neighbours:
         in_slices, merged = (how.in_slices, how.merged) if how else (setting.force2D, False)

@@ -1,5 +1,6 @@
 """A mask's marching-cubes surface and the spread of its voxels, each worked out when first asked for."""
 
+from collections.abc import Sequence
 from functools import cache, cached_property
 
 import numpy as np
@@ -16,11 +17,18 @@ class Outline:
     """A 3D mask that is cropped to its box. Lengths are in mm, and vectors are (z, y, x).
 
     PyRadiomics takes half of the cubes to be the others turned inside out, which leaves holes where voxels touch at an
-    edge. The IBSI asks for a ``closed`` surface, and gets Lewiner's.
+    edge. The IBSI asks for a ``closed`` surface, and gets Lewiner's. ``planes`` is as in a ``Region``.
     """
 
-    def __init__(self, mask: np.ndarray, spacing: tuple[float, ...], closed: bool = False) -> None:
+    def __init__(
+        self,
+        mask: np.ndarray,
+        spacing: tuple[float, ...],
+        closed: bool = False,
+        planes: Sequence[np.ndarray] | None = None,
+    ) -> None:
         self.mask, self.spacing, self._closed = mask, np.array(spacing), closed
+        self.planes = planes or [np.arange(size) for size in mask.shape]
 
     @cached_property
     def _padded(self) -> np.ndarray:
@@ -29,8 +37,13 @@ class Outline:
         return padded
 
     @cached_property
+    def _places(self) -> list[np.ndarray]:
+        """For each axis, where the padded mask's planes lie."""
+        return [np.concatenate([[0], kept + 1, kept[-1:] + 2]) for kept in self.planes]
+
+    @cached_property
     def _surveyed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return _survey(self._padded)
+        return _survey(self._padded, *(places.astype(float) for places in self._places))
 
     @property
     def cube_counts(self) -> np.ndarray:
@@ -64,7 +77,7 @@ class Outline:
     @cached_property
     def extremes(self) -> tuple[list[float], np.ndarray]:
         """The largest distances across z, y and x and in space, and the vertices that may be corners of the hull."""
-        return diameters(self._padded, self.spacing)
+        return diameters(self._padded, self._places, self.spacing)
 
 
 def axis_lengths(covariance: np.ndarray) -> np.ndarray:
@@ -90,7 +103,9 @@ def _surface_by_code(closed: bool) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _survey(padded: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _survey(
+    padded: np.ndarray, z_at: np.ndarray, y_at: np.ndarray, x_at: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Counts the cubes of each code and sums their (z, y, x). Also gives the voxels' moments and covariance."""
     cubes, moments = np.zeros((256, 4)), np.zeros((4, 4))
     codes, one = np.empty(padded.shape[2], np.uint8), uint64(1)
@@ -104,12 +119,12 @@ def _survey(padded: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
                 far += 4 * padded[z + one, y + one, x + one] + 8 * padded[z + one, y + one, x]
                 codes[x] = near + 16 * far
                 inside = np.float64(padded[z, y, x])
-                count, total, squares = count + inside, total + inside * x, squares + inside * x * x
+                count, total, squares = count + inside, total + inside * x_at[x], squares + inside * x_at[x] * x_at[x]
             for x in range(uint64(padded.shape[2] - 1)):
                 if 0 < codes[x] < 255:
-                    for column, part in enumerate((one, z, y, x)):
+                    for column, part in enumerate((1.0, z_at[z], y_at[y], x_at[x])):
                         cubes[codes[x], column] += part
-            row = (1.0, np.float64(z), np.float64(y))
+            row = (1.0, z_at[z], y_at[y])
             for i in range(3):
                 for j in range(3):
                     moments[i, j] += count * row[i] * row[j]

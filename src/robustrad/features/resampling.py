@@ -16,7 +16,7 @@ from robustrad.features import spline
 from robustrad.features.intensity import correct
 from robustrad.kernel import exact_kernel
 from robustrad.settings.extraction import PreparationSettings
-from robustrad.volume import Box, Volume, grow, whole_box, within
+from robustrad.volume import Box, Volume, grow, overlap, whole_box, within
 
 MOST_VOXELS = 300_000_000
 
@@ -63,11 +63,18 @@ def target_spacing(image: Volume, box: Box, setting: PreparationSettings) -> np.
 
 
 def resample(
-    image: Volume, mask: np.ndarray, box: Box, spacing: np.ndarray, setting: PreparationSettings, room: np.ndarray
+    image: Volume,
+    mask: np.ndarray,
+    box: Box,
+    spacing: np.ndarray,
+    setting: PreparationSettings,
+    room: np.ndarray,
+    part: Box | None = None,
 ) -> tuple[Volume, np.ndarray, Box]:
     """The corrected image and the mask around the mask's box, and the window of them that filters see.
 
-    ``room`` is the (z, y, x) distance in mm that is kept beyond the window.
+    ``room`` is the (z, y, x) distance in mm that is kept beyond the window. With ``part``, a box of the scan, only
+    the voxels that cover it are made.
     """
     old = np.array(image.spacing)
     ratio = old / spacing
@@ -77,6 +84,9 @@ def resample(
     high = np.minimum(np.ceil(sides[1] * ratio + setting.padDistance) + 1, size)
     extra = np.ceil(room[::-1] / spacing)
     first, stop = np.maximum(low - extra, 0) - low, np.minimum(high + extra, size) - low
+    if part:
+        start, end = np.array([(side.start, side.stop) for side in part[::-1]]).T * ratio
+        first, stop = np.maximum(first, np.floor(start) - low), np.minimum(stop, np.ceil(end) - low)
     require_few_voxels((stop - first).prod())
     origin = (image.axes * (0.5 * (spacing - old) / old + low / ratio)).cumsum(axis=1)[:, -1] + image.origin
     window = Volume(mask, tuple(spacing.tolist()), tuple(origin.tolist()), image.direction)
@@ -94,7 +104,7 @@ def resample(
             sitk.Resample(scan, new.to_sitk(), sitk.Transform(mask.ndim, sitk.sitkIdentity), method)
         )
     inner = tuple(slice(int(start), int(end)) for start, end in zip(-first, high - low - first, strict=True))
-    return new.with_array(values.reshape(shape)), new.array, inner[::-1]
+    return new.with_array(values.reshape(shape)), new.array, overlap(inner[::-1], whole_box(shape))
 
 
 def require_few_voxels(count: float) -> None:

@@ -12,6 +12,7 @@ from robustrad.features.lesion import Features
 from robustrad.features.region import Region, checked_box, prepare
 from robustrad.features.resampling import MOST_VOXELS, as_3d
 from robustrad.features.rings import TurnedRegion
+from robustrad.features.threads import in_threads, threads_for
 from robustrad.randomness import generator
 from robustrad.robustness.rigid import SPLINE_MEMORY, SmoothMask, Spline
 from robustrad.robustness.variants import Variant
@@ -34,8 +35,9 @@ def rotated_features(
     """The features at every planned angle. ``seed`` and ``key``, which names the case, fix all random draws."""
     lesion = Turntable(extractor, image, mask)
     filtered = hasattr(extractor, "margin") or extractor.looks_around
-    variants: list[Variant] = []
-    for angle, draw in planned_angles(settings):
+
+    def turned_by(planned: tuple[float, int]) -> Variant:
+        angle, draw = planned
         rotation, facts = draw_rotation(angle, settings, _random_for(seed, key, angle, draw), lesion.normal)
         if angle and lesion.mirrored and settings.border == "exclude":
             features = Features.unmeasured(extractor.columns, _NEAR_BORDER)
@@ -47,8 +49,9 @@ def rotated_features(
                     raise
                 features = Features.unmeasured(extractor.columns, error)
         labels = {"angle": angle, "draw": draw, **facts, "mirrored": lesion.mirrored}
-        variants.append(Variant(labels, replace(features, notes=(*lesion.notes, *features.notes))))
-    return variants
+        return Variant(labels, replace(features, notes=(*lesion.notes, *features.notes)))
+
+    return in_threads(turned_by, planned_angles(settings), threads_for(lesion.voxels))
 
 
 def rotated_regions(
@@ -152,6 +155,9 @@ class Turntable:
         )
         self._image, array, mask = source.image, as_3d(source.image.array), as_3d(source.mask)
         self._spline, self._mask = Spline(array), SmoothMask(mask)
+
+        self.voxels = int(np.count_nonzero(mask) * np.prod(native / self._spacing))
+        """About how many a turned copy has."""
 
         first, size = _corner_and_size(box := bounding_box(mask))
         self._centre = first + np.array(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, Literal
 
 from robustrad.errors import InputError
@@ -178,11 +179,15 @@ class Parameters:
     featureClass: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __eq__(self, other: object) -> bool:
-        # Like the columns, the text tells the order of keys apart, and a sigma of 1 from 1.0.
-        return repr(self) == repr(other)
+        return isinstance(other, Parameters) and self._text == other._text
 
     def __hash__(self) -> int:
-        return hash(repr(self))
+        return hash(self._text)
+
+    @cached_property
+    def _text(self) -> str:
+        """Like the columns, the text tells the order of keys apart, and a sigma of 1 from 1.0."""
+        return repr(self)
 
     def setting_for(self, image_type: str) -> ImageSettings:
         changes = self.imageType[image_type]

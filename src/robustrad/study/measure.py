@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from robustrad.errors import InputError
+from robustrad.features.threads import using_threads
 from robustrad.io.cohort import Cohort, read_cohort
 from robustrad.io.images.case import dimensions_of
 from robustrad.io.regions import with_labels
@@ -63,8 +64,9 @@ def measure_cohort(
         place for place, row in enumerate(cohort.rows) if not (place and _is_ring_of(row, cohort.rows[place - 1]))
     ]
     lesions = [cohort.rows[start:stop] for start, stop in pairwise([*starts, len(cohort.rows)])]
+    threads: int | None = 1
     if len(lesions) == 1 and not workers.scheduler:
-        workers = Workers(jobs=1)  # There is no other case to shield from a crash.
+        workers, threads = Workers(jobs=1), workers.jobs  # There is no other case to shield from a crash.
     store = Cache.for_settings(cache, deciding) if cache else None
     job = CaseJob(measurement.measure, extraction, store)
     by_row = (
@@ -74,7 +76,8 @@ def measure_cohort(
             [results] * len(lesions[number]) if isinstance(results, Failure) else results, starts[number]
         )
     )
-    table = tabulate(cohort, by_row, names, copies, facts)
+    with using_threads(threads):
+        table = tabulate(cohort, by_row, names, copies, facts)
     if store:
         store.trim()
     return table

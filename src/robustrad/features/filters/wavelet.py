@@ -41,6 +41,11 @@ def band_name(image_type: ImageType, level: int, band: str) -> str:
     return f"{image_type}{level if level != 1 else ''}-{band}"
 
 
+def unwrapped_reach(setting: ImageSettings) -> int:
+    """The voxels that are read past the box, where that does not take the filter around the image's edge."""
+    return (setting.start_level + max(setting.levels)) * (len(wavelet_kernels(setting.wavelet)[0]) // 2)
+
+
 def require_short(span: int, axes: int) -> None:
     """Refuses a filter that spans so many voxels that its margin alone would fill the memory."""
     if axes == 3 and span > _LONGEST_SPAN:

@@ -93,7 +93,9 @@ def neighbourhood_features(
             label = uint64(window.labels[place])
             grey[place] = uint64(int(window.levels[max(label, uint64(1)) - uint64(1)])) * uint64(label != 0)
         voxels = window.voxels[:size]
-        dependence, deviation, connected = neighbourhoods(window.labels, grey, blocks_of(voxels), steps, count, tolerance)
+        dependence, deviation, connected = neighbourhoods(
+            window.labels, grey, blocks_of(voxels), steps, count, tolerance
+        )
         if tones:
             counts, kept = connected if connected_only else window.counts, 0
             for at in range(count):

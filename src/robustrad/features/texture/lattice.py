@@ -1,6 +1,7 @@
 """A region as positions in a flat, padded array, where each neighbour is a fixed step away."""
 
 import math
+from collections.abc import Sequence
 from functools import cache, cached_property
 from itertools import product
 
@@ -18,10 +19,13 @@ first voxel (and one more, for the end), and each voxel's place among ``BLOCKS_A
 
 
 class Lattice:
-    """The voxels of a 3D mask, in the order of ``array[mask]``. Neighbours lie at most ``reach`` voxels away."""
+    """The voxels of a 3D mask, in the order of ``array[mask]``. Neighbours lie at most ``reach`` voxels away.
 
-    def __init__(self, mask: np.ndarray, reach: int = 1) -> None:
-        self.mask, self._reach = mask, reach
+    ``planes`` is as in a ``Region``.
+    """
+
+    def __init__(self, mask: np.ndarray, reach: int = 1, planes: Sequence[np.ndarray] | None = None) -> None:
+        self.mask, self._reach, self._planes = mask, reach, planes
         self._depths: dict[int | None, np.ndarray] = {}
         depth, height, width = mask.shape
         # The padding after one row or slice is also the padding before the next.
@@ -60,6 +64,8 @@ class Lattice:
         found = _any_touch(self._inside, self.voxels, self.steps(directions))
         for number in np.flatnonzero(~found):
             points, direction = np.argwhere(self.mask), directions[number]
+            if self._planes:
+                points = np.column_stack([kept[index] for kept, index in zip(self._planes, points.T, strict=True)])
             feet = points - points[:, np.flatnonzero(direction)[:1]] * direction
             found[number] = len(set(map(tuple, feet.tolist()))) < len(points)
         return found

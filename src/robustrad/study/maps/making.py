@@ -9,6 +9,7 @@ from robustrad.errors import InputError, suggestion
 from robustrad.features.extractor import Extractor
 from robustrad.features.maps import Mapper, mapped_names
 from robustrad.features.region import Region
+from robustrad.features.threads import cores
 from robustrad.io.images.case import Case
 from robustrad.io.row import Row
 from robustrad.jobs.rings import for_row
@@ -81,11 +82,9 @@ def _region(extractor: Extractor, case: Case, row: Row, radius: int) -> Region:
 
 
 def _fill(table: VoxelTable, mapper: Mapper, jobs: int | None, progress: Callable[[int], None]) -> None:
-    from joblib import cpu_count
-
     done = told = 0
     progress(0)
-    for piece in mapper.pieces(min(jobs or cpu_count(), 4 * cpu_count())):
+    for piece in mapper.pieces(cores(jobs)):
         for name, values in zip(mapper.names[piece.features], piece.values, strict=True):
             table.write(name, piece.voxels.start, values)
         done += piece.values.size

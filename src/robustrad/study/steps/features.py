@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, overload
 
 from robustrad.errors import InputError, suggestion
 from robustrad.features.extractor import Extractor
+from robustrad.features.threads import using_threads
 from robustrad.io.images.case import read_case
 from robustrad.io.parameters import read_extraction
 from robustrad.io.row import Row
@@ -114,10 +115,13 @@ def extract(
         raise InputError("PyRadiomics has no rings. Write them with --ring-masks, and give it those as masks.")
     if mask is not None and output is None and not (labels or has_rings):
         case = read_case(image, mask, label, extraction.default_label, suv=extraction.common.setting.suv)
-        extraction, remarks = suited_to(case, params, first_bin=engine == "robustrad")
+        remarks: Sequence[str] = ()
+        if params in (None, AUTO):
+            extraction, remarks = suited_to(case, params, first_bin=engine == "robustrad")
         extractor = _ENGINES[engine](extraction.common, dimensions=case.mask.ndim)
         compile_engine(extraction.common.setting.convention)
-        features = extractor.extract(case.image, case.mask)
+        with using_threads(Workers(jobs).jobs):
+            features = extractor.extract(case.image, case.mask)
         for note in (*remarks, *case.notes, *features.notes):
             logging.getLogger("robustrad").warning(note)
         return LesionFeatures(zip(extractor.columns, features.values.tolist(), strict=True))
