@@ -24,9 +24,10 @@ def _extractor(params: str) -> Any:
     return RadiomicsFeatureExtractor(json.loads(params), additionalInfo=False)
 
 
-def pyradiomics(image: str, mask: str, params: str, repeats: str) -> None:
+def pyradiomics(image: str, mask: str, params: str, repeats: int) -> float:
     pair = sitk.ReadImage(image), sitk.ReadImage(mask)
-    print(best_seconds(lambda: _extractor(params).execute(*pair), int(repeats)))
+    label = int(sitk.GetArrayViewFromImage(pair[1]).max())
+    return best_seconds(lambda: _extractor(params).execute(*pair, label), repeats)
 
 
 def _row(params: str, image: Path, mask: Path) -> dict:
@@ -42,7 +43,7 @@ def cohort(table: str, params: str, output: str) -> None:
         csv.writer(file).writerows(row.values() for row in pool.starmap(_row, cases, 8))
 
 
-def pictologics(image: str, mask: str, params: str, repeats: str) -> None:
+def pictologics(image: str, mask: str, params: str, repeats: int) -> float:
     """The same twelve images and seven families with 64 bins. To its advantage, the scan is cropped beforehand."""
     from pictologics import Image, RadiomicsPipeline
 
@@ -51,7 +52,7 @@ def pictologics(image: str, mask: str, params: str, repeats: str) -> None:
     box = tuple(map(slice, np.maximum(points.min(axis=0) - margins, 0), points.max(axis=0) + margins + 1))
     pair = [
         Image(np.ascontiguousarray(array[box], dtype), scan.GetSpacing(), (0.0, 0.0, 0.0))
-        for array, dtype in ((sitk.GetArrayFromImage(scan).T, float), (outline, np.uint8))
+        for array, dtype in ((sitk.GetArrayFromImage(scan).T, float), (outline > 0, np.uint8))
     ]
     filters = [
         {"type": "wavelet", "wavelet": "coif1", "decomposition": "".join(band)} for band in product("LH", repeat=3)
@@ -70,8 +71,13 @@ def pictologics(image: str, mask: str, params: str, repeats: str) -> None:
         pipeline.add_config(str(number), [{"step": step, "params": values} for step, values in steps if values])
     if any(values.isna().all() for values in pipeline.run(*pair).values()):
         sys.exit("pictologics failed.")
-    print(best_seconds(lambda: pipeline.run(*pair), int(repeats)))
+    return best_seconds(lambda: pipeline.run(*pair), repeats)
+
+
+def timed(peer: str, cases: str) -> None:
+    work = {"pyradiomics": pyradiomics, "pictologics": pictologics}[peer]
+    print([work(image, mask, json.dumps(params), repeats) for image, mask, params, repeats in json.loads(cases)])
 
 
 if __name__ == "__main__":
-    {part.__name__: part for part in (pyradiomics, cohort, pictologics)}[sys.argv[1]](*sys.argv[2:])
+    {part.__name__: part for part in (timed, cohort)}[sys.argv[1]](*sys.argv[2:])

@@ -18,6 +18,17 @@ MULTI_SCALE_MR = {
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"), "1"
 )
+WHOLE_BODY = """
+import sys, numpy as np, SimpleITK as sitk
+image = np.random.default_rng(0).integers(-100, 200, (600, 512, 512), np.int16)
+z, y, x = np.ogrid[-15:16, -15:16, -15:16]
+mask = np.zeros(image.shape, np.uint8)
+mask[285:316, 200:231, 300:331] = z**2 + (0.7 * y) ** 2 + (0.7 * x) ** 2 <= 100
+for array, path in zip((image, mask), sys.argv[1:]):
+    volume = sitk.GetImageFromArray(array.astype(np.float32) if path.endswith('.nrrd') else array)
+    volume.SetSpacing((0.7, 0.7, 1.0))
+    sitk.WriteImage(volume, path)
+"""
 ROBUSTRAD = (sys.executable, "-m", "robustrad")
 
 

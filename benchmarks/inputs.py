@@ -12,7 +12,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import SimpleITK as sitk
-from harness import MULTI_SCALE_CT, ONE_THREAD, ROBUSTRAD, best_seconds, data_folder, print_table, whole_process
+from harness import (
+    MULTI_SCALE_CT,
+    ONE_THREAD,
+    ROBUSTRAD,
+    WHOLE_BODY,
+    best_seconds,
+    data_folder,
+    print_table,
+    whole_process,
+)
 
 from robustrad.io.cohort import read_cohort
 from robustrad.io.files import write_json
@@ -21,25 +30,13 @@ from robustrad.io.tables.files import read_table, write_table
 
 Line = tuple[str, str, str, str]
 
-_WHOLE_CT = """
-import sys, numpy as np, SimpleITK as sitk
-image = np.random.default_rng(0).integers(-100, 200, (600, 512, 512), np.int16)
-z, y, x = np.ogrid[-15:16, -15:16, -15:16]
-mask = np.zeros(image.shape, np.uint8)
-mask[285:316, 200:231, 300:331] = z**2 + (0.7 * y) ** 2 + (0.7 * x) ** 2 <= 100
-for array, path in zip((image, mask), sys.argv[1:]):
-    volume = sitk.GetImageFromArray(array.astype(np.float32) if path.endswith('.nrrd') else array)
-    volume.SetSpacing((0.7, 0.7, 1.0))
-    sitk.WriteImage(volume, path)
-"""
-
 
 def whole_ct(folder: Path) -> Iterator[Line]:
     write_json(MULTI_SCALE_CT, folder / "params.json")
     for suffix, kind in ((".nii", "16-bit NIfTI"), (".nrrd", "float NRRD")):
         pair = [folder / f"{name}{suffix}" for name in ("ct", "lesion")]
         # Made in a process of its own, because a child's peak memory starts from its parent's.
-        subprocess.run([sys.executable, "-c", _WHOLE_CT, *pair], check=True)
+        subprocess.run([sys.executable, "-c", WHOLE_BODY, *pair], check=True)
         command = [*ROBUSTRAD, "extract", *pair, "--params", folder / "params.json", "-o", folder / "features.csv"]
         seconds, gigabytes = whole_process(command)
         yield (

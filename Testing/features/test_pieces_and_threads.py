@@ -72,7 +72,7 @@ def test_stray_voxels_give_the_values_of_the_whole_box(scan, monkeypatch, settin
 def test_stray_voxels_give_pyradiomics_values(pyradiomics, scan, monkeypatch):
     pair = scan.to_sitk(), scan.with_array(strewn(scan.array.shape, (80, 90, 20), (22, 60, 100))).to_sitk()
     params = {
-        "setting": {"resampledPixelSpacing": [1.9, 1.9, 1.9]},
+        "setting": {"resampledPixelSpacing": [1.4, 1.4, 1.4]},
         "imageType": {"Original": {}, "LoG": {"sigma": [0.6]}},
     }
     regions = spied(monkeypatch)

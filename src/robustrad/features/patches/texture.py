@@ -46,7 +46,7 @@ def texture_features(
         glcm = _glcm(pairs + pairs.T, patterns, norms, squared, distances)
         across = lattice.steps(np.array([(1, 0, 0), (0, 1, 0)]))
         padded = np.vstack([np.zeros_like(patterns[0]), patterns])
-        voxels, lengths, components = _differences(flat, lattice.blocks, *across, padded)
+        voxels, lengths, components = _differences(flat, lattice.voxels, *across, padded)
         ngtdm = _ngtdm(voxels[1:], lengths[1:], components[1:], patterns, squared, distances)
     return np.array(
         [
