@@ -178,10 +178,10 @@ def test_floating_point_makes_features_independent_of_the_stored_type():
     assert values(whole, mask, floatingPoint=True, **setting) == as_float != values(whole, mask, **setting)
 
 
-def test_compiling_is_announced_once_and_only_when_it_happens(monkeypatch):
+def test_compiling_is_announced_once_and_only_when_it_happens():
     said = []
     kernels = [numba.njit(lambda: 1), numba.njit(lambda: 2)]
-    monkeypatch.setattr(compiling, "_rehearse", lambda convention: [kernel() for kernel in kernels])
     for _ in range(2):
-        compiling.ensure_compiled(lambda: said.append("compiling"))
+        with compiling.before_compiling(lambda: said.append("compiling")):
+            assert [kernel() for kernel in kernels] == [1, 2]
     assert said == ["compiling"]

@@ -13,17 +13,34 @@ from typing import Any
 
 import numba
 from numba import njit
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Compiler = Callable[[Callable[..., Any]], Any]
 
 
+class _QuickCache(FunctionCache):
+    """Numba's cache, except that loading a kernel does not first import the whole compiler and SciPy's BLAS.
+
+    Compiled code needs only the runtime. A kernel that is not found is compiled, which imports the rest.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def cached(function: Callable[..., Any], **options: Any) -> Any:
     """Compiles on first use, and keeps the result on disk for other processes."""
+    compiled = njit(function, nogil=True, **options)
     try:
-        return njit(function, nogil=True, cache=True, **options)
+        compiled._cache = _QuickCache(function)
     except RuntimeError:  # Both the installation and the home folder are read-only, as in a cluster's container.
         numba.config.CACHE_DIR = folder = _private_folder()
-        return njit(function, nogil=True, cache=bool(folder), **options)
+        if folder:
+            compiled._cache = _QuickCache(function)
+    return compiled
 
 
 @cache

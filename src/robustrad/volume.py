@@ -1,11 +1,14 @@
 """An image as an array with its place in patient space."""
 
+import sys
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
-from typing import Self
+from typing import TYPE_CHECKING, Self, TypeGuard
 
 import numpy as np
-import SimpleITK as sitk
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
 
 Box = tuple[slice, ...]
 
@@ -23,14 +26,18 @@ class Volume:
     direction: tuple[float, ...]
 
     @classmethod
-    def from_sitk(cls, image: sitk.Image) -> Self:
+    def from_sitk(cls, image: "sitk.Image") -> Self:
         """A volume that shares the image's memory."""
+        import SimpleITK as sitk
+
         interface = sitk.GetArrayViewFromImage(image).__array_interface__
         # The array keeps the image alive through this. It counts as writable, or numba would compile kernels twice.
         owner = SimpleNamespace(image=image, __array_interface__=interface | {"data": (interface["data"][0], False)})
         return cls(np.asarray(owner), image.GetSpacing(), image.GetOrigin(), image.GetDirection())
 
-    def to_sitk(self) -> sitk.Image:
+    def to_sitk(self) -> "sitk.Image":
+        import SimpleITK as sitk
+
         array = self.array.view(np.uint8) if self.array.dtype == bool else self.array
         image = sitk.GetImageFromArray(array, isVector=False)
         image.SetSpacing(self.spacing)
@@ -59,6 +66,11 @@ class Volume:
         """A view of the voxels in the box, still in place."""
         corner = self.position(np.array([side.start for side in reversed(box)]))
         return replace(self, array=self.array[box], origin=tuple(corner.tolist()))
+
+
+def is_sitk_image(source: object) -> TypeGuard["sitk.Image"]:
+    """Tells without loading SimpleITK, which takes longer than most lesions do."""
+    return isinstance(source, getattr(sys.modules.get("SimpleITK"), "Image", ()))
 
 
 def bounding_box(mask: np.ndarray) -> Box:

@@ -1,6 +1,7 @@
 """Compiling the engine before the work starts, so that it happens once and the user is told."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
 
 import numpy as np
@@ -11,10 +12,9 @@ from robustrad.settings.extraction import Convention, ImageSettings, Parameters
 from robustrad.volume import Volume
 
 
-def ensure_compiled(announce: Callable[[], None], convention: Convention = "pyradiomics") -> None:
-    """Compiles a convention's commonest kernels, calling ``announce`` first unless numba finds them in its cache."""
-    with event.install_listener("numba:compile", _FirstCompilation(announce)):
-        _rehearse(convention)
+def before_compiling(announce: Callable[[], None]) -> AbstractContextManager[object]:
+    """Within this block, ``announce`` is called before the first kernel that numba does not find in its cache."""
+    return event.install_listener("numba:compile", _FirstCompilation(announce))
 
 
 class _FirstCompilation(event.Listener):
@@ -30,7 +30,8 @@ class _FirstCompilation(event.Listener):
 
 
 @cache
-def _rehearse(convention: Convention) -> None:
+def rehearse(convention: Convention) -> None:
+    """Compiles or loads a convention's commonest kernels."""
     filters: dict[str, dict] = {"Original": {}} if convention == "ibsi" else {"Wavelet": {}, "LoG": {"sigma": (1.0,)}}
     extractor = Extractor(
         Parameters(ImageSettings(convention=convention, resampledPixelSpacing=(1.0, 1.0, 1.0)), filters)

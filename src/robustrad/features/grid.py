@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import SimpleITK as sitk
 
 from robustrad.features import spline
 from robustrad.features.intensity import correct
@@ -53,6 +52,8 @@ def resample_centred(
     elif setting.interpolator == "sitkBSpline":
         values = _cubic(part.array, source, axes, mask.shape)
     else:
+        import SimpleITK as sitk
+
         method, identity = getattr(sitk, str(setting.interpolator)), sitk.Transform(mask.ndim, sitk.sitkIdentity)
         resampled = sitk.Resample(part.to_sitk(), new.to_sitk(), identity, method, useNearestNeighborExtrapolator=True)
         values = sitk.GetArrayFromImage(resampled)

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import SimpleITK as sitk
 
 from robustrad.errors import InputError
 from robustrad.settings.extraction import PreparationSettings
@@ -57,6 +56,8 @@ def _foreground(array: np.ndarray) -> np.ndarray:
 
 def _without_bias(image: Volume) -> Volume:
     """Corrects the shading with N4. The field is smooth, so it is estimated on a coarse copy."""
+    import SimpleITK as sitk
+
     scan = image.with_array(image.array.astype(np.float32)).to_sitk()
     factors = [
         max(min(round(_BIAS_VOXEL_MM / spacing), size // 4), 1)

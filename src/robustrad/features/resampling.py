@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-import SimpleITK as sitk
 
 from robustrad.errors import InputError
 from robustrad.features import spline
@@ -98,6 +97,8 @@ def resample(
         values = _interpolate(image, mask, setting, grid)
         values[outside] = 0
     else:
+        import SimpleITK as sitk
+
         method = getattr(sitk, str(setting.interpolator))
         scan = correct(image, mask, setting).to_sitk()
         values = sitk.GetArrayFromImage(
@@ -123,6 +124,11 @@ def as_3d(array: np.ndarray) -> np.ndarray:
 @lru_cache
 def _inverse_axes(spacing: tuple[float, ...], direction: tuple[float, ...]) -> np.ndarray:
     """The index offset of a step of 1 mm along each axis of patient space, as ITK inverts the matrix."""
+    matrix = np.reshape(direction, (len(spacing), -1))
+    if np.array_equal(np.abs(matrix), np.eye(len(spacing))):
+        return matrix / spacing  # ITK's result, to the last bit.
+    import SimpleITK as sitk
+
     probe = sitk.Image([1] * len(spacing), sitk.sitkUInt8)
     probe.SetSpacing(spacing)
     probe.SetDirection(direction)

@@ -1,7 +1,7 @@
 """Measuring one case, or finding it in the cache."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from hashlib import blake2b
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from robustrad.errors import InputError
-from robustrad.features.compiling import ensure_compiled
+from robustrad.features.compiling import before_compiling, rehearse
 from robustrad.features.extractor import Features
 from robustrad.io.images.case import Case
 from robustrad.io.row import Row
@@ -49,10 +49,12 @@ class CaseJob:
     measure: Measure
     extraction: Extraction
     store: cache.Cache | None
+    at_hand: Mapping[Row, Case] = field(default_factory=dict)
+    """Cases that have been read already."""
 
     def __call__(self, rows: Sequence[Row]) -> list[cache.Measured | Failure]:
         """Measure a lesion and its rings, whose scan is read once. A ring's failure is its own."""
-        read = lru_cache(lambda: read_row(rows[0], self.extraction))
+        read = lru_cache(lambda: self.at_hand.get(rows[0]) or read_row(rows[0], self.extraction))
         if len(rows) == 1:
             return [self._measured(read, rows[0])]
         return [attempt(partial(self._measured, read), row) for row in rows]
@@ -108,6 +110,12 @@ def scan_digest(voxels: np.ndarray) -> str:
 
 def compile_engine(convention: Convention = "pyradiomics") -> None:
     """Compile once, before workers would each do it."""
-    ensure_compiled(
-        lambda: announce("Compiling the feature engine. This happens once and takes under half a minute."), convention
+    with announcing_compilation():
+        rehearse(convention)
+
+
+def announcing_compilation() -> AbstractContextManager[object]:
+    """For work in this process, which loads only the kernels that it needs."""
+    return before_compiling(
+        lambda: announce("Compiling the feature engine. This happens once and takes under half a minute.")
     )

@@ -2,16 +2,19 @@
 
 from collections import Counter
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from robustrad.harmonization.combat import ComBat
 from robustrad.model.pipeline import Pipeline
 from robustrad.model.preparation import Preparation, ranked
 from robustrad.tables.measurements import Measurements, belongs
 
+if TYPE_CHECKING:
+    from robustrad.harmonization.combat import ComBat
 
-def ready_to_adapt(pipeline: Pipeline, training: Measurements, combat: ComBat) -> Pipeline:
+
+def ready_to_adapt(pipeline: Pipeline, training: Measurements, combat: "ComBat") -> Pipeline:
     """The model, with a ComBat fit also where it was trained at one site. That fit changes none of the site's cases."""
     preparation = pipeline.preparation
     lone = {prefix: sites for prefix, sites in training.sites.items() if len(set(sites) - {""}) == 1}

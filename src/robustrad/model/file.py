@@ -16,7 +16,7 @@ import pandas as pd
 import robustrad
 from robustrad.archives import unpack
 from robustrad.errors import InputError
-from robustrad.harmonization.combat import ComBat
+from robustrad.harmonization.fitted import FittedComBat
 from robustrad.model.learners.predictors import Blend, Boosted, Forest, Linear, Neighbours, Radial
 from robustrad.model.learners.trees import Trees
 from robustrad.model.outcomes.classes import ClassLink
@@ -159,7 +159,7 @@ def _encoded(value: Any, members: dict[str, bytes]) -> Any:
     if isinstance(value, bytes):
         members[name := f"{len(members)}.bin"] = value
         return {"bytes": name}
-    if isinstance(value, ComBat):
+    if isinstance(value, FittedComBat):
         return {"combat": value.to_dict()}
     if tag := _TAGS.get(type(value)):
         return {tag: {name: _encoded(attrgetter(path)(value), members) for name, path in _attributes(tag).items()}}
@@ -179,7 +179,7 @@ def _decoded(stored: Any, members: dict[str, bytes]) -> Any:
     if kind == "bytes":
         return members[content]
     if kind == "combat":
-        return ComBat.from_dict(content)
+        return FittedComBat.from_dict(content)
     parts = {key: _decoded(item, members) for key, item in content.items()}
     if kind in _BUILDERS:
         return _BUILDERS[kind](**parts)

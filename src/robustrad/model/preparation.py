@@ -1,14 +1,17 @@
 """From measured values to comparable ones: ranks, ComBat, imputation and scaling, learnt from training cases alone."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-from sklearn.base import clone
 
-from robustrad.harmonization.combat import ComBat
+from robustrad.harmonization.fitted import FittedComBat
 from robustrad.settings.harmonization import FEWEST_CASES
 from robustrad.stats.normal_scores import KNOTS, interpolate, knots_of, often_tied, scores_at
 from robustrad.tables.measurements import Measurements, belongs
+
+if TYPE_CHECKING:
+    from robustrad.harmonization.combat import ComBat
 
 _ROUNDING = 1e-12
 
@@ -24,7 +27,7 @@ class Preparation:
     """Each column's quantiles. Under z-scoring, only its least and greatest value."""
     scores: np.ndarray | None
     """The normal score at each knot, under rank scaling."""
-    combats: dict[str, ComBat]
+    combats: dict[str, FittedComBat]
     """By the prefix of the columns that each serves."""
     mean: np.ndarray
     gain: np.ndarray
@@ -35,7 +38,7 @@ class Preparation:
         cls,
         training: Measurements,
         outcome: np.ndarray | None,
-        combat: ComBat | None,
+        combat: "ComBat | None",
         by_rank: bool,
         fewest_sites: int = 2,
     ) -> tuple["Preparation", np.ndarray]:
@@ -43,7 +46,7 @@ class Preparation:
         knots = knots_of(training.values, KNOTS if by_rank else 2)
         scores = scores_at(knots, len(training.values)) if by_rank else None
         values = ranked(training.values, knots, scores)
-        combats = {}
+        combats: dict[str, FittedComBat] = {}
         for prefix, sites in training.sites.items():
             columns = belongs(training.names, prefix)
             if combat and columns.any() and len(set(sites) - {""}) >= fewest_sites:
@@ -69,13 +72,15 @@ class Preparation:
         return np.where(np.isnan(values), 0, (values - self.mean) * self.gain)
 
 
-def _suited(combat: ComBat, sites: np.ndarray) -> ComBat:
+def _suited(combat: "ComBat", sites: np.ndarray) -> "ComBat":
     """A fold or a sequence without enough cases of the reference site pools its sites instead."""
+    from sklearn.base import clone
+
     enough = np.count_nonzero(sites == combat.reference) >= FEWEST_CASES if combat.reference else False
     return clone(combat).set_params(reference=combat.reference if enough else None)
 
 
-def _harmonise(values: np.ndarray, cases: Measurements, combats: dict[str, ComBat]) -> None:
+def _harmonise(values: np.ndarray, cases: Measurements, combats: dict[str, FittedComBat]) -> None:
     for prefix, combat in combats.items():
         columns = belongs(cases.names, prefix)
         values[:, columns] = combat.transform(

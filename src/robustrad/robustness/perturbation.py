@@ -7,7 +7,6 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import pywt
 
 from robustrad.features import spline
 from robustrad.features.extractor import Extractor
@@ -178,6 +177,8 @@ def _disturb(
 
 def _noise_level(array: np.ndarray, across: int | None) -> float:
     """The standard deviation of white noise, from the median of the slices' finest diagonal wavelet details."""
+    import pywt
+
     plane = tuple(axis for axis in range(array.ndim) if axis != across)
     details = np.abs(pywt.dwt2(array.astype(float), "db2", axes=plane)[1][2])
     # Padding and masked-out air are flat, and hold no noise.

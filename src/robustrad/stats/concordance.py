@@ -1,7 +1,6 @@
 """The share of pairs of cases that a score puts in the right order."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 
 def concordance(
@@ -30,6 +29,8 @@ def worth_of_pairs(positive: np.ndarray, blocks: np.ndarray, patients: np.ndarra
     Both hold for a score that is noise, and is the same for all of a patient's entries. For one block of m and n
     patients, the first is the 3mn / (m + n + 1) of the Mann-Whitney test. The second is near 1 unless blocks are tiny.
     """
+    from scipy.sparse import csr_array
+
     shape = blocks.max() + 1, patients.max() + 1
     ones, zeros = (
         csr_array((np.ones(side.sum()), (blocks[side], patients[side])), shape) for side in (positive, ~positive)

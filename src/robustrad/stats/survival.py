@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import brentq
 
 from robustrad.kernel import exact_kernel
 
@@ -129,6 +128,8 @@ def log_hazard_ratio(x: np.ndarray, time: np.ndarray, event: np.ndarray, strata:
 
     if not gradient(-_LARGEST_EFFECT) > 1e-6 > -1e-6 > gradient(_LARGEST_EFFECT):
         return np.nan, np.nan
+    from scipy.optimize import brentq
+
     effect = brentq(gradient, -_LARGEST_EFFECT, _LARGEST_EFFECT)
     information = sum(float(sets.information(values, effect * values)) for values, sets in parts)
     return effect / spread, information**-0.5 / spread

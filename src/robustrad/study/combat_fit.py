@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from robustrad.errors import InputError
-from robustrad.harmonization.combat import FORMAT_VERSION, ComBat
+from robustrad.harmonization.combat import ComBat
+from robustrad.harmonization.fitted import FORMAT_VERSION
 from robustrad.io.files import read_mapping
 from robustrad.io.tables.classes import spelt_as
 from robustrad.io.tables.columns import amounts_or_classes, find_column, load_table, with_feature_names

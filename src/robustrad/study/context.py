@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol, Self, TypeVar
 
@@ -11,8 +11,10 @@ import pandas as pd
 
 from robustrad.features.rings import CUT
 from robustrad.io.cohort import Cohort
+from robustrad.io.images.case import Case
 from robustrad.io.parameters import read_extraction
 from robustrad.io.rings import require_ring_sequences, with_lesion_names, with_rings
+from robustrad.io.row import Row
 from robustrad.io.scans import read_row
 from robustrad.io.tables.columns import find_column
 from robustrad.jobs.extractors import EngineExtractors, Extractors
@@ -61,6 +63,8 @@ class Study:
     """The parameter file's content, without the defaults."""
     reasons: Sequence[str] = ()
     """Why the extraction settings were chosen, if the user gave none."""
+    at_hand: Mapping[Row, Case] = field(default_factory=dict)
+    """A lone case that was read to check the settings, so that it need not be read again."""
 
     @classmethod
     def of_scans(
@@ -75,12 +79,19 @@ class Study:
         """A command's study. ``check_width`` refuses a default bin width that does not suit; see also ``advise``."""
         advice = advise(cohort, first_bin=first_bin) if params == AUTO else None
         extraction = read_extraction(advice.params if advice else params)
+        at_hand: dict[Row, Case] = {}
+
+        def read(row: Row) -> Case:
+            case = read_row(row, extraction)
+            return at_hand.setdefault(row, case) if len(cohort.rows) == 1 else case
+
         if params is None and check_width:
-            read = partial(read_row, extraction=extraction)
             cautions = check_default_width(cohort.rows, read, extraction.common.setting)
             cohort = replace(cohort, notes=(*cohort.notes, *cautions))
         inputs = (params, *inputs, *cohort_files(cohort))
-        return cls(settings, cohort, inputs, extraction, reasons=advice.reasons if advice else ()).with_rings()
+        return cls(
+            settings, cohort, inputs, extraction, reasons=advice.reasons if advice else (), at_hand=at_hand
+        ).with_rings()
 
     def with_rings(self) -> Self:
         """The study with a row for each ring. The rings join the extraction, which tables and models record."""
@@ -141,7 +152,7 @@ class Context:
 
     def measure(self, measurement: Measurement) -> FeatureTable:
         extraction, delta = self.study.extraction, self.study.delta
-        table = measure_cohort(self.study.cohort, measurement, self.workers, extraction, self.cache)
+        table = measure_cohort(self.study.cohort, measurement, self.workers, extraction, self.cache, self.study.at_hand)
         step = {"variant": "perturbation", "angle": "rotation"}.get(table.copied_by or "")
         judging = {step: asdict(getattr(self.settings, step))} if step else {}
         return with_delta(replace(table, origin=Origin(judging | {"extraction": extraction.as_mapping()})), delta)

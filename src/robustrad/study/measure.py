@@ -1,6 +1,7 @@
 """From a cohort to a feature table: read each case, measure it unless it is cached, and keep a row for a failure."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import pairwise
 from os import PathLike, fspath
@@ -12,11 +13,11 @@ import pandas as pd
 from robustrad.errors import InputError
 from robustrad.features.threads import using_threads
 from robustrad.io.cohort import Cohort, read_cohort
-from robustrad.io.images.case import dimensions_of
+from robustrad.io.images.case import Case, dimensions_of
 from robustrad.io.regions import with_labels
 from robustrad.io.row import Row
 from robustrad.io.tables.roles import SHARED_SCAN
-from robustrad.jobs.measuring import CaseJob, Measurement, compile_engine
+from robustrad.jobs.measuring import CaseJob, Measurement, announcing_compilation, compile_engine
 from robustrad.runtime.cache import Cache, Measured
 from robustrad.runtime.tasks import Failure
 from robustrad.runtime.workers import Workers
@@ -54,21 +55,27 @@ def cohort_files(cohort: Cohort) -> list[Path]:
 
 
 def measure_cohort(
-    cohort: Cohort, measurement: Measurement, workers: Workers, extraction: Extraction, cache: Path | None = None
+    cohort: Cohort,
+    measurement: Measurement,
+    workers: Workers,
+    extraction: Extraction,
+    cache: Path | None = None,
+    at_hand: Mapping[Row, Case] | None = None,
 ) -> FeatureTable:
     """The feature table. Its other columns are the cohort's, any about the copies, ``status`` and ``note``."""
     copies, facts, names = measurement.copies, measurement.facts, measurement.names
     deciding = [measurement.cache_key, [*facts, *names], copies, extraction.default_label]
-    compile_engine(extraction.common.setting.convention)
     starts = [
         place for place, row in enumerate(cohort.rows) if not (place and _is_ring_of(row, cohort.rows[place - 1]))
     ]
     lesions = [cohort.rows[start:stop] for start, stop in pairwise([*starts, len(cohort.rows)])]
     threads: int | None = 1
-    if len(lesions) == 1 and not workers.scheduler:
+    if is_alone := len(lesions) == 1 and not workers.scheduler:
         workers, threads = Workers(jobs=1), workers.jobs  # There is no other case to shield from a crash.
+    else:
+        compile_engine(extraction.common.setting.convention)
     store = Cache.for_settings(cache, deciding) if cache else None
-    job = CaseJob(measurement.measure, extraction, store)
+    job = CaseJob(measurement.measure, extraction, store, at_hand if at_hand and is_alone else {})
     by_row = (
         pair
         for number, results in workers.stream(job, lesions, measurement.description)
@@ -76,7 +83,7 @@ def measure_cohort(
             [results] * len(lesions[number]) if isinstance(results, Failure) else results, starts[number]
         )
     )
-    with using_threads(threads):
+    with using_threads(threads), announcing_compilation() if is_alone else nullcontext():
         table = tabulate(cohort, by_row, names, copies, facts)
     if store:
         store.trim()

@@ -5,7 +5,6 @@ from itertools import product
 from operator import attrgetter
 
 import numpy as np
-import SimpleITK as sitk
 
 from robustrad.errors import InputError
 from robustrad.io.images.layout import Placement, placement
@@ -151,6 +150,8 @@ def _extent(volume: Volume) -> str:
 
 
 def _resample(region: Volume, image: Volume) -> np.ndarray:
+    import SimpleITK as sitk
+
     reach = image.indices(region.position(_corners(region.array.shape)))[:, ::-1]
     box = tuple(
         slice(max(int(low), 0), min(int(high) + 2, size))

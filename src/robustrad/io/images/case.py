@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from robustrad.errors import InputError
 from robustrad.io.files import reading
 from robustrad.io.images.alignment import align, as_drawn
-from robustrad.io.images.files import chosen_volume, dimensions_in, read_layers
+from robustrad.io.images.files import Readable, chosen_volume, dimensions_in, read_layers
 from robustrad.io.images.labels import Segment
 from robustrad.io.images.layout import Placement
 from robustrad.io.images.masks import LabelMaps
@@ -18,9 +17,9 @@ from robustrad.io.images.pictures import is_picture
 from robustrad.io.images.shear import straightened
 from robustrad.io.row import NO_CHOICE, NO_PATH, Choice
 from robustrad.settings.sources import FilePath
-from robustrad.volume import Volume
+from robustrad.volume import Volume, is_sitk_image
 
-ImageSource = FilePath | sitk.Image | Volume
+ImageSource = FilePath | Readable
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,8 +112,8 @@ def _wanted(label: str | int | None, default: str | int | None) -> str | None:
     return (fallback.partition("@")[0] + text if text.startswith("@") else text or fallback) or None
 
 
-def _existing(source: ImageSource, role: str) -> Path | sitk.Image | Volume:
-    if isinstance(source, sitk.Image | Volume):
+def _existing(source: ImageSource, role: str) -> Readable:
+    if isinstance(source, Volume) or is_sitk_image(source):
         return source
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"The {role} must be a path or a SimpleITK image, which knows its voxel size and position.")

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import ModuleType
+from typing import TYPE_CHECKING, TypeAlias, Union
 
 import numpy as np
-import SimpleITK as sitk
 
 from robustrad.errors import InputError
 from robustrad.io.files import atomic, reading
@@ -21,12 +21,17 @@ from robustrad.io.row import NO_CHOICE, Choice
 from robustrad.settings.sources import FilePath
 from robustrad.volume import Volume
 
+if TYPE_CHECKING:
+    import SimpleITK as sitk
 
-def read_layers(source: Path | sitk.Image | Volume) -> Layers:
+Readable: TypeAlias = Union[Path, "sitk.Image", Volume]
+
+
+def read_layers(source: Readable) -> Layers:
     """The 2D or 3D volumes in an image: its time frames, colour channels or layers."""
     if isinstance(source, Volume):
         return Layers([source])
-    if isinstance(source, sitk.Image):
+    if not isinstance(source, Path):
         return layers_of(source)
     with _parsing(source):
         if pictures.is_picture(source):
@@ -71,7 +76,7 @@ def write_volume(volume: Volume, path: FilePath) -> None:
         plain.replace(scratch)
 
 
-def write_image(image: sitk.Image, path: Path) -> None:
+def write_image(image: "sitk.Image", path: Path) -> None:
     """Writes an uncompressed scratch copy, with all channels and metadata. The file name must be ASCII."""
     write_with_itk(image, path)
 

@@ -8,15 +8,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack, chdir, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
-import SimpleITK as sitk
 
 from robustrad.errors import InputError
 from robustrad.io.images.layout import Layers, check_size
 from robustrad.volume import Volume
 from robustrad.wording import readable
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
 
 _NEEDS_ASCII = os.name == "nt"
 # The working folder and the standard streams belong to the whole process.
@@ -30,7 +32,7 @@ def read_with_itk(path: Path, format_name: str = "") -> Layers:
         return layers_of(header.Execute())
 
 
-def layers_of(image: sitk.Image) -> Layers:
+def layers_of(image: "sitk.Image") -> Layers:
     """The volumes in a SimpleITK image, which share its memory."""
     array, dimension = Volume.from_sitk(image).array, image.GetDimension()
     if array.dtype.kind == "c":
@@ -50,8 +52,10 @@ def layers_of(image: sitk.Image) -> Layers:
 
 
 @contextmanager
-def header_of(path: Path, format_name: str = "") -> Iterator[sitk.ImageFileReader]:
+def header_of(path: Path, format_name: str = "") -> Iterator["sitk.ImageFileReader"]:
     """Yields a reader that has read the file's header, and turns its errors into an InputError."""
+    import SimpleITK as sitk
+
     reader = sitk.ImageFileReader()
     reader.SetImageIO(format_name)
     with quietly(), _usable_name(path) as name:
@@ -66,8 +70,10 @@ def header_of(path: Path, format_name: str = "") -> Iterator[sitk.ImageFileReade
             ) from None
 
 
-def write_with_itk(image: sitk.Image, path: Path, compress: bool = False) -> None:
+def write_with_itk(image: "sitk.Image", path: Path, compress: bool = False) -> None:
     """Writes to a file whose name is ASCII, in any folder."""
+    import SimpleITK as sitk
+
     with quietly(), _usable_name(path) as name:
         sitk.WriteImage(image, name, useCompression=compress, compressionLevel=1)
 
@@ -75,6 +81,8 @@ def write_with_itk(image: sitk.Image, path: Path, compress: bool = False) -> Non
 @contextmanager
 def quietly() -> Iterator[None]:
     """Hides the warnings of ITK, and those that the libraries within it write straight to the standard error."""
+    import SimpleITK as sitk
+
     with Path(os.devnull).open("wb") as nowhere, redirected(2, nowhere):
         was_on = sitk.ProcessObject.GetGlobalWarningDisplay()
         sitk.ProcessObject.SetGlobalWarningDisplay(False)

@@ -3,11 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from robustrad.errors import InputError
 from robustrad.io.images import labels, pictures
-from robustrad.io.images.files import read_layers, without_colour
+from robustrad.io.images.files import Readable, read_layers, without_colour
 from robustrad.io.images.labels import Segment
 from robustrad.io.row import NO_CHOICE, Choice
 from robustrad.volume import Volume
@@ -18,7 +17,7 @@ _MOST_COLOURS = 64
 class LabelMaps:
     """A mask file or a mask in memory. Where it has a time axis, ``choice`` picks the frame."""
 
-    def __init__(self, source: Path | sitk.Image | Volume, choice: Choice = NO_CHOICE) -> None:
+    def __init__(self, source: Readable, choice: Choice = NO_CHOICE) -> None:
         self._layers = layers = read_layers(source)
         self._picture = source if isinstance(source, Path) and pictures.is_picture(source) else None
         self._named, self._volumes = labels.named_segments(layers.metadata), layers.volumes

@@ -7,7 +7,6 @@ two classes, else one for each.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import logit
 
 from robustrad.model.learners.trees import Trees
@@ -44,6 +43,8 @@ class Neighbours:
     count: int
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
+        from scipy.spatial.distance import cdist
+
         # Not by a matrix product, whose rounding could reorder tied neighbours from one machine to the next.
         return self.at(cdist(np.ascontiguousarray(x), np.ascontiguousarray(self.points), "sqeuclidean"))
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import block_diag
 
 
 @dataclass(frozen=True)
@@ -31,5 +30,7 @@ class Projection:
         """This projection's results, and then these columns as they are."""
         if self.matrix is None:
             return Projection(np.r_[self.columns, columns])
+        from scipy.linalg import block_diag
+
         offset = np.r_[np.broadcast_to(self.offset, self.width), np.zeros(len(columns))]
         return Projection(np.r_[self.columns, columns], block_diag(self.matrix, np.eye(len(columns))), offset)

@@ -9,7 +9,6 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
-import SimpleITK as sitk
 
 from robustrad.errors import InputError, suggestion
 from robustrad.io.files import reading
@@ -31,6 +30,7 @@ from robustrad.study.predict.summary import prediction_summary
 from robustrad.study.results import Results
 from robustrad.tables.feature_table import PART_ROLES
 from robustrad.tables.layout import features_of, with_all_parts
+from robustrad.volume import is_sitk_image
 from robustrad.wording import caution, name_key
 
 DRIVERS = 3
@@ -73,7 +73,7 @@ def predict(
     loaded, workers = read_model(model), Workers(jobs, scheduler)
     _check_known(loaded, known or {})
     check_new_sites(loaded, new_sites)
-    if mask is None and isinstance(source, sitk.Image):
+    if mask is None and is_sitk_image(source):
         raise InputError("An image needs its mask. Give it as the third argument.")
     inputs = [model, source, clinical_table]
     notes: list[str] = []
@@ -84,7 +84,7 @@ def predict(
             given = {"image": source, "mask": mask}
             in_memory = {}
             for role, image in given.items():
-                if isinstance(image, sitk.Image):
+                if is_sitk_image(image):
                     in_memory[role] = Path(folder, f"{role}.nrrd")
                     write_image(image, in_memory[role])
             cohort = cohort_of(

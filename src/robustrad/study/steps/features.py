@@ -15,7 +15,7 @@ from robustrad.io.parameters import read_extraction
 from robustrad.io.row import Row
 from robustrad.io.scans import read_row
 from robustrad.jobs.extractors import AnyExtractor, EngineExtractors
-from robustrad.jobs.measuring import compile_engine, measure_plainly
+from robustrad.jobs.measuring import announcing_compilation, measure_plainly
 from robustrad.jobs.reference import PyRadiomicsExtractor, reference_version
 from robustrad.jobs.rings import ring_mask
 from robustrad.report.blocks import Bullets, Section
@@ -119,8 +119,7 @@ def extract(
         if params in (None, AUTO):
             extraction, remarks = suited_to(case, params, first_bin=engine == "robustrad")
         extractor = _ENGINES[engine](extraction.common, dimensions=case.mask.ndim)
-        compile_engine(extraction.common.setting.convention)
-        with using_threads(Workers(jobs).jobs):
+        with using_threads(Workers(jobs).jobs), announcing_compilation():
             features = extractor.extract(case.image, case.mask)
         for note in (*remarks, *case.notes, *features.notes):
             logging.getLogger("robustrad").warning(note)
