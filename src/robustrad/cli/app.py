@@ -1,5 +1,6 @@
 """The frame around every subcommand: progress, messages and exit codes."""
 
+import gc
 import sys
 import traceback
 from collections.abc import Sequence
@@ -19,15 +20,16 @@ SOME_FAILED, UNUSABLE_INPUT, OWN_FAULT = 1, 2, 3
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command with these arguments, or with those of the process."""
+    owns_process = arguments is None
     if arguments is None:
         arguments = sys.argv[1:]
-        collect_seldom()
+        gc.disable()  # Imports leave no garbage worth looking for.
         sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_overview)
     # Building every command's options would slow the start of each.
     if (named := next((word for word in arguments if word != "--"), "")) in COMMANDS:
-        _add_command(app, named)
+        _add_command(app, named, owns_process)
     else:
         for name in COMMANDS:
             app.command(name, help=summary_of(name))(lambda: None)
@@ -49,13 +51,16 @@ def _overview(
     """
 
 
-def _add_command(app: typer.Typer, name: str) -> None:
+def _add_command(app: typer.Typer, name: str, owns_process: bool) -> None:
     command = describe_command(name)
 
     def call(**typed: Any) -> None:
         try:
+            function = getattr(robustrad, name)
+            if owns_process:
+                collect_seldom()
             with showing_progress():
-                returned = getattr(robustrad, name)(**keywords_of(command, typed))
+                returned = function(**keywords_of(command, typed))
             results = getattr(returned, "results", returned)  # One lesion's features carry theirs.
         except (InputError, OSError, MemoryError) as error:
             typer.echo(f"Error: {str(error) or 'Out of memory.'}", err=True)

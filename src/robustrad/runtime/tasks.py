@@ -42,7 +42,9 @@ class Failure:
 
 def collect_seldom() -> None:
     """Makes garbage collection rare, as it takes a quarter of a short command. Never for a user's process."""
+    gc.freeze()
     gc.set_threshold(100_000, 10, 10)
+    gc.enable()
     atexit.register(gc.freeze)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from robustrad.settings.ibsi import AGGREGATIONS, DEFINITIONS, aggregation_word
@@ -180,6 +180,7 @@ class FeatureName(NamedTuple):
         return self.family in FAMILIES and FAMILIES[self.family].outline > 0
 
 
+@lru_cache(2**15)
 def split_name(column: str) -> FeatureName | None:
     """The parts of a name such as ``T1__wavelet-LLH_glcm_Contrast``, or None if it is not a feature's."""
     if not (match := _COLUMN.fullmatch(column)):

@@ -160,11 +160,13 @@ def _in_ibsi(parts: FeatureName, feature: str) -> tuple[str, str]:
     return title, feature if feature in same else next(iter(same), "")
 
 
+@cache
 def _in_words(name: str) -> str:
     words = re.sub(r"(?<=[a-z])(?=[A-Z0-9])|(?<=\dD)", " ", name).replace("Non ", "Non-").replace("Gray", "Grey")
     return _NAMES.get(name) or words.capitalize().replace("3d", "3D").replace("normalized", "normalised")
 
 
+@cache
 def _filter_title(image: str) -> str:
     kind = image_kind(image)
     if not kind:

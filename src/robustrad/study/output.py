@@ -15,7 +15,6 @@ from robustrad.io.images.files import files_of, write_volume
 from robustrad.io.tables.files import write_table
 from robustrad.io.tables.roles import is_radiomic
 from robustrad.io.together import finish_interrupted, replacing_together
-from robustrad.report.export.stored import stored_report
 from robustrad.report.html import render
 from robustrad.runtime.progress import announce
 from robustrad.runtime.provenance import versions
@@ -120,6 +119,8 @@ class FolderOutput(Output):
 
     def _plan(self, folder: Path, results: Results) -> _Plan:
         def report() -> dict[str, bytes]:
+            from robustrad.report.export.stored import stored_report
+
             announce("Drawing the report.")
             shared = results.anonymous()
             parts = self._title, shared.summary, shared.sections, _settings_and_versions(shared)

@@ -172,7 +172,10 @@ def write_table(frame: pd.DataFrame, path: FilePath) -> None:
 def _lines(frame: pd.DataFrame, separator: bytes) -> Iterator[bytes]:
     yield separator.join(map(_field, frame.columns)) + b"\n"
     runs: list[Iterable[bytes]] = []
-    kinds = [column.dtype == np.float64 and not _is_count_with_gaps(column) for _, column in frame.items()]
+    kinds = [
+        dtype == np.float64 and (is_radiomic(name) or not _is_count_with_gaps(frame.iloc[:, place]))
+        for place, (name, dtype) in enumerate(frame.dtypes.items())
+    ]
     for are_floats, run in groupby(range(frame.shape[1]), kinds.__getitem__):
         block = frame.iloc[:, list(run)]
         if are_floats:
@@ -185,7 +188,7 @@ def _lines(frame: pd.DataFrame, separator: bytes) -> Iterator[bytes]:
 
 def _is_count_with_gaps(column: pd.Series) -> bool:
     """Whether a column such as age holds whole numbers, which only a missing cell turned into floats."""
-    if is_radiomic(column.name) or not column.hasnans:
+    if not column.hasnans:
         return False
     values = column.dropna()
     return bool((values == values.round().clip(-1e14, 1e14)).all())
