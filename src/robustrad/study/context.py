@@ -82,7 +82,7 @@ class Study:
         at_hand: dict[Row, Case] = {}
 
         def read(row: Row) -> Case:
-            case = read_row(row, extraction)
+            case = read_row(row, extraction=extraction)
             return at_hand.setdefault(row, case) if len(cohort.rows) == 1 else case
 
         if params is None and check_width:
