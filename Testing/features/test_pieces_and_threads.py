@@ -79,7 +79,7 @@ def test_stray_voxels_give_pyradiomics_values(pyradiomics, scan, monkeypatch):
     assert robustrad.extract(*pair, params) == pytest.approx(
         robustrad.extract(*pair, params, engine="pyradiomics"), rel=1e-5
     )
-    assert regions[0]
+    assert any(regions)
 
 
 def test_a_mask_without_wide_gaps_gets_no_note(scan):

@@ -108,7 +108,7 @@ def _far_apart(mask: np.ndarray, box: Box, spacing: tuple[float, ...]) -> list[B
         inside = mask[box]
         for _ in range(axis):
             inside = np.logical_or.reduce(inside)
-        filled = np.flatnonzero(inside.reshape(len(inside), -1).any(axis=1)) + side.start
+        filled = np.flatnonzero(inside.any(axis=tuple(range(1, inside.ndim)))) + side.start
         if len(cuts := np.flatnonzero((np.diff(filled) - 1) * size > FAR_MM) + 1):
             slabs = [
                 (*box[:axis], slice(int(run[0]), int(run[-1]) + 1), *box[axis + 1 :]) for run in np.split(filled, cuts)

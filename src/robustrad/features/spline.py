@@ -8,6 +8,7 @@ import numpy as np
 
 from robustrad.features.lanes import LANES, load, store
 from robustrad.features.lines import along, contiguous, weighted_sum
+from robustrad.features.threads import in_threads, threads_for
 from robustrad.kernel import exact_kernel, inlined
 from robustrad.volume import Box, whole_box
 
@@ -16,14 +17,26 @@ REACH = 32
 
 _POLE = math.sqrt(3.0) - 2.0
 _HORIZON = 18
+_CACHE_SIZED = 1 << 16
 
 
 def coefficients(array: np.ndarray, box: Box | None = None) -> np.ndarray:
     """The spline's coefficients inside the box, or everywhere. The array's edges are mirrors."""
     box = box or whole_box(array.shape)
-    for axis in (2, 1, 0):
-        array = along(axis, array, _deconvolve, box[axis].start, box[axis].stop, dtype=np.float64)
-    return array
+
+    def deconvolved(part: np.ndarray, *axes: int) -> np.ndarray:
+        for axis in axes:
+            part = along(axis, part, _deconvolve, box[axis].start, box[axis].stop, dtype=np.float64)
+        return part
+
+    def fill(slab: slice) -> None:
+        in_planes[slab] = deconvolved(array[slab], 2, 1)
+
+    # A few slices at a time stay in the processor's cache between the passes within them.
+    in_planes, depth = np.empty((len(array), *array[box].shape[1:])), max(_CACHE_SIZED // array[0].size, 1)
+    slabs = [slice(first, first + depth) for first in range(0, len(array), depth)]
+    in_threads(fill, slabs, threads_for(array.size // 100))
+    return deconvolved(in_planes, 0)
 
 
 def support(positions: Sequence[np.ndarray], shape: tuple[int, ...]) -> Box:
