@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from robustrad.features.threads import in_threads, threads_for
 from robustrad.kernel import exact_kernel, inlined
-from robustrad.volume import bounding_box, grow
+from robustrad.volume import Box, bounding_box, grow
 
 MARGIN_MM = 25.0
 _COMPACTNESS = 0.05
@@ -31,10 +32,15 @@ class Superpixels:
         self._labels = np.zeros(mask.shape, np.int32)
         chances, sizes = [np.zeros(1)], []
         count = 1
-        for z in np.flatnonzero(mask.any(axis=(1, 2))):
+
+        def divided(z: int) -> tuple[int, Box, np.ndarray]:
             crop = grow(bounding_box(mask[z]), margin, mask.shape[1:])
             scaled = np.subtract(image[z][crop], low - 0.1 * span, dtype=float) / (1.2 * span)
-            labels = slic(scaled, pixel[0] / pixel[1], area / (pixel[0] * pixel[1]))
+            return z, crop, slic(scaled, pixel[0] / pixel[1], area / (pixel[0] * pixel[1]))
+
+        for z, crop, labels in in_threads(
+            divided, np.flatnonzero(mask.any(axis=(1, 2))).tolist(), threads_for(len(lesion))
+        ):
             size = np.bincount(labels.ravel())
             overlap = np.bincount(labels[mask[z][crop]], minlength=len(size)) / size
             chance = np.where(overlap >= _ALWAYS_KEPT, 1.0, np.where(overlap <= _NEVER_KEPT, 0.0, overlap))
