@@ -66,8 +66,20 @@ def test_rows_that_an_older_scene_garbled_come_from_the_file_and_other_edits_sta
     pd.testing.assert_frame_equal(read_table(tmp_path / "exported.csv"), table, check_exact=True)
 
 
-def test_a_garbled_table_with_new_rows_is_refused_since_they_cannot_be_told_apart(garbled, tmp_path):
+def test_a_garbled_table_whose_pieces_cannot_be_told_from_edits_is_refused(garbled, tmp_path):
     node, _ = garbled
-    node.SetCellText(node.AddEmptyRow(), 0, "f")
+    node.RemoveRow(4)  # the second half of the row with a line break
     with pytest.raises(InputError, match=r"garbled.*table\.csv"):
         RadiomicsRobustnessLogic().exportTable(node, tmp_path / "exported.csv")
+
+
+def test_a_users_own_table_keeps_its_quote_marks_and_every_edit(tmp_path):
+    rows = ["patient,remark,site,grade", 'a,"5"" wide",X,1', ",plain,X,2", 'c,"two\nlines",Y,3', "d,plain,Y,4"]
+    (tmp_path / "own.csv").write_text("\n".join(rows))
+    node, logic = scene.load_table(tmp_path / "own.csv"), RadiomicsRobustnessLogic()
+    node.SetCellText(0, 3, "9")
+    node.SetCellText(1, 0, "b")
+    said = logic.run("export", node, path=tmp_path / "exported.csv")
+    expected = read_table(tmp_path / "own.csv").assign(patient=list("abcd"), grade=[9, 2, 3, 4])
+    assert read_table(tmp_path / "exported.csv").to_numpy().tolist() == expected.to_numpy().tolist()
+    assert "read from own.csv" in said

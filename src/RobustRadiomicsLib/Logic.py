@@ -25,7 +25,7 @@ from RobustRadiomicsLib.SceneCopies import copyOf
 from RobustRadiomicsLib.ScenePairing import mismatch
 from RobustRadiomicsLib.SceneSettings import SceneSettings
 from RobustRadiomicsLib.Suspects import Suspect, suspectsOf
-from RobustRadiomicsLib.TableNodes import columnsOf, mayBeGarbled, watchTables
+from RobustRadiomicsLib.TableNodes import columnsOf, garblingFormat, watchTables
 
 Source = Any
 """A table node, the path of a table, ``Lesions``, or a list of ``Lesions``."""
@@ -203,7 +203,8 @@ def _passable(value: Any, path: Path) -> Any:
         "view": saveColumns(columnsOf(value), path.with_suffix(".table")),
         "file": value.GetAttribute(FILE) or fileOf(value),
         "cohort": value.GetAttribute(COHORT),
-        "garbled": mayBeGarbled(value),
+        "garbled": garblingFormat(value),
+        "notes": [],
     }
 
 

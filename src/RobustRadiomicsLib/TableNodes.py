@@ -7,6 +7,7 @@ A node holds a look-alike of each, and is saved as CSV, since TSV also loses an 
 from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import cycle
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -63,9 +64,10 @@ def watchTables() -> None:
         onAdded(slicer.mrmlScene, "", node)
 
 
-def mayBeGarbled(node: Node) -> bool:
-    """Whether Slicer may have shifted cells when it read the table: one of the user's, or of an older scene."""
-    return bool(fileOf(node)) and not (node.GetAttribute(_ESCAPED) and fileOf(node).lower().endswith(".csv"))
+def garblingFormat(node: Node) -> str:
+    """The extension of the node's file if Slicer may have garbled it, as a user's table or an older scene's."""
+    suffix = Path(fileOf(node)).suffix.lower()
+    return "" if node.GetAttribute(_ESCAPED) and suffix == ".csv" else suffix
 
 
 def _escapeEdits(node: Node) -> None:

@@ -1,6 +1,5 @@
 """From what the scene gave to the files that a command takes."""
 
-import re
 import shutil
 from collections.abc import Mapping
 from functools import reduce
@@ -13,21 +12,16 @@ import pandas as pd
 
 from robustrad.errors import InputError
 from robustrad.io.images.case import read_case
-from robustrad.io.tables.cells import text_of
 from robustrad.io.tables.files import read_table, write_table
 from robustrad.io.tables.roles import role_of
-from robustrad.runtime.progress import announce
-from RobustRadiomicsLib.Columns import CASE_COLUMNS, loadColumns
+from RobustRadiomicsLib.Columns import loadColumns
 from RobustRadiomicsLib.worker.outputs import columns_of
 from RobustRadiomicsLib.worker.segments import write_segments
+from RobustRadiomicsLib.worker.table_repair import ungarbled, with_all_digits
 
 # Files beside a feature table that say how it was made, which a model needs to predict from scans.
 _COMPANIONS = ("*settings.json", "dictionary.npz")
 _LESION = "measured segment"
-_GARBLED = (
-    "Slicer has garbled this table, since a cell holds a quote mark, tab or line break, and your edits cannot be told "
-    "from the damage. Choose its file as the input: {}"
-)
 
 
 def table_file(source: Mapping[str, Any], folder: Path) -> Path:
@@ -41,7 +35,9 @@ def table_file(source: Mapping[str, Any], folder: Path) -> Path:
     path = folder / "table.csv"
     if origin.is_file():
         if (original := _original(origin)) is not None:
-            shown = _with_all_digits(_ungarbled(shown, original, origin) if source["garbled"] else shown, original)
+            shown = with_all_digits(
+                ungarbled(shown, original, origin, source) if source["garbled"] else shown, original
+            )
             if shown.equals(original):
                 return origin
         path = folder / f"{origin.name.partition('.')[0]}.csv"
@@ -82,53 +78,6 @@ def _original(path: Path) -> pd.DataFrame | None:
         return pd.DataFrame(columns_of(read_table(path)))
     except InputError:  # The user may have mended in the scene what is wrong with the file.
         return None
-
-
-def _ungarbled(shown: pd.DataFrame, original: pd.DataFrame, origin: Path) -> pd.DataFrame:
-    """Takes from the file the rows whose cells Slicer's reader has shifted, so that they are not taken for edits."""
-    words = original.select_dtypes(exclude=float)
-    awkward = words.apply(lambda cells: cells.str.contains('["\t\r\n]'))
-    if (first := original.columns[0]) in words:
-        awkward[first] |= words[first].str.match(r"\s|$")
-    if any(re.search('["\t\r\n]', name) and name not in shown for name in original):
-        raise InputError(_GARBLED.format(origin))
-    if not awkward.any(axis=None):
-        return shown
-    as_read = original.apply(lambda cells: cells.map(lambda cell: text_of(cell) or ""))
-    typed = original.assign(**{name: as_read[name] for name in shown.select_dtypes(exclude=float) if name in original})
-    keys = _keys(shown, original) or [name for name in original if name in shown][:1]
-    places = _row_names(shown, keys).get_indexer(_row_names(typed, keys))
-    common = [name for name in words if name in shown]
-    differs = shown[common].iloc[places].to_numpy() != words[common].to_numpy()
-    garbled = (awkward.any(axis=1) & (places < 0)) | (awkward[common] & differs).any(axis=1)
-    if not garbled.any():
-        return shown
-    pieces = garbled.sum() + words[garbled].apply(lambda cells: cells.str.count("\r\n|[\r\n]")).to_numpy().sum()
-    intact = ~garbled & (places >= 0)
-    if len(shown) - intact.sum() > pieces:
-        raise InputError(_GARBLED.format(origin))
-    announce(f"Slicer had garbled {garbled.sum():,} row(s) of this table, so those are read from {origin.name}.")
-    kept = shown.iloc[places[intact]].set_axis(original.index[intact])
-    return pd.concat([kept, typed[garbled].filter(shown.columns)]).sort_index().reset_index(drop=True)
-
-
-def _with_all_digits(shown: pd.DataFrame, original: pd.DataFrame) -> pd.DataFrame:
-    """Restores the digits that saving the scene cut off, in every cell that the user has not changed."""
-    numeric = shown.select_dtypes(float).columns.intersection(original.select_dtypes(float).columns)
-    ours, theirs = (_row_names(table, _keys(shown, original)) for table in (shown, original))
-    exact = original[numeric].set_axis(theirs).reindex(ours).to_numpy()
-    values = shown[numeric].to_numpy()
-    restored = np.where(np.isclose(values, exact, rtol=1e-5, atol=0), exact, values)
-    return pd.concat([shown.drop(columns=numeric), pd.DataFrame(restored, columns=numeric)], axis=1)[shown.columns]
-
-
-def _keys(shown: pd.DataFrame, original: pd.DataFrame) -> list[str]:
-    return [name for name in (*CASE_COLUMNS, "variant", "feature") if name in shown and name in original]
-
-
-def _row_names(table: pd.DataFrame, keys: list[str]) -> pd.Index:
-    names = pd.Series([repr(cells) for cells in table[keys].to_numpy().tolist()])
-    return pd.MultiIndex.from_arrays([names, names.groupby(names).cumcount()])
 
 
 def anchor_paths(cohort: pd.DataFrame, folder: Path) -> None:

@@ -70,7 +70,15 @@ def perform(
         elif suit is False and name in _BINNING and isinstance(params, dict) and not arguments.get("dictionary"):
             work.check_width(params)
         answer = TASKS[name](work, **arguments)
-    said = list(dict.fromkeys([*cautions, *(corrections.cautions if corrections and name != "correct" else ())]))
+    said = list(
+        dict.fromkeys(
+            [
+                *cautions,
+                *work.source.get("notes", ()),
+                *(corrections.cautions if corrections and name != "correct" else ()),
+            ]
+        )
+    )
     if "message" in answer:
         return {"message": " ".join([*said, answer["message"]])}
     return answer | {"summary": [*said, *answer["summary"]]}
