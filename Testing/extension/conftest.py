@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -19,14 +20,23 @@ def modules():
     return MODULES
 
 
+def without_the_tests_home(setup, packages):
+    """Lets one worker serve many tests, as it serves a whole session of Slicer. Starting one takes seconds."""
+    python, packages, environment = setup(packages)
+    ours = ("ROBUSTRAD_SLICER_HOME", "PYTEST_CURRENT_TEST")
+    return python, len(packages), {name: value for name, value in environment.items() if name not in ours}
+
+
 @pytest.fixture(autouse=True)
 def user(tmp_path, monkeypatch):
     """An empty scene and a fresh home, whose empty package folder leaves the worker with the tests' own packages."""
+    from RobustRadiomicsLib import WorkerProcess
     from RobustRadiomicsLib.Installation import Installation
 
     monkeypatch.setenv("ROBUSTRAD_SLICER_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("NUMBA_CACHE_DIR", "")  # shares the other tests' compiled kernels
     Installation().folder.mkdir(parents=True)
+    monkeypatch.setattr(WorkerProcess, "_setup", partial(without_the_tests_home, WorkerProcess._setup))
     slicer.mrmlScene.Clear(0)
     QtCore.QSettings().clear()
     application.user.__init__()

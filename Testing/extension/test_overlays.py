@@ -1,14 +1,17 @@
 """Maps, rings and habitats lie where they belong in patient space, on an oblique scan with three voxel sizes."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import SimpleITK as sitk
 import slicer
 import vtk
+from RadiomicsModel import RadiomicsModelLogic
 from RadiomicsRobustness import RadiomicsRobustnessLogic
 from scipy.spatial import KDTree
 from vtk.util.numpy_support import vtk_to_numpy
 
+import robustrad
 from RobustRadiomicsLib.Cases import caseAt
 from RobustRadiomicsLib.Nodes import segmentNames
 from RobustRadiomicsLib.TableNodes import columnsOf
@@ -151,3 +154,17 @@ def test_a_scan_that_was_moved_is_not_the_background_of_its_earlier_result(obliq
     contours = logic.showCase(table, 0).nodes["contours"]
     inside = on_scan(contours, scene.background())["lesion"]
     assert slicer.util.arrayFromVolume(scene.background())[inside].mean() == pytest.approx(columnsOf(table)[MEAN][0])
+
+
+def test_a_models_rings_avoid_the_segment_of_the_name_that_it_was_trained_with(oblique, tmp_path):
+    scan, segmentation = oblique
+    asked = {"rings": ["0:2.7"], "ring_avoid": "vessel", "params": PARAMS}
+    table = RadiomicsRobustnessLogic().extractFeatures(scan, segmentation, **asked)
+    ring = columnsOf(table)[MEAN][1]
+    values = ring + np.repeat(np.linspace(-10, 10, 20), 2)
+    training = {"patient": np.repeat(range(20), 2), "region": ["lesion", "ring-0-2.7mm"] * 20, "outcome": values}
+    features = pd.DataFrame(training | {MEAN: values * np.tile([0, 1], 20) + np.tile([1, 0], 20)})
+    params = PARAMS | {"rings": {"rings": ["0:2.7"], "ring_avoid": "vessel"}}
+    robustrad.train(features, tmp_path / "model", params=params, outcome_type="continuous", repeats=1, jobs=1)
+    predicted = RadiomicsModelLogic().predict(tmp_path / "model/model.robustrad", scan, segmentation, ranges=False)
+    assert columnsOf(predicted)["prediction"] == pytest.approx([ring], abs=0.5)

@@ -43,6 +43,7 @@ class WorkerProcess:
             self._process = subprocess.Popen(
                 command,
                 bufsize=0,
+                cwd=slicer.app.temporaryPath,
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -55,7 +56,7 @@ class WorkerProcess:
     def forJob(cls, folder: Path, packages: Sequence[Path]) -> "WorkerProcess":
         """Gives a job to the idle worker, if that lives and is what a new one would be; or else to a new one."""
         command = [sys.executable, str(_HERE / "Bootstrap.py"), *map(str, packages)]
-        identity = (command, dict(os.environ), _codeStamp())
+        identity = (*_setup(packages), _codeStamp())
         if _idle and (_idle[0]._identity != identity or _idle[0].exitCode() is not None):
             stopIdleWorker()
         worker = _idle.pop() if _idle else cls(command, identity)
@@ -95,6 +96,11 @@ class WorkerProcess:
 def stopIdleWorker() -> None:
     while _idle:
         _idle.pop().stop()
+
+
+def _setup(packages: Sequence[Path]) -> tuple[str, list[Path], dict[str, str]]:
+    """What a worker is started with, and cannot change afterwards."""
+    return sys.executable, list(packages), dict(os.environ)
 
 
 def _codeStamp() -> int:
