@@ -112,12 +112,13 @@ NEW_CASES = Input(
     aboutTheCase=("predict.known",),
 )
 MODEL = parameterOf("predict", "predict.model", _("Model"), kind="model")
+NO_MODEL = unless(MODEL.key, _("Train a model, or choose a model file."))
 KNOWN = parameterOf("predict", "predict.known", _("Site and clinical data"), kind="patient", default=(), optional=False)
 RANGES = parameterOf("predict", "predict.ranges", _("Test how reliable each prediction is"))
 NEW_SITES = parameterOf("predict", "predict.new_sites", _("New sites"), basic=False)
 CLINICAL_TABLE = onlyIf(
     lambda settings: settings.get("input") != "scene",
-    parameterOf("predict", "predict.clinical_table", _("Clinical table"), kind="table", blank=_("None")),
+    parameterOf("predict", "predict.clinical_table", _("Clinical table"), kind="clinical", blank=_("None")),
 )
 RESULTS = [
     parameterOf("compare", "compare.first", _("First result"), kind="result"),
@@ -154,11 +155,13 @@ def _survivalColumns(settings: Choices) -> str:
     return _("Choose the columns of the time and the event.") if unnamed else ""
 
 
+def _known(settings: Choices) -> dict[str, str]:
+    return pairs_of(settings.get(KNOWN.key, ()))
+
+
 def _predictArguments(settings: Choices) -> dict[str, Any]:
     return (
-        settings.section("predict")
-        | {"known": pairs_of(settings.get(KNOWN.key, ()))}
-        | common(settings, "label", "labels", "jobs", "seed")
+        settings.section("predict") | {"known": _known(settings)} | common(settings, "label", "labels", "jobs", "seed")
     )
 
 
@@ -228,8 +231,19 @@ class RadiomicsModelWidget(RadiomicsPanel):
                     _("Measures only the features that the model needs."),
                     "predict",
                     _predictArguments,
-                    unless(MODEL.key, _("Train a model, or choose a model file.")),
-                )
+                    NO_MODEL,
+                ),
+                Action(
+                    _("Map the model's score"),
+                    _("Shows where a linear model's intensity and texture features raise or lower its score."),
+                    "maps",
+                    lambda settings: (
+                        {"model": settings.get(MODEL.key), "known": _known(settings)}
+                        | common(settings, "label", "labels", "jobs")
+                    ),
+                    NO_MODEL,
+                    oneCase=True,
+                ),
             ],
         ),
         Tab(

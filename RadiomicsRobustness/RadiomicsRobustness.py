@@ -1,8 +1,6 @@
 """The Slicer module for extracting features and testing them against re-contouring and rotation."""
 
 import sys
-from dataclasses import asdict, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,6 @@ if (_source := Path(__file__).resolve().parents[1] / "src").is_dir() and str(_so
     sys.path.insert(0, str(_source))
 
 from robustrad.settings.habitats import HabitatSettings
-from robustrad.settings.maps import MapSettings
 from robustrad.settings.patches import PatchSettings
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
 from RobustRadiomicsLib import About, SelfTest
@@ -23,22 +20,35 @@ from RobustRadiomicsLib.Logic import RadiomicsLogic, Segments, Source, sourceOf
 from RobustRadiomicsLib.Nodes import Node, maskOf, segmentNames
 from RobustRadiomicsLib.panel.Extraction import (
     DELTA,
-    FILE,
     REGIONS,
     RINGS,
-    SETTING,
-    SUIT,
-    extractionArguments,
     featureGroups,
 )
-from RobustRadiomicsLib.panel.Fields import Field, conventionOf, fieldsOf, onlyIf, parameterOf, showing, unsetIf
+from RobustRadiomicsLib.panel.Fields import fieldsOf, showing
 from RobustRadiomicsLib.panel.Forms import Group
-from RobustRadiomicsLib.panel.MapChooser import mapsOf
+from RobustRadiomicsLib.panel.Measuring import (
+    ANGLE,
+    CENTRES,
+    CHECK,
+    FEATURE_GROUPS,
+    FIRST_FEATURES,
+    REGION_GROUP,
+    ROW_KEYS,
+    SHOW_RINGS,
+    dictionaryField,
+    habitatArguments,
+    mapArguments,
+    mapFields,
+    measuringArguments,
+    rotatedArguments,
+    saveStepAction,
+    stepArguments,
+    unlessGiven,
+)
 from RobustRadiomicsLib.panel.Panel import RadiomicsPanel
 from RobustRadiomicsLib.panel.Sources import COHORT
-from RobustRadiomicsLib.panel.Tabs import Action, Arguments, Tab, common, saveStudyAction
+from RobustRadiomicsLib.panel.Tabs import Action, Tab
 from RobustRadiomicsLib.SceneCohort import Lesions
-from RobustRadiomicsLib.SceneSettings import Choices
 from RobustRadiomicsLib.TableNodes import columnsOf
 from RobustRadiomicsLib.Views import OVERLAY
 
@@ -152,85 +162,6 @@ class RadiomicsRobustnessLogic(RadiomicsLogic):
         return self.run("verify", source, **more).main
 
 
-ANGLE = Field(
-    "preview.angle", _("Angle to show"), _("The angle for 'Show rotated'."), 30.0, (float,), unit="°", least=0, most=180
-)
-
-
-ROW_KEYS = tuple(field.key for field in RINGS + DELTA)
-
-
-def _arguments(section: str = "", *keys: str) -> Arguments:
-    keys += ("label", "labels")
-    return lambda settings: extractionArguments(settings) | settings.section(section) | common(settings, *keys)
-
-
-def _dictionary(section: str) -> Field:
-    """Each tab has its own, so that one chosen here does not change what another tab measures."""
-    command = {"perturbation": "perturb", "rotation": "rotate"}.get(section, section)
-    return replace(parameterOf(command, "dictionary", _("Patch dictionary"), basic=False), key=f"dictionary.{section}")
-
-
-def _unlessGiven(key: str, fields: list[Field]) -> list[Field]:
-    """For the settings that a saved file replaces."""
-    return [onlyIf(lambda settings: not settings.get(key), field) for field in fields]
-
-
-def _measuring(section: str, keys: tuple[str, ...] = ROW_KEYS) -> Arguments:
-    def arguments(settings: Choices) -> dict[str, Any]:
-        dictionary = settings.get(_dictionary(section).key)
-        return _arguments(section, "jobs", "seed", *keys)(settings) | {"dictionary": dictionary}
-
-    return arguments
-
-
-def _rotatedArguments(settings: Choices) -> dict[str, Any]:
-    return _arguments("rotation", "seed")(settings) | {"angle": settings.get(ANGLE.key, ANGLE.default)}
-
-
-def _saveStudy(step: str = "", defaults: Any = None) -> Action:
-    """A study's own defaults differ from those of one step alone, so all of the step's settings are spelt out."""
-
-    def arguments(settings: Choices) -> dict[str, Any]:
-        steps = {step: asdict(defaults) | settings.section(step)} if step else {}
-        return _arguments("", "seed", *ROW_KEYS)(settings) | {"steps": list(steps), **steps}
-
-    return saveStudyAction(arguments)
-
-
-def _mapFields() -> list[Field]:
-    """One map is ticked to begin with, since all of them would fill the scene."""
-    features, *window = fieldsOf(MapSettings, "maps")
-    inFile = partial(unsetIf, lambda settings: settings.get(FILE.key), blank=_("As the parameter file says"))
-    return [replace(features, follows=_firstMap), *(variant for field in window for variant in inFile(field))]
-
-
-def _firstMap(settings: Choices) -> list[str]:
-    return [name for name in mapsOf(conventionOf(settings), "glcm", "*") if "_JointEntropy" in name]
-
-
-def _mapArguments(settings: Choices) -> dict[str, Any]:
-    chosen = {"features": _firstMap(settings)} | settings.section("maps")
-    return extractionArguments(settings) | chosen | common(settings, "label", "jobs")
-
-
-def _habitatArguments(settings: Choices) -> dict[str, Any]:
-    given = {"centres": settings.get(CENTRES.key)} if settings.get(CENTRES.key) else extractionArguments(settings)
-    return given | settings.section("habitats") | common(settings, "label", "labels", "jobs", "seed")
-
-
-CENTRES = parameterOf("habitats", "saved.centres", _("Saved habitats"), basic=False)
-REGION_GROUP, FEATURE_GROUPS = Group(REGIONS + RINGS + DELTA), featureGroups()
-FIRST_FEATURES = (
-    f"{SETTING}.convention",
-    SUIT.key,
-    f"{SETTING}.binWidth",
-    f"{SETTING}.resampledPixelSpacing",
-    FILE.key,
-)
-CHECK = Action(_("Check"), _("Reads every case, and says what would fail or mislead."), "check", _arguments("", "jobs"))
-
-
 class RadiomicsRobustnessWidget(RadiomicsPanel):
     logicClass = RadiomicsRobustnessLogic
     tabs = (
@@ -244,13 +175,18 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
                     _("Extract features"),
                     _("Makes a table with a row for each lesion."),
                     "extract",
-                    _arguments("", "jobs", *ROW_KEYS),
+                    measuringArguments("", "jobs", *ROW_KEYS),
                 ),
                 CHECK,
                 Action(
-                    _("Show filters"), _("Adds the images that are measured."), "filtered", _arguments(), oneCase=True
+                    _("Show filters"),
+                    _("Adds the images that are measured."),
+                    "filtered",
+                    measuringArguments(),
+                    oneCase=True,
                 ),
-                _saveStudy(),
+                SHOW_RINGS,
+                saveStepAction(),
                 Action(
                     _("Test against the IBSI…"),
                     _("Runs the IBSI's reference tests on its phantoms, which you have downloaded into a folder."),
@@ -266,7 +202,7 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
             _("Find the features that survive a redrawn contour. One lesion alone shows how far each one moves."),
             COHORT,
             [
-                Group([*fieldsOf(PerturbationSettings, "perturbation"), _dictionary("perturbation")]),
+                Group([*fieldsOf(PerturbationSettings, "perturbation"), dictionaryField("perturbation")]),
                 REGION_GROUP,
                 *FEATURE_GROUPS,
             ],
@@ -275,7 +211,7 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
                     _("Test perturbations"),
                     _("Measures each lesion under every perturbation."),
                     "perturb",
-                    _measuring("perturbation"),
+                    stepArguments("perturbation"),
                     plot=0,
                 ),
                 CHECK,
@@ -283,10 +219,10 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
                     _("Show contours"),
                     _("Adds the perturbed contours as segments."),
                     "contours",
-                    _arguments("perturbation", "seed"),
+                    measuringArguments("perturbation", "seed"),
                     oneCase=True,
                 ),
-                _saveStudy("perturbation", PerturbationSettings()),
+                saveStepAction("perturbation", PerturbationSettings()),
             ],
         ),
         Tab(
@@ -294,7 +230,7 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
             _("Find the features that depend on how the lesion lies in the scanner. Wavelet features often do."),
             COHORT,
             [
-                Group([*fieldsOf(RotationSettings, "rotation"), ANGLE, _dictionary("rotation")]),
+                Group([*fieldsOf(RotationSettings, "rotation"), ANGLE, dictionaryField("rotation")]),
                 REGION_GROUP,
                 *FEATURE_GROUPS,
             ],
@@ -303,7 +239,7 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
                     _("Test rotations"),
                     _("Measures each lesion at every angle."),
                     "rotate",
-                    _measuring("rotation"),
+                    stepArguments("rotation"),
                     plot=0,
                 ),
                 CHECK,
@@ -311,10 +247,10 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
                     _("Show rotated"),
                     _("Adds the rotated lesion as a volume."),
                     "rotated",
-                    _rotatedArguments,
+                    rotatedArguments,
                     oneCase=True,
                 ),
-                _saveStudy("rotation", RotationSettings()),
+                saveStepAction("rotation", RotationSettings()),
             ],
         ),
         Tab(
@@ -323,7 +259,7 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
             COHORT,
             [
                 Group(
-                    [*_unlessGiven("dictionary.patches", fieldsOf(PatchSettings, "patches")), _dictionary("patches")]
+                    [*unlessGiven("dictionary.patches", fieldsOf(PatchSettings, "patches")), dictionaryField("patches")]
                 ),
                 Group(REGIONS + RINGS),
                 *FEATURE_GROUPS,
@@ -333,25 +269,34 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
                     _("Extract patch textures"),
                     _("Learns the patterns, then measures every lesion."),
                     "patches",
-                    _measuring("patches"),
+                    stepArguments("patches"),
                 ),
                 CHECK,
                 Action(
                     _("Show patterns"),
                     _("Lays the patterns over the scan as label maps."),
                     "patterns",
-                    _measuring("patches", ()),
+                    stepArguments("patches", ()),
                     oneCase=True,
                 ),
-                _saveStudy("patches", PatchSettings()),
+                saveStepAction("patches", PatchSettings()),
             ],
         ),
         Tab(
             _("Maps"),
             _("See where a feature is high or low: it is computed in a small window around each voxel."),
             COHORT,
-            [Group([*_mapFields(), REGIONS[0]]), *featureGroups(families=False)],
-            [Action(_("Make maps"), _("Lays each ticked feature over the scan, in colour."), "maps", _mapArguments)],
+            [Group([*mapFields(), *REGIONS]), *featureGroups(families=False)],
+            [
+                Action(_("Make maps"), _("Lays each ticked feature over the scan, in colour."), "maps", mapArguments),
+                Action(
+                    _("Map one case"),
+                    _("Of a cohort: the case last clicked in a result, or else the first."),
+                    "maps",
+                    mapArguments,
+                    oneCase=True,
+                ),
+            ],
         ),
         Tab(
             _("Habitats"),
@@ -360,7 +305,7 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
             [
                 Group(
                     [
-                        *_unlessGiven(
+                        *unlessGiven(
                             CENTRES.key,
                             showing(fieldsOf(HabitatSettings, "habitats"), "habitats.count", "habitats.sequences"),
                         ),
@@ -372,10 +317,10 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
             ],
             [
                 Action(
-                    _("Find habitats"), _("Clusters the voxels of all lesions together."), "habitats", _habitatArguments
+                    _("Find habitats"), _("Clusters the voxels of all lesions together."), "habitats", habitatArguments
                 ),
                 CHECK,
-                _saveStudy("habitats", HabitatSettings()),
+                saveStepAction("habitats", HabitatSettings()),
             ],
         ),
     )

@@ -78,6 +78,23 @@ def test_a_table_nodes_edits_and_a_clinical_tables_faults_reach_the_panel(open_p
         assert panel.choices("model.clinical") == ["age"]
         assert said in panel.text("about")
 
+    loaded = addTable({"ID": texts("ba"), "stage": texts("12")}, "loaded")
+    panel.choose("clinical_table:node", "loaded")
+    assert (panel.choices("model.clinical"), panel.text("about")) == (["stage"], "")
+    assert started(panel, "Run study")["clinical_table"] is loaded
+    slicer.mrmlScene.RemoveNode(loaded)
+    assert "clinical_table" not in started(panel, "Run study")
+
+
+def test_another_tools_features_are_ticked_by_how_their_names_start(open_panel):
+    names = [f"{family}_{name}" for family in ("Shape", "GLCM") for name in "abc"]
+    addTable({name: texts("123") for name in [*names, "age"]}, "theirs")
+    panel = open_panel("RadiomicsHarmonize")
+    panel.unfold("More")
+    assert panel.choices("model.features") == ["Shape_*", "GLCM_*", "age"]
+    panel.tick_entry("model.features", "GLCM_*")
+    assert started(panel, "Harmonise")["features"] == ["GLCM_*"]
+
 
 def test_a_selector_offers_only_the_tables_that_fit(open_panel):
     addChart(

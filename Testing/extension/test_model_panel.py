@@ -53,6 +53,7 @@ def test_a_study_of_the_demo_cohort_predicts_for_a_segment_in_the_scene(open_pan
     assert "robustness" in study.nodes
     assert "site_tests" not in study.nodes
     assert active_chart() is study.nodes["ROC curves"]
+    panel.control("more").collapsed = True
     screen = panel.picture()
     assert panel.control("grid").mapTo(panel.frame, QtCore.QPoint()).y() < screen.height() - 60
 
@@ -64,6 +65,8 @@ def test_a_study_of_the_demo_cohort_predicts_for_a_segment_in_the_scene(open_pan
     assert found["probability_fine"][0] == pytest.approx(expected["probability_fine"][0], rel=1e-12)
     assert found["contour_low"][0] < found["contour_high"][0]
     assert found["prediction"][0] in panel.text("summary")
+    panel.run("Map the model's score")
+    assert panel.control("part").currentText() == "Map: contribution"
 
 
 def test_clicks_lead_from_a_folder_and_a_clinical_table_to_one_patients_survival(open_panel, user, cohort, tmp_path):

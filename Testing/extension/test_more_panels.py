@@ -3,8 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+import slicer
+from scipy.ndimage import maximum_filter
 
 from robustrad.io.tables.files import write_table
+from RobustRadiomicsLib.Nodes import segmentNames, volumeOf
 from RobustRadiomicsLib.SceneSettings import SceneSettings
 from RobustRadiomicsLib.SelfTest import addLesion
 from RobustRadiomicsLib.TableNodes import columnsOf
@@ -15,6 +18,28 @@ from support.slicer_host.panels import active_chart, plotted, started
 @pytest.fixture(autouse=True)
 def one_process(user):
     SceneSettings().set("jobs", 1)
+
+
+def test_clicks_lead_from_a_loaded_scan_to_a_feature_map_and_to_rings(open_panel):
+    scan, _ = addLesion("scan", 300)
+    panel = open_panel("RadiomicsRobustness")
+    panel.tab("Maps")
+    panel.tick_entry("maps.features", "Joint entropy (co-occurrence texture)")
+    panel.tick_entry("maps.features", "Maximum")
+    panel.type("maps.kernelRadius", 2)
+    panel.run("Make maps")
+    assert panel.control("part").currentText() == "Map: Maximum (intensity statistics)"
+    view = slicer.util.getNode("vtkMRMLSliceCompositeNodeRed")
+    shown = volumeOf(slicer.mrmlScene.GetNodeByID(view.GetForegroundVolumeID())).array
+    lesion = volumeOf(scan).array[5:11, 11:21, 10:22]
+    assert scene.background() is scan
+    np.testing.assert_allclose(shown[np.nan_to_num(shown) != 0], maximum_filter(lesion, 5).ravel(), rtol=1e-6)
+
+    panel.tab("Extract")
+    assert panel.button("Show rings").toolTip() == "<p>Add a ring first.</p>"
+    panel.tick("rings:more")
+    panel.run("Show rings")
+    assert list(segmentNames(panel.result.nodes["rings"]).values()) == ["ring-0-5mm"]
 
 
 def test_habitats_of_a_segment_share_its_voxels(open_panel):

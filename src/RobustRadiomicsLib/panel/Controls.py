@@ -8,21 +8,23 @@ from typing import Any
 
 import ctk
 import qt
+import slicer
 from slicer.i18n import tr as _
 
 from robustrad.settings.schema import paths_of
+from RobustRadiomicsLib.Nodes import Node
 from RobustRadiomicsLib.panel import Widgets
 from RobustRadiomicsLib.panel.Fields import Field
 from RobustRadiomicsLib.panel.Names import choiceName
 from RobustRadiomicsLib.panel.Outlines import Facts, isFile
 from RobustRadiomicsLib.panel.Widgets import Widget
-from RobustRadiomicsLib.Result import Result
+from RobustRadiomicsLib.Result import NAME, Result
 
 Change = Callable[[Any], None]
 
 _SEVERAL = " " + _("Separate several with commas.")
 NAME_FILTERS = {
-    "table": [_("Tables") + " (*.csv *.tsv *.txt *.gz *.xlsx *.xls *.ods)"],
+    **{kind: [_("Tables") + " (*.csv *.tsv *.txt *.gz *.xlsx *.xls *.ods)"] for kind in ("table", "clinical")},
     "file": [_("Settings and fits") + " (*.yaml *.yml *.json *.npz)"],
     "fit": [_("ComBat fits") + " (*.json)"],
     "model": [_("Models") + " (*.robustrad)"],
@@ -121,6 +123,39 @@ class ResultControl(PathControl):
     def _onResult(self, path: str | None) -> None:
         self._pathRow.visible = path == ""
         self._edit.currentPath = path or ""
+
+
+class ClinicalControl(PathControl):
+    """A table's path; or, where the user has loaded tables, one of those as ``{"node": ID}``."""
+
+    def build(self, parent: Widget) -> None:
+        self._tables = Widgets.Dropdown(f"{self.field.key}:node", self._onNode)
+        self.box = self.addRow(parent, self._tables.widget, self.edit())
+
+    def offered(self, facts: Facts) -> dict[str, str]:
+        return {table.GetID(): table.GetName() for table in usersTables() if table is not facts.source}
+
+    def showable(self, value: Any, offered: dict[str, str]) -> Any:
+        return None if isinstance(value, dict) and value["node"] not in offered else value
+
+    def show(self, value: Any, offered: dict[str, str]) -> None:
+        node = value["node"] if isinstance(value, dict) else None
+        self._tables.show({None: _("File:")} | offered, node)
+        self._tables.widget.visible, self._edit.visible = bool(offered), not node
+        super().show(None if node else value, offered)
+
+    def _onNode(self, node: str | None) -> None:
+        self._edit.currentPath, self._edit.visible = "", not node
+        self.onChange(node and {"node": node})
+
+
+def usersTables() -> list[Node]:
+    """Those in the scene that are neither our results nor a plot's data."""
+    plotted = [series.GetTableNode() for series in slicer.util.getNodesByClass("vtkMRMLPlotSeriesNode")]
+    tables = slicer.util.getNodesByClass("vtkMRMLTableNode")
+    return [
+        table for table in tables if not (table.GetAttribute(NAME) or table.GetHideFromEditors() or table in plotted)
+    ]
 
 
 class SwitchControl(Control):

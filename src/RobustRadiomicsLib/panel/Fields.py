@@ -86,7 +86,7 @@ _CHANGES: dict[str, dict[str, Any]] = {
     "extraction.setting.lawsKernels": {"blank": _("L5E5E5, or L5E5 within slices")},
     "extraction.setting.resegmentOutliers": {"start": 3, "unit": _("SD")},
     "model.class_names": {"applies": lambda settings: outcomeKind(settings) == "classes", "kind": "class names"},
-    "clinical_table": {"blank": _("None")},
+    "clinical_table": {"kind": "clinical", "blank": _("None")},
     "delta": {"applies": _fromFiles},
     "timepoints": {"applies": lambda settings: _fromFiles(settings) and settings.get("delta"), "kind": "timepoint"},
     "maps.features": {"kind": "maps", "description": _("The maps to make. With none ticked, all are made.")},

@@ -20,6 +20,7 @@ _BY_KIND: dict[str, type[Control]] = {
     **dict.fromkeys(Controls.SUPPLIED, Controls.ResultControl),
     **dict.fromkeys(("column", "feature"), ColumnControls.ColumnControl),
     **dict.fromkeys(("site", "class"), ColumnControls.ClassControl),
+    "clinical": Controls.ClinicalControl,
     "patterns": ColumnControls.ColumnsControl,
     "period": ColumnControls.PeriodControl,
     "condition": ColumnControls.ConditionControl,

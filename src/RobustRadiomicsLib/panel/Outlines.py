@@ -1,21 +1,24 @@
 """What the chosen table and model hold. The worker reads them, so that Slicer never waits and no rule is repeated."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
 import qt
 
 from robustrad.errors import InputError
-from robustrad.io.tables.roles import role_of
+from robustrad.io.tables.roles import is_radiomic, role_of
 from robustrad.wording import name_key
-from RobustRadiomicsLib.Columns import saveColumns
+from RobustRadiomicsLib.Columns import Columns, saveColumns
 from RobustRadiomicsLib.Installation import Installation
 from RobustRadiomicsLib.Job import POLL_SECONDS, Job, JobError
 from RobustRadiomicsLib.Nodes import Node
 from RobustRadiomicsLib.SceneSettings import Choices
-from RobustRadiomicsLib.TableNodes import columnsOf
+from RobustRadiomicsLib.TableNodes import columnNames, columnsOf
+
+_COLUMNS_AT_ONCE = 50
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,6 @@ class Outline:
 
     columns: dict[str, Any] = field(default_factory=dict)
     """Each column's classes."""
-    rows: int = 0
     features: list[str] = field(default_factory=list)
     patterns: list[str] = field(default_factory=list)
     required: list[str] = field(default_factory=list)
@@ -48,6 +50,8 @@ class Facts:
     settings: Choices
     table: Callable[[], Outline] = Outline
     model: Callable[[], Outline] = Outline
+    source: object = None
+    """The tab's input."""
 
 
 def isFile(path: str | None) -> bool:
@@ -71,17 +75,16 @@ class Reader:
     def busy(self) -> bool:
         return self._job is not None
 
-    def of(self, source: Node | str | None, **options: str | None) -> Outline:
+    def of(self, source: Node | str | None, clinical: Node | str | None = None, **options: str | None) -> Outline:
         """The outline of a table node or a file, as far as it is known by now."""
-        state = _stamp(source) if isinstance(source, str | None) else (source.GetID(), source.GetTable().GetMTime())
-        asked = state and self._installation.isReady() and (state, options, _stamp(options.get("clinical")))
+        asked = _state(source) and self._installation.isReady() and (_state(source), _state(clinical), options)
         if asked != self._asked:
             # While the same table is read again after an edit, the drop-downs keep their entries.
             kept = self.outline if asked and source == self._source else Outline()
             self.forget()
             self._asked, self._source, self.outline = asked, source, kept
             if asked:
-                self._start(source, options)
+                self._start({"source": source} | ({"clinical": clinical} if _state(clinical) else {}), options)
         return self.outline
 
     def forget(self) -> None:
@@ -90,17 +93,17 @@ class Reader:
         self._timer.stop()
         self._job, self._asked, self.outline = None, None, Outline()
 
-    def _start(self, source: Any, options: dict[str, Any]) -> None:
-        try:
-            columns = None if isinstance(source, str) else columnsOf(source)
-        except InputError as error:
-            self.outline = Outline(problem=str(error))
-            return
-        job = Job()
+    def _start(self, sources: dict[str, Node | str], options: dict[str, Any]) -> None:
+        job, given = Job(), sources | options
         job.onLog = lambda line: None
-        given = {"file": source} if columns is None else {"view": saveColumns(columns, job.folder / "input.table")}
+
+        def before() -> Iterator[None]:
+            for name, source in sources.items():
+                if not isinstance(source, str):
+                    given[name] = yield from _passing(source, job.folder / f"{name}.table")
+
         packages = [self._installation.folder]
-        self._job = job.start(self._task, given | options, lambda answer: Outline(**answer, read=True), packages)
+        self._job = job.start(self._task, given, lambda answer: Outline(**answer, read=True), packages, before())
         self._timer.start()
 
     def _poll(self) -> None:
@@ -112,6 +115,21 @@ class Reader:
                 self.outline = Outline(problem=str(error))
             self._job = None
             self._onAnswer()
+
+
+def _passing(table: Node, path: Path) -> Generator[None, None, dict[str, Any]]:
+    """Writes a node's columns for the worker, a few at a time. Of its features, only the names matter."""
+    names = columnNames(table)
+    columns: Columns = {}
+    features = list(filter(is_radiomic, names))
+    for batch in batched([name for name in names if not is_radiomic(name)] or names[:1], _COLUMNS_AT_ONCE):
+        columns |= columnsOf(table, batch.__contains__)
+        yield
+    return {"view": saveColumns(columns, path), "features": features}
+
+
+def _state(source: Node | str | None) -> object:
+    return _stamp(source) if isinstance(source, str | None) else (source.GetID(), source.GetTable().GetMTime())
 
 
 def _stamp(path: str | None) -> tuple[str, int, int] | None:

@@ -1,7 +1,7 @@
 """The widget of all three modules. A module declares its tabs, and this builds and runs them."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -20,7 +20,7 @@ from RobustRadiomicsLib.panel.Fields import Field, fieldsOf, parameterOf
 from RobustRadiomicsLib.panel.Forms import Form, Group
 from RobustRadiomicsLib.panel.LiveSwitch import LiveSwitch
 from RobustRadiomicsLib.panel.Names import inPanelWords
-from RobustRadiomicsLib.panel.Outlines import Facts, Outline, Reader, isFile
+from RobustRadiomicsLib.panel.Outlines import Facts, Outline, Reader
 from RobustRadiomicsLib.panel.Page import Page
 from RobustRadiomicsLib.panel.ResultBrowser import ResultBrowser
 from RobustRadiomicsLib.panel.Runner import Runner
@@ -138,7 +138,8 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         if self._selector:
             self._selector.refresh()
         self._consulted.clear()
-        facts = Facts(self._settings(), partial(self._readTable, self._chosen()), self._readModel)
+        source = self._selector and self._selector.source()
+        facts = Facts(self._settings(), cache(self._readTable), cache(self._readModel), source)
         page.refresh(facts, self._selector.missing() if self._selector else "")
         self._general.refresh(facts)
         self._sayWhatWasRead(page)
@@ -175,14 +176,13 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         """The settings that the tab has a control for now. Nothing else may run."""
         settings = self._settings()
         keys = self._page().inForce(settings) | {field.key for field in GENERAL.fields}
-        return Choices({key: value for key, value in settings.values().items() if key in keys})
+        return Choices({key: _withNode(value) for key, value in settings.values().items() if key in keys})
 
-    def _readTable(self, chosen: Choices) -> Outline:
+    def _readTable(self) -> Outline:
+        chosen = self._chosen()
         self._consulted.add(self._table)
         source = self._selector.source() if self._selector and self._selector.kind != "scene" else None
-        clinical = chosen.get("clinical_table")
-        joined = {"clinical": clinical if isFile(clinical) else None}
-        return self._table.of(source, patient_column=chosen.get("model.patient_column"), **joined)
+        return self._table.of(source, chosen.get("clinical_table"), patient_column=chosen.get("model.patient_column"))
 
     def _readModel(self) -> Outline:
         self._consulted.add(self._model)
@@ -227,3 +227,8 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
             if failed := result.record["failed"]:
                 text = _("{count} row(s) failed. The table's 'note' column says why.")
                 self._runner.say(text.format(count=failed), alarm=True)
+
+
+def _withNode(value: Any) -> Any:
+    """A setting's value, or the node that it names."""
+    return slicer.mrmlScene.GetNodeByID(value["node"]) if isinstance(value, dict) else value

@@ -11,6 +11,7 @@ from RobustRadiomicsLib import Views
 from RobustRadiomicsLib.Cases import caseAt, cohortOf
 from RobustRadiomicsLib.Nodes import Node
 from RobustRadiomicsLib.panel import Widgets
+from RobustRadiomicsLib.panel.MapChooser import plainName
 from RobustRadiomicsLib.panel.Summary import Summary
 from RobustRadiomicsLib.panel.TablePreview import TablePreview
 from RobustRadiomicsLib.panel.Watcher import Watcher
@@ -23,7 +24,7 @@ VIEW_CELLS = 300_000
 AT_ONCE_CELLS = 50_000
 """A larger table goes into the views only when that is asked for."""
 TABLE, PLOT = "vtkMRMLTableNode", "vtkMRMLPlotChartNode"
-_KINDS = {TABLE: _("Table: {name}"), PLOT: _("Plot: {name}")}
+_KINDS = {TABLE: _("Table: {name}"), PLOT: _("Plot: {name}"), "vtkMRMLSegmentationNode": _("Segments: {name}")}
 
 
 class ResultBrowser:
@@ -113,9 +114,9 @@ class ResultBrowser:
 
     @property
     def _table(self) -> Node:
-        """The table in the grid: the chosen one, or the main one beside a plot."""
-        node = self.result.main if self._part and self._part.IsA(PLOT) else self._part
-        return node if node and node.IsA(TABLE) else None
+        """The table in the grid: the chosen one, or the main one beside a plot or an image."""
+        nodes = (self._part, *self.result.nodes.values())
+        return next((node for node in nodes if node and node.IsA(TABLE)), None)
 
     def _onResult(self, result: Result) -> None:
         self._result = result
@@ -173,6 +174,8 @@ def _cells(table: Node) -> int:
 
 def _partName(node: Node) -> str:
     name = node.GetAttribute(NAME)
+    if node.GetAttribute(Views.OVERLAY):
+        return _("Map: {name}").format(name=plainName(name, withFamily=True))
     return _KINDS.get(node.GetClassName(), _("Image: {name}")).format(
         name=name.replace("_", " ") if node.IsA(TABLE) else name
     )

@@ -14,7 +14,7 @@ from RobustRadiomicsLib.Logic import Source
 from RobustRadiomicsLib.Nodes import Node
 from RobustRadiomicsLib.panel import Widgets
 from RobustRadiomicsLib.panel.CohortSources import FolderChooser, dicomEntry
-from RobustRadiomicsLib.panel.Controls import PathControl
+from RobustRadiomicsLib.panel.Controls import PathControl, usersTables
 from RobustRadiomicsLib.panel.Fields import Field
 from RobustRadiomicsLib.panel.Outlines import isFile
 from RobustRadiomicsLib.panel.SegmentList import SegmentList
@@ -80,8 +80,7 @@ def contentsOf(table: Node) -> set[str]:
         hasScans &= hasFeatures or ours == "cohort"
     elif not hasScans:
         # Another tool's features can have any names.
-        plotted = (series.GetTableNode() for series in slicer.util.getNodesByClass("vtkMRMLPlotSeriesNode"))
-        hasFeatures |= bool(names) and table not in plotted
+        hasFeatures |= bool(names) and table in usersTables()
     return {content for content, has in (("scans", hasScans), ("features", hasFeatures)) if has}
 
 

@@ -15,46 +15,51 @@ from robustrad.io.tables.roles import is_radiomic, role_of
 from robustrad.settings.study import SUFFIXES
 from RobustRadiomicsLib.Columns import loadColumns
 
+Given = str | dict[str, Any]
+"""A path; or a table node, as the ``view`` of its other columns and the names of its ``features``."""
+
 MOST_CLASSES = 200
 MOST_COLUMNS = 2000
 """Of those that are not named as features. Another tool's table can have many more, all of them features."""
 
 
 def table(
-    folder: Path, file: str = "", view: str = "", clinical: str | None = None, patient_column: str | None = None
+    folder: Path, source: Given, clinical: Given | None = None, patient_column: str | None = None
 ) -> dict[str, Any]:
-    """The table as a command would read it, with its clinical table joined. ``view`` is that of a table node."""
-    path, problem = Path(file).expanduser() if file else folder / "table.csv", ""
+    """The table as a command would read it, with its clinical table joined."""
+    path, joined, problem = (
+        _file(source, folder / "table.csv"),
+        clinical and _file(clinical, folder / "clinical.csv"),
+        "",
+    )
     if path.suffix.lower() in SUFFIXES:
         return {"notes": ["A study file brings its own settings. Only those that are changed here replace them."]}
-    if view:
-        write_table(pd.DataFrame(loadColumns(view)), path)
     try:
-        joined, notes = load_table(path, clinical, patient_column)
-        found = [joined]
+        frame, notes = load_table(path, joined or None, patient_column)
+        found = [frame]
     except InputError as error:
         # The remedy may be to choose a column, so those of each table are offered all the same.
         found, notes, problem = [], [], str(error)
-        for source in filter(None, (path, clinical)):
+        for alone in filter(None, (path, joined)):
             with suppress(InputError):
-                found.append(load_table(source)[0])
-    features = [name for frame in found[:1] for name in frame if is_radiomic(name)]
+                found.append(load_table(alone)[0])
+    numeric = [name for frame in found[:1] for name in frame.select_dtypes("number") if not role_of(name)]
+    features = list(filter(is_radiomic, numeric)) if isinstance(source, str) else source["features"]
     return {
-        "rows": len(found[0]) if found else 0,
         "columns": {name: levels for frame in found for name, levels in _columns(frame).items()},
         "features": features,
-        "patterns": [pattern for frame in found[:1] for pattern in _patterns(frame)],
+        "patterns": _patterns([*features, *numeric]),
         "notes": notes,
         "problem": problem,
     }
 
 
-def model(folder: Path, file: str) -> dict[str, Any]:
+def model(folder: Path, source: str) -> dict[str, Any]:
     """The columns that a model reads besides the features, each with its categories unless it holds numbers."""
     from robustrad.study.predict.command import read_model
     from robustrad.study.predict.requirements import Requirements
 
-    wanted = Requirements.of(read_model(Path(file).expanduser()))
+    wanted = Requirements.of(read_model(Path(source).expanduser()))
     layout, categories = wanted.layout, wanted.categories or {}
     columns: dict[str, Any] = {name: layout.clinical[name] for name in wanted.clinical}
     if layout.batch and categories.get(layout.batch):
@@ -67,6 +72,13 @@ def model(folder: Path, file: str) -> dict[str, Any]:
         "columns": {name: levels and list(dict.fromkeys(levels)) for name, levels in columns.items()},
         "required": wanted.clinical,
     }
+
+
+def _file(given: Given, scratch: Path) -> Path:
+    if isinstance(given, str):
+        return Path(given).expanduser()
+    write_table(pd.DataFrame(loadColumns(given["view"])), scratch)
+    return scratch
 
 
 def _columns(frame: pd.DataFrame) -> dict[str, list[str]]:
@@ -83,9 +95,8 @@ def _classes(frame: pd.DataFrame, name: str) -> list[str]:
     return sorted(classes(frame[[name]], name).dropna().unique())
 
 
-def _patterns(frame: pd.DataFrame) -> list[str]:
-    """The numeric columns, with a pattern in place of each three or more that start alike."""
-    names = [name for name in frame.select_dtypes("number") if not role_of(name)]
+def _patterns(names: list[str]) -> list[str]:
+    """The names, with a pattern in place of each three or more that start alike."""
     starts = {name: start[0] if (start := re.match(r"[^\W\d_]+[\W_]*", name)) else name for name in names}
     counts = Counter(starts.values())
     return list(dict.fromkeys(f"{start}*" if counts[start] > 2 else name for name, start in starts.items()))
