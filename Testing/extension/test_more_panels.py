@@ -1,5 +1,7 @@
 """Maps, habitats, the export and the IBSI's tests, by clicks."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +14,7 @@ from RobustRadiomicsLib.SceneSettings import SceneSettings
 from RobustRadiomicsLib.SelfTest import addLesion
 from RobustRadiomicsLib.TableNodes import columnsOf
 from support.slicer_host import scene
-from support.slicer_host.panels import active_chart, plotted, started
+from support.slicer_host.panels import active_chart, plotted
 
 
 @pytest.fixture(autouse=True)
@@ -77,7 +79,11 @@ def test_a_model_of_an_amount_is_plotted_at_once_and_exported(open_panel, user, 
     assert list((tmp_path / "paper").rglob("*.docx"))
 
 
-def test_the_ibsis_tests_take_a_folder_and_no_other_input(open_panel, user, no_work, tmp_path):
-    panel, user.picks = open_panel("RadiomicsRobustness"), str(tmp_path)
+def test_the_ibsis_tests_take_a_folder_and_no_other_input(open_panel, user, data, tmp_path):
+    shutil.copytree(data / "ibsi/digital_phantom", tmp_path / "ibsi/digital_phantom", copy_function=shutil.copyfile)
+    rows = "config,feature,ibsi_code,aggregation,value,tolerance\ndigital,Mean,Q4LE,,2.15,"
+    (tmp_path / "ibsi/reference_values.csv").write_text(rows)
+    panel, user.picks = open_panel("RadiomicsRobustness"), str(tmp_path / "ibsi")
     panel.unfold("More")
-    assert started(panel, "Test against the IBSI…") == {"task": "verify", "source": str(tmp_path), "ibsi": True}
+    panel.run("Test against the IBSI…")
+    assert list(columnsOf(panel.result.main)["result"]) == ["pass"]

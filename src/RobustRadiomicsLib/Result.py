@@ -45,7 +45,8 @@ class Result:
         title = hierarchy().GenerateUniqueItemName(answer["title"])
         result = cls(hierarchy().CreateFolderItem(hierarchy().GetSceneItemID(), title))
         record = {
-            key: answer.get(key) for key in ("folder", "summary", "failed", "centre", "scan", "task", "arguments")
+            key: answer.get(key)
+            for key in ("folder", "summary", "cautions", "failed", "centre", "scan", "task", "arguments")
         }
         # A saved scene cuts an item's attribute short at its first "|".
         text = json.dumps({"version": VERSION, "module": module, **record}, default=plain).replace("|", "\\u007c")

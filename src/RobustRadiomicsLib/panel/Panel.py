@@ -225,7 +225,7 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         elif result is self.logic.lastResult:
             self._browser.present(result, plot)
             if failed := result.record["failed"]:
-                text = _("{count} row(s) failed. The table's 'note' column says why.")
+                text = _("{count} row(s) failed. The table says why.")
                 self._runner.say(text.format(count=failed), alarm=True)
 
 

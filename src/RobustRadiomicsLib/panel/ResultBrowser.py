@@ -46,6 +46,7 @@ class ResultBrowser:
         """The case that was last clicked."""
 
         self._section = Widgets.section(parent, "")
+        self._section.objectName = "results"
         layout = Widgets.column(self._section.layout()).layout()
         self._summary = Summary(layout)
         self._report = Widgets.button(_("Open report"), "", lambda: self._open("report.html"))
@@ -96,7 +97,9 @@ class ResultBrowser:
             self._part, self.case = None, {}
             return
         self._runs.show({result: result.title for result in results}, self._result)
-        self._section.text = _("Result: {title}").format(title=self._result.title.replace("&", "&&"))
+        cautions = self._result.record.get("cautions")  # They may lie below the part of the summary that shows.
+        title = _("Result: {title}, with {count} caution(s)") if cautions else _("Result: {title}")
+        self._section.text = title.format(title=self._result.title.replace("&", "&&"), count=cautions)
         self._summary.show(map(self._reword, self._result.summary))
         # The main table comes first, and then the plots.
         nodes = list(self._result.nodes.values())

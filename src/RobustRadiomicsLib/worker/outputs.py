@@ -10,7 +10,7 @@ import pandas as pd
 from robustrad.io.tables.cells import text_of
 from robustrad.study.results import Results
 from robustrad.volume import Volume, bounding_box
-from robustrad.wording import in_reading_order
+from robustrad.wording import in_reading_order, kind_of
 from RobustRadiomicsLib.Columns import Columns, saveColumns, texts
 
 SCENE_CELLS = 10_000_000
@@ -32,6 +32,7 @@ def tables_answer(title: str, results: Results, folder: Path, scratch: Path, fir
     """The results as Slicer loads them. ``first`` names the table to show, if not the main one."""
     summary = in_reading_order(results.summary)
     answer: dict[str, Any] = {"title": title, "summary": summary, "failed": results.failed, "tables": []}
+    answer["cautions"] = sum(kind_of(sentence) == "caution" for sentence in summary)
     for number, name in enumerate(sorted(results.tables, key=lambda name: name != first)):
         if results.tables[name].size > SCENE_CELLS:
             answer["summary"].append(f"{name}.csv is too large for the scene. It is in the result's folder.")
