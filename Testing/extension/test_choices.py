@@ -223,7 +223,7 @@ def test_every_tab_has_its_button_on_the_first_screen_in_plain_translatable_word
             if not isinstance(combo.parent(), widgets.qMRMLNodeComboBox) and combo.objectName() != "model.outcome":
                 words += map(combo.itemText, range(combo.count()))
         assert {word for word in words if re.search(r"\w\w", word)} - i18n.offered == set()
-        assert not [word for word in words if re.search(r"_|sitk|--|^[a-z]+$", word) and word not in ("to", "is")]
-        for field in (field for group in tab.groups for field in group.fields):
-            boxes = [box for box in panel.shown(QtWidgets.QLineEdit) if box.objectName() == field.key]
-            assert not boxes or (field.kind == "" and (str in field.types or len(field.default) > 6)), field.key
+        assert not [word for word in words if re.search(r"_|sitk|--|^[a-z]{3,}$", word)]
+        typed = {box.objectName() for box in panel.shown(QtWidgets.QLineEdit)}
+        for field in (field for group in tab.groups for field in group.fields if field.key in typed):
+            assert field.kind == "" and (str in field.types or len(field.default) > 6), field.key

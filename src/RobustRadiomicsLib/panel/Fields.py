@@ -74,6 +74,14 @@ _CHANGES: dict[str, dict[str, Any]] = {
     "perturbation.draws": {"blank": _("Automatic")},
     "perturbation.noise": {"blank": _("As in each image")},
     "rotation.draws": {"blank": _("Automatic")},
+    **{
+        f"patches.{name}": {"blank": _("As in the grid"), "start": start}
+        for name, start in {"ratios": 1, "patch_sizes": 3, "patterns": 64, "levels": 32}.items()
+    },
+    "patches.voxel_sizes": {"blank": _("As in the grid"), "unit": _("mm")},
+    "patches.conventional_voxel_sizes": {"blank": _("As in the grid"), "unit": _("mm")},
+    "extraction.setting.binWidth": {"applies": lambda settings: not settings.get("extraction.setting.binCount")},
+    "extraction.setting.binMinimum": {"blank": _("Automatic")},
     "patches.window": {"count": 2, "blank": _("Each lesion's own")},
     "extraction.setting.resampledPixelSpacing": {"count": 3, "blank": _("As scanned"), "least": 0},
     "extraction.setting.binCount": {"start": 32},
