@@ -115,6 +115,7 @@ MODEL = parameterOf("predict", "predict.model", _("Model"), kind="model")
 NO_MODEL = unless(MODEL.key, _("Train a model, or choose a model file."))
 KNOWN = parameterOf("predict", "predict.known", _("Site and clinical data"), kind="patient", default=(), optional=False)
 RANGES = parameterOf("predict", "predict.ranges", _("Test how reliable each prediction is"))
+PAGES = parameterOf("predict", "predict.report", _("Write a page for each case"))
 NEW_SITES = parameterOf("predict", "predict.new_sites", _("New sites"), basic=False)
 CLINICAL_TABLE = onlyIf(
     lambda settings: settings.get("input") != "scene",
@@ -224,7 +225,7 @@ class RadiomicsModelWidget(RadiomicsPanel):
             _("Predict"),
             _("Apply a model to a new lesion, and see how far the answer can be relied on."),
             NEW_CASES,
-            [Group([MODEL, CLINICAL_TABLE, KNOWN, RANGES, NEW_SITES, *REGIONS])],
+            [Group([MODEL, CLINICAL_TABLE, KNOWN, RANGES, PAGES, NEW_SITES, *REGIONS])],
             [
                 Action(
                     _("Predict"),

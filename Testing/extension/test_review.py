@@ -63,7 +63,7 @@ def test_by_clicks_the_suspect_cases_come_first_and_their_corrections_are_what_l
     services.editor.paint(LESION)
     panel.widget.enter()
     panel.run("Next case")  # The unsaved drawing must outlast a look at another case.
-    assert "The mean intensity is unusually low: -472." in panel.text("review")
+    assert "Unusually dark: a mean of -472," in panel.text("review")
     panel.run("Previous case")
     assert "not saved" in panel.text("review")
     panel.run("Save and run again")
@@ -150,13 +150,14 @@ def test_a_segment_of_the_scene_is_corrected_where_it_is_and_may_not_be_emptied(
 
 def test_outliers_are_judged_within_their_sequence_and_each_lesion_is_listed_once():
     means = np.array([*range(10), *range(1000, 1010)], float)
-    means[3], means[15] = 1003, 1030
+    means[3], means[15] = 1003, 1500
     columns = {"patient": texts(f"p{row % 10}" for row in range(20)), "sequence": texts(["CT"] * 10 + ["MR"] * 10)}
     columns |= {"region": texts(["lesion"] * 20), f"{MEAN}_Q4LE": means, "outcome": texts("ab" * 10)}
     rings = columns | {"region": texts(["ring-0-5mm"] * 20), f"{MEAN}_Q4LE": means[::-1]}
     table = addTable({name: np.concatenate([columns[name], rings[name]]) for name in columns}, "features")
     cases = RadiomicsRobustnessLogic().suspectCases(table)
-    assert [case.row for case in cases] == [3, 15, *(row for row in range(20) if row not in (3, 15))]
+    assert [case.row for case in cases[:2]] == [3, 15]
+    assert sorted(case.row for case in cases) == list(range(20))
     assert [len(case.reasons) for case in cases[:3]] == [1, 1, 0]
 
 

@@ -37,7 +37,7 @@ def test_a_sound_cohort_passes_with_its_sizes_and_costs(sound):
     first = results.table.loc[0, ["modality", "voxels", "volume_ml", "grey_levels"]].tolist()
     assert first == ["CT", 78, pytest.approx(0.078), np.ptp(bins) + 1]
     assert results.metrics["core_seconds"] > 0
-    assert "107 features will take" in results.summary[-1]
+    assert "107 features will take" in " ".join(results.summary)
 
 
 def test_it_foretells_exactly_the_rows_that_extraction_fails(sound, tmp_path):

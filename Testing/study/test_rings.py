@@ -148,7 +148,9 @@ def test_a_study_files_rings_reach_the_model_which_derives_them_from_one_mask(co
     assert results.tables["robustness"]["feature"].str.partition("__")[0].nunique() == 4
 
     measured, measure = [], scans.measure_cohort
-    monkeypatch.setattr(scans, "measure_cohort", lambda rows, *rest: measured.append(rows) or measure(rows, *rest))
+    monkeypatch.setattr(
+        scans, "measure_cohort", lambda rows, *rest, **more: measured.append(rows) or measure(rows, *rest, **more)
+    )
     from_table = robustrad.predict(saved_model, features).table
     from_scan = robustrad.predict(saved_model, cohort["image"][3], cohort["mask"][3], label=1).table.iloc[0]
     assert from_scan["probability_1"] == pytest.approx(from_table["probability_1"][3])

@@ -81,6 +81,12 @@ class Result:
     def main(self) -> Node:
         return next(iter(self.nodes.values()), None)
 
+    @property
+    def pictures(self) -> list[Path]:
+        """The pages of the contact sheet, or those of the predicted cases. The one to open comes first."""
+        pages = sorted(self.file("predictions_pages").glob("*.html"))  # The index leads, and is no use for one case.
+        return sorted(self.file().glob("contact_sheet*.html")) or (pages[1:] if len(pages) == 2 else pages)
+
     def file(self, name: str = "") -> Path:
         """A file that the job wrote, or without a name their folder."""
         return Path(self.record["folder"], name)

@@ -4,6 +4,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from tempfile import mkdtemp
 
 import qt
 import slicer
@@ -43,9 +44,16 @@ def editSegment(volume: Node, segmentation: Node, segmentID: str) -> None:
     editor.setCurrentSegmentID(segmentID)
 
 
-def openFile(path: Path) -> None:
-    """Opens a folder, or a report in the browser. Ubuntu's is a snap, which may read nothing in a hidden folder."""
+def openFile(path: Path, *linked: Path) -> None:
+    """Opens a folder, or a report in the browser. Ubuntu's is a snap, which may read nothing in a hidden folder.
+
+    ``linked`` are the pages beside it to which it links.
+    """
     if sys.platform == "linux" and path.is_file() and any(part.startswith(".") for part in path.resolve().parts):
         (folder := Path.home() / "RobustRadiomics-reports").mkdir(mode=0o700, exist_ok=True)
-        path = shutil.copyfile(path, folder / f"{path.parent.name}_{path.name}")
+        if linked:
+            folder = Path(mkdtemp(prefix=f"{path.parent.name}_", dir=folder))
+        for page in linked:
+            shutil.copy(page, folder)
+        path = shutil.copyfile(path, folder / (path.name if linked else f"{path.parent.name}_{path.name}"))
     qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))

@@ -83,6 +83,11 @@ def bounding_box(mask: np.ndarray) -> Box:
     return tuple(box)
 
 
+def touches_edge(box: Box, shape: tuple[int, ...]) -> bool:
+    """Whether the box reaches a face of the image. A single slice has no faces above and below it."""
+    return any(size > 1 and (side.start == 0 or side.stop == size) for side, size in zip(box, shape, strict=True))
+
+
 def whole_box(shape: tuple[int, ...]) -> Box:
     return tuple(slice(0, size) for size in shape)
 

@@ -109,7 +109,7 @@ class CaseReview:
 def _casesOf(result: Result) -> Node:
     """The result's table that says most about its cases, if they have scans."""
     nodes = result.nodes
-    tables = [nodes[name] for name in ("features", "check", *nodes) if name in nodes]
+    tables = [nodes[name] for name in ("contact_sheet", "features", "check", *nodes) if name in nodes]
     for table in (node for node in tables if node.IsA("vtkMRMLTableNode") and node.GetNumberOfRows()):
         if {"image", "mask"} <= caseAt(table, 0).keys():
             return table

@@ -50,9 +50,10 @@ class ResultBrowser:
         layout = Widgets.column(self._section.layout()).layout()
         self._summary = Summary(layout)
         self._report = Widgets.button(_("Open report"), "", lambda: self._open("report.html"))
+        self._pictures = Widgets.button(_("Pictures"), "", lambda: Views.openFile(*self.result.pictures))
         self._folder = Widgets.button(_("Open folder"), "", lambda: self._open(""))
         self._paper = Widgets.button(_("Export…"), "", self._exportPaper)
-        Widgets.row(layout, self._report, self._folder, self._paper)
+        Widgets.row(layout, self._report, self._pictures, self._folder, self._paper)
         self._parts = Widgets.Dropdown("part", self._onPart)
         about = _("Puts a plot or an image of this result in the views, or a table in the grid below.")
         self._partsRow = Widgets.labelled(layout, _("Show"), about, self._parts.widget)
@@ -139,8 +140,14 @@ class ResultBrowser:
         large = _("It is too large. Save it as a file.") if table and _cells(table) > VIEW_CELLS else ""
         noReport = self._unless("report.html", _("This result has no report on this computer."))
         noFiles = self._unless("", _("This result has no files on this computer."))
+        noPictures = "" if self.result.pictures else _("This result has no contact sheet and no page for a case.")
         for button, does, obstacle in (
             (self._report, _("Opens the report in your browser."), noReport),
+            (
+                self._pictures,
+                _("Opens the contact sheet, or each case's page. They are for your own eyes."),
+                noPictures,
+            ),
             (self._folder, _("Shows every file of this result."), noFiles),
             (self._paper, _("Saves the figures, tables and methods as files for a journal."), noReport),
             (self._view, _("Shows the whole table beside the slices."), noTable or large),

@@ -11,6 +11,7 @@ from robustrad.io.images.case import Case
 from robustrad.io.row import Row
 from robustrad.jobs.extractors import Extractors
 from robustrad.jobs.measuring import Measurement
+from robustrad.jobs.pictures import perturbed_picture, rotated_picture
 from robustrad.jobs.rings import for_row
 from robustrad.robustness import perturbation, rotation
 from robustrad.robustness.variants import CONTOUR_FACTS, ROTATION_FACTS, Variant
@@ -28,9 +29,11 @@ def measure_copies(
     if isinstance(settings, PerturbationSettings):
         description, facts = "Perturbing contours", CONTOUR_FACTS
         make = partial(perturbation.perturbed_features, settings=settings)
+        drawings = {"perturbation": partial(perturbed_picture, extractors, settings, seed)}
     else:
         description, facts = "Rotating lesions", ROTATION_FACTS
         make = partial(rotation.rotated_features, settings=settings)
+        drawings = {"rotation": partial(rotated_picture, extractors, settings, seed)}
     return Measurement(
         description,
         partial(_measure, partial(make, seed=seed), extractors, facts, images),
@@ -38,6 +41,7 @@ def measure_copies(
         [extractors.cache_key, settings.of_the_copies(), seed],
         planned_copies(settings),
         [*facts, *map(levels_column, images)],
+        drawings,
     )
 
 

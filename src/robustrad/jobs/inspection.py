@@ -4,17 +4,21 @@ import math
 import time
 import tracemalloc
 from dataclasses import dataclass, replace
+from functools import partial
 from hashlib import blake2b
 
 import numpy as np
 
 from robustrad.features.extractor import Extractor
+from robustrad.io.images.case import Case
 from robustrad.io.row import Row
 from robustrad.io.scans import read_row
 from robustrad.jobs.measuring import scan_digest
 from robustrad.jobs.modality import Modality, modality_of
+from robustrad.jobs.pictures import Artist, Pictures
+from robustrad.runtime.tasks import Failure, attempt
 from robustrad.settings.extraction import Extraction
-from robustrad.volume import bounding_box
+from robustrad.volume import bounding_box, touches_edge
 
 
 @dataclass(frozen=True)
@@ -45,11 +49,14 @@ class Trial:
     peak_bytes: int
 
 
-def look(extraction: Extraction, row: Row) -> Look:
-    """Prepares and bins the region as the run will, which finds most of what would fail."""
+def look(extraction: Extraction, artist: Artist, row: Row) -> tuple[Look | Failure, Pictures]:
+    """Prepares and bins the region as the run will, which finds most of what would fail. It is drawn in any case."""
     start = time.perf_counter()
     case = read_row(row, extraction)
-    seconds = time.perf_counter() - start
+    return attempt(partial(_look, extraction, case, time.perf_counter() - start), row), artist.draw(case, row)
+
+
+def _look(extraction: Extraction, case: Case, seconds: float, row: Row) -> Look:
     parameters = extraction.of(row.sequence)
     unfiltered = {"Original": parameters.imageType.get("Original", {})}
     least = replace(parameters, imageType=unfiltered, featureClass={"firstorder": ("Entropy",)})
@@ -62,9 +69,7 @@ def look(extraction: Extraction, row: Row) -> Look:
         spacing=case.image.spacing,
         voxels=int(np.count_nonzero(case.mask[box])),
         grey_levels=features.levels.get("original", 0),
-        touches_edge=any(
-            size > 1 and (side.start == 0 or side.stop == size) for side, size in zip(box, case.mask.shape, strict=True)
-        ),
+        touches_edge=touches_edge(box, case.mask.shape),
         image_bytes=case.image.array.nbytes,
         image_digest=scan_digest(case.image.array),
         mask_digest=blake2b(str(box).encode() + case.mask[box].tobytes()).hexdigest(),

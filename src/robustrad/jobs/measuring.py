@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from hashlib import blake2b
 from pathlib import Path
@@ -17,6 +17,7 @@ from robustrad.io.row import Row
 from robustrad.io.scans import files_read, read_row
 from robustrad.io.tables.roles import SHARED_SCAN
 from robustrad.jobs.extractors import Extractors
+from robustrad.jobs.pictures import Artist, Draw, Pictures
 from robustrad.jobs.rings import for_row
 from robustrad.runtime import cache
 from robustrad.runtime.progress import announce
@@ -42,6 +43,8 @@ class Measurement:
     """The columns that name the copies, such as ``{"angle": [0, 5, 10]}``. Without any, there is one copy."""
     facts: Sequence[str] = ()
     """The names of the values that come before the features, and describe a copy."""
+    drawings: Mapping[str, Draw] = field(default_factory=dict)
+    """What draws a case's copies, by the name of the step."""
 
 
 @dataclass(frozen=True)
@@ -49,27 +52,33 @@ class CaseJob:
     measure: Measure
     extraction: Extraction
     store: cache.Cache | None
+    artist: Artist
     at_hand: Mapping[Row, Case] = field(default_factory=dict)
     """Cases that have been read already."""
 
-    def __call__(self, rows: Sequence[Row]) -> list[cache.Measured | Failure]:
-        """Measure a lesion and its rings, whose scan is read once. A ring's failure is its own."""
+    def __call__(self, rows: Sequence[Row]) -> tuple[list[cache.Measured | Failure], Pictures]:
+        """Measure a lesion and its rings, whose scan is read once, and draw the lesion. A ring's failure is its own."""
         read = lru_cache(lambda: self.at_hand.get(rows[0]) or read_row(rows[0], self.extraction))
-        if len(rows) == 1:
-            return [self._measured(read, rows[0])]
-        return [attempt(partial(self._measured, read), row) for row in rows]
+        results = [attempt(partial(self._measured, read), row) for row in rows]
+        if not isinstance(results[0], Failure):
+            return results, results[0].pictures
+        # The picture of a contour that cannot be measured often shows why.
+        return results, self.artist.draw(read(), rows[0]) if read.cache_info().currsize else {}
 
     def _measured(self, read: Callable[[], Case], row: Row) -> cache.Measured:
-        entry = self._entry(row)
-        if entry and (kept := cache.load(entry)):
-            return kept
+        entry, wanted = self._entry(row), self.artist.wanted(row).keys()
+        measured = cache.load(entry) if entry else None
+        if measured and wanted <= measured.pictures.keys():
+            return replace(measured, pictures={name: measured.pictures[name] for name in wanted})
         case = read()
-        variants = self.measure(case, row)
-        measured = cache.Measured(
-            np.array([variant.values for variant in variants], dtype=float),
-            [" ".join([*case.notes, *variant.notes]) for variant in variants],
-            acquisition_of(case),
-        )
+        if not measured:
+            variants = self.measure(case, row)
+            measured = cache.Measured(
+                np.array([variant.values for variant in variants], dtype=float),
+                [" ".join([*case.notes, *variant.notes]) for variant in variants],
+                acquisition_of(case),
+            )
+        measured = replace(measured, pictures=self.artist.draw(case, row))
         if entry:
             with suppress(InputError):  # A cache that cannot be written must not cost the case.
                 cache.store(entry, measured)

@@ -23,6 +23,7 @@ from robustrad.model.outcomes.classes import ClassLink
 from robustrad.model.outcomes.continuous import ContinuousLink
 from robustrad.model.outcomes.survival import SurvivalLink
 from robustrad.model.pipeline import Decision, Pipeline
+from robustrad.model.population import Population
 from robustrad.model.preparation import Preparation
 from robustrad.model.selectors.projection import Projection
 from robustrad.randomness import generator
@@ -51,6 +52,7 @@ class Model:
     """Facts of the training, such as the recipe, the number of cases and the validated AUC."""
     habitats: dict[str, Any] | None = None
     """The centres and settings of its habitats."""
+    population: Population | None = None
 
 
 def _first_pipeline(classes: list[str], preparation: Preparation, decision: dict, usual_distance: float) -> Pipeline:
@@ -62,13 +64,14 @@ def _first_pipeline(classes: list[str], preparation: Preparation, decision: dict
 # The file format. Each tag has its class and its stored fields. A tag or a stored name never changes:
 # where the attribute has another name, that follows a colon.
 _RECORDS: dict[str, tuple[type, str]] = {
-    "Model": (Model, "pipeline layout extraction from_rotation dictionary description habitats"),
+    "Model": (Model, "pipeline layout extraction from_rotation dictionary description habitats population"),
+    "Population": (Population, "outputs by_class features"),
     "Layout": (CaseLayout, "parts clinical batch covariates delta"),
     "Pipeline2": (Pipeline, "preparation decision usual_distance"),
     "Preparation": (Preparation, "names knots scores combats mean gain"),
     "Decision2": (Decision, "projection predictor link"),
     "ClassLink": (ClassLink, "classes:names slope offsets cutoffs"),
-    "SurvivalLink": (SurvivalLink, "slope horizons baseline cutoff"),
+    "SurvivalLink": (SurvivalLink, "slope horizons baseline cutoff curve"),
     "ContinuousLink": (ContinuousLink, "slope offset reach mean"),
     "Blend": (Blend, "features weight clinical"),
     "Projection": (Projection, "columns matrix offset"),

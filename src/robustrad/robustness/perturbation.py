@@ -83,13 +83,14 @@ def perturbed_contours(
     return {labels["variant"]: region.image.with_array(contour) for labels, contour, _ in contours}
 
 
-def _slice_axis(image: Volume, settings: PerturbationSettings) -> int | None:
+def slice_plane(image: Volume, settings: PerturbationSettings) -> int | None:
+    """The axis across the slices in which contours are changed. A 2D image has none."""
     return slice_axis(image, ImageSettings(force2Ddimension=settings.plane)) if image.array.ndim == 3 else None
 
 
 def _prepare(extractor: Extractor, image: Volume, mask: np.ndarray, settings: PerturbationSettings) -> Region:
     """The region with as much room in the slice plane as any copy can need."""
-    box, in_plane = checked_box(mask), np.arange(mask.ndim) != _slice_axis(image, settings)
+    box, in_plane = checked_box(mask), np.arange(mask.ndim) != slice_plane(image, settings)
     resampled = target_spacing(image, box, extractor.parameters.setting)
     voxel = np.array(image.spacing if resampled is None else resampled)[::-1]
     per_voxel = image.spacing[::-1] / voxel
@@ -107,7 +108,7 @@ def _contours(
     region: Region, image: Volume, settings: PerturbationSettings, seed: int, key: str
 ) -> Iterator[tuple[dict[str, Any], np.ndarray, list[str]]]:
     """The labels, the mask and any notes of each copy that changes the mask alone."""
-    across = _slice_axis(image, settings)
+    across = slice_plane(image, settings)
 
     def in_slices(array: np.ndarray) -> np.ndarray:
         return array[None] if across is None else np.moveaxis(array, across, 0)
@@ -161,7 +162,7 @@ def _disturb(
     box = grow(bounding_box(mask), tuple(int(_DISTURBED_MM / size) + 1 for size in image.spacing[::-1]), mask.shape)
     near = image.array[box]
     if name == "noise":
-        level = settings.noise or _noise_level(near, _slice_axis(image, settings))
+        level = settings.noise or _noise_level(near, slice_plane(image, settings))
         changed = near + random.normal(0, level, near.shape)
     else:
         block = as_3d(near)

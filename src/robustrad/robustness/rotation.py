@@ -1,6 +1,6 @@
 """One lesion turned about its centre of mass, and its features at each angle."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -75,8 +75,22 @@ def rotated_lesion(
     key: str = "",
 ) -> Region:
     """The image and mask that ``rotated_features`` measures in its first draw of this angle."""
+    return next(rotated_lesions(extractor, image, mask, [angle], settings, seed, key))
+
+
+def rotated_lesions(
+    extractor: Extractor,
+    image: Volume,
+    mask: np.ndarray,
+    angles: Sequence[float],
+    settings: RotationSettings,
+    seed: int,
+    key: str,
+) -> Iterator[Region]:
+    """As ``rotated_lesion``, for several angles."""
     lesion = Turntable(extractor, image, mask)
-    return lesion.turned(draw_rotation(angle, settings, _random_for(seed, key, angle, 1), lesion.normal)[0])
+    for angle in angles:
+        yield lesion.turned(draw_rotation(angle, settings, _random_for(seed, key, angle, 1), lesion.normal)[0])
 
 
 def _random_for(seed: int, key: str, angle: float, draw: int) -> np.random.Generator:

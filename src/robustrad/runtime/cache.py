@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -30,6 +30,7 @@ class Measured:
     values: np.ndarray
     notes: list[str]
     acquisition: dict[str, Any]
+    pictures: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -91,12 +92,12 @@ def load(entry: Path) -> Measured | None:
     with suppress(OSError):
         os.utime(entry)  # It counts as used.
     header, _, values = content.partition(b"\n")
-    notes, acquisition = json.loads(header)
-    return Measured(np.frombuffer(values, "<f8").reshape(len(notes), -1), notes, acquisition)
+    notes, acquisition, pictures = json.loads(header)
+    return Measured(np.frombuffer(values, "<f8").reshape(len(notes), -1), notes, acquisition, pictures)
 
 
 def store(entry: Path, measured: Measured) -> None:
-    header = json.dumps([measured.notes, measured.acquisition]).encode()
+    header = json.dumps([measured.notes, measured.acquisition, measured.pictures]).encode()
     content = header + b"\n" + measured.values.astype("<f8").tobytes()
     write_bytes(hashlib.sha256(content).digest() + content, entry)
 

@@ -77,6 +77,7 @@ class StudySettings(DeltaSettings, RingSettings, StepSettings):
         choices=STEP_NAMES,
     )
     seed: int = setting(0, "Seed", "The same seed gives the same numbers.")
+    pictures: bool = setting(True, "Contact sheet", "Draw each contour on its scan, in a file for your own eyes.")
 
     def __post_init__(self) -> None:
         RingSettings.__post_init__(self)

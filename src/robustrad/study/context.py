@@ -33,6 +33,7 @@ from robustrad.settings.study import StudySettings
 from robustrad.study.advice import advise
 from robustrad.study.causes import by_cause
 from robustrad.study.default_width import check_default_width
+from robustrad.study.gallery import Gallery
 from robustrad.study.measure import cohort_files, measure_cohort
 from robustrad.study.results import Results
 from robustrad.tables.delta import Delta, chosen_delta, read_delta, visit_counts, with_change_columns, with_delta
@@ -136,6 +137,7 @@ class Context:
     cache: Path | None
     tables: dict[str, FeatureTable] = field(default_factory=dict)
     """The feature tables so far, by the step that made each. One that the user gave is under ``features``."""
+    gallery: Gallery = field(default_factory=Gallery)
 
     @property
     def settings(self) -> StudySettings:
@@ -152,10 +154,19 @@ class Context:
 
     def measure(self, measurement: Measurement) -> FeatureTable:
         extraction, delta = self.study.extraction, self.study.delta
-        table = measure_cohort(self.study.cohort, measurement, self.workers, extraction, self.cache, self.study.at_hand)
+        gallery = self.gallery if self.settings.pictures and (self.whole_study or measurement.drawings) else None
+        table = measure_cohort(
+            self.study.cohort, measurement, self.workers, extraction, self.cache, self.study.at_hand, gallery
+        )
         step = {"variant": "perturbation", "angle": "rotation"}.get(table.copied_by or "")
         judging = {step: asdict(getattr(self.settings, step))} if step else {}
         return with_delta(replace(table, origin=Origin(judging | {"extraction": extraction.as_mapping()})), delta)
+
+    def contact_sheet(self) -> Results:
+        """That of the scans which the steps so far have measured, if they drew any."""
+        if not self.gallery.found:
+            return Results()
+        return self.gallery.contact_sheet(self.study.cohort, next(iter(self.tables.values())).originals().rows)
 
     def _about_rings(self, rows: pd.DataFrame) -> Results:
         if not self.study.extraction.rings.rings:

@@ -1,6 +1,6 @@
 """From a cohort to a feature table: read each case, measure it unless it is cached, and keep a row for a failure."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import pairwise
@@ -18,11 +18,13 @@ from robustrad.io.regions import with_labels
 from robustrad.io.row import Row
 from robustrad.io.tables.roles import SHARED_SCAN
 from robustrad.jobs.measuring import CaseJob, Measurement, announcing_compilation, compile_engine
+from robustrad.jobs.pictures import Artist
 from robustrad.runtime.cache import Cache, Measured
 from robustrad.runtime.tasks import Failure
 from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction
 from robustrad.settings.sources import ImageSource, Labels, TableSource
+from robustrad.study.gallery import Gallery
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.pet_units import unconverted_among_suv
 
@@ -61,8 +63,12 @@ def measure_cohort(
     extraction: Extraction,
     cache: Path | None = None,
     at_hand: Mapping[Row, Case] | None = None,
+    gallery: Gallery | None = None,
 ) -> FeatureTable:
-    """The feature table. Its other columns are the cohort's, any about the copies, ``status`` and ``note``."""
+    """The feature table. Its other columns are the cohort's, any about the copies, ``status`` and ``note``.
+
+    Pictures are drawn only for a ``gallery``, which receives them.
+    """
     copies, facts, names = measurement.copies, measurement.facts, measurement.names
     deciding = [measurement.cache_key, [*facts, *names], copies, extraction.default_label]
     starts = [
@@ -75,16 +81,18 @@ def measure_cohort(
     else:
         compile_engine(extraction.common.setting.convention)
     store = Cache.for_settings(cache, deciding) if cache else None
-    job = CaseJob(measurement.measure, extraction, store, at_hand if at_hand and is_alone else {})
-    by_row = (
-        pair
-        for number, results in workers.stream(job, lesions, measurement.description)
-        for pair in enumerate(
-            [results] * len(lesions[number]) if isinstance(results, Failure) else results, starts[number]
-        )
-    )
+    artist = gallery.artist(cohort.rows, measurement.drawings) if gallery else Artist()
+    job = CaseJob(measurement.measure, extraction, store, artist, at_hand if at_hand and is_alone else {})
+
+    def by_row() -> Iterator[tuple[int, Measured | Failure]]:
+        for number, done in workers.stream(job, lesions, measurement.description):
+            results, pictures = ([done] * len(lesions[number]), {}) if isinstance(done, Failure) else done
+            if gallery:
+                gallery.found[starts[number]] |= pictures
+            yield from enumerate(results, starts[number])
+
     with using_threads(threads), announcing_compilation() if is_alone else nullcontext():
-        table = tabulate(cohort, by_row, names, copies, facts)
+        table = tabulate(cohort, by_row(), names, copies, facts)
     if store:
         store.trim()
     return table

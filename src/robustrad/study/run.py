@@ -10,6 +10,7 @@ from robustrad.settings.presets import PresetName
 from robustrad.settings.sources import OutputPath, Params, TableSource
 from robustrad.settings.study import STEP_NAMES, StudySettings
 from robustrad.study.file import load_study, with_columns
+from robustrad.study.gallery import SHEET_FILES
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import Results
 from robustrad.study.runner import run_steps, step_named
@@ -49,5 +50,6 @@ def run(
         load_study(study, preset, params, with_columns(settings, clinical, horizons), convention),
     )
     steps = [step_named(name) for name in ("features", *STEP_NAMES) if name in ("features", *loaded.settings.steps)]
-    out = FolderOutput(output, loaded.inputs, loaded.settings.title, {name for step in steps for name in step.writes})
+    writes = {name for step in steps for name in step.writes}.union(SHEET_FILES if loaded.settings.pictures else ())
+    out = FolderOutput(output, loaded.inputs, loaded.settings.title, writes)
     return run_steps(steps, loaded, out, workers)

@@ -43,16 +43,17 @@ def run_steps(steps: Sequence[Step], study: Study, output: Output, workers: Work
             stopped = f"This study stopped early, at the step '{step.title}'."
             shared = f"{stopped} The error may name patients, so it is not repeated here."
             reason = Remark(f"{stopped} {error}", "caution", Doubt.VOID, shared)
-            output.write(Results.combine([Results(summary=[reason]), _joined(done, study)]))
+            output.write(Results.combine([Results(summary=[reason]), _joined(done, context)]))
         raise
-    return output.write(_joined(done, study))
+    return output.write(_joined(done, context))
 
 
-def _joined(done: list[tuple[Step, Results]], study: Study) -> Results:
+def _joined(done: list[tuple[Step, Results]], context: Context) -> Results:
     """The report leads with what the reader came for, and the first step's table stays the main one."""
-    whole = Results.combine(results for _, results in sorted(done, key=lambda pair: not pair[0].leads_report))
+    ordered = [results for _, results in sorted(done, key=lambda pair: not pair[0].leads_report)]
+    whole = Results.combine([*ordered, context.contact_sheet()])
     whole.tables = done[0][1].tables | whole.tables
     if len(done) > 1:
         whole.summary = in_reading_order(whole.summary)
     ran = {step.name: results.settings.get(step.name) for step, results in done}
-    return with_methods(whole, study, ran)
+    return with_methods(whole, context.study, ran)

@@ -86,6 +86,10 @@ class Calibration:
 class Link(Protocol):
     """Turns a predictor's scores into outputs, and those into a prediction. It is stored in the model file."""
 
+    @property
+    def slope(self) -> float:
+        """What a score is multiplied by, to give log odds, a log hazard or an amount."""
+
     def __call__(self, scores: np.ndarray) -> np.ndarray: ...
 
     def predict(self, outputs: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ from robustrad.stats.survival import KaplanMeier, RiskSets
 
 FEWEST_EVENTS = 10
 _FEWEST_AT_HORIZON = 3
+_CURVE_STEPS = 40
 GROUPS = ("low", "high")
 
 
@@ -36,6 +37,8 @@ class SurvivalLink:
     """The survival at each horizon for a risk of 0."""
     cutoff: float
     """The training cases' median risk. Above it lies the high-risk group."""
+    curve: np.ndarray | None = None
+    """A row of evenly spaced times, with the horizons, and a row of the survival then for a risk of 0."""
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         risk = self.slope * scores
@@ -145,8 +148,12 @@ class Survival:
         else:
             scores, truth = calibration.fitted(), self.truth
         risk = slope * scores[:, 0]
-        baseline = RiskSets(*truth.T).baseline(risk, np.array(self.horizons))
-        return SurvivalLink(slope, list(self.horizons), baseline, float(np.median(risk)))
+        # Round times, so that no patient's own time is kept. The last tenth of the follow-up rests on too few.
+        end = max(float(f"{np.quantile(truth[:, 0], 0.9):.2g}"), self.horizons[-1])
+        times = np.union1d(np.linspace(0, end, _CURVE_STEPS + 1), self.horizons)
+        curve = np.array([times, RiskSets(*truth.T).baseline(risk, times)])
+        baseline = curve[1, np.searchsorted(times, self.horizons)]
+        return SurvivalLink(slope, list(self.horizons), baseline, float(np.median(risk)), curve)
 
     def fold_metrics(self, outputs: np.ndarray, trial: Trial) -> np.ndarray:
         time, event = self.truth.T

@@ -28,6 +28,7 @@ from robustrad.study.causes import by_cause
 from robustrad.study.check import cautions
 from robustrad.study.context import Study
 from robustrad.study.file import SUFFIXES, load_study
+from robustrad.study.gallery import SHEET_FILES, Gallery
 from robustrad.study.measure import cohort_of
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import Results
@@ -56,7 +57,7 @@ def check(
 
     Args:
         cohort: A cohort table, a folder of images and masks, or a study file.
-        output: A folder for a report and a table of all rows.
+        output: A folder for a report, a table of all rows, and a contact sheet of the contours on their scans.
         params, clinical_table: A parameter file or auto, and a table of columns to join.
         label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
         jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and an unused seed.
@@ -76,7 +77,7 @@ def check(
         cohort, clinical_table, params = study.settings.cohort, study.settings.clinical_table, dict(study.params)
         inputs += study.inputs
         columns = replace(study.settings.model, **{name: getattr(columns, name) for name in named})
-    out = FolderOutput(output, inputs, "Cohort check", writes=["check.csv", "levels.csv"])
+    out = FolderOutput(output, inputs, "Cohort check", writes=["check.csv", "levels.csv", *SHEET_FILES])
     read = cohort_of(cohort, None, label, clinical_table, columns.patient_column, labels)
     study = Study.of_scans(read, params, StudySettings(), check_width=False)
     read, extraction = replace(read, notes=(*read.notes, *study.reasons)), study.extraction
@@ -95,7 +96,7 @@ def _check(cohort: Cohort, extraction: Extraction, columns: Mapping[str, str | N
     for role in (role for role in named if role not in from_headers):
         rows[role] = classes(cohort.table, named[role], notes)
 
-    outcomes, trials = _examine(cohort, extraction, rows["sequence"], workers)
+    outcomes, trials = _examine(cohort, extraction, rows["sequence"], workers, gallery := Gallery())
     looks = {place: seen for place, seen in enumerate(outcomes) if isinstance(seen, Look)}
     rows = pd.concat([rows, pd.DataFrame(map(_facts, outcomes))], axis=1)
     rows = rows.assign(**{role: classes(rows, name, notes) for role, name in from_headers.items()})
@@ -115,7 +116,7 @@ def _check(cohort: Cohort, extraction: Extraction, columns: Mapping[str, str | N
             f"on several, and about {metrics['worker_gigabytes']:.1f} GB of memory for each worker."
         )
     table = rows.drop(columns=["aligned", "image_digest", "mask_digest"], errors="ignore")
-    return Results(
+    results = Results(
         tables={"check": table, "levels": levels},
         metrics=metrics,
         sections=check_sections(table, levels),
@@ -123,13 +124,18 @@ def _check(cohort: Cohort, extraction: Extraction, columns: Mapping[str, str | N
         settings={"extraction": extraction.as_mapping()},
         summary=summary,
     )
+    return Results.combine([results, gallery.contact_sheet(cohort, table)])
 
 
 def _examine(
-    cohort: Cohort, extraction: Extraction, sequences: pd.Series, workers: Workers
+    cohort: Cohort, extraction: Extraction, sequences: pd.Series, workers: Workers, gallery: Gallery
 ) -> tuple[list[Look | Failure], dict[int, Trial]]:
     compile_engine(extraction.common.setting.convention)
-    outcomes = workers.map(partial(look, extraction), cohort.rows, "Reading every case")
+    outcomes: list[Look | Failure] = []
+    job = partial(look, extraction, gallery.artist(cohort.rows, {}))
+    for place, done in enumerate(workers.map(job, cohort.rows, "Reading every case")):
+        outcome, gallery.found[place] = (done, {}) if isinstance(done, Failure) else done
+        outcomes.append(outcome)
     places = _rows_to_try({place: seen for place, seen in enumerate(outcomes) if isinstance(seen, Look)}, sequences)
     results = workers.map(partial(trial, extraction), [cohort.rows[place] for place in places], "Trying a few in full")
     trials = {}

@@ -17,12 +17,13 @@ from robustrad.io.tables.columns import has_our_status
 from robustrad.io.tables.roles import role_of
 from robustrad.model.evaluation.explain import contributions
 from robustrad.model.file import LARGEST_FILE, Model, from_bytes
+from robustrad.model.outcomes.protocol import Link
 from robustrad.model.pipeline import Pipeline
 from robustrad.runtime.workers import Workers
 from robustrad.settings.sources import FilePath, ImageSource, Labels, OutputPath, TableSource
 from robustrad.study.measure import cohort_files, cohort_of
 from robustrad.study.output import TableOutput
-from robustrad.study.predict.new_cases import NewCases, from_table, holds_scans, load_new, prediction_table
+from robustrad.study.predict.new_cases import Ends, NewCases, from_table, holds_scans, load_new, prediction_table
 from robustrad.study.predict.new_sites import about_adapting, check_new_sites, with_new_sites
 from robustrad.study.predict.requirements import Requirements
 from robustrad.study.predict.scans import from_scans
@@ -48,6 +49,7 @@ def predict(
     known: Mapping[str, object] | None = None,
     clinical_table: TableSource | None = None,
     ranges: bool = True,
+    report: bool = False,
     new_sites: Literal["leave", "adapt"] = "leave",
     jobs: int | None = None,
     scheduler: str | None = None,
@@ -62,6 +64,7 @@ def predict(
         output: The table to write.
         known: What the model needs besides the scan, the same for every case, such as site=GE or age=61.
         ranges: Measure scans again under perturbed contours and rotations, to show how far the prediction can move.
+        report: Write a page for each case, for your own eyes, in a folder beside the table.
         new_sites: Leave a site that the model has not seen as it is, or adapt ComBat to it from its cases here.
         clinical_table: A table of further columns, joined by patient.
         label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
@@ -98,25 +101,32 @@ def predict(
             out = TableOutput(output, [*inputs, *cohort_files(cohort)])
             notes += cohort.notes
             described = _with_known(cohort.table, known).assign(**dict.fromkeys(in_memory, "(in memory)"))
-            cases = from_scans(wanted, replace(cohort, table=described), workers, seed, ranges)
+            cases = from_scans(wanted, replace(cohort, table=described), workers, seed, ranges, report)
     else:
         out = TableOutput(output, inputs)
         cases = from_table(wanted, _with_known(table, known), source)
     if new_sites == "adapt":
         loaded, adapted = with_new_sites(loaded, cases)
         cases.notes.append(about_adapting(adapted))
-    predictions = _table(loaded, cases)
+    outputs = loaded.pipeline.outputs(cases.measured)
+    ends, agreements = _over_copies(loaded, cases, outputs)
+    predictions = _table(loaded, cases, outputs, ends, agreements)
     failed, summary = predictions["status"] == "failed", prediction_summary(predictions, loaded.pipeline.decision.link)
     if mask is not None and failed.any():
         raise InputError(predictions["note"].iloc[0])
-    return out.write(
-        Results(
-            tables={"predictions": predictions},
-            failed=int(failed.sum()),
-            settings={"model": loaded.description, "ranges": ranges, "new_sites": new_sites, "seed": seed},
-            summary=[*notes, *summary, *_if_unproven(loaded), *_site_advice(loaded, cases), *cases.notes],
-        )
+    doubts = [*_if_unproven(loaded), *_site_advice(loaded, cases), *cases.notes]
+    results = Results(
+        tables={"predictions": predictions},
+        failed=int(failed.sum()),
+        settings={"model": loaded.description, "ranges": ranges, "new_sites": new_sites, "seed": seed},
+        summary=[*notes, *summary, *doubts],
     )
+    if report:
+        from robustrad.study.predict.pages import patient_pages
+
+        pages = patient_pages(loaded, cases, predictions, outputs, ends, doubts, output, seed)
+        results = Results.combine([results, pages])
+    return out.write(results)
 
 
 def read_model(source: FilePath | bytes) -> Model:
@@ -154,12 +164,13 @@ def _with_known(table: pd.DataFrame, known: Mapping[str, object] | None) -> pd.D
     return table[[name for name in table if name.casefold() not in given]].assign(**known or {})
 
 
-def _table(model: Model, new: NewCases) -> pd.DataFrame:
+def _table(model: Model, new: NewCases, outputs: np.ndarray, ends: Ends, agreements: list[np.ndarray]) -> pd.DataFrame:
     pipeline, link = model.pipeline, model.pipeline.decision.link
-    outputs = pipeline.outputs(new.measured)
     predicted = link.predict(outputs)
     subject, about = link.subject(predicted)
-    ours = link.columns(outputs, predicted) | about | _ranges(model, new, outputs, subject)
+    ours: dict[str, object] = link.columns(outputs, predicted) | about | _ranges(link, ends, subject)
+    if agreements and predicted.dtype.kind == "i":
+        ours["stable"] = pd.array(np.fmin.reduce(agreements), "boolean")
     warnings = [" ".join(said) for said in pipeline.warnings(new.measured)]
     ours |= {"drivers": _drivers(pipeline, new, subject), "warning": warnings}
     table = prediction_table(new.table, new.cases, ours).reset_index(drop=True)
@@ -170,8 +181,8 @@ def _table(model: Model, new: NewCases) -> pd.DataFrame:
     return table.assign(status=np.where(new.usable, "ok", "failed"), note=notes)
 
 
-def _ranges(model: Model, new: NewCases, outputs: np.ndarray, subject: np.ndarray) -> dict[str, object]:
-    """The least and greatest outputs over each kind of copy, and whether all the copies get the same class or group."""
+def _over_copies(model: Model, new: NewCases, outputs: np.ndarray) -> tuple[Ends, list[np.ndarray]]:
+    """The least and greatest outputs over each kind of copy, and whether each copy gets its case's class or group."""
     pipeline, measured, link = model.pipeline, new.measured, model.pipeline.decision.link
     needed, predicted = np.isin(measured.names, pipeline.needed), link.predict(outputs)
     found, agreements = defaultdict(list), []
@@ -181,14 +192,21 @@ def _ranges(model: Model, new: NewCases, outputs: np.ndarray, subject: np.ndarra
         moved = pipeline.outputs(replace(measured, values=np.where(np.isnan(values), measured.values, values)))
         found[kind].append(np.where(exists[:, None], moved, np.nan))
         agreements.append(np.where(exists, link.predict(moved) == predicted, np.nan))
+    ends = {
+        kind: (np.minimum(np.fmin.reduce(copies), outputs), np.maximum(np.fmax.reduce(copies), outputs))
+        for kind, copies in found.items()
+    }
+    return ends, agreements
+
+
+def _ranges(link: Link, ends: Ends, subject: np.ndarray) -> dict[str, object]:
     ranged = {"": subject} | {f"_{name}": np.full_like(subject, place) for name, place in link.further_ranges.items()}
-    columns: dict[str, object] = {}
-    for kind, copies in found.items():
-        ends = {"low": np.minimum(np.fmin.reduce(copies), outputs), "high": np.maximum(np.fmax.reduce(copies), outputs)}
-        for name, places in ranged.items():
-            columns |= {f"{kind}{name}_{end}": values[np.arange(len(places)), places] for end, values in ends.items()}
-    has_groups = bool(agreements) and predicted.dtype.kind == "i"
-    return columns | ({"stable": pd.array(np.fmin.reduce(agreements), "boolean")} if has_groups else {})
+    return {
+        f"{kind}{name}_{end}": values[np.arange(len(places)), places]
+        for kind, both in ends.items()
+        for name, places in ranged.items()
+        for end, values in zip(("low", "high"), both, strict=True)
+    }
 
 
 def _drivers(pipeline: Pipeline, cases: NewCases, subject: np.ndarray) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,9 @@ from robustrad.tables.origin import HARMONIZED, origin_of
 from robustrad.tables.timepoints import with_visits
 from robustrad.wording import listing
 
+Ends = Mapping[str, tuple[np.ndarray, np.ndarray]]
+"""For each kind of copy, the least and the greatest of a model's outputs, as ``[case, output]``."""
+
 
 @dataclass(frozen=True)
 class NewCases:
@@ -44,6 +47,8 @@ class NewCases:
     copies: Sequence[tuple[str, FeatureTable]] = ()
     """Their rows under each perturbed ``contour`` and each ``rotation``, as far as those are known."""
     notes: list[str] = field(default_factory=list)
+    pictures: Sequence[tuple[int, str, dict[str, Any]]] = ()
+    """Of each lesion's row, if they were asked for: the place of its case, the row's name, and its picture."""
 
     @classmethod
     def of(cls, wanted: Requirements, table: FeatureTable) -> Self:

@@ -14,6 +14,7 @@ from robustrad.io.rings import with_lesion_names, with_rings
 from robustrad.io.row import Row
 from robustrad.jobs.extractors import AnyExtractor, cohort_dimensions
 from robustrad.jobs.measuring import Measurement
+from robustrad.jobs.pictures import LESION_PICTURE
 from robustrad.jobs.reliability import COPIES, PredictionMeasure
 from robustrad.robustness.aggregation import bands_of
 from robustrad.runtime.workers import Workers
@@ -21,6 +22,7 @@ from robustrad.settings.catalogue import PATCH_COLUMNS
 from robustrad.settings.extraction import Extraction, Parameters
 from robustrad.settings.habitats import is_habitat
 from robustrad.settings.rings import LESION, is_ring
+from robustrad.study.gallery import PARTS, Gallery, name_of
 from robustrad.study.measure import measure_cohort
 from robustrad.study.predict.new_cases import NewCases, table_of
 from robustrad.study.predict.requirements import Requirements
@@ -28,13 +30,17 @@ from robustrad.tables.feature_table import FeatureTable
 from robustrad.wording import listing, name_key
 
 
-def from_scans(wanted: Requirements, cohort: Cohort, workers: Workers, seed: int, with_copies: bool) -> NewCases:
+def from_scans(
+    wanted: Requirements, cohort: Cohort, workers: Workers, seed: int, with_copies: bool, with_pictures: bool = False
+) -> NewCases:
     needed, kinds, extraction = wanted.columns(), COPIES if with_copies else [], wanted.extraction
     columns, draws = _extracted(needed), range(1 + len(kinds))
     cohort, _, extractors = plan_scans(wanted, cohort)
     measure = PredictionMeasure(extractors, columns, wanted.from_rotation, with_copies, seed)
     measurement = Measurement("Extracting the model's features", measure, columns, None, {"draw": draws})
-    measured = measure_cohort(cohort, measurement, workers, extraction or _for_patches(wanted))
+    gallery = Gallery(large=True)
+    reading = extraction or _for_patches(wanted)
+    measured = measure_cohort(cohort, measurement, workers, reading, gallery=gallery if with_pictures else None)
     table = table_of(measured.frame(), needed)
     tables = [table.take(slice(draw, None, len(draws))) for draw in draws]
     if wanted.habitat_columns:
@@ -45,7 +51,14 @@ def from_scans(wanted: Requirements, cohort: Cohort, workers: Workers, seed: int
             lesions.followed_by(table_of(more.select(columns).frame(), needed))
             for lesions, more in zip(tables, habitats, strict=True)
         ]
-    return replace(NewCases.of(wanted, tables[0]), copies=list(zip(kinds, tables[1:], strict=True)))
+    new = NewCases.of(wanted, tables[0])
+    owners, parts = new.cases.get_indexer(tables[0].cases), tables[0].rows.filter(PARTS)
+    pictures = [
+        (int(owners[place]), name_of(parts.iloc[place].to_dict()), found[LESION_PICTURE])
+        for place, found in sorted(gallery.found.items())
+        if found.get(LESION_PICTURE)
+    ]
+    return replace(new, copies=list(zip(kinds, tables[1:], strict=True)), pictures=pictures)
 
 
 def plan_scans(wanted: Requirements, cohort: Cohort) -> tuple[Cohort, FeatureTable, Mapping[Row, list[AnyExtractor]]]:

@@ -14,6 +14,7 @@ from robustrad.model.evaluation.comparison_tables import comparison_tables
 from robustrad.model.evaluation.evaluation import Evaluation, evaluate
 from robustrad.model.file import Model, to_bytes
 from robustrad.model.outcomes.kinds import outcome_of
+from robustrad.model.population import Population
 from robustrad.model.signature.experiments import linear_throughout
 from robustrad.model.validation.fitting import Experiment
 from robustrad.model.validation.recipes import list_recipes
@@ -154,6 +155,8 @@ class Training(Step[ModelSettings]):
             "table_was_harmonized": harmonized,
             "patient_column": patient_column,
         }
+        if settings.time:
+            about["time"] = settings.time[0] if len(settings.time) == 1 else "days"  # Two columns hold dates.
         about |= {"cases_lacking": lacking, "share_missing": share} | ({"suv": suv} if suv else {})
         model = Model(
             evaluation.pipeline,
@@ -163,6 +166,7 @@ class Training(Step[ModelSettings]):
             training.table.origin.dictionary,
             about,
             training.table.habitats,
+            Population.of(evaluation.pipeline, evaluation.predictions, dataset.measured, dataset.patients),
         )
         external = external_tests(context, cohorts, model, evaluation)
         evaluation = replace(evaluation, external=external.tests)

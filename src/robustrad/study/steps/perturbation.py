@@ -36,6 +36,7 @@ from robustrad.study.copies import (
     stacked_copies,
     with_draws,
 )
+from robustrad.study.gallery import SHEET_FILES
 from robustrad.study.measure import cohort_of
 from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
@@ -85,7 +86,7 @@ def perturb(
 @dataclass
 class Perturbation(Step[PerturbationSettings]):
     dictionary: FilePath | bytes | None = None
-    name, title, writes = "perturbation", "Perturbation study", ("features.csv", "robustness.csv")
+    name, title, writes = "perturbation", "Perturbation study", ("features.csv", "robustness.csv", *SHEET_FILES)
 
     def check(self, study: Study, settings: PerturbationSettings) -> None:
         _reader_column(FeatureTable.of(study.cohort.table), settings)

@@ -32,6 +32,7 @@ from robustrad.study.copies import (
     stacked_copies,
     with_draws,
 )
+from robustrad.study.gallery import SHEET_FILES
 from robustrad.study.measure import cohort_of
 from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
@@ -76,7 +77,7 @@ def rotate(
 @dataclass
 class Rotation(Step[RotationSettings]):
     dictionary: FilePath | bytes | None = None
-    name, title, writes = "rotation", "Rotation study", ("features.csv", "rotation.csv")
+    name, title, writes = "rotation", "Rotation study", ("features.csv", "rotation.csv", *SHEET_FILES)
 
     def check(self, study: Study, settings: RotationSettings) -> None:
         require_one_lesion_a_case(study.cohort, study.settings.perturbation.reader)

@@ -1,0 +1,1 @@
+"""Pages with scans and names, for the user's own eyes. Nothing here goes into a report or an export."""
