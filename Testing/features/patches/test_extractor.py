@@ -17,6 +17,7 @@ from robustrad.features.patches.dictionary import Dictionary, fine_size, from_by
 from robustrad.features.patches.extractor import PatchExtractor
 from robustrad.features.patches.learning import learn_patterns, middles, sample_patches
 from robustrad.features.patches.scales import ScaledLesion
+from robustrad.features.threads import using_threads
 from robustrad.settings.parsing import parse
 from robustrad.settings.patches import PatchSettings
 from robustrad.volume import Volume
@@ -69,6 +70,20 @@ def test_each_voxel_is_labelled_with_the_pattern_nearest_to_its_normalised_mirro
     labels = dict(extractor.label_images(image, mask))[name]
     np.testing.assert_array_equal(labels.array[labels.array > 0], distances.argmin(axis=1) + 1)
     np.testing.assert_allclose(labels.origin, image.position(np.argwhere(mask).min(axis=0)[::-1]))
+
+
+def test_threads_change_no_bit():
+    image, mask = lesion()
+    extractor = extractor_for(image, mask, replace(SETTINGS, voxel_sizes=("0.4",)))
+    alone = extractor.extract(image, mask).values
+    with using_threads(2):
+        np.testing.assert_array_equal(extractor.extract(image, mask).values, alone)
+
+
+def test_a_dictionary_with_a_pattern_that_is_no_number_is_refused():
+    content = to_bytes({"": Dictionary(SETTINGS, {}, 1.0, {"patch-R1-S2-P3-K8": np.full((8, 3, 3, 3), np.nan)})})
+    with pytest.raises(InputError, match="some patterns are not numbers"):
+        from_bytes(content)
 
 
 def test_the_features_do_not_depend_on_how_the_file_orders_its_axes_or_scales_its_intensities():

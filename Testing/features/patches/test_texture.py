@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from scipy.stats import norm, rankdata
 
 from robustrad.features.patches.quantizers import Intensities
@@ -48,6 +49,25 @@ def test_no_feature_depends_on_the_order_of_the_labels():
     order = random.permutation(30)
     renumbered = np.append(0, np.argsort(order) + 1)[labels]
     assert measure(renumbered, patterns[order]) == pytest.approx(measure(labels, patterns), rel=1e-12)
+
+
+@pytest.mark.parametrize("size", [1, 16, 27, 125])
+def test_coarseness_and_busyness_follow_each_voxels_difference_from_its_neighbours_mean(size):
+    random = np.random.default_rng(size)
+    labels, patterns = random.integers(5, size=(6, 7, 19)), random.uniform(1, 7, (4, size))
+    vectors, around = np.vstack([np.zeros(size), patterns])[labels], np.ones((3, 3, 3, 1))
+    around[1, 1, 1] = 0
+    sums, neighbours = (ndimage.correlate(each, around, mode="constant") for each in (vectors, 1.0 * (vectors > 0)))
+    differences = [np.abs(vectors - sums / neighbours)[labels == label] for label in range(1, 5)]
+    shares = np.array(list(map(len, differences))) / np.count_nonzero(labels)
+    weighted = shares[:, None] * patterns
+    imbalance = np.abs(weighted[:, None] - weighted).sum(axis=(0, 1))
+
+    found = measure(labels, patterns)
+    lengths = [np.linalg.norm(each, axis=1).sum() for each in differences]
+    assert found["ngtdm_Coarseness"] == pytest.approx(1 / (shares @ lengths), rel=1e-12)
+    busyness = shares @ [each.sum(axis=0) for each in differences] / imbalance
+    assert found["ngtdm_Busyness"] == pytest.approx(busyness.mean(), rel=1e-12)
 
 
 def test_flat_islands_get_placeholders_and_lone_voxels_do_not_count_as_neighbours():

@@ -7,13 +7,17 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from robustrad.kernel import inlined
+
 LANES = 16
 TILE = 8
+_CACHE_LINE = 64  # bytes
 
 
 class _Lanes(types.Type):
@@ -61,6 +65,34 @@ def store(typing: Any, array: Any, start: Any, count: Any, lanes: Any) -> Any:
         _masked("store", context, builder, array, values, ir.VoidType(), rounded)
 
     return types.void(array, types.int64, types.int64, lanes), build
+
+
+@intrinsic
+def maximum(typing: Any, one: Any, other: Any) -> Any:
+    """The greater float in each lane."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *values), *values)
+
+    return one(one, one), build
+
+
+@intrinsic
+def not_below(typing: Any, one: Any, other: Any) -> Any:
+    """A number with a bit for each lane, from the lowest: set unless the first float is less than the second."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(builder.fcmp_unordered(">=", *values), ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(one, one), build
+
+
+@inlined
+def aligned_zeros(size: int, dtype: Any) -> np.ndarray:
+    """An array that starts on a cache line. Lanes that straddle two lines take twice as long to load."""
+    room = np.zeros(size + _CACHE_LINE, dtype)
+    start = -np.int64(room.ctypes.data) % _CACHE_LINE // room.itemsize
+    return room[start : start + size]
 
 
 @intrinsic

@@ -105,6 +105,8 @@ def from_bytes(content: bytes) -> dict[str, Dictionary]:
             raise InputError("This patch dictionary was saved by a later release. Update RobustRadiomics to use it.")
         if len(about["sequences"]) > _MOST_SEQUENCES:
             raise ValueError(f"it has over {_MOST_SEQUENCES} sequences")
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise ValueError("some patterns are not numbers")
         settings, dictionaries = parse(PatchSettings, about["settings"]).filled(), {}
         for number, saved in enumerate(about["sequences"]):
             corrections = {"suv": "none"} | saved["corrections"]  # The first release did not convert PET.

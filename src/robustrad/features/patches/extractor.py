@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from functools import partial
+from itertools import islice, product
 from typing import Self
 
 import numpy as np
@@ -10,17 +11,17 @@ import numpy as np
 from robustrad.errors import InputError
 from robustrad.features.lesion import Features
 from robustrad.features.patches.dictionary import Dictionary, from_bytes, of_sequence, patch_name, quantized_name
+from robustrad.features.patches.matching import Patterns, nearest_patterns
 from robustrad.features.patches.quantizers import QUANTIZERS, Intensities
 from robustrad.features.patches.scales import Scale, ScaledLesion, margin
 from robustrad.features.patches.texture import FEATURES, texture_features
 from robustrad.features.region import Region, Room, prepare
 from robustrad.features.resampling import as_3d
 from robustrad.features.texture.lattice import Lattice
+from robustrad.features.threads import in_threads, threads_for
 from robustrad.settings.catalogue import QUANTIZED
 from robustrad.settings.extraction import ImageSettings, Parameters
 from robustrad.volume import Volume
-
-_PATCHES_AT_ONCE = 256  # With their scores, they stay in the processor's cache.
 
 
 class PatchExtractor:
@@ -44,6 +45,7 @@ class PatchExtractor:
         self._chosen = np.array(
             [f"{image}_{feature}" in wanted for image in self._images for feature in FEATURES], bool
         )
+        self._prepared: dict[str, Patterns] = {}
 
     @classmethod
     def from_bytes(cls, content: bytes, sequence: str | None = None, only: Iterable[str] | None = None) -> Self:
@@ -89,9 +91,10 @@ class PatchExtractor:
     def _features(self, region: Region, mask: np.ndarray) -> Features:
         values, notes = np.full((len(self._images), len(FEATURES)), np.nan), list(region.notes)
         for scale, prefix in self._scales(region, mask):
-            lattice = Lattice(as_3d(scale.mask.array))
-            for name, labels, patterns in self._labellings(scale, *prefix):
-                values[self._images[name]] = texture_features(lattice, labels, patterns, name.startswith(QUANTIZED))
+            measure, threads = partial(_texture, Lattice(as_3d(scale.mask.array))), threads_for(len(scale.centres))
+            labellings = self._labellings(scale, *prefix)
+            while some := list(islice(labellings, 2 * threads)):
+                values[[self._images[name] for name, _, _ in some]] = in_threads(measure, some, threads)
             if scale.is_flat and len(scale.inside) > 1:
                 notes.append("The region has one intensity, so correlation and coarseness may be placeholders.")
         if sizes := {name.split("-")[2][1:] for name, row in self._images.items() if np.isnan(values[row]).any()}:
@@ -118,7 +121,9 @@ class PatchExtractor:
             names = [patch_name(ratio, size, side, count) for count in settings.patterns]
             if names := [name for name in names if name in self._images and name in known]:
                 patterns = [known[name] for name in names]
-                yield from zip(names, nearest_patterns(scale, patterns), patterns, strict=True)
+                if names[0] not in self._prepared:
+                    self._prepared[names[0]] = Patterns.of(patterns)
+                yield from zip(names, nearest_patterns(scale, self._prepared[names[0]]), patterns, strict=True)
         intensities = None
         for quantizer, count in product(QUANTIZERS, settings.levels):
             if (name := quantized_name(ratio, size, quantizer, count)) in self._images:
@@ -126,20 +131,6 @@ class PatchExtractor:
                 yield name, intensities.levels(quantizer, count), np.arange(1, count + 1)
 
 
-def nearest_patterns(scale: Scale, dictionaries: Sequence[np.ndarray]) -> np.ndarray:
-    """Labels each voxel, from 1, with the pattern nearest to its patch: a row of labels for each dictionary."""
-    _, side, *others = dictionaries[0].shape
-    if np.count_nonzero(scale.rim) != 1 + len(others):
-        kinds = ("a single slice", "volumes") if len(others) == 2 else ("a volume", "single slices")
-        raise InputError("This image is {}, but the patch dictionary was learnt from {}.".format(*kinds))
-    matrices = [patterns.reshape(len(patterns), -1).T.astype(float, order="C") for patterns in dictionaries]
-    halves = [np.einsum("ij,ij->j", matrix, matrix) / 2 for matrix in matrices]
-    labels = np.empty((len(dictionaries), len(scale.centres)), np.uint16)
-    for start in range(0, len(scale.centres), _PATCHES_AT_ONCE):
-        voxels = slice(start, start + _PATCHES_AT_ONCE)
-        patches = scale.patches(side, voxels).reshape(-1, len(matrices[0]))
-        for nearest, matrix, half in zip(labels, matrices, halves, strict=True):
-            scores = patches @ matrix
-            scores -= half
-            nearest[voxels] = scores.argmax(axis=1) + 1
-    return labels
+def _texture(lattice: Lattice, labelling: tuple[str, np.ndarray, np.ndarray]) -> np.ndarray:
+    name, labels, patterns = labelling
+    return texture_features(lattice, labels, patterns, name.startswith(QUANTIZED))

@@ -23,7 +23,7 @@ class Intensities:
             levels = count * (2 * np.cumsum(self._counts) - self._counts) // (2 * len(self._voxels))
         else:
             levels = np.searchsorted(_lloyd_max(self._distinct, self._counts, count), self._distinct)
-        return (levels + 1)[self._voxels]
+        return (levels + 1).astype(np.uint16)[self._voxels]
 
 
 @exact_kernel

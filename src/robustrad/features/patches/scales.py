@@ -54,13 +54,17 @@ class Scale:
         values += _DARKEST
         return values.clip(_DARKEST, _BRIGHTEST, out=values)
 
-    def patches(self, size: int, voxels: slice | np.ndarray) -> np.ndarray:
-        """The normalised patch around each of those voxels of the lesion, as a cube, or a square in a single slice."""
+    def offsets(self, size: int) -> np.ndarray:
+        """Where a patch's voxels are in the flattened values, from its centre: a cube, or a square in one slice."""
         steps = np.array(self.values.strides) // self.values.itemsize
         sides = [
             np.arange(-(size // 2), size // 2 + 1) * step for step, rim in zip(steps, self.rim, strict=True) if rim
         ]
-        return self.normalised.take(np.add.outer(self.centres[voxels], sum(np.ix_(*sides))))
+        return np.asarray(sum(np.ix_(*sides)))
+
+    def patches(self, size: int, voxels: slice | np.ndarray) -> np.ndarray:
+        """The normalised patch around each of those voxels of the lesion."""
+        return self.normalised.take(np.add.outer(self.centres[voxels], self.offsets(size)))
 
 
 class ScaledLesion:

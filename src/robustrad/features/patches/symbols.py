@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from robustrad.features.patches.extractor import nearest_patterns
+from robustrad.features.patches.matching import Patterns, nearest_patterns
 from robustrad.features.patches.scales import Scale
 from robustrad.features.patches.texture import FEATURES, texture_features
 from robustrad.features.texture.lattice import Lattice
@@ -37,6 +37,6 @@ def symbol_features() -> dict[str, np.ndarray]:
     scales = [Scale(np.pad(image, rim, "symmetric"), mask, (rim, rim), window=(1, 7)) for image in images]
     for side in _PATCH_SIZES:
         patterns = np.unique(np.concatenate([scale.patches(side, slice(None)) for scale in scales]), axis=0)
-        labels = [nearest_patterns(scale, [patterns])[0] for scale in scales]
+        labels = [nearest_patterns(scale, Patterns.of([patterns]))[0] for scale in scales]
         found[f"patch size {side}"] = [texture_features(lattice, each, patterns) for each in labels]
     return {method: np.array(values)[:, : len(GLCM_FEATURES)] for method, values in found.items()}

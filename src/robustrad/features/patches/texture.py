@@ -1,8 +1,9 @@
 """The 39 features of an image of labels, each of which stands for a pattern: a vector, or one grey level."""
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
+from robustrad.features.lanes import LANES, aligned_zeros, load, maximum, store
 from robustrad.features.texture.counting import pairs_and_runs
 from robustrad.features.texture.lattice import Lattice, directions
 from robustrad.features.texture.zones import zone_matrix, zones
@@ -17,6 +18,7 @@ _NAMES = {
 FEATURES = tuple(f"{family}_{name}" for family, names in _NAMES.items() for name in names.split())
 
 _FLAT_COARSENESS = 1e6
+_PLANES_AT_ONCE = 128
 
 
 def texture_features(
@@ -27,8 +29,8 @@ def texture_features(
     Homogeneity and complexity square the distance between patterns, but not that between conventional grey levels.
     The GLCM and NGTDM features are NaN if no two voxels touch.
     """
-    present = np.bincount(labels, minlength=len(patterns) + 1)[1:] > 0
-    flat = lattice.spread(np.cumsum(np.append(0, present), dtype=np.uint16)[labels])
+    present = _present(labels.astype(np.uint16, copy=False), len(patterns))
+    flat = lattice.spread(labels, np.cumsum(np.append(0, present), dtype=np.uint16))
     patterns = patterns[present].reshape(np.count_nonzero(present), -1).astype(float)
     count, steps = len(patterns), lattice.steps(directions())
 
@@ -45,9 +47,8 @@ def texture_features(
     if pairs.any():
         glcm = _glcm(pairs + pairs.T, patterns, norms, squared, distances)
         across = lattice.steps(np.array([(1, 0, 0), (0, 1, 0)]))
-        padded = np.vstack([np.zeros_like(patterns[0]), patterns])
-        voxels, lengths, components = _differences(flat, lattice.voxels, *across, padded)
-        ngtdm = _ngtdm(voxels[1:], lengths[1:], components[1:], patterns, squared, distances)
+        voxels, lengths, components = _differences(flat, lattice.voxels, *across, patterns)
+        ngtdm = _ngtdm(voxels, lengths, components, patterns, squared, distances)
     return np.array(
         [
             *glcm,
@@ -119,39 +120,73 @@ def _ngtdm(
 
 
 @kernel
+def _present(labels: np.ndarray, count: int) -> np.ndarray:
+    present = np.zeros(count + 1, np.bool_)
+    for label in labels:
+        present[label] = True
+    return present[1:]
+
+
+@kernel
 def _differences(
     labels: np.ndarray, voxels: np.ndarray, to_slice: int, to_row: int, patterns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each label: its voxels that have neighbours, and the summed length and absolute components of their
-    pattern's difference from the neighbours' mean. Row 0 of ``patterns`` is zero, and stands for the outside.
+    pattern's difference from the neighbours' mean.
 
-    A neighbourhood is three 3 x 3 planes, two of which the previous voxel of the row has already summed.
+    A neighbourhood is three 3 x 3 planes, two of which the previous voxel of the row has already summed. Some voxels
+    are taken at once, for a few of the components at a time, which keeps those in the processor's cache.
     """
-    size = patterns.shape[1]
-    counted, lengths, components = np.zeros(len(patterns)), np.zeros(len(patterns)), np.zeros(patterns.shape)
-    planes, members, summed = np.zeros((3, patterns.shape[1])), np.zeros(3, np.int64), 0
-    for number in range(len(voxels)):
-        voxel = int(np.int64(voxels[number]))
-        for centre in range(max(voxel - 1, summed + 1), voxel + 2):
-            plane, found = uint64(centre) % uint64(3), 0
-            for layer in range(3):
-                at = centre + (layer - 1) * to_slice
-                one, two, three = labels[uint64(at - to_row)], labels[uint64(at)], labels[uint64(at + to_row)]
-                found += (one > 0) + (two > 0) + (three > 0)
-                kept = min(layer, 1)
-                for part in range(size):
-                    added = patterns[one, part] + patterns[two, part] + patterns[three, part]
-                    planes[plane, part] = kept * planes[plane, part] + added
-            members[plane] = found
-        summed, neighbours, label = voxel + 1, members[0] + members[1] + members[2] - 1, labels[uint64(voxel)]
-        if neighbours:
-            squares = 0.0
-            for part in range(size):
-                around = planes[0, part] + planes[1, part] + planes[2, part]
-                difference = abs((neighbours + 1) * patterns[label, part] - around) / neighbours
-                components[label, part] += difference
-                squares += difference * difference
-            counted[label] += 1
-            if squares > 1e-24:  # Less is the rounding of the sums in a flat neighbourhood.
-                lengths[label] += np.sqrt(squares)
-    return counted, lengths, components
+    count, size = patterns.shape
+    parts, length = (size + LANES - 1) // LANES, (count + 1) * LANES
+    table, sums = aligned_zeros(parts * length, np.float64), aligned_zeros(parts * length, np.float64)
+    for label in range(count):  # Label 0 is the outside, and its pattern is zero.
+        for at in range(size):
+            table[at // LANES * length + (label + 1) * LANES + at % LANES] = patterns[label, at]
+    counted, lengths = np.zeros(count + 1), np.zeros(count + 1)
+    room = _PLANES_AT_ONCE + 3
+    planes, squares = np.empty((room, 9), np.int32), aligned_zeros(room * LANES, np.float64)
+    # The last plane of a voxel's neighbourhood holds that voxel's label and weight. Other planes have none.
+    owners, members, weights = np.empty(room, np.int32), np.empty(room), np.empty((room, 2))
+    number = 0
+    while number < len(voxels):
+        listed, summed = uint64(0), 0
+        while number < len(voxels) and listed < _PLANES_AT_ONCE:
+            voxel, number = int64(voxels[uint64(number)]), number + 1
+            for centre in range(max(voxel - 1, summed + 1), voxel + 2):
+                found = 0
+                for at in range(9):
+                    label = labels[uint64(centre + (at // 3 - 1) * to_slice + (at % 3 - 1) * to_row)]
+                    planes[listed, at] = label * LANES
+                    found += label > 0
+                owners[listed], members[listed], weights[listed, 0], weights[listed, 1] = 0, found, 0.0, 0.0
+                listed += uint64(1)
+            summed, last = voxel + 1, listed - uint64(1)
+            neighbours = members[last] + members[last - uint64(1)] + members[last - uint64(2)] - 1
+            if neighbours:
+                owners[last], weights[last, 0], weights[last, 1] = labels[uint64(voxel)], neighbours + 1, 1 / neighbours
+        for part in range(parts):
+            first, before = part * length, load(table, 0, 0)
+            both = before
+            for at in range(listed):
+                plane = load(table, first + planes[at, 0], LANES)
+                for other in range(1, 9):
+                    plane = plane + load(table, first + planes[at, other], LANES)
+                place = first + owners[at] * LANES
+                difference = (weights[at, 0] * load(table, place, LANES) - (both + plane)) * weights[at, 1]
+                both, before = before + plane, plane
+                store(sums, place, LANES, load(sums, place, LANES) + maximum(difference, 0 - difference))
+                earlier = load(squares, int64(at) * LANES, LANES) * min(part, 1)
+                store(squares, int64(at) * LANES, LANES, earlier + difference * difference)
+        for at in range(listed):
+            square = 0.0
+            for lane in range(uint64(LANES)):
+                square += squares[at * uint64(LANES) + lane]
+            counted[uint64(owners[at])] += 1
+            if square > 1e-24:  # Less is the rounding of the sums in a flat neighbourhood.
+                lengths[uint64(owners[at])] += np.sqrt(square)
+    components = np.empty((count, size))
+    for label in range(count):
+        for at in range(size):
+            components[label, at] = sums[at // LANES * length + (label + 1) * LANES + at % LANES]
+    return counted[1:], lengths[1:], components
