@@ -1,42 +1,139 @@
 """Local binary patterns: on a ring within each slice, and by spherical harmonics on a sphere."""
 
 import math
-import warnings
 from functools import cache
 
 import numpy as np
-from numba import uint64
+from numba import int32, uint64
 
 from robustrad.features import spline
 from robustrad.features.filters.view import Responses, View
+from robustrad.features.lanes import LANES, load, store
 from robustrad.kernel import exact_kernel, kernel
 from robustrad.settings.catalogue import ImageType
 from robustrad.settings.extraction import ImageSettings
-from robustrad.volume import Box
+from robustrad.volume import Box, grow
 
 _SAMPLES_AT_ONCE = 1 << 19
 _COLUMNS_AT_ONCE = 256
 _TIE = 1e-9
+_METHODS = ("ror", "uniform", "var", "default")
+_ROTATED, _UNIFORM, _VARIANCE = range(3)
 
 
 def ring_patterns(view: View, setting: ImageSettings) -> np.ndarray:
-    from skimage.feature import local_binary_pattern
-
+    """The values of scikit-image's ``local_binary_pattern`` on each whole slice, to the last bit."""
     across = view.across if len(view.axes) == 3 else 0
     slices, *sides = (view.box[axis] for axis in ((0, 1, 2), (1, 0, 2), (2, 1, 0))[across])
-    # Slices are cut at their far edges only: scikit-image's rounding, and so its ties, depend on the index.
-    rows, columns = (side.stop + math.ceil(setting.lbp2DRadius) + 1 for side in sides)
-    stack = view.array.swapaxes(0, across)[slices, :rows, :columns]
-    with warnings.catch_warnings(action="ignore"):
-        patterns = np.array(
-            [
-                local_binary_pattern(plane, setting.lbp2DSamples, setting.lbp2DRadius, setting.lbp2DMethod)[*sides]
-                for plane in stack
-            ]
-        )
-        # PyRadiomics writes a volume's patterns back into the image's own type.
-        patterns = patterns.astype(stack.dtype) if len(view.axes) == 3 else patterns
+    stack, reach = view.array.swapaxes(0, across)[slices], math.ceil(setting.lbp2DRadius)
+    rows, columns = seen = grow(tuple(sides), reach, stack.shape[1:])
+    corner = tuple(part.start - side.start + reach for part, side in zip(seen, sides, strict=True))
+    # Its rounding, and so its ties, depend on a pixel's index in the slice.
+    indices = [np.arange(side.start, side.stop, dtype=float) for side in sides]
+    patterns = np.empty((len(stack), *map(len, indices)), stack.dtype if len(view.axes) == 3 else float)
+    ring, method = _ring(setting.lbp2DSamples, setting.lbp2DRadius), _METHODS.index(setting.lbp2DMethod)
+    depth = max(_SAMPLES_AT_ONCE // patterns[0].size, 1)
+    for start in range(0, len(stack), depth):
+        slab = stack[start : start + depth, rows, columns].astype(float, order="C")
+        with np.errstate(invalid="ignore"):  # PyRadiomics writes a volume's patterns back into the image's own type.
+            patterns[start : start + depth] = _on_rings(slab, corner, reach, ring, *indices, method)
     return patterns.swapaxes(0, across)
+
+
+@cache
+def _ring(samples: int, radius: float) -> np.ndarray:
+    """Each neighbour's offset in rows and in columns."""
+    angles = 2 * np.pi * np.arange(samples) / samples
+    return np.column_stack([-radius * np.sin(angles), radius * np.cos(angles)]).round(5)
+
+
+@exact_kernel
+def _on_rings(
+    slab: np.ndarray,
+    corner: tuple[int, int],
+    reach: int,
+    ring: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    method: int,
+) -> np.ndarray:
+    """The patterns at those rows and columns. Each slice of ``slab`` starts at ``corner`` of their surroundings."""
+    height, width, size = len(rows), len(columns), uint64(len(rows) * len(columns))
+    around, patterns = np.zeros((height + 2 * reach, width + 2 * reach)), np.empty((len(slab), height * width))
+    centres, samples, parts = np.empty(size), np.empty(size), np.empty(width)
+    sums, squares = np.empty(size), np.empty(size)
+    codes, changes, before = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size, np.int32)
+    for z in range(len(slab)):
+        for y in range(slab.shape[1]):
+            for x in range(uint64(slab.shape[2])):
+                around[uint64(corner[0] + y), uint64(corner[1]) + x] = slab[z, y, x]
+        for y in range(height):
+            for x in range(uint64(width)):
+                centres[uint64(y * width) + x] = around[uint64(y + reach), uint64(reach) + x]
+        for at in range(size):
+            sums[at] = squares[at] = codes[at] = changes[at] = 0
+        for point in range(len(ring)):
+            _interpolate(around, reach, ring[point, 0], ring[point, 1], rows, columns, parts, samples)
+            if method == _VARIANCE:
+                for at in range(size):
+                    sums[at] += samples[at]
+                    squares[at] += samples[at] * samples[at]
+            else:
+                # A code is a signed 32-bit number, which has no room for further neighbours.
+                weight = int32(1 if method == _UNIFORM else 1 << point if point < 32 else 0)
+                for at in range(size):
+                    brighter = int32(samples[at] - centres[at] >= 0)
+                    codes[at] += brighter * weight
+                    changes[at] += (brighter != before[at]) & (point > 0)
+                    before[at] = brighter
+        if method == _VARIANCE:
+            for at in range(size):
+                variance = (squares[at] - sums[at] * sums[at] / len(ring)) / len(ring)
+                patterns[z, at] = variance if variance else np.nan
+            continue
+        if method == _ROTATED:
+            _turn_to_least(codes, len(ring), before)
+        for at in range(size):
+            patterns[z, at] = len(ring) + 1 if (method == _UNIFORM) & (changes[at] > 2) else codes[at]
+    return patterns.reshape(len(slab), height, width)
+
+
+@exact_kernel
+def _interpolate(
+    around: np.ndarray,
+    reach: int,
+    down: float,
+    right: float,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    parts: np.ndarray,
+    samples: np.ndarray,
+) -> None:
+    """Each pixel's neighbour at one offset, between the four pixels around it. ``parts`` is room for one row."""
+    width, stride = len(columns), around.shape[1]
+    below, beside = (math.ceil(down) - math.floor(down)) * stride, math.ceil(right) - math.floor(right)
+    for x in range(uint64(width)):
+        parts[x] = (columns[x] + right) - np.floor(columns[x] + right)
+    for y in range(len(rows)):
+        lower = (rows[y] + down) - np.floor(rows[y] + down)
+        first = (y + reach + math.floor(down)) * stride + reach + math.floor(right)
+        for column in range(0, width, LANES):
+            at, count = first + column, width - column
+            part = load(parts, column, count)
+            top = (1 - part) * load(around, at, count) + part * load(around, at + beside, count)
+            bottom = (1 - part) * load(around, at + below, count) + part * load(around, at + below + beside, count)
+            store(samples, y * width + column, count, (1 - lower) * top + lower * bottom)
+
+
+@exact_kernel
+def _turn_to_least(codes: np.ndarray, bits: int, turned: np.ndarray) -> None:
+    """Replaces each code by the least of its rotations."""
+    for at in range(uint64(len(codes))):
+        turned[at] = codes[at]
+    for _ in range(bits - 1):
+        for at in range(uint64(len(codes))):
+            turned[at] = turned[at] >> 1 | (turned[at] & 1) << (bits - 1) % 32
+            codes[at] = min(codes[at], turned[at])
 
 
 def sphere_names(setting: ImageSettings, dimensions: int) -> list[str]:
