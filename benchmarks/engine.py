@@ -1,4 +1,4 @@
-"""The feature engine beside PyRadiomics and pictologics. Name the parts to run: regions, threads, strays,
+"""The feature engine beside PyRadiomics and pictologics. Name the parts to run: regions, lbp, threads, strays,
 cohort, start."""
 
 import json
@@ -73,6 +73,27 @@ def regions(folder: Path) -> Iterator[list[str]]:
     by_peer = list(zip(*ratios, strict=True))
     yield ["Geometric mean", "", *(f"{geometric_mean(one):.1f}× ({min(one):.1f} to {max(one):.1f})" for one in by_peer)]
     yield ["Target", "", "45×, none under 35×; the aim is 70×", "4.5×"]
+
+
+def lbp(folder: Path) -> Iterator[list[str]]:
+    """LBP2D alone, on the same regions: at 1 mm, and on each scan's own grid without any processing."""
+    drawn, ratios = drawn_regions(), []
+    cases = [
+        (image, mask, {"setting": setting | {"binWidth": 1}, "imageType": {"LBP2D": {}}}, runs)
+        for image, mask, params, runs in drawn.values()
+        for setting in (params["setting"], {})
+    ]
+    timed = iter(zip(cases, peer_seconds(INTERPRETER_VARIABLE, "pyradiomics", cases), strict=True))
+    for name in drawn:
+        seconds = [
+            (best_seconds(partial(robustrad.extract, *map(sitk.ReadImage, paths), params, jobs=1), runs), theirs)
+            for (*paths, params, runs), theirs in (next(timed), next(timed))
+        ]
+        ratios.append([theirs / ours for ours, theirs in seconds])
+        yield [name, *(f"{ours:.4f} against {theirs:.3f} ({theirs / ours:.1f}×)" for ours, theirs in seconds)]
+    by_grid = zip(*ratios, strict=True)
+    yield ["Geometric mean", *(f"{geometric_mean(one):.1f}× ({min(one):.1f} to {max(one):.1f})" for one in by_grid)]
+    yield ["Target", "25×", "25×"]
 
 
 def threads(folder: Path) -> Iterator[list[str]]:
@@ -155,6 +176,7 @@ def millilitres(path: Path) -> float:
 
 PARTS = {
     regions: ("Multi-scale extraction on one core, seconds", ["Region", "robustrad", "PyRadiomics", "pictologics"]),
+    lbp: ("LBP2D on one core, seconds against PyRadiomics's", ["Region", "At 1 mm", "On the scan's grid"]),
     threads: ("One case, multi-scale", ["Job", "One thread", "Two threads", "Gain", "Target"]),
     strays: ("A whole-body CT from the shell", ["A lesion", "With two stray voxels", "Ratio", "Target"]),
     cohort: ("All of LIDC on two processes", ["robustrad", "PyRadiomics", "Target"]),

@@ -1,5 +1,9 @@
-"""Patch textures on the paper's full grid. No other implementation is public, so there is no peer."""
+"""Patch textures on the paper's full grid. No other implementation is public, so there is no peer.
 
+With the argument ``sarcomas``, the dictionary of the lung nodules is left out.
+"""
+
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,10 +24,11 @@ def pairs(cohort: str, rows: str) -> pd.DataFrame:
 def measurements(folder: Path) -> Iterator[tuple[str, str, str]]:
     sarcomas = pairs("sarcoma", "sequence == 'MR_T1'")
     dictionary = PatchDictionary(grid="full", jobs=None)
-    for name, cases in (
+    cohorts = [
         ("60 LIDC patients", pairs("lidc", "outcome == 'malignant'")[:60]),
         ("51 sarcomas on MR, and 9 of them again", pd.concat([sarcomas, sarcomas[:9]])),
-    ):
+    ]
+    for name, cases in cohorts["sarcomas" in sys.argv :]:
         seconds = best_seconds(lambda cases=cases: dictionary.fit(cases), repeats=1)
         yield f"Learn 144 dictionaries: {name}", "under 120 s", f"{seconds:.0f} s"
 
@@ -38,10 +43,11 @@ def measurements(folder: Path) -> Iterator[tuple[str, str, str]]:
 
     sarcomas.iloc[[max(range(len(sarcomas)), key=volume)]].to_csv(folder / "largest.csv", index=False)
     dictionary.save(folder / "dictionary.npz")
-    seconds, gigabytes = whole_process(
-        [*ROBUSTRAD, "patches", folder / "largest.csv", "--dictionary", folder / "dictionary.npz", "-o", folder / "out"]
-    )
-    yield "The same of the 2.3-litre sarcoma, whole process", "under 3 GB", f"{gigabytes:.1f} GB, {seconds:.0f} s"
+    command = [*ROBUSTRAD, "patches", folder / "largest.csv", "--dictionary", folder / "dictionary.npz"]
+    for jobs, cores in ((1, "one core"), (2, "two cores")):
+        seconds, gigabytes = whole_process([*command, "--jobs", jobs, "-o", folder / str(jobs)])
+        name = f"The same of the 2.3-litre sarcoma, whole process, {cores}"
+        yield name, "25 s; release 0.1.0 takes 85 s and 0.9 GB", f"{seconds:.1f} s, {gigabytes:.2f} GB"
 
 
 if __name__ == "__main__":

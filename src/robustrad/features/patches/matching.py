@@ -67,7 +67,7 @@ def nearest_patterns(scale: Scale, patterns: Patterns) -> np.ndarray:
     if np.count_nonzero(scale.rim) != patterns.dimensions:
         kinds = ("a single slice", "volumes") if patterns.dimensions == 3 else ("a volume", "single slices")
         raise InputError("This image is {}, but the patch dictionary was learnt from {}.".format(*kinds))
-    values, centres, offsets = scale.normalised.ravel(), scale.centres, scale.offsets(patterns.side).ravel()
+    values, centres, offsets = scale.normalised().ravel(), scale.centres, scale.offsets(patterns.side).ravel()
     labels = np.empty((len(patterns.bounds) - 1, len(centres)), np.uint16)
     in_threads(
         lambda start: _label(values, centres[: start + _VOXELS_AT_ONCE], start, offsets, patterns, labels),

@@ -43,10 +43,10 @@ class Scale:
     @cached_property
     def is_flat(self) -> bool:
         """Whether the lesion varies by no more than the rounding of the filters."""
-        return bool(np.ptp(self.inside) <= 1e-9 * np.abs(self.values).max())
+        return bool(np.ptp(self.inside) <= 1e-9 * max(self.values.max(), -self.values.min()))
 
-    @cached_property
     def normalised(self) -> np.ndarray:
+        """The values on the patterns' scale. They are as large as the grid, and so are not kept."""
         spread = _OUTLIER * (1 if self.is_flat else self.inside.std())
         low, high = self.window or (self.inside.mean() - spread, self.inside.mean() + spread)
         values = self.values - low
@@ -64,7 +64,7 @@ class Scale:
 
     def patches(self, size: int, voxels: slice | np.ndarray) -> np.ndarray:
         """The normalised patch around each of those voxels of the lesion."""
-        return self.normalised.take(np.add.outer(self.centres[voxels], self.offsets(size)))
+        return self.normalised().take(np.add.outer(self.centres[voxels], self.offsets(size)))
 
 
 class ScaledLesion:
@@ -128,7 +128,8 @@ class ScaledLesion:
         ]
         within = [along[before : len(along) - after] for along, (before, after) in zip(positions, beyond, strict=True)]
         values = spline.sample_grid(coefficients, [np.zeros(1), *within][-3:])
-        return np.pad(values.reshape(list(map(len, within))), beyond, "symmetric")
+        values = values.reshape(list(map(len, within)))
+        return np.pad(values, beyond, "symmetric") if np.any(beyond) else values
 
 
 def middle_bands(array: np.ndarray) -> np.ndarray:
