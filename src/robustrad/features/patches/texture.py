@@ -18,7 +18,7 @@ _NAMES = {
 FEATURES = tuple(f"{family}_{name}" for family, names in _NAMES.items() for name in names.split())
 
 _FLAT_COARSENESS = 1e6
-_PLANES_AT_ONCE = 128
+_PLANES_AT_ONCE = 32
 
 
 def texture_features(
@@ -145,7 +145,7 @@ def _differences(
             table[at // LANES * length + (label + 1) * LANES + at % LANES] = patterns[label, at]
     counted, lengths = np.zeros(count + 1), np.zeros(count + 1)
     room = _PLANES_AT_ONCE + 3
-    planes, squares = np.empty((room, 9), np.int32), aligned_zeros(room * LANES, np.float64)
+    planes, differences = np.empty((room, 9), np.int32), aligned_zeros(room * parts * LANES, np.float64)
     # The last plane of a voxel's neighbourhood holds that voxel's label and weight. Other planes have none.
     owners, members, weights = np.empty(room, np.int32), np.empty(room), np.empty((room, 2))
     number = 0
@@ -176,12 +176,11 @@ def _differences(
                 difference = (weights[at, 0] * load(table, place, LANES) - (both + plane)) * weights[at, 1]
                 both, before = before + plane, plane
                 store(sums, place, LANES, load(sums, place, LANES) + maximum(difference, 0 - difference))
-                earlier = load(squares, int64(at) * LANES, LANES) * min(part, 1)
-                store(squares, int64(at) * LANES, LANES, earlier + difference * difference)
+                store(differences, (int64(at) * parts + part) * LANES, LANES, difference)
         for at in range(listed):
             square = 0.0
-            for lane in range(uint64(LANES)):
-                square += squares[at * uint64(LANES) + lane]
+            for component in range(uint64(size)):
+                square += differences[at * uint64(parts * LANES) + component] ** 2
             counted[uint64(owners[at])] += 1
             if square > 1e-24:  # Less is the rounding of the sums in a flat neighbourhood.
                 lengths[uint64(owners[at])] += np.sqrt(square)
