@@ -37,6 +37,7 @@ def test_the_scripts_in_the_manual_run(cohort, tmp_path, monkeypatch):
     ]
     assert spread[1] < spread[0] / 2
     assert columnsOf(console["prediction"])["prediction"][0] in ("coarse", "fine")
+    assert "data:image/" in console["page"].read_text(encoding="utf-8")
     assert np.isfinite(console["contrast"]).sum() == 720
     assert list(segmentNames(console["rings"]).values()) == ["ring-0-5mm", "ring--2-0mm"]
     assert list(segmentNames(console["habitats"]).values()) == ["habitat-1", "habitat-2"]

@@ -168,7 +168,8 @@ def test_the_model_panel_offers_a_signature_without_unfolding(open_panel, tmp_pa
     panel.run("Train model")
     intercept, *features = columnsOf(panel.result.nodes["signature"])["feature"]
     assert (intercept, len(features)) == ("(intercept)", 2)
-    assert features[0] in panel.text("summary")
+    assert features[0] in panel.result.file("signature.txt").read_text(encoding="utf-8")
+    assert "The signature uses 2 of at most 2 features" in panel.text("summary")
 
 
 def test_a_folder_of_two_sequences_goes_to_a_report_and_a_prediction_for_a_new_patient(
