@@ -115,7 +115,10 @@ def test_clicks_lead_from_a_folder_and_a_clinical_table_to_one_patients_survival
     panel.choose("predict.known.Centre", "Site B")
     panel.choose("predict.known.Sex", "M")
     panel.type("predict.known.Age (years)", 61.5)
+    panel.tick("predict.report")
     panel.run("Predict")
+    panel.press("Pictures")
+    assert "Age (years)" in user.opened[1].read_text(encoding="utf-8")
     known = {"Centre": "Site B", "Sex": "M", "Age (years)": 61.5}
     expected = robustrad.predict(study.file("model.robustrad"), *files, known=known, ranges=False).table
     found = columnsOf(panel.result.main)
