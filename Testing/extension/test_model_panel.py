@@ -66,6 +66,7 @@ def test_a_study_of_the_demo_cohort_predicts_for_a_segment_in_the_scene(open_pan
     assert found["probability_fine"][0] == pytest.approx(expected["probability_fine"][0], rel=1e-12)
     assert found["contour_low"][0] < found["contour_high"][0]
     assert found["prediction"][0] in panel.text("summary")
+    assert "_" in found["drivers"][0] and "_" not in panel.text("summary").split("Driven by: ")[1]
     panel.run("Map the model's score")
     assert panel.control("part").currentText() == "Map: contribution"
 

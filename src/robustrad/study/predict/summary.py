@@ -1,5 +1,6 @@
 """The predictions for new cases, in words."""
 
+import re
 from collections.abc import Iterator
 
 import pandas as pd
@@ -7,6 +8,7 @@ import pandas as pd
 from robustrad.model.outcomes.continuous import ContinuousLink
 from robustrad.model.outcomes.protocol import Link
 from robustrad.model.outcomes.survival import SurvivalLink
+from robustrad.settings.glossary import describe
 from robustrad.study.causes import by_cause
 
 _COPIES = {"contour": "perturbed contours", "rotation": "rotations"}
@@ -50,7 +52,7 @@ def _one_case(case: pd.Series, link: Link) -> Iterator[str]:
         yield from _ranges(case, "", ".2f")
     if pd.notna(case.get("stable")) and not case["stable"]:
         yield "The range crosses the threshold, so the prediction is not stable."
-    yield case["drivers"] and f"Driven by: {case['drivers']}."
+    yield case["drivers"] and f"Driven by: {_in_words(case['drivers'])}."
     yield case["warning"]
 
 
@@ -58,3 +60,8 @@ def _ranges(case: pd.Series, output: str, form: str) -> Iterator[str]:
     for kind, words in _COPIES.items():
         if pd.notna(low := case.get(f"{kind}{output}_low")):
             yield f"Over {words} it ranges from {low:{form}} to {case[f'{kind}{output}_high']:{form}}."
+
+
+def _in_words(drivers: str) -> str:
+    """With each feature's plain name. The table keeps the columns' names."""
+    return re.sub(r"\S+", lambda word: found.plain if (found := describe(word[0])) else word[0], drivers)
