@@ -11,6 +11,7 @@ from harness import data_folder, print_table
 import robustrad
 
 STUDIES = {
+    "100 lung nodules, the default study": ("lidc", 100, ["perturbation", "harmonization", "model"]),
     "100 lung nodules, features alone": ("lidc", 100, []),
     "100 lung nodules, with perturbation": ("lidc", 100, ["perturbation"]),
     "3 sarcomas on PET and MR, features alone": ("sarcoma", 6, []),
@@ -38,4 +39,4 @@ def measurements() -> Iterator[tuple[str, ...]]:
 
 if __name__ == "__main__":
     header = ["Study", "Without pictures", "With", "Added", "Sheet, for each row"]
-    print_table("The default study's settings, without a model, on one core", header, measurements())
+    print_table("Processor time on one core", header, measurements())

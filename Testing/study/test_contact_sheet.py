@@ -96,9 +96,10 @@ def test_planted_wrong_masks_come_first_with_their_reasons_and_no_other_is_accus
 
 def test_the_sheet_says_that_it_is_private_and_keeps_names_as_text(wrong, tmp_path):
     run(wrong, tmp_path)
-    text = visit(tmp_path / "contact_sheet.html").text
-    assert text.startswith("For your own eyes.")
-    assert HOSTILE.replace("\x07", "\\x07") in text
+    seen = visit(tmp_path / "contact_sheet.html")
+    assert seen.text.startswith("For your own eyes.")
+    assert (seen.scripts, seen.errors) == (0, [])
+    assert "&lt;script&gt;alert(1)&lt;/script&gt;\\x07 &amp; Co" in tiles(tmp_path / "contact_sheet.html")[2]
 
 
 def test_a_second_run_reads_no_scan_and_gives_the_same_sheet_with_its_copies(tmp_path, monkeypatch):

@@ -18,15 +18,16 @@ _WORDS: dict[Modality, str] = {
 }
 
 
-def modality_of(case: Case, row: Row) -> Modality:
-    """Any scan in arbitrary units, ultrasound included, counts as MR."""
+def modality_of(case: Case, row: Row, sampled: int = 200_000) -> Modality:
+    """Any scan in arbitrary units, ultrasound included, counts as MR. About ``sampled`` voxels are looked at."""
     words = re.findall(r"[a-z0-9]+", f"{row.modality} {row.sequence} {case.acquisition.get('dicom_modality')}".lower())
     named = [kind for kind, pattern in _WORDS.items() if any(re.fullmatch(pattern, word) for word in words)]
     if "ADC" in named or named in (["PET"], ["CT"]):
         return named[0]
 
-    sample = case.image.array.flat[:: case.image.array.size // 200_000 + 1].astype(float)
-    low, high = np.quantile(np.nan_to_num(sample), [0.02, 0.999])
+    sample = np.nan_to_num(case.image.array.flat[:: case.image.array.size // sampled + 1])
+    places = [int(share * (len(sample) - 1)) for share in (0.02, 0.999)]
+    low, high = np.partition(sample, places)[places].astype(float)
     # Air and fat lie well below zero on CT, and nothing else does.
     if named != ["MR"] and low < -40 and high - low > 150:
         return "CT"

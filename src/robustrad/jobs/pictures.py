@@ -13,6 +13,7 @@ from robustrad.io.images.case import Case
 from robustrad.io.images.pictures import is_picture
 from robustrad.io.row import Row
 from robustrad.jobs.modality import modality_of
+from robustrad.kernel import kernel
 from robustrad.report.pictures.slices import Viewer
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
 from robustrad.volume import Volume, bounding_box, grow, touches_edge
@@ -23,7 +24,7 @@ SPECK = 0.05
 _TILE_PIXELS, _PAGE_PIXELS = 128, 384
 _MOST_MARKS, _MOST_ANGLES = 8, 4
 _FEWEST_SLICES = 6  # A thinner lesion may well be widest in its first slice.
-_SAMPLED_VOXELS = 20_000
+_SAMPLED_VOXELS = 5000
 
 Pictures = dict[str, Any]
 """By what they show, as plain data that the cache can keep."""
@@ -53,15 +54,17 @@ class Artist:
 
 def lesion_picture(case: Case, row: Row, large: bool = False) -> dict[str, Any]:
     """Two small views of the contour on its scan, or three large ones; and the columns that ``suspects`` reads."""
-    modality = modality_of(case, row)
+    modality = modality_of(case, row, _SAMPLED_VOXELS)
     viewer = Viewer(case.image, case.mask, modality, _PAGE_PIXELS if large else _TILE_PIXELS, not is_picture(row.image))
-    inside, shape = np.ascontiguousarray(viewer.mask[viewer.box]), viewer.mask.shape
+    inside, shape = viewer.mask[viewer.box].copy("C"), viewer.mask.shape
     values = viewer.scan.array[viewer.box][inside].astype(float)
     mean = float(values[known].mean()) if (known := np.isfinite(values)).any() else math.nan
-    sizes, voxels = _pieces(inside)
-    marks = [voxel + [side.start for side in viewer.box] for voxel in voxels[1 : 1 + _MOST_MARKS]]
+    pieces = _pieces(inside)
+    sizes, firsts = pieces[np.argsort(-pieces[:, 0], kind="stable")].T
+    corner = [side.start for side in viewer.box]
+    marks = [np.add(np.unravel_index(first, inside.shape), corner) for first in firsts[1 : 1 + _MOST_MARKS]]
     size = len(values) * math.prod(case.image.spacing)
-    flat_ends = (max(areas[0], areas[-1]) / areas.max() for areas in viewer.areas if len(areas) >= _FEWEST_SLICES)
+    flat_ends = (max(areas[0], areas[-1]) / max(areas) for areas in viewer.areas if len(areas) >= _FEWEST_SLICES)
     facts = {
         "modality": modality,
         "voxels": len(values),
@@ -86,7 +89,9 @@ def perturbed_picture(
 
     contours = perturbed_contours(extractors(row), case.image, case.mask, settings, seed, row.key)
     image, masks = _on_wider_grid(case.image, contours)
-    viewer = Viewer(image, masks.pop("original"), modality_of(case, row), _PAGE_PIXELS, not is_picture(row.image))
+    viewer = Viewer(
+        image, masks.pop("original"), modality_of(case, row, _SAMPLED_VOXELS), _PAGE_PIXELS, not is_picture(row.image)
+    )
     axis = viewer.scan.order.index(slice_plane(case.image, settings) or 0)
     return [(name, viewer.view(axis, {"changed": mask})) for name, mask in masks.items()]
 
@@ -101,7 +106,7 @@ def rotated_picture(
     places = np.unique(np.linspace(0, len(settings.levels) - 1, _MOST_ANGLES).round().astype(int))
     angles = [settings.levels[place] for place in places]
     # Normalised intensities have no units by which to choose a window.
-    modality = "MR" if extractor.parameters.setting.normalize else modality_of(case, row)
+    modality = "MR" if extractor.parameters.setting.normalize else modality_of(case, row, _SAMPLED_VOXELS)
     regions = rotated_lesions(extractor, case.image, case.mask, angles, settings, seed, row.key)
     viewers = [Viewer(region.image, region.mask, modality, _PAGE_PIXELS, is_placed=False) for region in regions]
     for viewer in viewers:
@@ -125,17 +130,26 @@ def _on_wider_grid(image: Volume, contours: Mapping[str, Volume]) -> tuple[Volum
     return Volume.from_sitk(values).crop(real), {name: mask[real] for name, mask in masks.items()}
 
 
-def _pieces(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The size and a voxel of each piece, largest first. Pieces do not touch even at a corner. One needs no voxel."""
-    labeller = sitk.ConnectedComponentImageFilter()
-    labeller.FullyConnectedOn()
-    labeller.SetNumberOfWorkUnits(1)
-    labelled = labeller.Execute(sitk.GetImageFromArray(mask.view(np.uint8)))
-    if labeller.GetObjectCount() == 1:
-        return np.array([np.count_nonzero(mask)]), np.empty((0, 3))
-    _, firsts, sizes = np.unique(sitk.GetArrayViewFromImage(labelled)[mask], return_index=True, return_counts=True)
-    order = np.argsort(-sizes, kind="stable")
-    return sizes[order], np.argwhere(mask)[firsts[order]]
+@kernel
+def _pieces(mask: np.ndarray) -> np.ndarray:
+    """For each piece of a mask, its size and its first voxel. Pieces do not touch even at a corner."""
+    unseen, (depth, height, width) = mask.copy(), mask.shape
+    waiting, found = np.empty(np.count_nonzero(mask), np.int64), []
+    for first in np.flatnonzero(mask):
+        if not unseen.flat[first]:
+            continue
+        unseen.flat[first], waiting[0], done, size = False, first, 0, 1
+        while done < size:
+            z, y, x = waiting[done] // (height * width), waiting[done] // width % height, waiting[done] % width
+            done += 1
+            for k in range(max(z - 1, 0), min(z + 2, depth)):
+                for j in range(max(y - 1, 0), min(y + 2, height)):
+                    for i in range(max(x - 1, 0), min(x + 2, width)):
+                        if unseen[k, j, i]:
+                            unseen[k, j, i], waiting[size] = False, (k * height + j) * width + i
+                            size += 1
+        found.append((size, first))
+    return np.array(found)
 
 
 def _tissue_level(voxels: np.ndarray) -> float:

@@ -87,12 +87,12 @@ def _flaws(group: Columns, count: int) -> Iterator[tuple[float, dict[int, str]]]
     notes, warnings = _texts(group, "note", count), _texts(group, "warning", count)
     for weight, flawed, words in (
         (2.0, voxels < FEWEST_VOXELS, lambda at: f"The mask is a speck of {_some(voxels[at], 'voxel')}."),
-        (1.9, specks > 0, lambda at: f"The mask has {_some(specks[at], 'speck')} apart from the lesion."),
         (1.8, (flat_end >= FLAT_END) & ~at_edge, lambda at: "The mask ends at its widest, as if cut off."),
         (1.7, at_edge, lambda at: "The mask reaches the edge of the scan."),
         (1.6, pieces - specks > 1, lambda at: f"The mask is in {_some(pieces[at] - specks[at], 'piece')}."),
-        (1.5, warnings != "", lambda at: warnings[at]),
-        (1.4, _texts(group, "status", count) == "partial", lambda at: notes[at] or "Some features are undefined."),
+        (1.5, specks > 0, lambda at: f"The mask has {_some(specks[at], 'speck')} apart from the lesion."),
+        (1.4, warnings != "", lambda at: warnings[at]),
+        (1.3, _texts(group, "status", count) == "partial", lambda at: notes[at] or "Some features are undefined."),
     ):
         yield weight, {at: str(words(at)) for at in np.flatnonzero(flawed).tolist()}
 

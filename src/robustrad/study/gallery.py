@@ -67,7 +67,7 @@ class Gallery:
         suspect = table[table["suspect"] != ""]
         lead = [f"{len(suspect):,} of {len(table):,} contours need a look." if len(suspect) else _NOTHING_FOUND]
         for remark, count in Counter(remark for verdict in verdicts for remark in verdict.remarks).most_common(1):
-            lead.append(f"A flaw that is common here marks no case out. Of {count:,} it is said: “{remark}”")
+            lead.append(f"“{remark}” is true of {count:,}, too many to mark them out.")
         return Results(
             {"contact_sheet": table},
             files=sheet_pages(lead, tiles, examples),

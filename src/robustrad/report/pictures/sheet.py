@@ -14,7 +14,7 @@ _STEPS = {
         "Perturbed contours",
         "Green is the drawn contour and pink the first draw of each perturbation, on the grid where they are measured.",
     ),
-    "rotation": ("Rotated lesions", "The first draw at some of the angles, resampled as it is measured."),
+    "rotation": ("Rotated lesions", "The first draw at some of the angles, in the box that is resampled and measured."),
 }
 Example = tuple[str, Sequence[Sequence[str]]]
 """A lesion's name, and the label and the picture of each of its copies."""

@@ -1,8 +1,10 @@
 """Slices of a scan with contours on them, as small SVG pictures. They hold no text of the user's."""
 
+import math
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from io import BytesIO
 from itertools import permutations
 from typing import Self
@@ -28,7 +30,7 @@ class Window:
 
     def grey(self, values: np.ndarray) -> np.ndarray:
         shares = (values.astype(np.float32) - self.black) / ((self.white - self.black) or 1)
-        return (np.nan_to_num(shares).clip(0, 1) * 255 + 0.5).astype(np.uint8)
+        return (np.fmin(np.fmax(shares, 0), 1) * 255 + 0.5).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -36,19 +38,15 @@ class Upright:
     """A scan whose axes run to the feet, the back and the patient's left, as nearly as its grid allows."""
 
     array: np.ndarray
-    spacing: np.ndarray
+    spacing: list[float]
     order: tuple[int, ...]
     steps: tuple[slice, ...]
 
     @classmethod
     def of(cls, image: Volume) -> Self:
         """A view, without resampling. A 2D image becomes one axial slice."""
-        dimensions, direction = image.array.ndim, np.eye(3)
-        direction[:dimensions, :dimensions] = np.reshape(image.direction, (dimensions, -1))
-        cosines = direction[::-1, ::-1] * [[-1], [1], [1]]
-        order = max(permutations(range(3)), key=lambda axes: sum(abs(cosines[to, of]) for to, of in enumerate(axes)))
-        steps = tuple(slice(None, None, -1 if cosines[to, of] < 0 else 1) for to, of in enumerate(order))
-        spacing = np.array([*image.spacing, 1.0][2::-1])[list(order)]
+        order, steps = _turn_of(tuple(image.direction), image.array.ndim)
+        spacing = [[*image.spacing, 1.0][2 - axis] for axis in order]
         return cls(_turned(image.array, order, steps), spacing, order, steps)
 
     def alike(self, mask: np.ndarray) -> np.ndarray:
@@ -59,9 +57,19 @@ class Upright:
         """The axes across which there is something to see, that of the acquired slices first."""
         if 1 in self.array.shape:
             return [self.array.shape.index(1)]
-        z, y, x = np.log(self.spacing)
-        first = int(np.abs([y - x, z - x, z - y]).round(2).argmin())
+        z, y, x = map(math.log, self.spacing)
+        first = min(range(3), key=lambda axis: round(abs((y - x, z - x, z - y)[axis]), 2))
         return [first, *(axis for axis in range(3) if axis != first)]
+
+
+@lru_cache
+def _turn_of(stored: tuple[float, ...], dimensions: int) -> tuple[tuple[int, ...], tuple[slice, ...]]:
+    """The order of the array's axes, and the way along each, that come nearest to upright."""
+    direction = np.eye(3)
+    direction[:dimensions, :dimensions] = np.reshape(stored, (dimensions, -1))
+    cosines = direction[::-1, ::-1] * [[-1], [1], [1]]
+    order = max(permutations(range(3)), key=lambda axes: sum(abs(cosines[to, of]) for to, of in enumerate(axes)))
+    return order, tuple(slice(None, None, -1 if cosines[to, of] < 0 else 1) for to, of in enumerate(order))
 
 
 def _turned(array: np.ndarray, order: tuple[int, ...], steps: tuple[slice, ...]) -> np.ndarray:
@@ -82,21 +90,20 @@ class Viewer:
                 (stored[axis] for axis in self.scan.order), self.scan.steps, self.mask.shape, strict=True
             )
         )
-        ends = np.array([(side.start, side.stop) for side in self.box]) * self.scan.spacing[:, None]
-        deep = np.array(self.mask.shape) > 1
-        whole, length = self.scan.spacing * self.mask.shape, (np.diff(ends)[:, 0] * deep).max()
-        wanted = max(_CONTEXT * length, length + _LEAST_MARGIN)
-        self.field = float(max(min(wanted, (whole * deep).max()), 1.04 * length, 1e-9))
-        # The field slides to stay in the scan, but shows a little of what is beyond an edge that the lesion reaches.
-        slack = 0.02 * self.field
-        start = np.clip(ends.mean(axis=1) - self.field / 2, -slack, np.maximum(whole - self.field + slack, -slack))
-        self._start = np.where(whole > self.field, start, (whole - self.field) / 2)
-        first = np.maximum(np.floor(self._start / self.scan.spacing), 0).astype(int)
-        last = np.minimum(np.ceil((self._start + self.field) / self.scan.spacing), self.mask.shape).astype(int)
-        self._seen = [slice(*side) for side in zip(first.tolist(), last.tolist(), strict=True)]
+        axes = list(zip(self.box, self.mask.shape, self.scan.spacing, strict=True))
+        length = max((side.stop - side.start) * step for side, size, step in axes if size > 1)
+        whole = max(size * step for _, size, step in axes if size > 1)
+        self.field = max(min(max(_CONTEXT * length, length + _LEAST_MARGIN), whole), 1.04 * length)
+        self._start = [self._start_along(*axis) for axis in axes]
+        self._seen = [
+            slice(max(math.floor(start / step), 0), min(math.ceil((start + self.field) / step), size))
+            for start, (_, size, step) in zip(self._start, axes, strict=True)
+        ]
         inside = self.mask[self.box]
-        self.areas = [np.count_nonzero(inside, tuple({0, 1, 2} - {axis})) for axis in range(3)]
+        rows = inside.sum(axis=2)
+        self.areas = [counts.tolist() for counts in (rows.sum(axis=1), rows.sum(axis=0), inside.sum(axis=(0, 1)))]
         """For each axis, the mask's voxels in each slice of its box."""
+        self._widest = [side.start + _middle_peak(areas) for side, areas in zip(self.box, self.areas, strict=True)]
         main = self.scan.planes()[0]
         self.window = window_for(self._slice(self.scan.array, main), self._slice(self.mask, main), modality)
 
@@ -104,12 +111,14 @@ class Viewer:
         """The picture across an axis. ``others`` are more masks by their class, and ``marks`` are voxels to circle."""
         from PIL import Image
 
-        rows, columns = plane = [other for other in range(3) if other != axis]
-        grey = Image.fromarray(self.window.grey(self._slice(self.scan.array, axis)))
-        size = min(grey.width, self._pixels), min(grey.height, self._pixels)
-        grey.resize(size, Image.Resampling.BOX).save(jpeg := BytesIO(), "JPEG", quality=85, optimize=True)
-        (top, left), (bottom, right) = (
-            self._place(np.array([getattr(side, end) for side in self._seen]))[plane] for end in ("start", "stop")
+        rows, columns = (other for other in range(3) if other != axis)
+        grey = Image.fromarray(_shrunk(self.window.grey(self._slice(self.scan.array, axis)), self._pixels))
+        grey.save(jpeg := BytesIO(), "JPEG", quality=85)
+        size = grey.size
+        top, bottom, left, right = (
+            self._place(end, along)
+            for along in (rows, columns)
+            for end in (self._seen[along].start, self._seen[along].stop)
         )
         parts = [
             f'<svg viewBox="0 0 {SIDE} {SIDE}" class="scan" role="img">',
@@ -119,11 +128,12 @@ class Viewer:
         ]
         masks = {"contour": self.mask} | {kind: self.scan.alike(mask) for kind, mask in (others or {}).items()}
         for kind, mask in masks.items():
-            drawn = Image.fromarray(self._slice(mask, axis).astype(np.uint8) * 255).resize(size, Image.Resampling.BOX)
-            parts.append(f'<path class="{kind}" d="{outline(np.asarray(drawn) > 63)}"/>')
+            drawn = _shrunk(self._slice(mask, axis) * np.uint8(255), self._pixels)
+            parts.append(f'<path class="{kind}" d="{outline(drawn > 63)}"/>')
         parts.append("</g>")
-        for mark in (self._place(voxel + 0.5) for voxel in marks):
-            parts.append(f'<circle cx="{mark[columns]:.1f}" cy="{mark[rows]:.1f}" r="4"/>')
+        for voxel in marks:
+            x, y = (self._place(voxel[along] + 0.5, along) for along in (columns, rows))
+            parts.append(f'<circle cx="{x:.1f}" cy="{y:.1f}" r="4"/>')
         if self._is_placed:
             left_side, top_side = _LEFT_AND_TOP[axis]
             parts.append(f'<text x="2" y="52">{left_side}</text><text x="48" y="8">{top_side}</text>')
@@ -134,13 +144,33 @@ class Viewer:
     def plane_name(self, axis: int) -> str:
         return _PLANES[axis] if self._is_placed else ""
 
-    def _place(self, indices: np.ndarray) -> np.ndarray:
-        return (indices * self.scan.spacing - self._start) / self.field * SIDE
+    def _start_along(self, side: slice, size: int, step: float) -> float:
+        """The field slides to stay in the scan, but shows a little of what is beyond an edge."""
+        room, slack = size * step - self.field, 0.02 * self.field
+        centred = ((side.start + side.stop) * step - self.field) / 2
+        return min(max(centred, -slack), room + slack) if room > 0 else room / 2
+
+    def _place(self, index: float, axis: int) -> float:
+        return (index * self.scan.spacing[axis] - self._start[axis]) / self.field * SIDE
 
     def _slice(self, array: np.ndarray, axis: int) -> np.ndarray:
-        widest = np.flatnonzero(self.areas[axis] == self.areas[axis].max())
-        at = self.box[axis].start + int(widest[len(widest) // 2])
-        return array[tuple(at if other == axis else side for other, side in enumerate(self._seen))]
+        return array[(*self._seen[:axis], self._widest[axis], *self._seen[axis + 1 :])]
+
+
+def _middle_peak(areas: list[int]) -> int:
+    most = max(areas)
+    peaks = [place for place, area in enumerate(areas) if area == most]
+    return peaks[len(peaks) // 2]
+
+
+def _shrunk(values: np.ndarray, most: int) -> np.ndarray:
+    """Bytes, averaged down to at most so many each way."""
+    from PIL import Image
+
+    if max(values.shape) <= most:
+        return values
+    size = min(values.shape[1], most), min(values.shape[0], most)
+    return np.asarray(Image.fromarray(values).resize(size, Image.Resampling.BOX))
 
 
 def window_for(values: np.ndarray, inside: np.ndarray, modality: str) -> Window:
@@ -150,9 +180,9 @@ def window_for(values: np.ndarray, inside: np.ndarray, modality: str) -> Window:
     if not lesion.size:
         return Window(0, 1, "")
     if modality == "CT":
-        level = np.median(lesion)
+        level = lesion.mean()
         # Lung is lighter than the air around a patient, which must not put a neck or a limb in the lung window.
-        in_lung = level < -300 or np.mean((values > -950) & (values < -500)) > 0.15
+        in_lung = level < -300 or np.count_nonzero((values > -950) & (values < -500)) > 0.15 * values.size
         tissue = "lung" if in_lung else "bone" if level > 240 else "soft tissue"
         return Window(*_CT_WINDOWS[tissue], f"{tissue} window")
     if modality == "PET":
@@ -176,5 +206,5 @@ def outline(mask: np.ndarray) -> str:
 
 def round_length(most: float) -> float:
     """The greatest of 1, 2, 5, 10, 20 and so on that is at most this."""
-    power = 10.0 ** np.floor(np.log10(most))
+    power = 10.0 ** math.floor(math.log10(most))
     return float(max(step * power for step in (1, 2, 5) if step == 1 or step * power <= most))
