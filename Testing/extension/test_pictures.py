@@ -1,7 +1,7 @@
 import pandas as pd
+from RadiomicsModel import RadiomicsModelLogic
 
 import robustrad
-from RadiomicsModel import RadiomicsModelLogic
 from robustrad.study.synthetic import write_cohort
 from RobustRadiomicsLib.SceneSettings import SceneSettings
 from support.feature_tables import feature_table

@@ -93,6 +93,19 @@ def test_many_classes_name_the_method_and_keep_the_users_text_as_text(table, tmp
         robustrad.predict(model, new, output=tmp_path / "new.csv", report=True)
 
 
+def test_many_cases_of_a_wide_model_list_their_strongest_features_and_sum_the_rest(table, monkeypatch):
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(90, 57))).add_prefix("original_glcm_F")
+    wide = table.join(noise + table[[CONTRAST]].to_numpy())
+    model = model_of(wide, classifiers=["rbf-svm"], selectors=["none"])
+    count = len(read_model(model).pipeline.needed)
+    assert len(effects(pages_of(model, wide.head(1))[1][0])) == count > 50
+    monkeypatch.setattr("robustrad.report.pictures.patient._LISTED_IN_ALL", 10)
+    (page,) = pages_of(model, wide.head(1))[1]
+    assert len(effects(page)) == 50
+    assert f"The other {count - 10} together" in page
+    assert "random orders of the features" in page
+
+
 def test_file_names_are_safe_and_distinct():
     names = [page_name(row, name) for row, name in enumerate(["a", "A", "a/", "患者", "..", "x" * 300, "a:b?"], 1)]
     assert len({name.casefold() for name in names}) == len(names)

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -75,7 +74,7 @@ class Gallery:
         )
 
 
-def name_of(cells: Mapping[Any, object]) -> str:
+def name_of(cells: Mapping[str, object]) -> str:
     """What a page calls a row: its patient, unless the case's name holds that, its case, and which scan and region."""
     patient, case, *parts = (
         "" if pd.isna(cell := cells.get(role)) else str(cell) for role in ("patient", "case", *PARTS)

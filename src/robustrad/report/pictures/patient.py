@@ -19,6 +19,8 @@ from robustrad.stats.suspects import rank, rounded
 from robustrad.tables.measurements import CLINICAL
 
 SHOWN_FEATURES = 10
+_LISTED_IN_ALL, _FEWEST_LISTED = 200_000, 50
+"""Pages list every feature, unless so many cases would fill the memory with them."""
 _METRICS = {"auc": "an AUC", "c_index": "a C-index", "r2": "an R²"}
 _COPIES = {"contour": "slightly different contours", "rotation": "rotations of the lesion"}
 _METHODS = {
@@ -45,6 +47,7 @@ class PatientPages:
 
     model: Model
     doubts: Sequence[str]
+    cases: int
 
     def failed(self, patient: Patient) -> bytes:
         return self._page(patient, outlook=None)
@@ -117,11 +120,11 @@ class PatientPages:
                 share = _percentile(values[at], quantiles[at])
             return {"column": column, "plain": plain, "value": value, "share": share} | bar(parts[at])
 
-        rows = [*map(row, order.tolist())]
+        rows = [*map(row, order[: max(_LISTED_IN_ALL // self.cases, _FEWEST_LISTED)].tolist())]
         return {
             "strongest": rows[:SHOWN_FEATURES],
             "weaker": rows[SHOWN_FEATURES:],
-            "rest": bar(rest),
+            "rest": bar(rest) | {"count": len(parts) - SHOWN_FEATURES},
             "total": outlook.effect(parts.sum()),
         }
 

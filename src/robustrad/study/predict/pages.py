@@ -34,8 +34,9 @@ def patient_pages(
     output: OutputPath,
     seed: int,
 ) -> Results:
-    """``output`` is the table's path, and ``doubts`` hold for every case. Several cases also get an index."""
-    folder, pages, decision = pages_folder(output), PatientPages(model, doubts), model.pipeline.decision
+    """``output`` is the table's path, and ``doubts`` hold for every case."""
+    folder, decision = pages_folder(output), model.pipeline.decision
+    pages = PatientPages(model, doubts, len(predictions))
     prepared, pictures = model.pipeline.preparation.apply(new.measured), defaultdict(list)
     for case, name, picture in new.pictures:
         pictures[case].append((name, picture))
