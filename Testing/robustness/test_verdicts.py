@@ -159,3 +159,10 @@ def test_bands_are_averaged_by_orientation_or_all_together():
     }
     assert list(band_averages(table.columns[2:], "orientation")) == ["T1__wavelet-meanLHH_glcm_Id"]
     assert bands_of("wavelet2-meanLH_glcm_Id") == ["wavelet2-LH_glcm_Id", "wavelet2-HL_glcm_Id"]
+
+
+@pytest.mark.parametrize("ending", ["glcm_Contrast_ACUI", "glcm_Contrast_25DMerged_ACUI"])
+def test_the_ibsis_wavelet_bands_are_averaged_too(ending):
+    table = pd.DataFrame({f"wavelet-LH_{ending}": [1.0], f"wavelet-HL_{ending}": [4.0]})
+    names = list(band_averages(table.columns, "orientation"))
+    assert with_averages(table, names).iloc[0, 2:].to_dict() == {f"wavelet-meanLH_{ending}": 2.5}

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-_BAND = re.compile(r"((?:.*__)?wavelet\d*-)([LH]{2,3})(_[^_]+_[^_]+)")
+_BAND = re.compile(r"((?:.*__)?wavelet\d*-)([LH]{2,3})(_[^_]+(?:_[^_]+)+)")
 
 
 def band_averages(columns: Sequence[str], how: str) -> dict[str, list[str]]:
@@ -27,7 +27,7 @@ def band_averages(columns: Sequence[str], how: str) -> dict[str, list[str]]:
 
 def bands_of(column: str) -> list[str]:
     """The columns that must be extracted to get this one: its bands if it is an average, else itself."""
-    match = re.fullmatch(r"((?:.*__)?wavelet\d*-)mean([LHX]{2,3})(_[^_]+_[^_]+)", column)
+    match = re.fullmatch(r"((?:.*__)?wavelet\d*-)mean([LHX]{2,3})(_[^_]+(?:_[^_]+)+)", column)
     if not match:
         return [column]
     start, kind, end = match.groups()
