@@ -8,8 +8,10 @@ import yaml
 import robustrad
 from robustrad.errors import InputError
 from robustrad.features import pair_sums
+from robustrad.features.patches.texture import FEATURES
 from robustrad.settings.catalogue import CONVENTIONS
 from robustrad.settings.glossary import FAMILY_TITLES, describe
+from robustrad.tables.column_dictionary import column_dictionary
 from support.studies import command
 
 IBSI = {"convention": "ibsi"}
@@ -136,6 +138,48 @@ def test_a_study_runs_from_scans_to_a_prediction(nodules, tmp_path, monkeypatch)
 def test_a_column_is_described_in_plain_words(column, plain, unit, code):
     found = describe(column)
     assert (found.plain, found.unit, found.code) == (plain, unit, code)
+
+
+@pytest.mark.parametrize(
+    ("image", "words"),
+    [
+        ("mean-5", "mean filter of 5 voxels"),
+        ("laws-L5E5E5-max-energy7", "Laws L5E5E5 max-pooled energy within 7 voxels"),
+        ("gabor-sigma-2-5-lambda-4-gamma-1-mean", "Gabor sigma 2.5 mm wavelength 4 mm aspect ratio 1 mean over angles"),
+        ("gabor-sigma-5-lambda-4-gamma-0-5-theta-22-5", "Gabor sigma 5 mm wavelength 4 mm aspect ratio 0.5 at 22.5°"),
+        ("riesz-x-simoncelli-2", "Riesz x of Simoncelli level 2"),
+        ("riesz-yy-log-sigma-1-5-mm", "Riesz yy of Laplacian of Gaussian 1.5 mm"),
+        (
+            "patch-R0.5-S1.3-P3-K64",
+            "patch patterns of band-pass ratio 0.5 on 1.3 mm voxels with 64 patterns 3 voxels wide",
+        ),
+        (
+            "quantized-R1-Sfine-Lloyd-Ng32",
+            "quantised image of band-pass ratio 1 on fine voxels with 32 Lloyd-Max levels",
+        ),
+    ],
+)
+def test_a_filters_settings_are_given_in_words(image, words):
+    assert describe(f"{image}_glcm_Contrast").filter == words
+
+
+def test_the_dictionary_spells_out_abbreviations_and_the_usual_aggregation():
+    names = column_dictionary(f"patch-R1-Sfine-P3-K64_{feature}" for feature in FEATURES).set_index("column")["name"]
+    assert names["patch-R1-Sfine-P3-K64_glszm_LZHGE"] == "Large zone high grey level emphasis"
+    assert len(names) == 39
+    assert names.str.len().min() > 5
+    endings = ["glcm_Contrast_ACUI", "ngtdm_Strength_1X9X", "firstorder_Mean_Q4LE", "glcm_Contrast"]
+    assert column_dictionary(f"original_{one}" for one in endings)["aggregation"].tolist() == [
+        "3D, averaged",
+        "3D",
+        "",
+        "",
+    ]
+
+
+def test_the_change_of_a_habitats_share_is_in_the_dictionary():
+    (name,) = column_dictionary(["delta-absolute__habitat_share", "age"])["name"]
+    assert name == "Share of the lesion, absolute change from the baseline"
 
 
 def test_every_feature_has_a_description():

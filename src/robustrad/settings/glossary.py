@@ -43,10 +43,50 @@ _FILTER_TITLES = {
     "lbp-2D": "2D binary patterns",
     "lbp-3D": "3D binary patterns",
     "pooledwavelet": "pooled wavelet",
+    "mean": "mean filter",
     AVERAGED: "averaged wavelet",
     PATCH: "patch patterns",
-    QUANTIZED: "quantised",
+    QUANTIZED: "quantised image",
 } | {name.lower(): name for name in ("Simoncelli", "Laws", "Gabor", "Riesz")}
+_NUMBER = r"([\d.]+)"
+_PATCH_DETAILS = {
+    f"R{_NUMBER}": r"of band-pass ratio \1",
+    "S(fine|coarse)": r"on \1 voxels",
+    "Spixel": "on pixel-sized voxels",
+    f"S{_NUMBER}": r"on \1 mm voxels",
+    r"P(\d+) K(\d+)": r"with \2 patterns \1 voxels wide",
+    r"Equal Ng(\d+)": r"with \1 equally filled levels",
+    r"Lloyd Ng(\d+)": r"with \1 Lloyd-Max levels",
+}
+# What the parts of an image's name mean, by how the name starts. A decimal point has been restored by then.
+_DETAILS = {
+    "mean": {_NUMBER: r"of \1 voxels"},
+    "laws": {"max|mean": r"\g<0>-pooled", f"energy{_NUMBER}": r"energy within \1 voxels"},
+    "gabor": {
+        f"sigma {_NUMBER} lambda {_NUMBER} gamma": r"sigma \1 mm wavelength \2 mm aspect ratio",
+        "max|mean": r"\g<0> over angles",
+        f"theta  {_NUMBER}": r"at -\1°",
+        f"theta {_NUMBER}": r"at \1°",
+    },
+    "simoncelli": {_NUMBER: r"level \1"},
+    "riesz": {"simoncelli": "of Simoncelli level", "log sigma": "of Laplacian of Gaussian"},
+    "lbp-3D": {r"m(\d+)": r"level \1", "^k$": "kurtosis"},
+    AVERAGED: {"X+": "over all bands"},
+    PATCH: _PATCH_DETAILS,
+    QUANTIZED: _PATCH_DETAILS,
+}
+# The patch textures abbreviate the names of the features of runs and zones.
+_ABBREVIATED = {
+    "glrlm": """SRE ShortRunEmphasis LRE LongRunEmphasis GLN NormalisedGreyLevelNonUniformity
+        RLN NormalisedRunLengthNonUniformity RP RunPercentage LGRE LowGreyLevelRunEmphasis HGRE HighGreyLevelRunEmphasis
+        SRLGE ShortRunLowGreyLevelEmphasis SRHGE ShortRunHighGreyLevelEmphasis LRLGE LongRunLowGreyLevelEmphasis
+        LRHGE LongRunHighGreyLevelEmphasis GLV GreyLevelVariance RLV RunLengthVariance""",
+    "glszm": """SZE SmallZoneEmphasis LZE LargeZoneEmphasis GLN NormalisedGreyLevelNonUniformity
+        ZSN NormalisedZoneSizeNonUniformity ZP ZonePercentage LGZE LowGreyLevelZoneEmphasis
+        HGZE HighGreyLevelZoneEmphasis SZLGE SmallZoneLowGreyLevelEmphasis SZHGE SmallZoneHighGreyLevelEmphasis
+        LZLGE LargeZoneLowGreyLevelEmphasis LZHGE LargeZoneHighGreyLevelEmphasis GLV GreyLevelVariance
+        ZSV ZoneSizeVariance""",
+}
 # Names that splitting at capitals does not make plain.
 _NAMES = {
     "10Percentile": "10th percentile",
@@ -61,10 +101,9 @@ _NAMES = {
     "I10MinusI90": "Intensity between the brightest 10% and 90% of the volume",
     **{f"V{percent}": f"Share of the volume above {percent}% of the intensity range" for percent in (10, 90)},
     **{f"I{percent}": f"Lowest intensity of the brightest {percent}% of the volume" for percent in (10, 90)},
-    **{
-        f"Maximum2DDiameter{plane}": f"Maximum diameter within a {plane.lower()}"
-        for plane in ("Slice", "Column", "Row")
-    },
+    "Maximum2DDiameterSlice": "Maximum diameter in the image's x-y plane, usually axial",
+    "Maximum2DDiameterColumn": "Maximum diameter in the image's x-z plane, usually coronal",
+    "Maximum2DDiameterRow": "Maximum diameter in the image's y-z plane, usually sagittal",
 }
 _OF_INTENSITY = """Minimum 10Percentile Median 90Percentile Maximum Range InterquartileRange Mean StandardDeviation
     MeanAbsoluteDeviation RobustMeanAbsoluteDeviation MedianAbsoluteDeviation RootMeanSquare RootMeanSquared"""
@@ -125,8 +164,9 @@ def describe(column: str) -> Description | None:
     feature, *more = parts.feature.split("_")
     family, same = _in_ibsi(parts, feature)
     code = more.pop() if more else IBSI_FAMILIES[family].code(same) if same else ""
+    unabbreviated = same if same and len(feature) < 5 else feature  # Id, Idm, Imc1 and the like say nothing.
     return Description(
-        _in_words(same if same and len(feature) < 5 else feature),  # Id, Idm, Imc1 and the like say nothing.
+        _in_words(dict(re.findall(r"(\w+) (\w+)", _ABBREVIATED.get(parts.family, ""))).get(feature, unabbreviated)),
         FAMILY_TITLES.get(parts.family, parts.family),
         _filter_title(parts.image),
         _units().get((parts.family, feature), "bit" if feature.endswith("Entropy") else ""),
@@ -176,6 +216,8 @@ def _filter_title(image: str) -> str:
         level, rest = re.sub(r"\D", "", image), image.partition("mean")[2]
     # A decimal point stands as a hyphen in a name.
     details = re.sub(r"(?<![A-Z])(\d)-(\d)", r"\1.\2", rest.replace("-mm-3D", "-mm")).replace("-", " ")
+    for pattern, words in _DETAILS.get(kind, {}).items():
+        details = re.sub(pattern, words, details)
     return " ".join(filter(None, [_FILTER_TITLES.get(kind, kind), level and f"level {level}", details]))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from functools import lru_cache
 
 from robustrad.settings.catalogue import FAMILIES, PATCH_COLUMNS, ImageType, split_name
-from robustrad.settings.habitats import HABITAT_SHARE
+from robustrad.settings.habitats import is_share
 
 COHORT_ROLES = (
     "image",
@@ -40,7 +40,7 @@ _RESPELT = re.compile(rf"({'|'.join(_STARTS).replace('-', '.')}).*[_. ]({'|'.joi
 def is_radiomic(header: object) -> bool:
     """Whether a column is named as PyRadiomics names its features. ``mass_shape_BIRADS`` only looks so."""
     name = split_name(str(header))
-    return bool(header == HABITAT_SHARE or (name and name.is_known) or _RESPELT.search(str(header)))
+    return bool(is_share(str(header)) or (name and name.is_known) or _RESPELT.search(str(header)))
 
 
 @lru_cache(maxsize=2**14)
