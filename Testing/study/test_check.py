@@ -40,6 +40,23 @@ def test_a_sound_cohort_passes_with_its_sizes_and_costs(sound):
     assert "107 features will take" in " ".join(results.summary)
 
 
+@pytest.mark.parametrize("in_file", [False, True])
+def test_it_foretells_the_rings_that_extraction_fails_or_cuts(sound, tmp_path, in_file):
+    table, rings = sound[:2], ["0:2", "-9:-8", "0:50"]
+    if in_file:
+        table.to_csv(tmp_path / "cohort.csv", index=False)
+        (tmp_path / "study.yaml").write_text(f"cohort: cohort.csv\nextraction: {{setting: {{}}}}\nrings: {rings}")
+    checked = (
+        robustrad.check(tmp_path / "study.yaml", jobs=1) if in_file else robustrad.check(table, rings=rings, jobs=1)
+    )
+    extracted = robustrad.extract(table, rings=rings, jobs=1).table.query("region != 'lesion'")
+    columns = ["patient", "region", "status", "note"]
+    assert checked.tables["rings"][columns].to_numpy().tolist() == extracted[columns].to_numpy().tolist()
+    assert (checked.failed, len(checked.table)) == (2, 2)
+    assert "2 rows would lack ring--9--8mm (1, 2)" in (summary := " ".join(checked.summary))
+    assert "ring-0-50mm in 2 of 2 rows" in summary
+
+
 def test_it_foretells_exactly_the_rows_that_extraction_fails(sound, tmp_path):
     line = np.zeros(SHAPE, np.uint8)
     line[1:6, 3, 3] = 1

@@ -9,15 +9,18 @@ from hashlib import blake2b
 
 import numpy as np
 
-from robustrad.features.extractor import Extractor
+from robustrad.errors import InputError
+from robustrad.features.extractor import Extractor, Features
 from robustrad.io.images.case import Case
 from robustrad.io.row import Row
 from robustrad.io.scans import read_row
 from robustrad.jobs.measuring import scan_digest
 from robustrad.jobs.modality import Modality, modality_of
 from robustrad.jobs.pictures import Artist, Pictures
+from robustrad.jobs.rings import for_row
 from robustrad.runtime.tasks import Failure, attempt
 from robustrad.settings.extraction import Extraction
+from robustrad.settings.rings import Ring
 from robustrad.volume import bounding_box, touches_edge
 
 
@@ -34,6 +37,8 @@ class Look:
     image_digest: str
     mask_digest: str
     reading_seconds: float
+    rings: dict[str, tuple[str, ...] | Failure]
+    """By each ring's name, its notes or why it cannot be measured."""
 
     @property
     def volume(self) -> float:
@@ -60,7 +65,8 @@ def _look(extraction: Extraction, case: Case, seconds: float, row: Row) -> Look:
     parameters = extraction.of(row.sequence)
     unfiltered = {"Original": parameters.imageType.get("Original", {})}
     least = replace(parameters, imageType=unfiltered, featureClass={"firstorder": ("Entropy",)})
-    features = Extractor(least, dimensions=case.mask.ndim).extract(case.image, case.mask)
+    extractor = Extractor(least, dimensions=case.mask.ndim)
+    features = extractor.extract(case.image, case.mask)
     box = bounding_box(case.mask)
     return Look(
         notes=(*case.notes, *features.notes),
@@ -74,21 +80,37 @@ def _look(extraction: Extraction, case: Case, seconds: float, row: Row) -> Look:
         image_digest=scan_digest(case.image.array),
         mask_digest=blake2b(str(box).encode() + case.mask[box].tobytes()).hexdigest(),
         reading_seconds=seconds,
+        rings={
+            name: ring if isinstance(ring, Failure) else ring.notes
+            for name, ring in _rings(extractor, case, row, extraction).items()
+        },
     )
 
 
+def _rings(extractor: Extractor, case: Case, row: Row, extraction: Extraction) -> dict[str, Features | Failure]:
+    def measure(ring: Ring) -> Features:
+        features = for_row(extractor, case, replace(row, ring=ring)).extract(case.image, case.mask)
+        if np.isnan(features.values).all():
+            raise InputError(" ".join(features.notes))
+        return features
+
+    return {ring.name: attempt(measure, ring) for ring in extraction.rings.rings_of(row.sequence)}
+
+
 def trial(extraction: Extraction, row: Row) -> Trial:
-    """Extract every feature of one row, and measure the time and memory that takes."""
+    """Extract every feature of one row and its rings, and measure the time and memory that takes."""
     case = read_row(row, extraction)
     extractor = Extractor(extraction.of(row.sequence), dimensions=case.mask.ndim)
     # Tracing slows the work, and so does loading the engine; the second run is the one to time.
     tracemalloc.start()
     try:
         extractor.extract(case.image, case.mask)
+        _rings(extractor, case, row, extraction)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
     start = time.perf_counter()
     features = extractor.extract(case.image, case.mask)
+    _rings(extractor, case, row, extraction)
     seconds = time.perf_counter() - start
     return Trial(dict(features.levels), features.notes, int(np.isnan(features.values).sum()), seconds, peak)

@@ -130,6 +130,13 @@ class Study:
                 find_column(self.cohort.table, name)
 
 
+def ring_counts(rows: pd.DataFrame) -> pd.DataFrame:
+    """For each ring among these rows, how many there are, and how many failed or are cut."""
+    facts = {"rows": 1, "not measured": rows["status"] == "failed"}
+    facts["cut by the image's edge"] = rows["note"].str.contains(CUT, regex=False)
+    return pd.DataFrame(facts).groupby(rows["region"].rename("ring"), sort=False).sum().reset_index()
+
+
 @dataclass
 class Context:
     study: Study
@@ -171,10 +178,7 @@ class Context:
     def _about_rings(self, rows: pd.DataFrame) -> Results:
         if not self.study.extraction.rings.rings:
             return Results()
-        rows = rows[rows["region"].map(is_ring)]
-        facts = {"rows": 1, "not measured": rows["status"] == "failed"}
-        facts["cut by the image's edge"] = rows["note"].str.contains(CUT, regex=False)
-        counts = pd.DataFrame(facts).groupby(rows["region"].rename("ring"), sort=False).sum().reset_index()
+        counts = ring_counts(rows[rows["region"].map(is_ring)])
         return Results(sections=[rings_section(counts)], summary=rings_summary(counts))
 
     def about_changes(self, table: FeatureTable) -> Results:

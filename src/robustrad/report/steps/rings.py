@@ -8,7 +8,7 @@ from robustrad.report.blocks import Section, Table
 def rings_summary(counts: pd.DataFrame) -> list[str]:
     """``counts`` has each ring's name, its rows, and how many were not measured or are cut by the image's edge."""
     cut = [f"{name} in {cut:,} of {rows:,} rows" for name, rows, _, cut in counts.itertuples(index=False) if cut]
-    return [f"The edge of the image cuts {', '.join(cut)}. Only the part within the image was measured."] * bool(cut)
+    return [f"The edge of the image cuts {', '.join(cut)}. Only the part within the image is measured."] * bool(cut)
 
 
 def rings_section(counts: pd.DataFrame) -> Section:

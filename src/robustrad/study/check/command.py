@@ -17,16 +17,18 @@ from robustrad.jobs.inspection import Look, Trial, look, trial
 from robustrad.jobs.measuring import compile_engine
 from robustrad.report.privacy import anonymous_note
 from robustrad.report.steps.check import check_sections
+from robustrad.report.steps.rings import rings_section, rings_summary
 from robustrad.runtime.tasks import Failure
 from robustrad.runtime.workers import Workers
 from robustrad.settings.extraction import Extraction
 from robustrad.settings.model import ColumnSettings
 from robustrad.settings.parsing import parse, take
+from robustrad.settings.rings import RingSettings
 from robustrad.settings.sources import FilePath, Labels, Params, TableSource
 from robustrad.settings.study import StudySettings
 from robustrad.study.causes import by_cause
 from robustrad.study.check import cautions
-from robustrad.study.context import Study
+from robustrad.study.context import Study, ring_counts
 from robustrad.study.file import SUFFIXES, load_study
 from robustrad.study.gallery import SHEET_FILES, Gallery
 from robustrad.study.measure import cohort_of
@@ -49,7 +51,7 @@ def check(
     jobs: int | None = None,
     scheduler: str | None = None,
     seed: int = 0,
-    **settings: Annotated[Any, ColumnSettings],
+    **settings: Annotated[Any, ColumnSettings, RingSettings],
 ) -> Results:
     """Find what would fail or mislead, before the long run.
 
@@ -61,25 +63,28 @@ def check(
         params, clinical_table: A parameter file or auto, and a table of columns to join.
         label, labels: The region of each mask to measure; or several, or ``all``, with a row for each.
         jobs, scheduler, seed: The number of processes, a Dask scheduler's address, and an unused seed.
-        **settings: ``outcome`` and ``batch``, if those columns have other names than ``outcome`` and ``site``.
+        **settings: ``outcome`` and ``batch``, if those columns have other names than ``outcome`` and ``site``; and
+            those of ``RingSettings``.
 
     Example:
         >>> checked = robustrad.check("cohort.csv")
         >>> checked.failed, checked.metrics["cautions"]
     """
-    named = take(ColumnSettings, settings)
+    named, rings = take(ColumnSettings, settings), take(RingSettings, settings)
     columns: ColumnSettings = parse(ColumnSettings, named | settings)
     inputs: list[object] = [cohort, params, clinical_table]
     if not isinstance(cohort, pd.DataFrame) and Path(cohort).suffix.lower() in SUFFIXES:
-        given = {"clinical_table": clinical_table, "label": label, "labels": labels}
-        study = load_study(cohort, None, params, {key: value for key, value in given.items() if value is not None})
+        given: dict[str, object] = {"clinical_table": clinical_table, "label": label, "labels": labels}
+        given = {key: value for key, value in given.items() if value is not None} | rings
+        study = load_study(cohort, None, params, given)
+        rings = study.extraction.rings.ring_mapping()
         label, labels = study.settings.label, study.settings.labels
         cohort, clinical_table, params = study.settings.cohort, study.settings.clinical_table, dict(study.params)
         inputs += study.inputs
         columns = replace(study.settings.model, **{name: getattr(columns, name) for name in named})
-    out = FolderOutput(output, inputs, "Cohort check", writes=["check.csv", "levels.csv", *SHEET_FILES])
+    out = FolderOutput(output, inputs, "Cohort check", writes=["check.csv", "levels.csv", "rings.csv", *SHEET_FILES])
     read = cohort_of(cohort, None, label, clinical_table, columns.patient_column, labels)
-    study = Study.of_scans(read, params, StudySettings(), check_width=False)
+    study = Study.of_scans(read, params, parse(StudySettings, rings), check_width=False)
     read, extraction = replace(read, notes=(*read.notes, *study.reasons)), study.extraction
     roles = {"site": columns.batch} | ({"outcome": columns.class_column} if columns.class_column else {})
     return out.write(_check(read, extraction, roles, Workers(jobs, scheduler)))
@@ -124,7 +129,29 @@ def _check(cohort: Cohort, extraction: Extraction, columns: Mapping[str, str | N
         settings={"extraction": extraction.as_mapping()},
         summary=summary,
     )
-    return Results.combine([results, gallery.contact_sheet(cohort, table)])
+    rings = [_about_rings(looks, rows)] if any(seen.rings for seen in looks.values()) else []
+    return Results.combine([results, *rings, gallery.contact_sheet(cohort, table)])
+
+
+def _about_rings(looks: Mapping[int, Look], lesions: pd.DataFrame) -> Results:
+    """The rings of the lesions that could be read. Each goes by the number of its lesion's row."""
+    found = [
+        (place, name, *(("failed", ring.reason) if isinstance(ring, Failure) else ("ok", " ".join(ring))))
+        for place, seen in looks.items()
+        for name, ring in seen.rings.items()
+    ]
+    rings = pd.DataFrame(found, columns=["place", "region", "status", "note"]).set_index("place")
+    rings = lesions[["row", "patient", "case", "sequence", "image", "mask"]].join(rings, how="inner")
+    failed, counts = rings[rings["status"] == "failed"], ring_counts(rings)
+    causes = [
+        line for name, rows in failed.groupby("region", sort=False) for line in by_cause(rows, f"would lack {name}")
+    ]
+    return Results(
+        tables={"rings": rings.reset_index(drop=True)},
+        sections=[rings_section(counts)],
+        failed=len(failed),
+        summary=[*causes, *rings_summary(counts)],
+    )
 
 
 def _examine(
