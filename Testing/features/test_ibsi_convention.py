@@ -235,6 +235,18 @@ def test_a_value_does_not_depend_on_what_else_is_computed(setting):
         assert alone.values[0] == pytest.approx(found[column], rel=1e-9)
 
 
+@pytest.mark.parametrize("interpolator", ["sitkLinear", "sitkBSpline"])
+def test_rounding_gives_a_flat_region_no_texture(interpolator):
+    array, mask = lesion()
+    setting = {"binCount": 16, "resampledPixelSpacing": [1, 1, 1], "interpolator": interpolator}
+    found = extractor(types=FILTERS, **setting).extract(volume(np.full_like(array, 37.3)), mask)
+    named = dict(zip(found.columns, found.values, strict=True))
+    assert set(found.levels.values()) == {1}
+    assert {value for name, value in named.items() if name.endswith(("ACUI", "KE2A"))} == {0}
+    assert np.isnan(named["original_spatial_MoransI_N365"])
+    assert named["original_firstorder_Mean_Q4LE"] == pytest.approx(37.3)
+
+
 def test_the_files_number_type_plays_no_part():
     array, mask = lesion()
     setting = {"resampledPixelSpacing": [1, 1, 1]}

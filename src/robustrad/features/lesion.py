@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from robustrad.settings.ibsi import Aggregation
 from robustrad.volume import Box, Volume, bounding_box, outside, within
 
 _NORMALS = {"sagittal": 0, "coronal": 1, "axial": 2}
+_GRID_ROUNDING, _FILTER_ROUNDING = 1e-9, 1e-5  # Some filters work in single precision.
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,9 @@ class Lesion:
             self._remarks[name].append(f"No values, since {response}")
             return
         sample = Sample(name, response.take(self._places_in(box)), self._neighbours(step.setting), step.setting)
+        if self._setting.is_ibsi and self._varies_by_rounding(sample):
+            level = sample.low if abs(sample.low) > _FILTER_ROUNDING * self._magnitude else 0.0
+            sample = Sample(name, np.full(len(sample.values), level), sample.neighbours, step.setting)
         families = list(step.images[name].values())
         if not math.isfinite(sample.high - sample.low):
             self._remarks[name].append("No values, since the filter is undefined where the scan is flat")
@@ -108,6 +113,18 @@ class Lesion:
             self._levels[name] = int(sample.grey.present[-1] - sample.grey.present[0]) + 1
             if self._levels[name] == 1:
                 self._remarks[name].append("One grey level, so texture values are placeholders")
+
+    def _varies_by_rounding(self, sample: Sample) -> bool:
+        """Whether a flat region has only the noise of interpolation or of a filter, which bins would make a texture."""
+        if not 0 < sample.high - sample.low <= _FILTER_ROUNDING * self._magnitude:
+            return False
+        return bool(np.ptp(self._region.image.array[self.box][self.measured]) <= _GRID_ROUNDING * self._magnitude)
+
+    @cached_property
+    def _magnitude(self) -> float:
+        """The size of the first voxel's intensity, which in a flat region is that of all."""
+        first = np.unravel_index(self.measured.argmax(), self.measured.shape)
+        return abs(float(self._region.image.array[self.box][first]))
 
     def features(self) -> Features:
         if self.refusal:
