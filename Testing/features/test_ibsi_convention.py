@@ -247,6 +247,13 @@ def test_rounding_gives_a_flat_region_no_texture(interpolator):
     assert named["original_firstorder_Mean_Q4LE"] == pytest.approx(37.3)
 
 
+def test_a_normalised_scan_has_no_pet_measures():
+    array, mask = lesion()
+    found = extractor(["pet", "local"], normalize=True).extract(volume(array), mask)
+    assert np.isnan(found.values).tolist() == ["_pet_" in name for name in found.columns]
+    assert "a normalised scan has no SUV" in " ".join(found.notes)
+
+
 def test_the_files_number_type_plays_no_part():
     array, mask = lesion()
     setting = {"resampledPixelSpacing": [1, 1, 1]}

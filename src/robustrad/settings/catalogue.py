@@ -113,6 +113,7 @@ FAMILIES = {
     "pet": Family(
         "SUVmax SUVmean SUVpeak MetabolicVolume TotalLesionGlycolysis".split(),
         default=False,
+        undefined="a normalised scan has no SUV for the PET measures",
         unfiltered=True,
         solid=True,
     ),
