@@ -18,7 +18,8 @@ def compute(sample: Sample, wanted: frozenset[str]) -> tuple[float, ...]:
     values, low, high, shift = sample.values, sample.low, sample.high, sample.setting.voxelArrayShift
     candidates, places = _candidates(values, low, high)
     candidates.sort()
-    quantiles, mean = _quantiles(candidates, places, len(values)), np.add.reduce(values) / len(values)
+    quantiles = _quantiles(candidates, places, len(values))
+    mean = np.add.reduce(values) / len(values) if low < high else np.float64(low)  # Rounding would skew a flat region.
     # Only two features need grey levels, of which there can be too many.
     binned = of_histogram(sample.grey.counts) if wanted & BINNED else (math.nan, math.nan)
     return _statistics(values, low, high, quantiles, mean, shift, math.prod(sample.neighbours.spacing)) + binned
