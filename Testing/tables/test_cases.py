@@ -152,3 +152,13 @@ def test_a_typed_table_gives_the_result_of_the_clean_one():
         .table["probability_yes"]
         .equals(robustrad.predict(model, clean).table["probability_yes"])
     )
+
+
+def test_the_named_patient_column_joins_a_clinical_table_that_has_no_other_identifier():
+    scans, clinical = (
+        pd.DataFrame({"patient": ["07", "12"], "image": "a"}),
+        pd.DataFrame({"MRN": ["12", "07"], "age": [61, 48]}),
+    )
+    assert load_table(scans, clinical, "MRN")[0][["patient", "age"]].to_numpy().tolist() == [["07", 48], ["12", 61]]
+    with pytest.raises(InputError, match="--patient-column"):
+        load_table(scans, clinical)

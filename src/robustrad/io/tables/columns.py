@@ -19,6 +19,9 @@ JOINED = "robustrad.joined"
 """The key of ``attrs`` under which a loaded table lists the columns that came from the clinical table."""
 
 
+_KEYS = ("patient", "case", "id")
+
+
 def load_table(
     source: TableSource, clinical: TableSource | None = None, patient_column: str | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
@@ -36,7 +39,8 @@ def load_table(
         raise InputError("The table has no rows. Add one row for each image and mask.")
     if len(table) > 1 and any(name_key(cell).rstrip(":") in ("total", "totals", "sum") for cell in table.iloc[-1, :1]):
         raise InputError(f"The table's last row, '{table.iloc[-1, 0]}', is a total and not a case. Delete that row.")
-    if patient_column and (named_here := clinical is None or column_named(table, patient_column)):
+    named_here = bool(patient_column and (clinical is None or column_named(table, patient_column)))
+    if patient_column and named_here:
         table = _with_patients(table, patient_column)
     _check_identifiers(table)
     notes: list[str] = []
@@ -45,8 +49,10 @@ def load_table(
             extra, _ = load_table(clinical)
         except InputError as error:
             raise InputError(f"In the clinical table: {error}") from None
-        if patient_column and named_here and column_named(extra, patient_column):
-            extra = _with_patients(extra, patient_column)
+        # In a clinical table with no other identifier, the named column is the one to join by.
+        is_key = named_here or not any(role_of(name) in _KEYS for name in extra)
+        if patient_column and is_key and column_named(extra, patient_column):
+            extra, named_here = _with_patients(extra, patient_column), True
         before, table = set(table), _join(table, extra, notes)
         if patient_column and not named_here:
             _check_identifiers(table := _with_patients(table, patient_column))
@@ -190,7 +196,7 @@ def _join(table: pd.DataFrame, clinical: pd.DataFrame, notes: list[str]) -> pd.D
     if not left or not right:
         raise InputError(
             f"A clinical table is joined by a 'patient' column in both tables. It has {listing(clinical.columns)}; "
-            f"the other has {listing(table.columns)}."
+            f"the other has {listing(table.columns)}. --patient-column names another column."
         )
     clinical = clinical.drop_duplicates()
     ours, theirs = (
