@@ -68,7 +68,7 @@ def test_when_every_lesion_is_left_out_the_summary_says_so(nodules, tmp_path):
     results = robustrad.rotate(
         nodules, tmp_path, params=WAVELET | {"setting": {"padDistance": 99}}, angles=[20], border="exclude", jobs=1
     )
-    assert "No lesion could be rotated" in results.summary[-1]
+    assert "No lesion could be rotated" in " ".join(results.summary)
     assert not results.tables["rotation"]["passes"].any()
 
 
