@@ -20,6 +20,8 @@ _UNIT = r"(?:day|week|month|year|cycle|fraction)s?"
 _LATER = re.compile(
     rf"(?:(?:mid|during|interim|post|after){_TREATMENT}|follow ?up|fu)(?: ?\d+)?|{_UNIT} ?[1-9]\d*|[1-9]\d* ?{_UNIT}"
 )
+# 25032021, 3252021, 032021 and 03.2021 all pass for numbers.
+_YEAR_LAST = re.compile(r"(?:\d{3,4}|(?:0?[1-9]|1[0-2])\.?)(?:19|20)\d\d")
 # 'T1' and 'T2' are in order, but '2 weeks' and '1 month' are not, and 'pre 2' may come before 'pre 1'.
 _NUMBERED = re.compile(r"(?!pre|before)((?:[^\W\d]+[ _-]?)*+)(\d+(?:\.\d+)?)((?:[ _-]?[^\W\d]+)?)")
 
@@ -43,6 +45,11 @@ def order_of(table: FeatureTable, named: Sequence[str] = (), baseline: str | Non
         )
     if most > MOST_TIMEPOINTS:
         raise InputError(f"A case has {most:,} time points; the limit for --delta is {MOST_TIMEPOINTS}.")
+    if not named and all(map(_YEAR_LAST.fullmatch, labels)):
+        raise InputError(
+            f"The time points {listing(labels, 4)} look like dates, which as numbers are out of order. Write them as "
+            "2021-03-25, or name them in their order, the baseline first, with --timepoints."
+        )
     times, numbered = _times(labels), _numbered_visits(max(most, len(named)))
     # Days since the baseline differ from case to case, like dates, whereas planned months are shared.
     apart = times is not None and (looks_like_dates(pd.Series(labels)) or len(labels) > 2 * most)
