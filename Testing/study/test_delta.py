@@ -37,6 +37,7 @@ def order(table, named=()):
     [
         ("0", "6", "12"),
         ("-1", "0.5"),
+        ("202001", "202012"),
         ("pre", "post"),
         ("Pre-treatment", "mid", "post_RT"),
         ("Baseline", "Follow-up"),
@@ -62,6 +63,8 @@ def test_numbers_and_plain_words_order_themselves(names):
         ("day -7", "day -1"),
         ("day -7", "baseline"),
         ("pre 2", "pre 1"),
+        ("15122020", "03012021"),
+        ("12.2020", "01.2021"),
     ],
 )
 def test_any_other_order_has_to_be_named(names):
@@ -200,6 +203,14 @@ def test_extract_writes_the_change_which_train_and_combat_then_take_up(cohort, t
     assert not np.allclose(fitted.table[MEAN], table[MEAN])
     applied = robustrad.harmonize(table, apply=fitted.files["combat.json"]).table
     pd.testing.assert_frame_equal(applied.filter(like=MEAN), fitted.table.filter(like=MEAN))
+
+
+def test_a_missing_visit_is_not_blamed_on_the_habitats(cohort):
+    found = robustrad.habitats(cohort / "cohort.csv", params=FEW, count=2, measure="share", stability=False, jobs=1)
+    trained = robustrad.train(found.table, repeats=1, folds=2, bootstraps=100, harmonization="none", jobs=1)
+    note = robustrad.predict(trained.files["model.robustrad"], found.table.iloc[2:]).table["note"].iloc[0]
+    assert note.startswith("It lacks all of 'habitat-")
+    assert "scan B" in note
 
 
 def test_a_study_filters_the_change_and_predicts_it_from_two_scans(cohort):

@@ -32,6 +32,8 @@ from robustrad.tables.origin import HARMONIZED, origin_of
 from robustrad.tables.timepoints import with_visits
 from robustrad.wording import listing
 
+_UNSEEN_GAP = "It lacks all of '{}', and the model was not validated on such cases."
+
 Ends = Mapping[str, tuple[np.ndarray, np.ndarray]]
 """For each kind of copy, the least and the greatest of a model's outputs, as ``[case, output]``."""
 
@@ -151,13 +153,15 @@ def failures_of(wanted: Requirements, values: np.ndarray, table: FeatureTable, c
         failures[case] = f"It lacks {shares[case]:.0%} of the features that the model needs."
     for prefix, lacks in lacking.items():
         if prefix not in wanted.optional_parts:
-            failures[lacks] = f"It lacks all of '{prefix}', and the model was not validated on such cases."
+            failures[lacks] = _UNSEEN_GAP.format(prefix)
     if lacking:
         failures[np.all(list(lacking.values()), axis=0)] = "None of the features that the model needs has a value."
     for prefix in wanted.habitat_parts:
         if wanted.to_measure(prefix) and prefix not in wanted.optional_parts:
-            found = table.rows_of(wanted.layout.parts, prefix) & (table.labels("status") != "failed")
+            rows = table.rows_of(wanted.layout.parts, prefix)
+            found = rows & (table.labels("status") != "failed")
             failures[~cases.isin(table.cases[found])] = "Its habitats could not be found."
+            failures[~cases.isin(table.cases[rows])] = _UNSEEN_GAP.format(prefix)
     return failures
 
 
