@@ -108,6 +108,12 @@ def test_time_points_stand_side_by_side():
         train(dated)
 
 
+@pytest.mark.parametrize(("column", "is_doubtful"), [("reader", False), ("mask", True)])
+def test_named_readers_are_averaged_without_a_caution(column, is_doubtful):
+    (sentence,) = (line for line in train(twice(column, ["a", "b"])).summary if "were averaged" in line)
+    assert sentence.startswith("Caution") == is_doubtful
+
+
 def test_readers_of_several_sequences_are_counted():
     table = pd.concat([twice("mask", ["a", "b"], sequence=name) for name in ("T1", "T2")])
     assert "30 case(s) have several rows, which were averaged" in " ".join(train(table).summary)

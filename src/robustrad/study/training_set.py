@@ -39,7 +39,7 @@ from robustrad.tables.patients import assumption_about_patients, linked_patients
 from robustrad.tables.sites import batch_column, refuse_outcome_as_covariate, respelt
 from robustrad.tables.timepoints import with_visits
 from robustrad.tables.vocabulary import identifies
-from robustrad.wording import Doubt, caution, lacking_what, listing
+from robustrad.wording import Doubt, Remark, caution, lacking_what, listing
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,9 @@ def describe_cases(
     for column in (*clinical, *covariates):
         table.case_values(column, outcomes.index)
     if averaged := table.require_readers(layout.parts):
-        notes.append(f"{averaged} case(s) have several rows, which were averaged. A 'case' column tells lesions apart.")
+        averaging = f"{averaged} case(s) have several rows, which were averaged."
+        is_meant = not table.select([]).told_apart("sequence", "region", "timepoint", "reader").cases.has_duplicates
+        notes.append(Remark(averaging, "finding") if is_meant else f"{averaging} A 'case' column tells lesions apart.")
     return table, layout, combat, outcomes, notes
 
 
