@@ -51,3 +51,12 @@ def test_one_value_where_a_list_belongs_is_a_list_of_one():
     parameters = parse_parameters({"setting": {"distances": 2, "level": 2}, "imageType": {"LoG": {"sigma": 1.5}}})
     assert (parameters.setting.distances, parameters.setting.level) == ((2,), 2)
     assert parameters.setting_for("LoG").sigma == (1.5,)
+
+
+@pytest.mark.parametrize(
+    ("written", "place"),
+    [({"convention": "ibsi"}, "under 'setting'"), ({"setting": {"kernelRadius": 2}}, "to 'voxelSetting'")],
+)
+def test_a_misplaced_key_is_sent_to_its_section(written, place):
+    with pytest.raises(InputError, match=place):
+        parse_parameters(written)

@@ -13,15 +13,21 @@ _SECTIONS = ("setting", "imageType", "featureClass", "voxelSetting")
 # Masks are always aligned in patient space, and versions always go beside the table.
 _WITHOUT_EFFECT = {"correctMask", "geometryTolerance", "additionalInfo"}
 _ONCE_FOR_ALL = {known.name for known in fields(PreparationSettings)}
+_SETTINGS = {known.name for known in fields(ImageSettings)}
+_OF_THE_WINDOW = {"kernelRadius", "maskedKernel", "initValue", "voxelBatch"}
 _INTERPOLATORS = dict(enumerate(get_args(Interpolator), start=1))
 
 
 def parse_parameters(written: Mapping[str, Any] | None) -> Parameters:
     """Check every key and value. Nothing written gives PyRadiomics's defaults."""
     sections = _block(written, "The parameter file")
+    common = _block(sections.get("setting"), "setting")
+    if misplaced := sorted(sections.keys() & _SETTINGS):
+        raise InputError(f"'{misplaced[0]}' is no section of a parameter file. Put it under 'setting'.")
+    if misplaced := sorted(common.keys() & _OF_THE_WINDOW):
+        raise InputError(f"'{misplaced[0]}' describes a map's window. Move it from 'setting' to 'voxelSetting'.")
     for section in sections:
         _require_known(section, _SECTIONS, "section")
-    common = _block(sections.get("setting"), "setting")
     if isinstance(number := common.get("interpolator"), int):
         common["interpolator"] = _INTERPOLATORS.get(number, number)
     image_types = _block(sections.get("imageType"), "imageType") or {"Original": {}}
