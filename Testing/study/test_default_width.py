@@ -44,6 +44,13 @@ def test_a_command_stops_and_offers_auto(pet, name, capsys):
     assert not pet.with_name("out").exists()
 
 
+def test_habitats_choose_their_own_settings_and_say_so(pet):
+    plain, auto = (robustrad.habitats(pet, params=params, stability=False, jobs=1) for params in (None, "auto"))
+    pd.testing.assert_frame_equal(plain.table, auto.table)
+    assert plain.table[ENTROPY].min() > 1
+    assert "chosen as --params auto does" in " ".join(plain.summary)
+
+
 @pytest.mark.parametrize(("name", "more"), [("extract", []), ("perturb", ["--perturbations", "erosion"])])
 def test_auto_gives_the_settings_of_init(pet, name, more, capsys):
     robustrad.init(pet, pet.with_name("study.yaml"))

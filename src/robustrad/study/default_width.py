@@ -23,6 +23,10 @@ _REMEDY = (
 )
 
 
+class UnsuitedWidthError(InputError):
+    """The default bin width would flatten the scans' texture."""
+
+
 def check_default_width(rows: Sequence[Row], read: Reader, setting: ImageSettings, remedy: str = _REMEDY) -> list[str]:
     """Refuse a bin width that the user did not choose, if it leaves a typical region of a sequence too few levels.
 
@@ -45,7 +49,7 @@ def check_default_width(rows: Sequence[Row], read: Reader, setting: ImageSetting
         )
         flat = [is_ct for count, is_ct in zip(levels, in_hounsfield, strict=True) if count < FEWEST_LEVELS]
         if 2 * sum(flat) < len(flat):
-            raise InputError(f"{finding} {remedy}")
+            raise UnsuitedWidthError(f"{finding} {remedy}")
         cautions.append(caution(f"{finding} It is the usual width for CT, and was kept. {remedy}", Doubt.LIMITED))
     return cautions
 

@@ -23,11 +23,12 @@ from robustrad.runtime.progress import announce
 from robustrad.runtime.workers import Workers
 from robustrad.settings.habitats import HABITAT_SHARE, HabitatSettings
 from robustrad.settings.parsing import parse
-from robustrad.settings.sources import FilePath, Labels, OutputPath, Params, TableSource
+from robustrad.settings.sources import AUTO, FilePath, Labels, OutputPath, Params, TableSource
 from robustrad.settings.study import StudySettings
 from robustrad.study.causes import by_cause
 from robustrad.study.context import Addition, Context, Step, Study
 from robustrad.study.copies import copies_in
+from robustrad.study.default_width import UnsuitedWidthError
 from robustrad.study.habitat_cohort import HabitatCohort
 from robustrad.study.habitat_stability import CONTOURS, seeds_from, stability_table
 from robustrad.study.habitat_tables import HabitatTables, Samples
@@ -39,6 +40,7 @@ from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.origin import LEARNT_HABITATS, Origin
 
 HABITATS_FILE = "habitats.json"
+_CHOSEN = "The default bin width does not suit these scans, so the settings were chosen as --params auto does."
 _COUNTS_TRIED = range(2, 7)
 _FREE_WHEN_SAVED = ("measure", "stability")
 
@@ -75,7 +77,11 @@ def habitats(
         saved = replace(saved, settings=chosen)
     rows = cohort_of(cohort, label=label, labels=labels)
     bins = chosen.measure != "share" or bool(chosen.maps)
-    study = Study.of_scans(rows, params, StudySettings(seed=seed, habitats=chosen), cohort, centres, check_width=bins)
+    whole = StudySettings(seed=seed, habitats=chosen)
+    try:
+        study = Study.of_scans(rows, params, whole, cohort, centres, check_width=bins)
+    except UnsuitedWidthError:  # Unlike with 'extract', nobody expects PyRadiomics's defaults here.
+        study = Study.of_scans(replace(rows, notes=(*rows.notes, _CHOSEN)), AUTO, whole, cohort)
     return run_alone(HabitatStep(saved), study, output, Workers(jobs, scheduler))
 
 
