@@ -68,6 +68,8 @@ def _add_command(app: typer.Typer, name: str, owns_process: bool) -> None:
         except Exception:  # Python's own exit code would say that the results were written.
             typer.echo(f"{traceback.format_exc()}This is a fault in robustrad. Please report it.", err=True)
             raise typer.Exit(OWN_FAULT) from None
+        if results.reused:
+            typer.echo("The data and settings are unchanged, so the results in the folder were kept.", err=True)
         show_results(results.summary, results.written)
         raise typer.Exit(SOME_FAILED if results.failed else 0)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from hashlib import blake2b
@@ -125,6 +126,5 @@ def compile_engine(convention: Convention = "pyradiomics") -> None:
 
 def announcing_compilation() -> AbstractContextManager[object]:
     """For work in this process, which loads only the kernels that it needs."""
-    return before_compiling(
-        lambda: announce("Compiling the feature engine. This happens once and takes under half a minute.")
-    )
+    message = "Compiling the feature engine. This happens once and takes under half a minute."
+    return before_compiling(partial(copy_context().run, announce, message))  # Another thread may be the first.

@@ -1,6 +1,7 @@
 """The report as one self-contained page. All text is escaped here."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -25,6 +26,13 @@ def render(title: str, summary: Sequence[str], sections: Sequence[Section], reco
         version=record["versions"]["robustrad"],
         record=record_text(record),
     )
+
+
+def retitled(page: str, title: str) -> str:
+    """A page that ``render`` made, under another title."""
+    from markupsafe import escape
+
+    return re.sub(r"(?s)<(title|h1)>.*?</\1>", lambda tag: f"<{tag[1]}>{escape(title)}</{tag[1]}>", page, count=2)
 
 
 @cache

@@ -51,11 +51,7 @@ class Cache:
         """The path of a case's entry, from the contents of its files and any further details."""
         digest = hashlib.sha256(repr((self.settings_digest, details)).encode())
         for path in files:
-            if is_named_by_content(path):
-                digest.update(repr((path.name, path.stat().st_mtime_ns)).encode())
-                continue
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
+            digest.update(content_digest(path))
         return self.folder / digest.hexdigest()[:40]
 
     def trim(self) -> None:
@@ -71,6 +67,14 @@ class Cache:
             if (room := room - size) < 0:
                 with suppress(OSError):
                     (self.folder / name).unlink()
+
+
+def content_digest(path: Path) -> bytes:
+    """Changes whenever the file's content does."""
+    if is_named_by_content(path):
+        return repr((path.name, path.stat().st_mtime_ns)).encode()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _most_bytes() -> float:
@@ -114,4 +118,5 @@ def _plain(value: Any) -> Any:
 def _code_digest() -> str:
     """A digest of the package's source, which can change while the version number stays."""
     package = Path(robustrad.__file__).parent
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(package.rglob("*.py")))).hexdigest()
+    sources = sorted([*package.rglob("*.py"), *package.rglob("*.html")])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

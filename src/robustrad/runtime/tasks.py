@@ -35,6 +35,8 @@ class Failure:
 
     reason: str
     trace: str = ""
+    may_pass: bool = False
+    """Whether the cause may lie outside the input, as a lack of memory does, so that another try could succeed."""
 
     def as_error(self) -> Exception:
         return RuntimeError(f"{self.reason}\n{self.trace}") if self.trace else InputError(self.reason)
@@ -52,11 +54,13 @@ def attempt(function: Callable[[Any], Any], item: Any) -> Any:
     try:
         return function(item)
     except InputError as error:
-        return Failure(str(error))
+        cause = error.__cause__ or error.__context__
+        may_pass = isinstance(cause, MemoryError | OSError) and not isinstance(cause, FileNotFoundError)
+        return Failure(str(error), may_pass=may_pass)
     except MemoryError:
-        return Failure("Out of memory. Use fewer jobs, larger voxels or fewer grey levels.")
+        return Failure("Out of memory. Use fewer jobs, larger voxels or fewer grey levels.", may_pass=True)
     except Exception as error:
-        return Failure(f"Unexpected {type(error).__name__}: {error}", traceback.format_exc())
+        return Failure(f"Unexpected {type(error).__name__}: {error}", traceback.format_exc(), may_pass=True)
     finally:
         gc.collect(0)  # Collections are rare, and a reference cycle may hold a whole scan.
 

@@ -1,7 +1,8 @@
 """One way to spread work over this machine's cores or a cluster."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -22,8 +23,20 @@ BATCH_SECONDS = 0.2
 MOST_JOBS = 1024
 DIED = Failure(
     "The worker process died twice on this, the second time with no other work running, most likely for lack of "
-    "memory. Use larger voxels, fewer grey levels or a machine with more memory."
+    "memory. Use larger voxels, fewer grey levels or a machine with more memory.",
+    may_pass=True,
 )
+_mishaps: ContextVar[list[Failure] | None] = ContextVar("mishaps", default=None)
+
+
+@contextmanager
+def noting_mishaps() -> Iterator[list[Failure]]:
+    """Yields a list that gathers, from all the work within the block, the failures that may pass."""
+    token = _mishaps.set(mishaps := list[Failure]())
+    try:
+        yield mishaps
+    finally:
+        _mishaps.reset(token)
 
 
 @dataclass(frozen=True)
@@ -65,6 +78,9 @@ class Workers:
         here = self.jobs == 1 and self.scheduler is None
         for done, finished in enumerate(_here(function, items) if here else self._spread(function, items), start=1):
             announce(description, done, len(items))
+            if (mishaps := _mishaps.get()) is not None:
+                parts = finished[1] if isinstance(finished[1], list) else [finished[1]]  # As of a lesion and its rings.
+                mishaps += [part for part in parts if isinstance(part, Failure) and part.may_pass]
             yield finished
 
     def _spread(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[int, Any]]:

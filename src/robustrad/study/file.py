@@ -3,7 +3,7 @@
 import os
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -49,6 +49,31 @@ def with_columns(keywords: Document, clinical: Sequence[str] | None, horizons: S
     return _merged(keywords, {"model": columns} if columns else {})
 
 
+@dataclass(frozen=True)
+class Request:
+    """A study as it was asked for, before any scan is read."""
+
+    settings: StudySettings
+    cohort: Cohort
+    inputs: Sequence[object]
+    preset: str
+    params: Params
+    suv: Suv
+    convention: Convention | None
+    maps: Document
+    """That section as it was written, since a parameter file supplies what it leaves out."""
+
+    def completed(self) -> Study:
+        """The study, with extraction settings that suit its scans unless it has a parameter file."""
+        settings, training = self.settings, training_cohort(self.cohort, self.settings.model)
+        content, reasons = _extraction(self.params, self.preset, training, self.suv, self.convention)
+        content = with_default_suv(content, self.suv)
+        if "maps" in settings.steps:
+            settings = replace(settings, maps=parse(MapSettings, with_voxel_setting(content, self.maps)))
+        extraction = read_extraction(content)
+        return Study(settings, self.cohort, self.inputs, extraction, None, self.preset, content, reasons).with_rings()
+
+
 def load_study(
     source: TableSource,
     preset: str | None,
@@ -56,6 +81,16 @@ def load_study(
     overrides: Mapping[str, object],
     convention: Convention | None = None,
 ) -> Study:
+    return read_study(source, preset, params, overrides, convention).completed()
+
+
+def read_study(
+    source: TableSource,
+    preset: str | None,
+    params: Params,
+    overrides: Mapping[str, object],
+    convention: Convention | None = None,
+) -> Request:
     """Read a study file, or make the study of a cohort. Overrides win over the file, and that over its preset."""
     is_path, suv = isinstance(source, str | os.PathLike), ImageSettings.suv
     if is_path and Path(source).suffix.lower() in SUFFIXES:
@@ -92,10 +127,6 @@ def load_study(
     )
     if settings.delta or settings.timepoints:  # So that 'init' and 'check' refuse what 'run' would.
         chosen_delta(FeatureTable.of(cohort.table), settings)
-    content, reasons = _extraction(params, preset, training_cohort(cohort, settings.model), suv, convention)
-    content = with_default_suv(content, suv)
-    if "maps" in settings.steps:
-        settings = replace(settings, maps=parse(MapSettings, with_voxel_setting(content, written.get("maps") or {})))
     inputs = [
         source,
         params,
@@ -104,7 +135,7 @@ def load_study(
         *(settings.model.external or ()),
         *cohort_files(cohort),
     ]
-    return Study(settings, cohort, inputs, read_extraction(content), None, preset, content, reasons).with_rings()
+    return Request(settings, cohort, inputs, preset, params, suv, convention, written.get("maps") or {})
 
 
 def _preset(given: str | None, in_file: object) -> str:

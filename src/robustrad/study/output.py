@@ -15,7 +15,7 @@ from robustrad.io.images.files import files_of, write_volume
 from robustrad.io.tables.files import write_table
 from robustrad.io.tables.roles import is_radiomic
 from robustrad.io.together import finish_interrupted, replacing_together
-from robustrad.report.html import render
+from robustrad.report.html import render, retitled
 from robustrad.runtime.progress import announce
 from robustrad.runtime.provenance import versions
 from robustrad.settings.sources import Document, FilePath
@@ -30,6 +30,10 @@ from robustrad.volume import Volume
 from robustrad.wording import Remark, detail, listing, printable
 
 CACHE = ".robustrad-cache"
+
+
+def cache_of(folder: Path) -> Path:
+    return Path(os.environ.get("ROBUSTRAD_CACHE") or folder / CACHE)
 
 
 @dataclass
@@ -55,8 +59,7 @@ class Output:
     def __init__(self, folder: Path | None, record: str, inputs: Iterable[object], writes: Iterable[str]) -> None:
         self._folder, self._record = folder, record
         self._inputs = list(dict.fromkeys(Path(given) for given in inputs if isinstance(given, str | os.PathLike)))
-        shared = os.environ.get("ROBUSTRAD_CACHE")
-        self.cache = folder and (Path(shared) if shared else folder / CACHE)
+        self.cache = folder and cache_of(folder)
         if folder:
             require_writable(folder)
             finish_interrupted(folder, record)
@@ -116,6 +119,22 @@ class FolderOutput(Output):
     def __init__(self, path: FilePath | None, inputs: Iterable[object], title: str, writes: Iterable[str] = ()) -> None:
         super().__init__(None if path is None else Path(path), FOLDER_RECORD, inputs, [*writes, REPORT, REPORT_DATA])
         self._title = title
+
+    def retitle(self) -> None:
+        """Put this output's title on the report that the folder holds, and change nothing else."""
+        from robustrad.report.export.stored import retitled_report
+
+        if not ((folder := self._folder) and (record := our_record(folder / FOLDER_RECORD))):
+            return
+        report = {
+            REPORT: printable(retitled((folder / REPORT).read_bytes().decode(), self._title)).encode(),
+            REPORT_DATA: retitled_report((folder / REPORT_DATA).read_bytes(), self._title),
+        }
+        with replacing_together(folder, FOLDER_RECORD, [*report, FOLDER_RECORD]) as staged:
+            for name, content in report.items():
+                write_staged(content, staged, name, folder)
+            digests = record.digests | {name: digest_of(staged / name) for name in report}
+            write_staged(record.content | {"digests": digests}, staged, FOLDER_RECORD, folder)
 
     def _plan(self, folder: Path, results: Results) -> _Plan:
         def report() -> dict[str, bytes]:

@@ -30,6 +30,8 @@ class Results:
     summary: list[str] = field(default_factory=list)
     """A few sentences for the console and the top of the report."""
     written: list[Path] = field(default_factory=list)
+    reused: bool = False
+    """Whether ``run`` found these results in the folder, with nothing changed since, and did not make them again."""
 
     @property
     def table(self) -> "pd.DataFrame":

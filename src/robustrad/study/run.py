@@ -1,16 +1,18 @@
 """Every step of a study, from scans to one report."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
-from robustrad.runtime.workers import Workers
+from robustrad.runtime.workers import Workers, noting_mishaps
 from robustrad.settings.extraction import Convention
 from robustrad.settings.model import ColumnSettings
 from robustrad.settings.presets import PresetName
 from robustrad.settings.sources import OutputPath, Params, TableSource
 from robustrad.settings.study import STEP_NAMES, StudySettings
-from robustrad.study.file import load_study, with_columns
+from robustrad.study.file import read_study, with_columns
 from robustrad.study.gallery import SHEET_FILES
+from robustrad.study.last_run import LastRun
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import Results
 from robustrad.study.runner import run_steps, step_named
@@ -45,11 +47,17 @@ def run(
     Example:
         >>> robustrad.run("cohort.csv", "results", outcome="grade", model={"repeats": 10}).metrics["auc"]
     """
-    workers, loaded = (
-        Workers(jobs, scheduler),
-        load_study(study, preset, params, with_columns(settings, clinical, horizons), convention),
-    )
+    workers = Workers(jobs, scheduler)
+    request = read_study(study, preset, params, with_columns(settings, clinical, horizons), convention)
+    last = None if output is None else LastRun.of(request, Path(output))
+    if last and (kept := last.results()):
+        return kept
+    loaded = request.completed()
     steps = [step_named(name) for name in ("features", *STEP_NAMES) if name in ("features", *loaded.settings.steps)]
     writes = {name for step in steps for name in step.writes}.union(SHEET_FILES if loaded.settings.pictures else ())
     out = FolderOutput(output, loaded.inputs, loaded.settings.title, writes)
-    return run_steps(steps, loaded, out, workers)
+    with noting_mishaps() as mishaps:
+        results = run_steps(steps, loaded, out, workers)
+    if last and not mishaps:
+        last.keep(results)
+    return results

@@ -16,13 +16,14 @@ from robustrad.settings.catalogue import PATCH_COLUMNS
 from robustrad.settings.extraction import Extraction
 from robustrad.settings.sources import TableSource
 from robustrad.tables.fingerprint import fingerprint, fits
-from robustrad.tables.record import record_of
+from robustrad.tables.record import FOLDER_RECORD, record_of
 
 HARMONIZED = "harmonized"
 """The column that marks a table from ``harmonize``."""
 LEARNT_HABITATS = "learnt_habitats"
 """The entry of a table's settings that holds the habitats behind its rows."""
 _SETTINGS, _DICTIONARY, _FINGERPRINT = "robustrad.settings", "robustrad.dictionary", "robustrad.fingerprint"
+_DICTIONARY_FILE = "dictionary.npz"
 # These choose the region or name the columns, and change no column's values. 'suv' changes only PET: see pet_units.
 _HARMLESS = ("suv", "label", "label_channel", "sigma", "level", "additionalInfo")
 
@@ -67,7 +68,7 @@ def origin_of(source: TableSource, table: pd.DataFrame) -> Origin:
     if isinstance(source, pd.DataFrame):
         return _stamped(source)
     record, doubts = record_of(path := Path(source), table)
-    settings, dictionary = record.content["settings"] if record else {}, path.with_name("dictionary.npz")
+    settings, dictionary = record.content["settings"] if record else {}, path.with_name(_DICTIONARY_FILE)
     if HARMONIZED in table:
         return Origin({"features": settings.get("features", [])})
     release = record.content["versions"].get("robustrad", "") if record and "model" not in settings else ""
@@ -78,6 +79,11 @@ def origin_of(source: TableSource, table: pd.DataFrame) -> Origin:
     if record and record.digests.get(dictionary.name) not in (None, sha256(content).hexdigest()):
         return Origin(settings, doubts=(f"{dictionary.name} is not the one that made the table, so it is not used.",))
     return Origin(settings, content, release=release)
+
+
+def files_describing(table: Path) -> list[Path]:
+    """The files that ``origin_of`` may read beside a table."""
+    return [*sorted(table.parent.glob(f"*{FOLDER_RECORD}")), table.parent / _DICTIONARY_FILE]
 
 
 def stamp(frame: pd.DataFrame, origin: Origin, features: Sequence[str]) -> pd.DataFrame:

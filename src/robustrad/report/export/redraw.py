@@ -35,19 +35,19 @@ _MEASURING_DPI = 200  # At a screen's resolution, small type is rounded to width
 _LEGEND_ROW = 1.5 / 72  # Inches for each point of type.
 
 
-def redraw(drawing: Drawing, width: float) -> Figure:
+def redraw(drawing: Drawing, width: float, figure: Figure | None = None) -> Figure:
     """The figure, ``width`` inches wide. Call it, and save the figure, within ``style.our_look``."""
-    return _Painter(drawing, width).figure
+    return _Painter(drawing, width, figure or Figure(dpi=_MEASURING_DPI)).figure
 
 
 class _Painter:
-    def __init__(self, drawing: Drawing, width: float) -> None:
+    def __init__(self, drawing: Drawing, width: float, figure: Figure) -> None:
         ratio = width / drawing.size[0]
         self._shrinking = float(np.clip(ratio, _LEAST_SHRINKING, 1))
         height = drawing.size[1] * (self._shrinking if drawing.grid else ratio)
-        self.figure = figure = Figure(
-            (width, height), dpi=_MEASURING_DPI, layout="constrained" if drawing.grid else None
-        )
+        self.figure = figure
+        figure.set_size_inches(width, height)
+        figure.set_layout_engine("constrained" if drawing.grid else None)
         if drawing.grid:
             rows, columns = drawing.grid
             grid = figure.add_gridspec(len(rows), len(columns), height_ratios=rows, width_ratios=columns)

@@ -78,6 +78,10 @@ def stored_report(title: str, summary: Sequence[str], sections: Sequence[Section
     return orjson.dumps(report, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
 
 
+def retitled_report(content: bytes, title: str) -> bytes:
+    return orjson.dumps(orjson.loads(content) | {"title": printable(title)}, option=orjson.OPT_APPEND_NEWLINE)
+
+
 def read_report(content: bytes, name: str) -> StoredReport:
     """The report in a file's content. ``name`` is how messages refer to the file."""
     from pydantic import TypeAdapter, ValidationError

@@ -1,5 +1,6 @@
 """Keeps the values of maps: in memory while they are few, and otherwise in a temporary file."""
 
+import errno
 import shutil
 import weakref
 from tempfile import SpooledTemporaryFile, gettempdir
@@ -27,7 +28,7 @@ class Store:
                 raise InputError(
                     f"These maps need {size / 1e9:,.1f} GB in the temporary folder, which has {free / 1e9:,.1f} GB "
                     "free. Choose fewer features, or set TMPDIR to a folder with more room."
-                )
+                ) from OSError(errno.ENOSPC, "No space left")
             self._file.rollover()
         self._size += size
         return start
