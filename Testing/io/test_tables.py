@@ -207,3 +207,28 @@ def test_another_tools_measures_keep_every_digit_and_a_late_text_keeps_its_colum
     assert found["exact"].tolist() == values.tolist()
     np.testing.assert_array_equal(found["gap"], [*values[1:], np.nan])
     assert found[["patient", "late"]].equals(table[["patient", "late"]])
+
+
+@pytest.mark.parametrize("remark", ["plain", '"two\nlines"', "Müller"])
+def test_a_table_that_several_threads_read_is_checked_like_a_small_one(tmp_path, remark):
+    values = np.random.default_rng(0).lognormal(0, 5, (6000, 60))
+    names = [f"original_glcm_F{number}" for number in range(60)]
+    lines = [f"{row:05},{remark},{','.join(map(repr, cells))}\n" for row, cells in enumerate(values.tolist())]
+    path = tmp_path / "large.csv"
+
+    def read(rows):
+        path.write_bytes("".join([f"patient,remark,{','.join(names)}\n", *rows]).encode())
+        with pd.option_context("mode.max_threads", 2):
+            return read_table(path)
+
+    table = read(lines)
+    np.testing.assert_array_equal(table[names], values)
+    assert table["patient"].tolist() == [f"{row:05}" for row in range(6000)]
+    assert set(table["remark"]) == {remark.strip('"')}
+    table.loc[0, names[0]] = 0  # The table is the caller's to change.
+    with pytest.raises(InputError, match="'high' in row 5000 of column 'original_glcm_F0'"):
+        read([*lines[:4999], lines[4999].replace(repr(values[4999, 0].item()), "high"), *lines[5000:]])
+    with pytest.raises(InputError, match="not a regular table"):
+        read([*lines[:2000], *("1," + line for line in lines[2000:])])
+    with pytest.raises(InputError, match="cut off"):
+        read([*lines, "06000,plain,1.5,2."])

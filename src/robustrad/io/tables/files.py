@@ -5,10 +5,12 @@ import gzip
 import io
 import re
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from warnings import catch_warnings
 
 import numpy as np
@@ -31,6 +33,9 @@ MAX_BYTES = 4 * 2**30
 _MISSING_NUMBERS = {"", "NaN", *cells.MISSING, *map(str.upper, cells.MISSING)}
 _FIRST_ROWS = 10
 _WORKBOOK_MAGIC = (b"PK\3\4", b"\xd0\xcf\x11\xe0")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".ods", ".numbers")
+_OLD_MAC_LINE = re.compile(rb"\r[^\n]")
+_PIECE_BYTES = 2**18
 
 
 def read_table(path: FilePath) -> pd.DataFrame:
@@ -41,7 +46,9 @@ def read_table(path: FilePath) -> pd.DataFrame:
     # pandas warns of a column with both numbers and text, which gets a clearer message here.
     with reading(path), catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         try:
-            return _parse(_content(path), path)
+            lines = _plain_lines(path)
+            with path.open("rb") if lines else io.BytesIO(_content(path)) as file:
+                return _parse(file, path, lines)
         except (EOFError, gzip.BadGzipFile, zlib.error):
             raise InputError(f"{path} is damaged or cut short. Copy it again.") from None
         except (csv.Error, pd.errors.ParserError) as error:
@@ -51,6 +58,24 @@ def read_table(path: FilePath) -> pd.DataFrame:
             ) from None
 
 
+def _plain_lines(path: Path) -> int | None:
+    """How many lines the file has at most, if ``_content`` would leave it as it is. It is then never copied whole."""
+    if not path.is_file() or path.stat().st_size > MAX_BYTES or path.suffix.lower() in _WORKBOOK_SUFFIXES:
+        return None
+    lines = 1
+    with path.open("rb") as file, suppress(UnicodeDecodeError):
+        if file.peek().startswith((*_WORKBOOK_MAGIC, BOM_UTF8)):
+            return None
+        while piece := file.read(_PIECE_BYTES) + file.readline(_PIECE_BYTES):
+            if b"\r" in piece and _OLD_MAC_LINE.search(piece):
+                return None
+            if not piece.isascii():
+                piece.decode()
+            lines += int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n")))
+        return lines
+    return None
+
+
 def _content(path: Path) -> bytes:
     """The table as UTF-8 text whose lines end in a line feed. The first bytes tell the format, as names may lie."""
     size = path.stat().st_size
@@ -58,13 +83,13 @@ def _content(path: Path) -> bytes:
         raise InputError(f"{path} is over the limit of 4 GB for a table. Split it, or extract fewer features.")
     most_unpacked = min(max(40 * size, 2**27), MAX_BYTES)
     content = path.read_bytes()
-    if content.startswith(_WORKBOOK_MAGIC) or path.suffix.lower() in (".xlsx", ".xlsm", ".ods", ".numbers"):
+    if content.startswith(_WORKBOOK_MAGIC) or path.suffix.lower() in _WORKBOOK_SUFFIXES:
         from robustrad.io.tables.workbooks import sheet_as_csv
 
         content = sheet_as_csv(content, path, most_unpacked).encode()
     else:
         content = as_utf8(_unzipped(content, path, most_unpacked) if content[:2] == b"\x1f\x8b" else content, path)
-    has_old_mac_lines = re.search(rb"\r[^\n]", content[: 2**20])
+    has_old_mac_lines = _OLD_MAC_LINE.search(content[: 2**20])
     return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if has_old_mac_lines else content
 
 
@@ -79,8 +104,8 @@ def _unzipped(packed: bytes, path: Path, most: int) -> bytes:
     return content.getvalue()
 
 
-def _parse(content: bytes, path: Path) -> pd.DataFrame:
-    layout = find_layout(content)
+def _parse(file: BinaryIO, path: Path, lines: int | None) -> pd.DataFrame:
+    layout = find_layout(file)
     header, separator = layout.header, layout.separator
     if not header:
         raise InputError(f"{path} is empty. A table needs a row of column names, and rows below it.")
@@ -88,15 +113,20 @@ def _parse(content: bytes, path: Path) -> pd.DataFrame:
     if width > MAX_COLUMNS:
         raise InputError(f"{path} has {width:,} columns; the limit is {MAX_COLUMNS:,}. Keep one case in each row.")
 
-    file = io.BytesIO(content)
-    file.seek(layout.body_start)
     decimal = cells.decimal_mark((cell for row in layout.sample for cell in row[:200]), separator)
     # Reading a column as text first costs twenty times as much, and only identifiers and codes need it.
     firsts = zip(header, zip_longest(*layout.sample[:_FIRST_ROWS], fillvalue=""), strict=False)
     measures = {place for place, (name, first) in enumerate(firsts) if _holds_measures(name, first, decimal)}
     most_rows = min(MAX_ROWS, MAX_CELLS // width)
+    # pandas uses several threads only on a file that it opens itself, and reads to its end.
+    file.seek(0)
+    above = file.read(layout.body_start)
+    by_path = lines is not None and lines <= most_rows and above.count(b"\n") == 1 and b' "' not in above
     body = pd.read_csv(
-        file,
+        path.absolute() if by_path else file,
+        skiprows=int(by_path),
+        nrows=None if by_path else most_rows + 1,
+        compression=None,
         sep=separator,
         decimal=decimal,
         names=range(width),
@@ -105,11 +135,10 @@ def _parse(content: bytes, path: Path) -> pd.DataFrame:
         keep_default_na=False,
         na_values=_MISSING_NUMBERS,
         skipinitialspace=True,
-        nrows=most_rows + 1,
     )
     if len(body) > most_rows:
         raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows or {MAX_CELLS:,} cells. Split it.")
-    check_last_row(content, layout, path)
+    check_last_row(file, layout, path)
 
     columns = [one.to_numpy(float) if one.dtype.kind in "fiu" else cells.texts(one) for _, one in body.items()]
     filled = np.any([pd.notna(column) for column in columns], axis=0)
@@ -132,7 +161,16 @@ def _parse(content: bytes, path: Path) -> pd.DataFrame:
             # pandas and R leave the column of row names without a name.
             name = "id" if place == 0 and "id" not in map(role_of, header) else f"column {place + 1}"
             table[name] = pd.array(column, dtype="str")
-    return pd.DataFrame(table)
+    numbers = {name: place for place, name in enumerate(names) if name and columns[place].dtype == float}
+    return _with_block(table, list(numbers), body.iloc[slice(None) if filled.all() else filled, list(numbers.values())])
+
+
+def _with_block(table: dict[str, Any], names: list[str], numbers: pd.DataFrame) -> pd.DataFrame:
+    """The table, whose named columns are those of ``numbers``. Putting them together one by one would copy them."""
+    block = numbers.to_numpy(float)
+    block.setflags(write=True)
+    others = pd.DataFrame({name: table[name] for name in table.keys() - names}, range(len(block)))
+    return pd.concat([pd.DataFrame(block, columns=names, copy=False), others], axis=1)[list(table)]
 
 
 def _holds_measures(name: str, first_cells: tuple[str, ...], decimal: str) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -31,21 +32,23 @@ class Layout:
     body_start: int
 
 
-def find_layout(content: bytes) -> Layout:
+def find_layout(file: BinaryIO) -> Layout:
     """Takes the separator that makes the rows most regular. csv.Sniffer would give up at a title or a blank row."""
 
     def regularity(layout: Layout) -> tuple[int, int]:
         width = len(layout.header)
         return sum(len(row) >= width > 1 for row in [layout.header, *layout.sample]), width
 
-    return max((_layout(content, separator) for separator in ",;\t"), key=regularity)
+    return max((_layout(file, separator) for separator in ",;\t"), key=regularity)
 
 
-def check_last_row(content: bytes, layout: Layout, path: Path) -> None:
+def check_last_row(file: BinaryIO, layout: Layout, path: Path) -> None:
     """Refuses a table that was cut off in mid-row. People who type a table may leave out a row's last cells."""
+    start = file.seek(max(file.seek(0, io.SEEK_END) - _MAX_LINE_BYTES, 0))
+    content = file.read()
     end = len(content) - content.endswith(b"\n")
-    line = content[content.rfind(b"\n", 0, end) + 1 : end].decode().rstrip("\r").rpartition("\r")[2]
-    if end <= layout.body_start or line.count('"') % 2 or line.strip() == "```":
+    line = content[content.rfind(b"\n", 0, end) + 1 : end].decode(errors="replace").rstrip("\r").rpartition("\r")[2]
+    if start + end <= layout.body_start or line.count('"') % 2 or line.strip() == "```":
         return
     row = next(csv.reader([line], delimiter=layout.separator, skipinitialspace=True))
     is_open = not content.endswith((b"\n", b"\r"))
@@ -88,8 +91,8 @@ def distinct_names(header: list[str], columns: list[np.ndarray], path: Path) -> 
     return names
 
 
-def _layout(content: bytes, separator: str) -> Layout:
-    file = io.BytesIO(content)
+def _layout(file: BinaryIO, separator: str) -> Layout:
+    file.seek(0)
     try:
         reader = csv.reader(_lines(file), delimiter=separator, skipinitialspace=True)
         found = list(islice(((row, file.tell()) for row in reader if any(map(cells.clean, row))), _SAMPLE_ROWS))
@@ -102,7 +105,7 @@ def _layout(content: bytes, separator: str) -> Layout:
     return Layout(separator, list(map(cells.clean, rows[start])), rows[start + 1 :], found[start][1])
 
 
-def _lines(file: io.BytesIO) -> Iterator[str]:
+def _lines(file: BinaryIO) -> Iterator[str]:
     for line in islice(iter(lambda: file.readline(_MAX_LINE_BYTES), b""), _SAMPLE_LINES):
         if len(line) == _MAX_LINE_BYTES:
             raise pd.errors.ParserError("a line is over the limit of 16 MB")
