@@ -1,12 +1,9 @@
 """Clusters of cases by how their features depart from those of controls."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from threadpoolctl import threadpool_limits
 
@@ -14,6 +11,7 @@ from robustrad.errors import InputError
 from robustrad.settings.harmonization import FEWEST_CASES, ClusterSettings
 from robustrad.stats.association import Association
 from robustrad.stats.components import centred, principal_components
+from robustrad.stats.kmeans import kmeans_labels
 
 _RESTARTS = 20
 
@@ -89,15 +87,14 @@ def cluster_profiles(
     def assign(k: int, rows: np.ndarray) -> np.ndarray:
         """Labels every case by the clusters of these rows, found again without the outliers until none is left."""
         while True:
-            labels = KMeans(k, n_init=_RESTARTS, random_state=int(random.integers(2**31))).fit(kept[rows]).predict(kept)
+            labels = kmeans_labels(kept, rows, k, _RESTARTS, int(random.integers(2**31)))
             others = rows[np.bincount(labels[np.unique(rows)])[labels[rows]] >= settings.smallest_cluster]
             if len(others) == len(rows) or len(np.unique(others)) < k * settings.smallest_cluster:
                 return labels
             rows = others
 
     # One thread: k-means sums in an order that depends on their number.
-    with threadpool_limits(1), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # A bootstrap may hold fewer distinct cases than clusters.
+    with threadpool_limits(1):
         labellings = {k: assign(k, np.arange(len(kept))) for k in range(2, most + 1)}
         silhouettes = {k: float(silhouette_score(kept, labels)) for k, labels in labellings.items()}
         best = max(

@@ -35,6 +35,7 @@ from robustrad.tables.timepoints import with_visits
 from robustrad.wording import caution, name_key
 
 WHOLE = "all"
+_CELLS_WORTH_A_PROCESS = 1_000_000
 
 
 def cluster(
@@ -99,7 +100,8 @@ class ProfileClustering(Step[ClusterSettings]):
             notes += [f"ComBat, {count} row(s): {flag}." for flag, count in flags.head(5).items()]
         work = [(scope, form, forms[form].take(rows)) for scope, rows in _scopes(table) for form in forms]
         cluster_one = partial(_cluster, (column, control), against, [sites.batch, *scanners], settings, seed)
-        finished = (context.workers if len(work) > 2 else Workers(jobs=1)).map(cluster_one, work, "Clustering")
+        is_long = len(work) > 2 or (len(work) == 2 and table.values.size >= _CELLS_WORTH_A_PROCESS)
+        finished = (context.workers if is_long else Workers(jobs=1)).map(cluster_one, work, "Clustering")
         clusterings = []
         for (scope, form, _), result in zip(work, finished, strict=True):
             if not isinstance(result, Failure):
@@ -223,8 +225,7 @@ def _assignments(
     """A row for each case, in the table's order. ``cluster`` is from all raw features; the other columns say more."""
     described = features.rows.set_axis(features.cases)
     shown = [name for name in described if role_of(name) in ("id", "patient", "case") or name in (*against, column)]
-    by_case = described[shown].groupby(level=[0, 1], sort=False)
-    table = by_case.agg(lambda cells: " / ".join(cells.dropna().astype(str).unique()))
+    table = pd.DataFrame({name: _joined_by_case(described[name]) for name in shown}, features.cases.unique())
     table["is_control"] = described[column].eq(control).groupby(level=[0, 1], sort=False).any()
     for clustering in clusterings:
         words = [word for word in (clustering.scope.partition(" ")[2], clustering.form) if word not in ("", "raw")]
@@ -233,6 +234,14 @@ def _assignments(
             for axis, scores in zip(("pc1", "pc2"), clustering.profiles.scores.T, strict=True):
                 table["_".join([axis, *words])] = pd.Series(scores, clustering.cases)
     return table.reset_index(drop=True)
+
+
+def _joined_by_case(cells: pd.Series) -> list[str]:
+    """For each case in turn, the distinct values in its rows."""
+    found: dict[object, dict[str, None]] = {case: {} for case in cells.index}
+    for case, cell in cells.dropna().astype(str).items():
+        found[case][cell] = None
+    return [" / ".join(values) for values in found.values()]
 
 
 def _metrics(clustering: Clustering, tests: pd.DataFrame) -> dict[str, object]:
