@@ -155,7 +155,6 @@ def start(folder: Path) -> Iterator[list[str]]:
         return whole_process(command, {"NUMBA_CACHE_DIR": str(folder / "numba")})
 
     yield ["First run, with compiling", f"{extract(*BREAST)[0]:.1f} s", "40 s"]
-    yield ["One small case, later", f"{min(extract(*BREAST)[0] for _ in range(3)):.2f} s", "1.5 s"]
     largest = max(DATA.glob("sarcoma/*/MR_T1_mask.nii.gz"), key=millilitres)
     seconds, memory = extract(str(largest).replace("_mask", "_image"), str(largest))
     yield [f"A sarcoma of {millilitres(largest):,.0f} ml", f"{seconds:.1f} s, {memory:.2f} GB", "3 GB"]

@@ -76,8 +76,8 @@ def feature_table(folder: Path, rows: int = 17_000, columns: int = 1_700) -> Ite
     path, size = folder / "table.csv", f"{rows:,} x {columns:,} features"
     peer = 20 * best_seconds(lambda: table[: rows // 20].to_csv(path, index=False), 1)
     yield f"Writing {size}", "", f"pandas {peer:.0f} s", f"{best_seconds(lambda: write_table(table, path), 1):.1f} s"
-    peer, ours = (best_seconds(lambda read=read: read(path), 1) for read in (pd.read_csv, read_table))
-    yield f"Reading {size}", "", f"pandas {peer:.1f} s", f"{ours:.1f} s"
+    peer, ours = (best_seconds(lambda read=read: read(path), 3) for read in (pd.read_csv, read_table))
+    yield f"Reading {size}", "as pandas", f"pandas {peer:.2f} s", f"{ours:.2f} s"
 
 
 def lines() -> Iterator[Line]:

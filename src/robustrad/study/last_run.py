@@ -19,6 +19,7 @@ from robustrad.errors import InputError
 from robustrad.io.cohort import read_cohort
 from robustrad.io.files import atomic
 from robustrad.io.images.files import chosen_volume, files_of, read_layers
+from robustrad.io.together import finish_interrupted
 from robustrad.report.blocks import Block, Canvas, Chart, Figure, Section
 from robustrad.runtime.cache import Cache, content_digest
 from robustrad.settings.sources import AUTO
@@ -68,6 +69,7 @@ class LastRun:
     def results(self) -> Results | None:
         """The results, with the report under today's title; or None if they must be made again."""
         try:
+            finish_interrupted(self.folder, FOLDER_RECORD)
             with self._entry.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
                 if arrays["key"].item() != self.key:
                     return None
