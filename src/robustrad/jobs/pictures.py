@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import SimpleITK as sitk
 
 from robustrad.io.images.case import Case
 from robustrad.io.images.pictures import is_picture
@@ -124,6 +123,8 @@ def _on_wider_grid(image: Volume, contours: Mapping[str, Volume]) -> tuple[Volum
     wider = replace(grid, array=masks["original"], origin=tuple(grid.position(-room).tolist()))
     corners = image.indices(wider.position(np.array([0 * room, wider.array.shape[::-1]])))[:, ::-1]
     near = tuple(slice(int(low), int(high)) for low, high in np.sort(corners, axis=0).T)
+    import SimpleITK as sitk
+
     scan = image.crop(grow(near, 2, image.array.shape)).to_sitk()
     values = sitk.Resample(scan, wider.to_sitk(), sitk.Transform(), sitk.sitkLinear, math.nan, sitk.sitkFloat32)
     real = bounding_box(np.isfinite(sitk.GetArrayViewFromImage(values)))

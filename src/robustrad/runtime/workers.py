@@ -79,8 +79,7 @@ class Workers:
         for done, finished in enumerate(_here(function, items) if here else self._spread(function, items), start=1):
             announce(description, done, len(items))
             if (mishaps := _mishaps.get()) is not None:
-                parts = finished[1] if isinstance(finished[1], list) else [finished[1]]  # As of a lesion and its rings.
-                mishaps += [part for part in parts if isinstance(part, Failure) and part.may_pass]
+                mishaps += _passing_failures(finished)
             yield finished
 
     def _spread(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[tuple[int, Any]]:
@@ -98,6 +97,13 @@ class Workers:
                 except pool.death:
                     result = DIED
                 yield index, result
+
+
+def _passing_failures(result: object) -> list[Failure]:
+    """A part of a result may have failed, as one ring of a lesion can."""
+    if isinstance(result, list | tuple):
+        return [failure for part in result for failure in _passing_failures(part)]
+    return [result] if isinstance(result, Failure) and result.may_pass else []
 
 
 def _in_batches(pool: "LocalPool | ClusterPool", items: Sequence[Any]) -> Generator[tuple[int, Any], None, list[int]]:
