@@ -7,7 +7,7 @@ import SimpleITK as sitk
 
 import robustrad
 from robustrad import InputError
-from robustrad.io.tables.columns import classes
+from robustrad.io.tables.columns import classes, load_table
 from robustrad.study.synthetic import write_cohort
 from support.feature_tables import QUICK, feature_table
 from support.studies import FEW_FEATURES, command
