@@ -205,6 +205,17 @@ def test_extract_writes_the_change_which_train_and_combat_then_take_up(cohort, t
     pd.testing.assert_frame_equal(applied.filter(like=MEAN), fitted.table.filter(like=MEAN))
 
 
+def test_a_models_map_finds_its_visits_among_dates(cohort):
+    table = pd.read_csv(cohort / "cohort.csv")
+    table["timepoint"] = [f"{2020 + row % 2}-01-{row // 2 + 1:02}" for row in range(len(table))]
+    table.to_csv(cohort / "dated.csv", index=False)
+    table[1::-1].to_csv(cohort / "one.csv", index=False)
+    model = {"repeats": 1, "folds": 2, "bootstraps": 100, "harmonization": "none"}
+    trained = robustrad.run(cohort / "dated.csv", params=FEW, steps=["model"], model=model, delta="absolute", jobs=1)
+    mapped = robustrad.maps(cohort / "one.csv", model=trained.files["model.robustrad"], jobs=1)
+    assert mapped.tables["maps"]["status"].tolist() == ["ok", "ok"]
+
+
 def test_a_missing_visit_is_not_blamed_on_the_habitats(cohort):
     found = robustrad.habitats(cohort / "cohort.csv", params=FEW, count=2, measure="share", stability=False, jobs=1)
     trained = robustrad.train(found.table, repeats=1, folds=2, bootstraps=100, harmonization="none", jobs=1)

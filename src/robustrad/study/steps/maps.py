@@ -39,6 +39,8 @@ from robustrad.study.measure import cohort_of
 from robustrad.study.output import FolderOutput
 from robustrad.study.results import Results
 from robustrad.study.runner import run_alone
+from robustrad.tables.feature_table import FeatureTable
+from robustrad.tables.timepoints import with_visits
 from robustrad.volume import Volume
 from robustrad.wording import Remark
 
@@ -203,7 +205,10 @@ class Maps(Step[MapSettings]):
 
     def run(self, context: Context, settings: MapSettings) -> Results:
         study, table = context.study, context.study.cohort.table
-        cells = [{name: cell for name, cell in row.items() if pd.notna(cell)} for row in table.to_dict("records")]
+        delta = self.model.wanted.layout.delta if self.model else None
+        # The model knows each case's dates as its first and later visits.
+        named = with_visits(FeatureTable.of(table), delta["timepoints"]).rows if delta else table
+        cells = [{name: cell for name, cell in row.items() if pd.notna(cell)} for row in named.to_dict("records")]
         places = [at for at, row in enumerate(cells) if not (self.model and self.model.ignores(row | dict(self.known)))]
         make = partial(self._of_row, study, settings, Store(), context.workers.jobs, cells)
         rows = table.rename(columns=lambda name: f"cohort_{name}" if name.casefold() in _ADDED else name)
