@@ -42,6 +42,13 @@ def test_no_modality_is_flattened_as_the_default_bin_width_would(tmp_path, kind,
     assert entropies(table, advice.params).min(axis=None) > 3
 
 
+def test_the_ibsis_filters_are_not_flattened_either(tmp_path):
+    table = scans(tmp_path, "CT")
+    params = advise(read_cohort(table), FILTERS | {"setting": {"convention": "ibsi"}}).params
+    features = robustrad.extract(table, params=params, jobs=1).table
+    assert features.filter(like="histogram_Entropy").min(axis=None) > 3
+
+
 def test_mr_features_do_not_depend_on_the_scanners_gain(tmp_path):
     plain, scaled = scans(tmp_path / "a", "MR"), scans(tmp_path / "b", "MR", gains=(4096, 1, 64))
     advice = advise(read_cohort(scaled), FILTERS)

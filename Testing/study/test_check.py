@@ -30,6 +30,13 @@ def objections(table, **arguments):
     return " ".join(robustrad.check(table, jobs=1, **arguments).metrics["cautions"])
 
 
+def test_the_ibsis_convention_is_checked_too(sound):
+    results = robustrad.check(sound[:2], params={"setting": {"convention": "ibsi"}}, jobs=1)
+    assert results.failed == 0
+    assert results.table.loc[0, "grey_levels"] == np.ptp(intensities()[lesion() == 1]) // 25 + 1
+    assert "169 features will take" in " ".join(results.summary)
+
+
 def test_a_sound_cohort_passes_with_its_sizes_and_costs(sound):
     results = robustrad.check(sound, jobs=1)
     assert (results.failed, results.metrics["cautions"]) == (0, [])

@@ -19,6 +19,7 @@ from robustrad.jobs.modality import Modality, modality_of
 from robustrad.jobs.pictures import Artist, Pictures
 from robustrad.jobs.rings import for_row
 from robustrad.runtime.tasks import Failure, attempt
+from robustrad.settings.catalogue import ENTROPY_FAMILY
 from robustrad.settings.extraction import Extraction
 from robustrad.settings.rings import Ring
 from robustrad.volume import bounding_box, touches_edge
@@ -64,7 +65,9 @@ def look(extraction: Extraction, artist: Artist, row: Row) -> tuple[Look | Failu
 def _look(extraction: Extraction, case: Case, seconds: float, row: Row) -> Look:
     parameters = extraction.of(row.sequence)
     unfiltered = {"Original": parameters.imageType.get("Original", {})}
-    least = replace(parameters, imageType=unfiltered, featureClass={"firstorder": ("Entropy",)})
+    least = replace(
+        parameters, imageType=unfiltered, featureClass={ENTROPY_FAMILY[parameters.setting.convention]: ("Entropy",)}
+    )
     extractor = Extractor(least, dimensions=case.mask.ndim)
     features = extractor.extract(case.image, case.mask)
     box = bounding_box(case.mask)

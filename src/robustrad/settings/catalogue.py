@@ -151,6 +151,8 @@ IBSI_FAMILIES = {
     "pet": FAMILIES["pet"],
 }
 CONVENTIONS = {"pyradiomics": FAMILIES, "ibsi": IBSI_FAMILIES}
+ENTROPY_FAMILY = {"pyradiomics": "firstorder", "ibsi": "histogram"}
+"""Where each convention has Entropy, the quickest feature that makes an extraction count its grey levels."""
 
 
 @cache

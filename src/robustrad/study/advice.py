@@ -21,7 +21,7 @@ from robustrad.io.scans import read_row
 from robustrad.jobs.measuring import compile_engine
 from robustrad.jobs.modality import Modality, modality_of
 from robustrad.randomness import generator
-from robustrad.settings.catalogue import CONVENTIONS
+from robustrad.settings.catalogue import CONVENTIONS, ENTROPY_FAMILY
 from robustrad.settings.extraction import SUV_OF_UNITS, ImageSettings
 from robustrad.settings.parameters import parse_parameters
 from robustrad.settings.presets import PRESETS
@@ -251,13 +251,13 @@ def _flat_filters(filters: Document, setting: Document, samples: Sequence[_Sampl
     kinds = filters.keys() - {"Original"}
     if not kinds or "binCount" in setting:
         return set()
-    compile_engine(setting.get("convention", "pyradiomics"))
-    levels = defaultdict(list)
+    compile_engine(convention := setting.get("convention", "pyradiomics"))
+    levels, entropy = defaultdict(list), {ENTROPY_FAMILY[convention]: ["Entropy"]}
     start = max(len(samples) // 2 - 1, 0)
     for sample in sorted(samples, key=lambda sample: sample.spread)[start : start + 3]:
         case = read(sample.row)
         for kind in kinds:
-            one = {"setting": setting, "imageType": {kind: filters[kind]}, "featureClass": {"firstorder": ["Entropy"]}}
+            one = {"setting": setting, "imageType": {kind: filters[kind]}, "featureClass": entropy}
             with suppress(InputError):  # The extraction itself will report a filter or a case that cannot be done.
                 extractor = Extractor(parse_parameters(one), dimensions=case.mask.ndim)
                 for image, count in extractor.extract(case.image, case.mask).levels.items():
