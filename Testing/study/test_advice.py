@@ -49,6 +49,15 @@ def test_the_ibsis_filters_are_not_flattened_either(tmp_path):
     assert features.filter(like="histogram_Entropy").min(axis=None) > 3
 
 
+@pytest.mark.parametrize(
+    ("convention", "side", "widths"), [("ibsi", 4, [4, 8]), ("ibsi", 1, [1, 2]), ("pyradiomics", 4, [1, 2])]
+)
+def test_the_ibsis_log_is_at_least_a_voxel_wide(tmp_path, convention, side, widths):
+    given = {"setting": {"convention": convention}, "imageType": {"LoG": {"sigma": [1, 2]}}}
+    params = advise(read_cohort(scans(tmp_path, "PET", (side,) * 3)), given).params
+    assert params["imageType"]["LoG"]["sigma"] == widths
+
+
 def test_mr_features_do_not_depend_on_the_scanners_gain(tmp_path):
     plain, scaled = scans(tmp_path / "a", "MR"), scans(tmp_path / "b", "MR", gains=(4096, 1, 64))
     advice = advise(read_cohort(scaled), FILTERS)

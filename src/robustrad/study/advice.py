@@ -93,6 +93,11 @@ def advise(cohort: Cohort, given: Document | None = None, read: Reader | None = 
         reasons += [f"{name or 'Without a sequence'}: {why}" if len(sampled) > 1 else why for why in whys]
 
     filters = {kind: dict(changes or {}) for kind, changes in (given.get("imageType") or {"Original": {}}).items()}
+    if convention == "ibsi" and (widths := _resolved_widths(filters.get("LoG", {}).get("sigma"), settings.values())):
+        filters["LoG"]["sigma"] = widths
+        reasons.append(
+            f"The IBSI's LoG is wrong below one voxel, so its widths are {listing(f'{one:g}' for one in widths)} mm."
+        )
     floors = {_FIRST_BIN.get(sample.modality) for samples in sampled.values() for sample in samples}
     floor = floors.pop() if len(floors) == 1 and all("binWidth" in block for block in settings.values()) else None
     if first_bin and floor is not None and "Original" in filters and not chosen.keys() & _REPLACE_FIRST_BIN:
@@ -119,6 +124,14 @@ def advise(cohort: Cohort, given: Document | None = None, read: Reader | None = 
     elif in_slices or chosen.get("force2D"):  # Or force2D would add shape2D, which a region of several slices lacks.
         params["featureClass"] = usual
     return Advice(params, reasons)
+
+
+def _resolved_widths(widths: Sequence[float] | None, settings: Iterable[Document]) -> list[float]:
+    """LoG's widths, scaled so that the least spans a voxel of every sequence; none if it does already."""
+    longest = max(max(setting["resampledPixelSpacing"] or [0]) for setting in settings)
+    if not widths or min(widths) >= longest:
+        return []
+    return [round(width * longest / min(widths), 6) for width in widths]
 
 
 def by_sequence(rows: Iterable[Row]) -> dict[str, list[Row]]:
