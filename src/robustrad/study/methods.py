@@ -94,7 +94,7 @@ def _measuring(
     if usual := [name for name in columns if split_name(name) and not name.startswith(PATCH_COLUMNS)]:
         release = f"RobustRadiomics {study.table.origin.release if study.table else robustrad.__version__}".strip()
         software = release if engine == "robustrad" else engine.replace("pyradiomics", "PyRadiomics")
-        sequences = rows["sequence"].fillna("").unique().tolist() if "sequence" in rows else []
+        sequences = rows["sequence"].astype("str").fillna("").unique().tolist() if "sequence" in rows else []
         yield from extraction_methods(extraction, usual, sequences, has_pet, software)
     else:
         yield from corrections(extraction.common.setting, has_pet)
