@@ -216,6 +216,22 @@ def test_a_models_map_finds_its_visits_among_dates(cohort):
     assert mapped.tables["maps"]["status"].tolist() == ["ok", "ok"]
 
 
+def test_a_row_without_a_time_point_says_why_it_has_no_change(cohort):
+    table = pd.read_csv(cohort / "cohort.csv")[:4].assign(timepoint=["pre", "post", "pre", None])
+    table.to_csv(cohort / "undated.csv", index=False)
+    notes = robustrad.extract(cohort / "undated.csv", params=FEW, delta="absolute", jobs=1).table["note"]
+    assert notes.tolist() == ["", "", "", "No change: its 'timepoint' is empty."]
+
+
+def test_a_model_of_the_changes_alone_asks_for_a_table(cohort, tmp_path):
+    table, order = tmp_path / "features.csv", ["scan B", "scan A"]
+    robustrad.extract(cohort / "cohort.csv", params=FEW, delta="absolute", timepoints=order, output=table, jobs=1)
+    trained = robustrad.train(table, features=["delta*"], repeats=1, folds=2, bootstraps=100, jobs=1)
+    assert robustrad.predict(trained.files["model.robustrad"], table).failed == 0
+    with pytest.raises(InputError, match="extract --delta absolute"):
+        robustrad.predict(trained.files["model.robustrad"], cohort / "cohort.csv")
+
+
 def test_a_missing_visit_is_not_blamed_on_the_habitats(cohort):
     found = robustrad.habitats(cohort / "cohort.csv", params=FEW, count=2, measure="share", stability=False, jobs=1)
     trained = robustrad.train(found.table, repeats=1, folds=2, bootstraps=100, harmonization="none", jobs=1)

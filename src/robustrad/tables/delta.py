@@ -20,6 +20,7 @@ from robustrad.wording import listing, name_key
 CHANGE_OF_PREFIX: dict[str, Change] = {f"delta-{kind}": kind for kind in get_args(Change)}
 """How the columns of each kind of change start."""
 _PART = "delta-{}"
+_UNDATED = "No change: its 'timepoint' is empty."
 _LESION = ("sequence", "region")
 
 
@@ -137,6 +138,9 @@ def with_change_columns(table: FeatureTable) -> FeatureTable:
         reason = f"No relative change from a baseline of 0: {names}." if names else "No change: it has no baseline."
         if reason not in (note := notes[places[number]]):
             notes[places[number]] = f"{note} {reason}".strip()
+    for place in np.flatnonzero(table.labels("timepoint") == ""):
+        if _UNDATED not in notes[place]:
+            notes[place] = f"{notes[place]} {_UNDATED}".strip()
     table = replace(table, rows=table.rows.assign(note=pd.array(notes, "str")))
     return table.with_features([f"delta-{delta.kind}__{name}" for name in table.names], values)
 

@@ -26,6 +26,7 @@ from robustrad.study.gallery import PARTS, Gallery, name_of
 from robustrad.study.measure import measure_cohort
 from robustrad.study.predict.new_cases import NewCases, table_of
 from robustrad.study.predict.requirements import Requirements
+from robustrad.tables.delta import CHANGE_OF_PREFIX
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.wording import listing, name_key
 
@@ -67,6 +68,11 @@ def plan_scans(wanted: Requirements, cohort: Cohort) -> tuple[Cohort, FeatureTab
         raise InputError("This model uses no feature of a scan. Give it a feature table.")
     if wanted.harmonized:
         raise InputError("A model of a harmonised table cannot predict from scans. Train it on the raw table.")
+    if kinds := [kind for name in wanted.columns() if (kind := CHANGE_OF_PREFIX.get(name.partition("__")[0]))]:
+        raise InputError(
+            "This model was trained on a table's columns of change alone, so it predicts from such a table. "
+            f"Make one with 'robustrad extract --delta {kinds[0]}'."
+        )
     cohort = _with_needed_rings(wanted, _with_sequences(wanted, cohort))
     table = FeatureTable.of(cohort.table)
     if wanted.habitat_columns:
