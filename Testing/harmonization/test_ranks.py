@@ -86,3 +86,12 @@ def test_gaps_signs_and_unknown_sites_stay_and_a_saved_fit_gives_one_row_the_sam
     np.testing.assert_array_equal(np.sign(harmonised[:, [0, 2]]), np.sign(values[:, [0, 2]]))
     restored = ComBat.from_dict(json.loads(json.dumps(combat.to_dict(), allow_nan=False)))
     np.testing.assert_array_equal(restored.transform(values[7:8], batch=sites[7:8]), harmonised[7:8])
+
+
+def test_interpolation_is_numpys_with_ties_gaps_and_values_past_the_ends():
+    random = np.random.default_rng(0)
+    sources, targets = np.sort(random.normal(size=(2, 50, 33)).round(1))
+    sources[0] = 1
+    values = np.vstack([random.normal(0, 2, (200, 50)), sources.T, np.tile([[np.nan], [np.inf], [-np.inf]], 50)])
+    expected = [np.interp(*column) for column in zip(values.T, sources, targets, strict=True)]
+    np.testing.assert_allclose(interpolate(values, sources, targets).T, expected, rtol=0, atol=1e-15)
