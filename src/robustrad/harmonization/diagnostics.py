@@ -91,8 +91,8 @@ def _first_components(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     deviation = standardised.std(axis=0)
     varies = np.ptp(standardised, axis=0) > 0
     standardised *= np.divide(1, deviation, out=np.zeros_like(deviation), where=varies)
-    scores, explained = principal_components(standardised)
-    return scores[:, :2].copy(), explained[:2]
+    scores, explained = principal_components(standardised, 2)
+    return scores, explained[:2]
 
 
 def _held_out_aucs(

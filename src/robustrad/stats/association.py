@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 _CELLS_AT_ONCE = 1 << 21
+_RANKED_AT_ONCE = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,8 @@ def kruskal_wallis(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     # SciPy would test each column with gaps by itself. Those with the same gaps go in one call.
     for column, pattern in enumerate(np.ascontiguousarray(present.T)):
         alike[pattern.tobytes()].append(column)
-    for columns in alike.values():
+    step = max(1, _RANKED_AT_ONCE // max(len(values), 1))  # SciPy takes ten times the memory of what it ranks.
+    for columns in (group[start : start + step] for group in alike.values() for start in range(0, len(group), step)):
         block, labels = values[np.ix_(rows := present[:, columns[0]], columns)], groups[rows]
         if len(names := np.unique(labels)) > 1 and (varies := np.ptp(block, axis=0) > 0).any():
             p[np.array(columns)[varies]] = kruskal(*(block[labels == name][:, varies] for name in names)).pvalue

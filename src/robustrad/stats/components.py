@@ -20,10 +20,13 @@ def spectrum(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
     return np.maximum(variances[::-1], 0), vectors[:, ::-1], wide
 
 
-def principal_components(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The scores of centred values, and each component's share of the variance. There are always at least two."""
+def principal_components(values: np.ndarray, most: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The scores of centred values, and each component's share of the variance. There are always at least two.
+
+    With ``most``, only the first components get scores.
+    """
     variances, vectors, wide = spectrum(values)
-    scores = vectors * np.sqrt(variances) if wide else values @ vectors
+    scores = (vectors * np.sqrt(variances))[:, :most] if wide else values @ np.ascontiguousarray(vectors[:, :most])
     scores *= np.where(scores.max(axis=0) < -scores.min(axis=0), -1, 1)
     lacking = max(0, 2 - len(variances))
     return np.pad(scores, [(0, 0), (0, lacking)]), np.pad(variances / (variances.sum() or 1), (0, lacking))
