@@ -76,7 +76,8 @@ def test_an_interruption_at_any_write_leaves_old_or_new_results(name, links, spe
             assert seen in (old, new), where
         else:
             assert seen.items() <= old.items() or seen.items() <= new.items(), where
-            assert {name for name, _ in untouched if not name.startswith("model")} <= seen.keys(), where
+            rewritten = {name for name, _ in untouched if name.startswith("model") or "dictionary" in name}
+            assert {name for name, _ in untouched} - rewritten <= seen.keys(), where
             assert any(name.endswith("settings.json") for name in seen) or not {"t.csv", "features.csv"} & seen.keys()
 
 

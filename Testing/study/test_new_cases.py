@@ -50,7 +50,9 @@ def test_an_external_test_counts_the_cases_that_it_leaves_out(tmp_path):
     results = robustrad.train(regions(), external=path, tune=False, **QUICK)
     assert results.metrics["external"]["cases"] == 16
     assert results.metrics["external"]["left_out"] == {"without_outcome": 1, "without_features": 3}
-    assert "4 of 20 external cases were left out: 1 have no outcome, and 3 lack features." in " ".join(results.summary)
+    assert "4 of 20 external cases were left out: 1 has no outcome, and 3 have no features." in " ".join(
+        results.summary
+    )
 
 
 @pytest.fixture(scope="module")

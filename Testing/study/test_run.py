@@ -158,5 +158,5 @@ def test_a_survival_study_goes_from_scans_and_dates_to_a_report_and_a_new_patien
 
 
 def test_a_protocol_that_claims_no_leak_is_refused_beside_a_shared_patch_dictionary(cohort):
-    with pytest.raises(robustrad.InputError, match="patch dictionary of all"):
+    with pytest.raises(robustrad.InputError, match="features learnt on all patients"):
         robustrad.run(cohort, params=FEW_FEATURES, steps=["patches", "model"], model={"leak_through": "inner-folds"})

@@ -74,11 +74,12 @@ def _by_selector(
 ) -> Iterator[Block]:
     for amount, rows in table.groupby("amount", sort=False):
         what = _AMOUNTS[amount] + at_limit
+        names = {name + end: titles[name] + more for name in FOLD_METRICS for end, more in (("", ""), ("_sd", ", SD"))}
         yield Figure(
             partial(_draw_bars, rows, titles),
             f"{what}, by selector and method, with the SD over folds. Under 'any', the inner folds chose the selector.",
             (8.4, 5),
-            rows[["selector", "method", *(name + end for name in FOLD_METRICS for end in ("", "_sd"))]],
+            rows[["selector", "method", *names]].rename(columns=names),
         )
         yield Table(_counts(rows), f"{what}: the number of features or components left, as mean ± SD over the folds.")
         curves = {
