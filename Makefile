@@ -39,7 +39,7 @@ benchmark: export ROBUSTRAD_PICTOLOGICS_PYTHON = $(CURDIR)/.venv-pictologics/bin
 benchmark: export ROBUSTRAD_MIRP_PYTHON = $(CURDIR)/.venv-mirp/bin/python
 benchmark: .venv/tools reference .venv-pictologics/ready .venv-mirp/ready
 	$(BIN)/pip install -q -c constraints.txt Boruta==0.4.3
-	for area in $(or $(AREAS),engine ibsi ibsi_filters maps inputs robustness harmonization patches model signature intervals confounding survival shell study slicer); do $(BIN)/python benchmarks/$$area.py || exit; done
+	for area in $(or $(AREAS),engine ibsi ibsi_filters maps rings pictures inputs robustness harmonization patches model signature intervals confounding survival shell study slicer); do $(BIN)/python benchmarks/$$area.py || exit; done
 
 .venv/core: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
