@@ -21,8 +21,15 @@ def log2(count: float) -> float:
 @bare_kernel
 def entropy(counts: np.ndarray, size: int, total: float) -> float:
     """The entropy in bits of the first ``size`` counts, which add up to ``total``."""
-    of_total, bits, terms = log2(total), 0.0, 0
-    for at in range(np.uint64(size)):
-        bits += counts[at] * (of_total - log2(counts[at]))
-        terms += counts[at] > 0
+    of_total = log2(total)
+    # Once vectorised, the loop with log2 works out every logarithm, looked up or not. So the table alone goes first.
+    for only_table in (True, False):
+        bits, terms, missed = 0.0, 0, False
+        for at in range(np.uint64(size)):
+            whole = np.uint64(min(counts[at], 4095.0))
+            missed |= whole != counts[at]
+            bits += counts[at] * (of_total - (_LOGARITHMS[whole] if only_table else log2(counts[at])))
+            terms += counts[at] > 0
+        if not missed:
+            break
     return bits / total - terms * _EPSILON_TERM
