@@ -1,4 +1,4 @@
-"""Feature maps beside PyRadiomics's, on one core and two; and the memory for an organ."""
+"""Feature maps beside PyRadiomics's, on one core and two; and the memory for an organ, unless told ``speeds``."""
 
 import sys
 from collections.abc import Iterator
@@ -23,7 +23,6 @@ WITHOUT_MCC = {
     "featureClass": {
         family: [name for name in default_features("pyradiomics", family) if name != "MCC"] for family in FAMILIES
     },
-    "voxelSetting": {"kernelRadius": 2},
 }
 CT = "ibsi/ct_phantom/nifti/image/phantom.nii.gz", "ibsi/ct_phantom/nifti/mask/mask.nii.gz"
 BRAIN = "pyradiomics/brain1_image.nrrd", "pyradiomics/brain1_label.nrrd"
@@ -39,10 +38,15 @@ def lesion(files: tuple[str, str]) -> tuple[sitk.Image, sitk.Image]:
 
 
 def speeds(folder: Path) -> Iterator[tuple[str, ...]]:
-    # PyRadiomics's time grows with the square of the number of grey levels, and ours hardly at all.
+    # PyRadiomics's time grows with the square of the number of grey levels, so few levels are the hardest to beat.
+    inputs = [("brain1", BRAIN, 25, 2), ("the IBSI's CT", CT, 50, 2)]
+    inputs += [("brain1", BRAIN, 150, radius) for radius in (1, 2, 3)] + [("the IBSI's CT", CT, 200, 3)]
     cases = {
-        f"{name}, bin width {width}": (*lesion(files), WITHOUT_MCC | {"setting": {"binWidth": width}})
-        for name, files, width in (("brain1", BRAIN, 25), ("brain1", BRAIN, 150), ("the IBSI's CT", CT, 50))
+        f"{name}, bin width {width}, radius {radius}": (
+            *lesion(files),
+            WITHOUT_MCC | {"setting": {"binWidth": width}, "voxelSetting": {"kernelRadius": radius}},
+        )
+        for name, files, width, radius in inputs
     }
     for (name, case), (_, theirs) in zip(cases.items(), pyradiomics_maps(folder, list(cases.values())), strict=True):
         one, two = (best_seconds(partial(robustrad.maps, *case, jobs=jobs)) for jobs in (1, 2))
@@ -75,6 +79,7 @@ def organ(folder: Path) -> tuple[str, str, str]:
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         header = "Lesion", "PyRadiomics", "One core", "Ratio (target 50)", "Gain of two (target 1.7)", "With MCC"
-        print_table("92 maps of 4,000 voxels at radius 2, without MCC", header, speeds(Path(scratch)))
-        header = "Whole command", "Peak memory (target 2 GB)", "Files"
-        print_table("All 93 maps of 5 million voxels at radius 1, on all cores", header, [organ(Path(scratch))])
+        print_table("92 maps of 4,000 voxels, without MCC", header, speeds(Path(scratch)))
+        if "speeds" not in sys.argv:
+            header = "Whole command", "Peak memory (target 2 GB)", "Files"
+            print_table("All 93 maps of 5 million voxels at radius 1, on all cores", header, [organ(Path(scratch))])

@@ -208,6 +208,24 @@ def test_ibsi_maps_are_the_features_of_each_window_as_a_region(seed, radius, mas
     assert compared > 20
 
 
+@pytest.mark.parametrize(("radius", "bin_width", "distances"), [(1, 40, [1]), (2, 40, [1, 3]), (2, 0.25, [1])])
+def test_a_window_that_has_slid_along_rows_with_gaps_has_the_features_of_its_voxels(radius, bin_width, distances):
+    random = np.random.default_rng(radius)
+    image = Volume(random.uniform(0, 100, (3, 3, 120)), (1.0,) * 3, (0.0,) * 3, tuple(np.eye(3).flat))
+    mask = random.random((3, 3, 120)) < 0.8
+    for width, start in enumerate(range(55, 111, 11), 2):  # Narrower than a window, as wide, and wider.
+        mask[1, 1, start : start + width] = False
+    setting = {"convention": "ibsi", "binWidth": bin_width, "binMinimum": 0, "distances": distances}
+    parameters = parse_parameters({"setting": setting, "featureClass": IBSI_FAMILIES})
+    names = [name for name in mapped_names(parameters, 3) if "NormalisedInverseDifference" not in name]
+    extractor = Extractor(parameters, names)
+    found = np.zeros((*mask.shape, len(names)))
+    found[mask] = voxel_values(extractor.prepare(image, mask), parameters, names, radius)
+    for x in np.flatnonzero(mask[1, 1]):
+        expected = extractor.extract(image, mask & (abs(np.arange(120) - x) <= radius)).values
+        np.testing.assert_allclose(found[1, 1, x], expected, 1e-9, 1e-7)
+
+
 def test_ibsi_maps_bin_the_resampled_lesion_and_leave_out_the_families_of_whole_regions():
     image, mask = random_case(6)
     sizes = [0.7 * size for size in image.spacing]

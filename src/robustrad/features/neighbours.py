@@ -28,17 +28,18 @@ class Neighbours:
     ) -> None:
         self.lattice, self.spacing, self.setting, self.across, self.merged = lattice, spacing, setting, across, merged
         # PyRadiomics leaves out the directions in which the region is too thin; the IBSI counts runs of one there.
-        self._neighbours, self._adjacent = (
+        self.neighbour_directions, self.adjacent_directions = (
             steps if setting.is_ibsi else steps[(np.abs(steps) < lattice.mask.shape).all(axis=1)]
             for steps in (directions(setting.distances, across), directions((1,), across))
         )
-        self.neighbour_steps, self.adjacent_steps = lattice.steps(self._neighbours), lattice.steps(self._adjacent)
+        self.neighbour_steps = lattice.steps(self.neighbour_directions)
+        self.adjacent_steps = lattice.steps(self.adjacent_directions)
 
     def combine_pairs(self, pairs: np.ndarray) -> np.ndarray:
-        return self._merge(pairs, self._neighbours, lambda length: np.exp(-(length**2)))
+        return self._merge(pairs, self.neighbour_directions, lambda length: np.exp(-(length**2)))
 
     def combine_runs(self, runs: np.ndarray) -> np.ndarray:
-        return self._merge(runs[self._with_lines], self._adjacent[self._with_lines], lambda length: length)
+        return self._merge(runs[self._with_lines], self.adjacent_directions[self._with_lines], lambda length: length)
 
     @cached_property
     def slices(self) -> list[Blocks]:
@@ -50,7 +51,7 @@ class Neighbours:
     @cached_property
     def _with_lines(self) -> np.ndarray | slice:
         """PyRadiomics leaves out the runs of a direction in which no line meets two voxels."""
-        if self.setting.is_ibsi or (kept := self.lattice.has_lines(self._adjacent)).all():
+        if self.setting.is_ibsi or (kept := self.lattice.has_lines(self.adjacent_directions)).all():
             return slice(None)
         return kept
 

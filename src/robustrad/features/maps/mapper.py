@@ -26,7 +26,7 @@ from robustrad.settings.ibsi import Aggregation
 from robustrad.settings.maps import MAPPED_FAMILIES
 from robustrad.volume import grow, within
 
-_PIECE = 1 << 18  # The voxels of all windows in a piece: enough to hide Python's share, few enough to cancel at once.
+_PIECE = 1 << 17  # The voxels that enter a piece's windows: enough to hide Python's share, few enough to cancel.
 
 
 class Piece(NamedTuple):
@@ -92,7 +92,7 @@ class Mapper:
                     track = track_of(neighbours.lattice.mask.shape)
                     windows = Windows(name, sample, track, neighbours) if sample else None
                     measure = MAPPED[columns.name](windows, columns.wanted) if windows else None
-                    size = max(_PIECE // len(track.offsets), 16)
+                    size = max(_PIECE * track.shape[2] // len(track.offsets), 16)
                     for start in range(0, len(track.corners), size):
                         yield partial(_piece, measure, columns, start, track.corners[start : start + size])
 
@@ -116,6 +116,9 @@ class Mapper:
 
 
 def _in_threads(tasks: Iterator[Callable[[], Piece]], threads: int) -> Iterator[Piece]:
+    if threads == 1:
+        yield from (task() for task in tasks)
+        return
     waiting: deque[Future[Piece]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for task in tasks:

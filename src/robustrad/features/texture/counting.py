@@ -4,12 +4,14 @@ Each count has two steps. Whole blocks of voxels work out together which cell ea
 own voxels are counted one by one.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import int64, uint64
 
 from robustrad.features.lanes import LANES, store, whole_numbers
 from robustrad.features.texture.lattice import BLOCKS_AT_ONCE, Blocks
-from robustrad.kernel import kernel
+from robustrad.kernel import bare_kernel, inlined, kernel
 
 
 @kernel
@@ -70,7 +72,9 @@ def neighbourhoods(
 
     ``levels`` is the flat array of grey levels, which unlike labels may have gaps.
     """
-    width, near = 2 * len(steps) + 1, min(tolerance, 32767)
+    width, around = 2 * len(steps) + 1, np.empty(2 * len(steps), np.int64)
+    for number in range(len(steps)):
+        around[2 * number], around[2 * number + 1] = -steps[number], steps[number]
     # By (label, neighbours): the distances times the neighbours, which are whole numbers; or for none, the voxels.
     dependence, distances = np.zeros(count * width, np.int32), np.zeros(count * width, np.int64)
     (_, starts, firsts, slots), found = blocks, np.empty((3, BLOCKS_AT_ONCE * LANES), np.int32)
@@ -78,25 +82,42 @@ def neighbourhoods(
         stop = min(first + BLOCKS_AT_ONCE, len(starts))
         for block in range(uint64(first), uint64(stop)):
             at, place = int64(starts[block]), (int64(block) - first) * LANES
-            here, row = whole_numbers(levels, at), (whole_numbers(labels, at) - 1) * width
-            lowest, highest = (near < here) * (here - near - 1), here + near + 1  # Both lie just outside.
-            alike = present = total = here * 0
-            for step in steps:
-                one, other = whole_numbers(levels, at - step), whole_numbers(levels, at + step)
-                alike = alike + (lowest < one) * (one < highest) + (lowest < other) * (other < highest)
-                present, total = present + (0 < one) + (0 < other), total + one + other  # noqa: SIM300
+            row = (whole_numbers(labels, at) - 1) * width
+            alike, present, distance = compare_neighbours(levels, at, around, tolerance)
             store(found, place, LANES, row + alike)
             store(found, BLOCKS_AT_ONCE * LANES + place, LANES, row + present)
-            store(found, 2 * BLOCKS_AT_ONCE * LANES + place, LANES, here * present - total + (present == 0))
+            store(found, 2 * BLOCKS_AT_ONCE * LANES + place, LANES, distance)
         for number in range(uint64(firsts[first]), uint64(firsts[stop])):
             slot = slots[number]
             dependence[uint64(found[0, slot])] += 1
             distances[uint64(found[1, slot])] += abs(found[2, slot])
     deviation, connected = np.empty(count), np.empty(count)
     for label in range(uint64(count)):
-        cell, summed, counted = label * uint64(width), 0.0, 0
-        for neighbours in range(uint64(1), uint64(width)):
-            summed += distances[cell + neighbours] / neighbours
+        cell, counted = label * uint64(width), 0
+        for neighbours in range(uint64(width)):
             counted += dependence[cell + neighbours]
-        deviation[label], connected[label] = summed, counted + dependence[cell] - distances[cell]
+        deviation[label], connected[label] = deviation_of(distances, cell, width), counted - distances[cell]
     return dependence.reshape(count, width), deviation, connected
+
+
+@inlined
+def compare_neighbours(levels: np.ndarray, at: int, steps: np.ndarray, tolerance: int) -> tuple[Any, Any, Any]:
+    """For a block of voxels: their neighbours within the tolerance; all their neighbours; and that many times their
+    distance from the neighbours' mean, with its sign, or 1 without any. The neighbours are those steps away."""
+    here, near = whole_numbers(levels, at), min(tolerance, 32767)
+    lowest, highest = (near < here) * (here - near - 1), here + near + 1  # Both lie just outside.
+    alike = present = total = here * 0
+    for number in range(uint64(len(steps))):
+        other = whole_numbers(levels, at + steps[number])
+        alike = alike + (lowest < other) * (other < highest)
+        present, total = present + (0 < other), total + other  # noqa: SIM300
+    return alike, present, here * present - total + (present == 0)
+
+
+@bare_kernel
+def deviation_of(distances: np.ndarray, cell: int, width: int) -> float:
+    """One label's summed distance from its neighbours' mean, from its row of ``distances``, which starts at a cell."""
+    summed = 0.0
+    for neighbours in range(uint64(1), uint64(width)):
+        summed += distances[uint64(cell) + neighbours] / neighbours
+    return summed

@@ -1,7 +1,7 @@
 """The features of a matrix of grey level by size: of runs (GLRLM), zones (GLSZM) or dependence (GLDM)."""
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from robustrad.features.texture.cells import Cells, empty_cells
 from robustrad.features.texture.entropy import entropy
@@ -16,20 +16,27 @@ def size_features(counts: np.ndarray, levels: np.ndarray, sizes: np.ndarray) -> 
     stack, count, width = counts.shape
     features, used = np.zeros(SIZE_VALUES), 0
     cells, scratch = empty_cells(count * width + 1), size_scratch(count, width)
-    for layer in range(uint64(stack)):
-        filled = uint64(0)
-        for label in range(uint64(count)):
-            for column in range(uint64(width)):
-                cell = counts[layer, label, column]
-                if cell:
-                    cells.counts[filled], cells.rows[filled], cells.columns[filled] = cell, label, column
-                    filled += uint64(1)
+    for layer in range(stack):
+        filled = list_filled(counts, layer, cells)
         if filled:
-            add_size_features(cells, np.int64(filled), levels, sizes, scratch, features)
+            add_size_features(cells, filled, levels, sizes, scratch, features)
             used += 1
     for at in range(SIZE_VALUES):
         features[at] /= used
     return features
+
+
+@bare_kernel
+def list_filled(counts: np.ndarray, layer: int, cells: Cells) -> int:
+    """Lists the filled cells of one matrix of a stack, and returns their number."""
+    filled = uint64(0)
+    for label in range(uint64(counts.shape[1])):
+        for column in range(uint64(counts.shape[2])):
+            cell = counts[uint64(layer), label, column]
+            if cell:
+                cells.counts[filled], cells.rows[filled], cells.columns[filled] = cell, label, column
+                filled += uint64(1)
+    return int64(filled)
 
 
 @kernel
