@@ -35,7 +35,7 @@ def commands(cohort: Path) -> dict[str, list[object]]:
         "cluster": ["cluster", table, "--controls", "outcome=benign", "-o", folder / "cluster"],
         "train": ["train", table, "-o", folder / "train"],
         "predict, from features": ["predict", folder / "train/model.robustrad", table, "-o", folder / "predict.csv"],
-        "train, another model": ["train", table, "--classifiers", "linear-svm", "-o", folder / "other"],
+        "train, another model": ["train", table, "--classifiers", "knn", "-o", folder / "other"],
         "compare": ["compare", folder / "train", folder / "other", "-o", folder / "compare"],
         "habitats": ["habitats", cohort, "-o", folder / "habitats"],
         "run": ["run", folder / "study.yaml", "-o", folder / "run"],

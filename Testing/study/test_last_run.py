@@ -19,6 +19,8 @@ from robustrad.errors import InputError
 from robustrad.jobs import measuring
 from robustrad.report.blocks import Figure
 from robustrad.runtime import cache
+from robustrad.settings.schema import describe, leaves
+from robustrad.settings.study import StudySettings
 from robustrad.study import run as run_module
 from robustrad.study.snapshot import from_arrays, to_arrays
 from robustrad.study.synthetic import write_cohort
@@ -213,3 +215,8 @@ def test_a_table_keeps_its_types():
     )
     for one in (table, table.set_index(["flag", "amount"]), table[:0], table[["amount"]], table[["text"]], table[[]]):
         assert_frame_equal(from_arrays(to_arrays(one)), one)
+
+
+def test_no_setting_names_a_file_that_goes_unwatched():
+    naming_files = {option.key for option in leaves(describe(StudySettings)) if option.kind in ("table", "file")}
+    assert naming_files == {"cohort", "clinical_table", "model.external"}
