@@ -47,9 +47,14 @@ def cohort_of(
         if not isinstance(source, str | PathLike) or not isinstance(mask, str | PathLike):
             raise InputError("To make a table, give the image and the mask as paths.")
         source = pd.DataFrame({"image": [fspath(source)], "mask": [fspath(mask)]})
-    elif isinstance(source, str | PathLike) and Path(source).is_file() and dimensions_of(Path(source)):
+    elif isinstance(source, str | PathLike) and _is_image(Path(source)):
         raise InputError(f"'{source}' is an image. Give its mask after it, or give a cohort table.")
     return with_labels(read_cohort(source, clinical, patient_column), label, labels)
+
+
+def _is_image(path: Path) -> bool:
+    """A table is known by its name where it can be, since asking ITK means loading it."""
+    return path.suffix.lower() not in (".csv", ".tsv", ".xlsx") and path.is_file() and bool(dimensions_of(path))
 
 
 def cohort_files(cohort: Cohort) -> list[Path]:
