@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from threadpoolctl import threadpool_limits
 
@@ -14,6 +15,7 @@ from robustrad.stats.components import centred, principal_components
 from robustrad.stats.kmeans import kmeans_labels
 
 _RESTARTS = 20
+_DISTANCES_MB = 16  # A silhouette works through its distances in pieces, which are quickest while they fit the cache.
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ def cluster_profiles(
             rows = others
 
     # One thread: k-means sums in an order that depends on their number.
-    with threadpool_limits(1):
+    with threadpool_limits(1), config_context(working_memory=_DISTANCES_MB):
         labellings = {k: assign(k, np.arange(len(kept))) for k in range(2, most + 1)}
         silhouettes = {k: float(silhouette_score(kept, labels)) for k, labels in labellings.items()}
         best = max(
