@@ -5,6 +5,7 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
+from robustrad.settings.schema import pair_text, split_pair
 from RobustRadiomicsLib.panel import Widgets
 from RobustRadiomicsLib.panel.Controls import ChoiceControl, Control
 from RobustRadiomicsLib.panel.Fields import isSurvival
@@ -117,10 +118,10 @@ class ClassNamesControl(Control):
         return (classes if len(classes) <= self.MOST else []) if facts.table().read else None
 
     def showable(self, value: Any, offered: list[str] | None) -> Any:
-        return [entry for entry in value if offered is None or entry.partition("=")[0] in offered]
+        return [entry for entry in value if offered is None or split_pair(entry)[0] in offered]
 
     def show(self, value: Any, offered: list[str] | None) -> None:
-        names = dict(entry.partition("=")[::2] for entry in value)
+        names = dict(map(split_pair, value))
         self._rows = Widgets.renewed(self.box.layout(), self._rows)
         self._edits = {level: qt.QLineEdit(names.get(level, "")) for level in offered or names}
         for level, edit in self._edits.items():
@@ -130,7 +131,7 @@ class ClassNamesControl(Control):
             Widgets.labelled(self._rows.layout(), _("Name for '{value}'").format(value=level), tooltip, edit)
 
     def _onEdit(self) -> None:
-        self.onChange([f"{level}={name}" for level, edit in self._edits.items() if (name := edit.text.strip())])
+        self.onChange([pair_text(level, name) for level, edit in self._edits.items() if (name := edit.text.strip())])
 
 
 class PairControl(Control):
@@ -178,7 +179,7 @@ class ConditionControl(PairControl):
     joint = _("is")
 
     def show(self, value: Any, offered: Outline) -> None:
-        name, _sign, level = map(str.strip, (value or "").partition("="))
+        name, level = split_pair(value or "")
         columns = _named(column for column in _columns(offered, self.field.key) if offered.classes(column))
         blank = {None: self.field.blank or _("None")}
         self.first.show(blank | columns, offered.column(name) if name else None, _stray(offered))
@@ -186,6 +187,6 @@ class ConditionControl(PairControl):
         self.second.widget.enabled = bool(name)
 
     def choose(self, first: str | None, second: str | None) -> None:
-        value = first and f"{first}={second or ''.join(self.table.classes(first)[:1])}"
+        value = first and pair_text(first, second or "".join(self.table.classes(first)[:1]))
         self.show(value, self.table)
         self.onChange(value)

@@ -5,6 +5,7 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
+from robustrad.settings.schema import pair_text, split_pair
 from robustrad.wording import listing
 from RobustRadiomicsLib.panel import Widgets
 from RobustRadiomicsLib.panel.Controls import ChoiceControl, Control
@@ -34,7 +35,7 @@ class PatientFields(Control):
         """Once the model is read, what was given for another model's columns goes."""
         model, given = offered[0], _given(value, offered[0])
         return [
-            f"{name}={text}"
+            pair_text(name, text)
             for name, text in given.items()
             if not model.read or model.columns.get(name) or (name in model.columns and _number(text) is not None)
         ]
@@ -62,12 +63,11 @@ class PatientFields(Control):
 
     def _set(self, name: str, value: Any) -> None:
         self._given = {**self._given, name: "" if value is None else str(value)}
-        self.onChange([f"{name}={text}" for name, text in self._given.items() if text])
+        self.onChange([pair_text(name, text) for name, text in self._given.items() if text])
 
 
 def _given(value: list[str] | None, model: Outline) -> dict[str, str]:
-    pairs = (text.partition("=") for text in value or ())
-    return {model.column(name.strip()): text.strip() for name, _sign, text in pairs if text.strip()}
+    return {model.column(name): text for name, text in map(split_pair, value or ()) if text}
 
 
 def _number(text: str) -> float | None:

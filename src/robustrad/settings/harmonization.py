@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from robustrad.settings.fields import Settings, setting
+from robustrad.settings.schema import split_pair
 
 Shrinkage = Literal["parametric", "nonparametric", "none"]
 Scaling = Literal["rank", "none"]
@@ -95,4 +96,4 @@ class ClusterSettings(Settings):
 
     @property
     def control_column(self) -> str:
-        return (self.controls or "").partition("=")[0].strip()
+        return split_pair(self.controls or "")[0]

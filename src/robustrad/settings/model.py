@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from robustrad.errors import InputError
 from robustrad.settings.fields import Settings, setting
-from robustrad.settings.schema import pairs_of
+from robustrad.settings.schema import pairs_of, split_pair
 from robustrad.wording import name_key
 
 FeatureSet = Literal[
@@ -298,8 +298,7 @@ class ModelSettings(ColumnSettings):
     @property
     def names_of_classes(self) -> dict[str, str]:
         """For each value of the outcome that is given a name, that name."""
-        pairs = (entry.partition("=") for entry in self.class_names)
-        return {value.strip(): name.strip() for value, _, name in pairs}
+        return dict(map(split_pair, self.class_names))
 
     @property
     def learners(self) -> tuple[Classifier, ...]:

@@ -1,6 +1,7 @@
 """Settings and parameters as plain descriptions. Nothing else reads type hints."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from os import PathLike
@@ -97,12 +98,24 @@ def leaves(options: Iterable[Option], prefix: str = "") -> Iterator[Option]:
             yield replace(option, key=prefix + option.key)
 
 
+def pair_text(name: str, value: str) -> str:
+    """NAME=VALUE, with the name in quotes if it holds an equals sign itself."""
+    return f'"{name}"={value}' if "=" in name else f"{name}={value}"
+
+
+def split_pair(text: str) -> tuple[str, str]:
+    """The name and the value in what ``pair_text`` writes. The value is empty if there is none."""
+    quoted = re.fullmatch(r'\s*"([^=]*=.*?)"\s*=(.*)', text, re.DOTALL)
+    name, value = quoted.groups() if quoted else text.partition("=")[::2]
+    return name.strip(), value.strip()
+
+
 def pairs_of(texts: Iterable[str]) -> dict[str, str]:
     """The value of an option of the kind ``pairs``, from texts such as ``site=GE``."""
-    pairs = [text.partition("=") for text in texts]
-    if faulty := ["".join(pair) for pair in pairs if not (pair[0].strip() and pair[1])]:
+    texts = list(texts)
+    if faulty := [text for text in texts if "=" not in text or not split_pair(text)[0]]:
         raise InputError(f"Write '{faulty[0]}' as COLUMN=VALUE, such as site=GE.")
-    return {name.strip(): value.strip() for name, _, value in pairs}
+    return dict(map(split_pair, texts))
 
 
 def paths_of(text: str) -> list[str]:

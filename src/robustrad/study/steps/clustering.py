@@ -22,6 +22,7 @@ from robustrad.runtime.workers import Workers
 from robustrad.settings.harmonization import ClusterSettings, HarmonizationSettings
 from robustrad.settings.model import ColumnSettings, ModelSettings
 from robustrad.settings.parsing import parse, take
+from robustrad.settings.schema import split_pair
 from robustrad.settings.sources import OutputPath, TableSource
 from robustrad.settings.study import StudySettings
 from robustrad.stats.association import associate, holm
@@ -82,7 +83,7 @@ class ProfileClustering(Step[ClusterSettings]):
             table = with_visits(table, delta.timepoints)
         column, value = (
             find_column(table.rows, settings.control_column),
-            str(settings.controls).partition("=")[2].strip(),
+            split_pair(str(settings.controls))[1],
         )
         against = [find_column(table.rows, name) for name in settings.against]
         scanners = [name for name in table.rows if name_key(name) == "scanner"]
@@ -135,7 +136,7 @@ def _with_controls(study: Study, settings: ClusterSettings) -> ClusterSettings:
         if len(names) != 2:
             raise InputError("Clustering needs its controls. Name them, as in --clustering-controls outcome=healthy.")
         return replace(settings, controls=f"{model.outcome}={names[0]}")
-    if not all(part.strip() for part in (settings.controls or "").partition("=")):
+    if not all(split_pair(settings.controls or "")):
         raise InputError("Say which cases are the controls as COLUMN=VALUE, such as --controls outcome=healthy.")
     return settings
 
