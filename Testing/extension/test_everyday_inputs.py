@@ -2,10 +2,14 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from robustrad.io.tables.files import write_table
 from RobustRadiomicsLib.Columns import texts
 from RobustRadiomicsLib.TableNodes import addTable, columnsOf
+from support.scans import placed, saved
+from support.slicer_host import scene
+from support.slicer_host.panels import give_file, started
 
 MEAN = "original_firstorder_Mean"
 SEX, GRADE, CENTRE = "Sexe (0=F, 1=M)", "Gleason; biopsie", "Hôpital, 1=ici"
@@ -41,3 +45,35 @@ def test_names_with_signs_go_by_clicks_from_a_spreadsheet_to_a_prediction(open_p
     panel.choose(f"predict.known.{SEX}", "M")
     panel.run("Predict")
     assert list(columnsOf(panel.result.main)["prediction"]) == ["high"]
+
+
+@pytest.mark.usefixtures("no_work")
+@pytest.mark.parametrize("loaded", [False, True])
+def test_the_regions_in_the_masks_are_offered(open_panel, tmp_path, loaded):
+    labels = np.zeros((4, 6, 6), np.uint8)
+    labels[1:3, :2], labels[1:3, 4:] = 1, 2
+    names = {"Segment0_Name": "GTV, primary", "Segment1_Name": "node"}
+    image = placed(labels)
+    for place, (key, name) in enumerate(names.items()):
+        for field, text in ((key, name), (f"Segment{place}_LabelValue", place + 1), (f"Segment{place}_Layer", 0)):
+            image.SetMetaData(field, str(text))
+    saved(image, tmp_path / "a.seg.nrrd")
+    saved(placed(labels // 2 * 7), tmp_path / "b.nrrd")
+    (tmp_path / "c.csv").write_text("image,mask\n1.nrrd,a.seg.nrrd\n2.nrrd,b.nrrd\n3.nrrd,lost.nrrd\n")
+    panel = open_panel("RadiomicsRobustness")
+    if loaded:
+        scene.load_table(tmp_path / "c.csv")
+        panel.choose("input.cohort.kind", "Cohort in the scene")
+    else:
+        give_file(panel, "cohort", tmp_path / "c.csv")
+    panel.unfold("More")
+    assert (panel.choices("label:offered"), panel.text("about")) == (["Choose…", "GTV, primary", "node", "7"], "")
+    panel.choose("label:offered", "GTV, primary")
+    assert panel.control("label").text() == started(panel, "Extract features")["label"] == "GTV, primary"
+    panel.type("label", "")
+    panel.type("labels", "1+2")
+    for name in ("GTV, primary", "7", "7"):
+        panel.choose("labels:offered", name)
+    assert started(panel, "Extract features")["labels"] == ["1+2", "GTV, primary", "7"]
+    panel.choose("labels:offered", "All that a mask has")
+    assert started(panel, "Extract features")["labels"] == ["all"]

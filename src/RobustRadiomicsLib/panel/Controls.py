@@ -216,7 +216,7 @@ class TextControl(Control):
         self._edit.objectName = field.key
         # An emptied box stands for the default.
         self._edit.placeholderText = field.blank or (not field.many and field.shown_default) or _("None")
-        self._edit.connect("textEdited(QString)", lambda text: self.onChange(self._read(text)))
+        self._edit.connect("textEdited(QString)", lambda text: self.onChange(self.read(text)))
         unit = [qt.QLabel(field.unit)] if field.unit else []
         self.box = Widgets.labelled(parent, field.title, field.description + _SEVERAL * field.many, self._edit, *unit)
 
@@ -226,7 +226,7 @@ class TextControl(Control):
         self._edit.text = ", ".join(str(part).removesuffix(needless) for part in values)
         self._edit.cursorPosition = 0
 
-    def _read(self, text: str) -> Any:
+    def read(self, text: str) -> Any:
         field = self.field
         if not field.many:
             return _value(text.strip(), field.types) if text.strip() else None

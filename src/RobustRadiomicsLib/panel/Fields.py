@@ -86,8 +86,8 @@ _CHANGES: dict[str, dict[str, Any]] = {
     "extraction.setting.resampledPixelSpacing": {"count": 3, "blank": _("As scanned"), "least": 0},
     "extraction.setting.binCount": {"start": 32},
     "extraction.setting.removeOutliers": {"start": 3},
-    "label": {"applies": _fromFiles, "blank": _("The only one")},
-    "labels": {"applies": _fromFiles},
+    "label": {"applies": _fromFiles, "kind": "region", "blank": _("The only one")},
+    "labels": {"applies": _fromFiles, "kind": "region"},
     "extraction.setting.label": {"applies": _fromFiles, "blank": _("The only one")},
     "extraction.setting.label_channel": {"applies": _fromFiles},
     "extraction.setting.bands": {"blank": _("All")},
@@ -106,8 +106,8 @@ _CHANGES: dict[str, dict[str, Any]] = {
     "habitats.maps": {"kind": "original maps", "description": _("Also use these features around each voxel.")},
     "rings": {"kind": "rings", "types": (float,), "unit": _("mm"), "least": -FARTHEST_MM, "most": FARTHEST_MM},
     "ring_range": {"applies": _hasRings, "blank": _("All; or a range, such as -150:200")},
-    "ring_within": {"applies": lambda settings: _hasRings(settings) and _fromFiles(settings)},
-    "ring_avoid": {"applies": lambda settings: _hasRings(settings) and _fromFiles(settings)},
+    "ring_within": {"applies": lambda settings: _hasRings(settings) and _fromFiles(settings), "kind": "region"},
+    "ring_avoid": {"applies": lambda settings: _hasRings(settings) and _fromFiles(settings), "kind": "region"},
 }
 
 

@@ -12,6 +12,7 @@ from RobustRadiomicsLib.panel.Fields import Condition, Field
 from RobustRadiomicsLib.panel.Numbers import FEW_NUMBERS, NumberControl, RingsControl
 from RobustRadiomicsLib.panel.Outlines import Facts
 from RobustRadiomicsLib.panel.PatientFields import PatientFields
+from RobustRadiomicsLib.panel.RegionControl import RegionControl
 from RobustRadiomicsLib.panel.Widgets import Widget
 from RobustRadiomicsLib.SceneSettings import Choices, SceneSettings
 
@@ -27,6 +28,7 @@ _BY_KIND: dict[str, type[Control]] = {
     **dict.fromkeys(("timepoint", "sequence"), ColumnControls.OrderControl),
     **dict.fromkeys(MapChooser.IMAGES, MapChooser.MapChooser),
     "class names": ColumnControls.ClassNamesControl,
+    "region": RegionControl,
     "rings": RingsControl,
     "patient": PatientFields,
 }

@@ -14,7 +14,8 @@ from robustrad.wording import name_key
 from RobustRadiomicsLib.Columns import Columns, saveColumns
 from RobustRadiomicsLib.Installation import Installation
 from RobustRadiomicsLib.Job import POLL_SECONDS, Job, JobError
-from RobustRadiomicsLib.Nodes import Node
+from RobustRadiomicsLib.Nodes import FILE, Node, fileOf
+from RobustRadiomicsLib.Result import COHORT
 from RobustRadiomicsLib.SceneSettings import Choices
 from RobustRadiomicsLib.TableNodes import columnNames, columnsOf
 
@@ -30,6 +31,8 @@ class Outline:
     features: list[str] = field(default_factory=list)
     patterns: list[str] = field(default_factory=list)
     required: list[str] = field(default_factory=list)
+    regions: dict[str, str] = field(default_factory=dict)
+    """The name of each label in the masks."""
     notes: list[str] = field(default_factory=list)
     problem: str = ""
     read: bool = False
@@ -45,11 +48,12 @@ class Outline:
 
 @dataclass(frozen=True)
 class Facts:
-    """What a control can offer. A table or a model is read only if a control asks for it."""
+    """What a control can offer. A table, a model or a mask is read only if a control asks for it."""
 
     settings: Choices
     table: Callable[[], Outline] = Outline
     model: Callable[[], Outline] = Outline
+    masks: Callable[[], Outline] = Outline
     source: object = None
     """The tab's input."""
 
@@ -111,7 +115,7 @@ class Reader:
             self._timer.stop()
             try:
                 self.outline = self._job.result()
-            except (InputError, JobError) as error:
+            except (InputError, JobError, OSError) as error:
                 self.outline = Outline(problem=str(error))
             self._job = None
             self._onAnswer()
@@ -125,7 +129,8 @@ def _passing(table: Node, path: Path) -> Generator[None, None, dict[str, Any]]:
     for batch in batched([name for name in names if not is_radiomic(name)] or names[:1], _COLUMNS_AT_ONCE):
         columns |= columnsOf(table, batch.__contains__)
         yield
-    return {"view": saveColumns(columns, path), "features": features}
+    origin = table.GetAttribute(COHORT) or table.GetAttribute(FILE) or fileOf(table)
+    return {"view": saveColumns(columns, path), "features": features, "origin": origin}
 
 
 def _state(source: Node | str | None) -> object:

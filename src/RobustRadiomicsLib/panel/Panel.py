@@ -76,6 +76,7 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         self._pages: dict[int, Page] = {}
         self._table = Reader("outlines.table", self.logic.installation, self.refresh)
         self._model = Reader("outlines.model", self.logic.installation, self.refresh)
+        self._masks = Reader("outlines.masks", self.logic.installation, self.refresh)
         self._consulted: set[Reader] = set()
         fields = [field for tab in self.tabs for group in (*tab.groups, GENERAL) for field in group.fields]
         reword = partial(inPanelWords, fields=fields)
@@ -139,7 +140,7 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
             self._selector.refresh()
         self._consulted.clear()
         source = self._selector and self._selector.source()
-        facts = Facts(self._settings(), cache(self._readTable), cache(self._readModel), source)
+        facts = Facts(self._settings(), cache(self._readTable), cache(self._readModel), cache(self._readMasks), source)
         page.refresh(facts, self._selector.missing() if self._selector else "")
         self._general.refresh(facts)
         self._sayWhatWasRead(page)
@@ -178,19 +179,28 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         keys = self._page().inForce(settings) | {field.key for field in GENERAL.fields}
         return Choices({key: _withNode(value) for key, value in settings.values().items() if key in keys})
 
+    @property
+    def _tableSource(self) -> Source:
+        return self._selector.source() if self._selector and self._selector.kind != "scene" else None
+
+    def _readMasks(self) -> Outline:
+        self._consulted.add(self._masks)
+        return self._masks.of(self._tableSource)
+
     def _readTable(self) -> Outline:
         chosen = self._chosen()
         self._consulted.add(self._table)
-        source = self._selector.source() if self._selector and self._selector.kind != "scene" else None
-        return self._table.of(source, chosen.get("clinical_table"), patient_column=chosen.get("model.patient_column"))
+        return self._table.of(
+            self._tableSource, chosen.get("clinical_table"), patient_column=chosen.get("model.patient_column")
+        )
 
     def _readModel(self) -> Outline:
         self._consulted.add(self._model)
         return self._model.of(self.logic.settings.get("predict.model"))
 
     def _forgetOutlines(self) -> None:
-        self._table.forget()
-        self._model.forget()
+        for reader in (self._table, self._model, self._masks):
+            reader.forget()
 
     def _sayWhatWasRead(self, page: Page) -> None:
         outlines = [reader.outline for reader in self._consulted]

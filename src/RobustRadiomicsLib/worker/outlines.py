@@ -1,5 +1,6 @@
-"""What the panels offer in their drop-downs: the columns of a table, and what a model asks about a patient."""
+"""What the panels offer in their drop-downs: the a table's columns, its masks' regions, and what a model asks for."""
 
+import math
 import re
 from collections import Counter
 from contextlib import suppress
@@ -16,8 +17,9 @@ from robustrad.settings.study import SUFFIXES
 from RobustRadiomicsLib.Columns import loadColumns
 
 Given = str | dict[str, Any]
-"""A path; or a table node, as the ``view`` of its other columns and the names of its ``features``."""
+"""A path; or a table node, as the names of its ``features``, the ``view`` of the rest, and its ``origin`` file."""
 
+SAMPLED_MASKS = 8
 MOST_CLASSES = 200
 MOST_COLUMNS = 2000
 """Of those that are not named as features. Another tool's table can have many more, all of them features."""
@@ -52,6 +54,24 @@ def table(
         "notes": notes,
         "problem": problem,
     }
+
+
+def masks(folder: Path, source: Given) -> dict[str, Any]:
+    """The regions in a few masks from all over a cohort, the commonest first. Any other table has none."""
+    from robustrad.io.cohort import read_cohort
+    from robustrad.io.regions import regions_in
+    from RobustRadiomicsLib.worker.inputs import anchor_paths
+
+    cohort = Path(source).expanduser() if isinstance(source, str) else pd.DataFrame(loadColumns(source["view"]))
+    if not isinstance(source, str) and source["origin"]:
+        anchor_paths(cohort, Path(source["origin"]).parent)
+    try:
+        files = list(dict.fromkeys((row.mask, row.choice) for row in read_cohort(cohort).rows))
+    except InputError:
+        return {}
+    sample = files[:: math.ceil(len(files) / SAMPLED_MASKS) or 1]
+    found = Counter(region for file in sample for region in regions_in(*file))
+    return {"regions": {label: name for (label, name), _ in found.most_common() if label}}
 
 
 def model(folder: Path, source: str) -> dict[str, Any]:

@@ -48,7 +48,7 @@ def _row_for_each(cohort: Cohort, wanted: list[str]) -> Cohort:
     masks = list(dict.fromkeys((row.mask, row.choice) for row in cohort.rows if not row.label))
     if list(map(name_key, wanted)) == ["all"]:
         with ThreadPoolExecutor(_READERS) as pool:
-            regions = dict(zip(masks, pool.map(lambda mask: _regions_in(*mask), masks), strict=True))
+            regions = dict(zip(masks, pool.map(lambda mask: regions_in(*mask), masks), strict=True))
     else:
         regions = {mask: [(label, label) for label in wanted] for mask in masks}
 
@@ -70,7 +70,8 @@ def _row_for_each(cohort: Cohort, wanted: list[str]) -> Cohort:
     return Cohort(table.assign(region=classes(table, "region", notes)), tuple(rows), tuple(notes))
 
 
-def _regions_in(mask: Path, choice: Choice) -> list[Region]:
+def regions_in(mask: Path, choice: Choice) -> list[Region]:
+    """The label and the name of each region that is drawn in a mask."""
     try:
         segments = segments_in(mask, choice)
     except InputError:  # The row fails later, with the cause.
