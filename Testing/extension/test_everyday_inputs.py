@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+import pywt
 
 from robustrad.io.tables.files import write_table
 from RobustRadiomicsLib.Columns import texts
+from RobustRadiomicsLib.SelfTest import addLesion
 from RobustRadiomicsLib.TableNodes import addTable, columnsOf
 from support.scans import placed, saved
 from support.slicer_host import scene
@@ -77,3 +79,15 @@ def test_the_regions_in_the_masks_are_offered(open_panel, tmp_path, loaded):
     assert started(panel, "Extract features")["labels"] == ["1+2", "GTV, primary", "7"]
     panel.choose("labels:offered", "All that a mask has")
     assert started(panel, "Extract features")["labels"] == ["all"]
+
+
+@pytest.mark.usefixtures("no_work")
+def test_every_wavelet_is_offered(open_panel):
+    addLesion("scan", 300)
+    panel = open_panel("RadiomicsRobustness")
+    panel.unfold()
+    panel.tick("extraction.imageType=Wavelet")
+    offered = [text.partition("(")[2][:-1] for text in panel.choices("extraction.setting.wavelet")]
+    assert sorted(offered) == sorted(pywt.wavelist(kind="discrete"))
+    panel.choose("extraction.setting.wavelet", "Daubechies (db3)")
+    assert started(panel, "Extract features")["params"]["setting"] == {"wavelet": "db3"}

@@ -11,6 +11,7 @@ from robustrad.commands import describe_command
 from robustrad.settings.extraction import PreparationSettings
 from robustrad.settings.rings import FARTHEST_MM
 from robustrad.settings.schema import Option, describe
+from RobustRadiomicsLib.panel.Names import WAVELETS
 from RobustRadiomicsLib.SceneSettings import Choices
 
 Condition = Callable[[Choices], object]
@@ -90,6 +91,7 @@ _CHANGES: dict[str, dict[str, Any]] = {
     "labels": {"applies": _fromFiles, "kind": "region"},
     "extraction.setting.label": {"applies": _fromFiles, "blank": _("The only one")},
     "extraction.setting.label_channel": {"applies": _fromFiles},
+    "extraction.setting.wavelet": {"choices": tuple(WAVELETS), "description": _("The wavelet's family and order.")},
     "extraction.setting.bands": {"blank": _("All")},
     "extraction.setting.lawsKernels": {"blank": _("L5E5E5, or L5E5 within slices")},
     "extraction.setting.resegmentOutliers": {"start": 3, "unit": _("SD")},

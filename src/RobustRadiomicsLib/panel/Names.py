@@ -9,6 +9,21 @@ from slicer.i18n import translate
 
 from robustrad.settings.schema import Option
 
+_SPLINE_ORDERS = (1.1, 1.3, 1.5, 2.2, 2.4, 2.6, 2.8, 3.1, 3.3, 3.5, 3.7, 3.9, 4.4, 5.5, 6.8)
+WAVELETS = {
+    f"{prefix}{order}": f"{family} ({prefix}{order})"
+    for prefix, family, orders in (
+        ("haar", _("Haar"), [""]),
+        ("coif", _("Coiflet"), range(1, 18)),
+        ("db", _("Daubechies"), range(1, 39)),
+        ("sym", _("Symlet"), range(2, 21)),
+        ("bior", _("Biorthogonal"), _SPLINE_ORDERS),
+        ("rbio", _("Reverse biorthogonal"), _SPLINE_ORDERS),
+        ("dmey", _("Discrete Meyer"), [""]),
+    )
+    for order in orders
+}
+"""Those of PyWavelets, which only the worker can import."""
 # By the last part of a setting's key, with "" for all settings. Any other choice is spelt out as it stands.
 _CHOICES: dict[str, dict[Any, str]] = {
     "": {
@@ -50,6 +65,7 @@ _CHOICES: dict[str, dict[Any, str]] = {
         "ivh": _("IVH"),
         "local": _("Local peaks"),
     },
+    "wavelet": WAVELETS,
     "interpolator": {"sitkBSpline": _("B-spline")},
     "force2Ddimension": {0: _("Across axis z"), 1: _("Across axis y"), 2: _("Across axis x")},
     "resegmentMode": {"absolute": _("Intensities"), "relative": _("Shares of the maximum"), "sigma": _("Deviations")},
