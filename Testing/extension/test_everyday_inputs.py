@@ -4,14 +4,18 @@ import numpy as np
 import pandas as pd
 import pytest
 import pywt
+import slicer
 
 from robustrad.io.tables.files import write_table
-from RobustRadiomicsLib.Columns import texts
+from RobustRadiomicsLib.Columns import saveColumns, texts
+from RobustRadiomicsLib.Job import Job
+from RobustRadiomicsLib.Result import Result
+from RobustRadiomicsLib.SceneSettings import SceneSettings
 from RobustRadiomicsLib.SelfTest import addLesion
 from RobustRadiomicsLib.TableNodes import addTable, columnsOf
 from support.scans import placed, saved
 from support.slicer_host import scene
-from support.slicer_host.panels import give_file, started
+from support.slicer_host.panels import give_file, plotted, started
 
 MEAN = "original_firstorder_Mean"
 SEX, GRADE, CENTRE = "Sexe (0=F, 1=M)", "Gleason; biopsie", "Hôpital, 1=ici"
@@ -91,3 +95,52 @@ def test_every_wavelet_is_offered(open_panel):
     assert sorted(offered) == sorted(pywt.wavelist(kind="discrete"))
     panel.choose("extraction.setting.wavelet", "Daubechies (db3)")
     assert started(panel, "Extract features")["params"]["setting"] == {"wavelet": "db3"}
+
+
+@pytest.mark.usefixtures("no_work")
+def test_a_patients_data_and_ticks_go_with_nodes_that_are_deleted_in_another_module(open_panel):
+    first = addLesion("first", 100)
+    panel = open_panel("RadiomicsModel")
+    panel.tab("Predict")
+    SceneSettings().set("predict.known", ["age=61"])
+    panel.tick_entry("segments", "lesion")
+    panel.widget.exit()
+    for node in first:
+        slicer.mrmlScene.RemoveNode(node)
+    addLesion("second", 200)
+    panel.widget.enter()
+    assert not SceneSettings().values().keys() & {"predict.known", "input.new.segments"}
+
+
+@pytest.mark.usefixtures("no_work")
+def test_a_panel_that_was_reloaded_changes_no_setting(open_panel):
+    _, first = addLesion("first", 100)
+    addLesion("second", 200)
+    open_panel("RadiomicsRobustness").widget.cleanup()  # Slicer's Reload only hides the old widgets.
+    SceneSettings().set("input.cohort.segments", ["node"])
+    slicer.mrmlScene.RemoveNode(first)
+    assert SceneSettings().get("input.cohort.segments") == ["node"]
+
+
+def add_result(folder, **parts):
+    list(Result.loading({"title": "Model", "folder": str(folder), "cohort": None, **parts}, "RadiomicsRobustness"))
+
+
+def test_nothing_asks_for_a_file_name_while_a_run_would_keep_it_from_being_written(open_panel, tmp_path):
+    (tmp_path / "report.html").touch()
+    add_result(tmp_path, tables=[{"name": "t", "view": saveColumns({"a": texts("1")}, tmp_path / "view"), "file": ""}])
+    addLesion("scan", 300)
+    panel = open_panel("RadiomicsRobustness")
+    buttons = [panel.button(text) for text in ("Export…", "Save table…")]
+    panel.widget.logic.start = lambda *source, **arguments: Job().start("", {}, print, before=iter(object, None))
+    panel.press("Extract features")
+    assert not any(button.isEnabled() for button in buttons)
+    panel.press("Cancel")
+    assert all(button.isEnabled() for button in buttons)
+
+
+def test_plots_outlast_a_scene_that_is_saved_as_separate_files(tmp_path):
+    series = {"name": "a", "x": [0, 1], "y": [2, 3], "labels": ["", ""]}
+    add_result(tmp_path, charts=[{"title": "ROC", "x": "", "y": "", "lines": True, "series": [series]}])
+    scene.save_apart_and_reopen(tmp_path / "saved")
+    assert plotted(Result.inScene()[0].main)["a"].tolist() == [[0, 1], [2, 3]]

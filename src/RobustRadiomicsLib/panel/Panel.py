@@ -82,7 +82,9 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         reword = partial(inPanelWords, fields=fields)
         self._live = LiveSwitch(self.layout, self.logic)
         self._runner = Runner(self.layout, self.logic.installation, self.refresh, reword)
-        self._browser = ResultBrowser(self.layout, self.moduleName, self._start, self.refreshSoon, reword)
+        self._browser = ResultBrowser(
+            self.layout, self.moduleName, self._start, self.refreshSoon, reword, lambda: self._runner.busy
+        )
         self._review = CaseReview(self.layout, self.logic, self._runner, self._onDone)
         general = Widgets.section(self.layout, GENERAL.title, collapsed=True)
         self._general = Form(general, GENERAL, GENERAL.fields, self.logic.settings, self.refresh)

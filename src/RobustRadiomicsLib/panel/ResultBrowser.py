@@ -35,8 +35,9 @@ class ResultBrowser:
         start: Callable[..., None],
         onEdit: Callable[[], None],
         reword: Callable[[str], str],
+        isBusy: Callable[[], bool],
     ) -> None:
-        self._module, self._start, self._reword = module, start, reword
+        self._module, self._start, self._reword, self._isBusy = module, start, reword, isBusy
         self._result: Result | None = None
         self._part: Node = None
         self._edits = Watcher(onEdit)
@@ -141,6 +142,7 @@ class ResultBrowser:
         noReport = self._unless("report.html", _("This result has no report on this computer."))
         noFiles = self._unless("", _("This result has no files on this computer."))
         noPictures = "" if self.result.pictures else _("This result has no contact sheet and no page for a case.")
+        busy = _("Wait for the run to end, or cancel it.") if self._isBusy() else ""
         for button, does, obstacle in (
             (self._report, _("Opens the report in your browser."), noReport),
             (
@@ -149,9 +151,9 @@ class ResultBrowser:
                 noPictures,
             ),
             (self._folder, _("Shows every file of this result."), noFiles),
-            (self._paper, _("Saves the figures, tables and methods as files for a journal."), noReport),
+            (self._paper, _("Saves the figures, tables and methods as files for a journal."), noReport or busy),
             (self._view, _("Shows the whole table beside the slices."), noTable or large),
-            (self._export, _("Saves the table as CSV or Excel, with every digit."), noTable),
+            (self._export, _("Saves the table as CSV or Excel, with every digit."), noTable or busy),
         ):
             Widgets.tip(button, obstacle or does).enabled = not obstacle
 
@@ -159,7 +161,7 @@ class ResultBrowser:
         return "" if self.result.file(name).exists() else obstacle
 
     def _onRow(self, row: int) -> None:
-        if case := caseAt(self._table, row):
+        if not self._isBusy() and (case := caseAt(self._table, row)):
             self.case = case
             self._start("case", cohortOf(self._table), case=case)
 

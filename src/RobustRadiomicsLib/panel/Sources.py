@@ -93,7 +93,10 @@ class SourceSelector:
         self.inUse = False
         """Only then does it follow the settings, and so only then may it change them."""
         self._fileShown: str | None = None
+        self._onShow: dict[str, Node] = {}
         self._edits = Watcher(onChange)
+        self._removals = Watcher(self._forgetRemoved, slicer.vtkMRMLScene.NodeRemovedEvent)
+        self._removals.watch(slicer.mrmlScene)
         self.box = Widgets.column(parent)
         layout = self.box.layout()
 
@@ -146,8 +149,10 @@ class SourceSelector:
         self._selectors["table"].sortFilterProxyModel().hiddenNodeIDs = unfit
         for name, selector in self._selectors.items():
             node = self._settings.node.GetNodeReference(f"{self._input.role}.{name}")
-            if node and node.GetID() not in unfit:
+            # Setting even the same node would close the list under the user's pointer.
+            if node and node.GetID() not in (*unfit, selector.currentNodeID):
                 selector.setCurrentNodeID(node.GetID())
+            self._onShow[name] = selector.currentNode()
         if self._fileShown != (path := self._settings.get(self._key("file"))):
             self._file.show(path, None)
             self._fileShown = path
@@ -159,6 +164,8 @@ class SourceSelector:
         self._updating = False
 
     def cleanup(self) -> None:
+        self.inUse = False
+        self._removals.watch(None)
         self._edits.watch(None)
         if self._input.scene:
             self._segments.cleanup()
@@ -227,6 +234,21 @@ class SourceSelector:
         for key in self._input.aboutTheCase:
             self._settings.set(key, None)
 
+    def _forgetRemoved(self) -> None:
+        """Nodes are mostly deleted in another module, or in a batch, when the selectors' signals do not count."""
+        for name, node in self._onShow.items():
+            if node and not slicer.mrmlScene.IsNodePresent(node):
+                self._onShow[name] = None
+                if not slicer.mrmlScene.IsClosing():
+                    self._forgetAbout(name)
+
+    def _forgetAbout(self, name: str) -> None:
+        """Drops the settings that were made for the node that a selector had."""
+        if name == {"scene": "volume"}.get(self.kind, self.kind):
+            self._forgetTheCase()
+        if name == "segmentation":
+            self._settings.set(self._key("segments"), None)
+
     def _onTick(self, segments: list[str]) -> None:
         # The selector may have come to its node by itself, and the ticks must be saved with that one.
         self._remember("segmentation")
@@ -240,10 +262,8 @@ class SourceSelector:
         before, self._selected[name] = self._selected[name], nodeID
         if nodeID != before and not self._updating and not slicer.mrmlScene.IsBatchProcessing() and self.inUse:
             self._remember(name)
-            if before and name == {"scene": "volume"}.get(self.kind, self.kind):
-                self._forgetTheCase()
-            if name == "segmentation":
-                self._settings.set(self._key("segments"), None)
+            if before or name == "segmentation":
+                self._forgetAbout(name)
             if name == "volume" and (outlines := segmentationFor(self._node("volume"), self._node("segmentation"))):
                 self._selectors["segmentation"].setCurrentNodeID(outlines.GetID())
             self._onChange()
