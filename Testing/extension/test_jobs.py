@@ -88,7 +88,7 @@ def test_a_failing_case_keeps_the_others_and_a_wrong_setting_is_named(open_panel
     assert list(table["status"]) == ["ok", "failed"]
     assert "empty" in table["note"][1]
     assert table["note"][1] in panel.text("summary")
-    assert "1 row(s) failed" in panel.text("status")
+    assert "1 row failed" in panel.text("status")
 
     panel.type("extraction.setting.binWidth", "0")
     panel.press("Extract features")

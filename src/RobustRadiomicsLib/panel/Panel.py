@@ -237,8 +237,8 @@ class RadiomicsPanel(ScriptedLoadableModuleWidget):
         elif result is self.logic.lastResult:
             self._browser.present(result, plot)
             if failed := result.record["failed"]:
-                text = _("{count} row(s) failed. The table says why.")
-                self._runner.say(text.format(count=failed), alarm=True)
+                text = _("1 row failed.") if failed == 1 else _("{count} rows failed.").format(count=failed)
+                self._runner.say(f"{text} {_('The table says why.')}", alarm=True)
 
 
 def _withNode(value: Any) -> Any:

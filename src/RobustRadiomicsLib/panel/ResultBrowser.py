@@ -100,7 +100,8 @@ class ResultBrowser:
             return
         self._runs.show({result: result.title for result in results}, self._result)
         cautions = self._result.record.get("cautions")  # They may lie below the part of the summary that shows.
-        title = _("Result: {title}, with {count} caution(s)") if cautions else _("Result: {title}")
+        titles = {0: _("Result: {title}"), 1: _("Result: {title}, with 1 caution")}
+        title = titles.get(cautions or 0, _("Result: {title}, with {count} cautions"))
         self._section.text = title.format(title=self._result.title.replace("&", "&&"), count=cautions)
         self._summary.show(map(self._reword, self._result.summary))
         # The main table comes first, and then the plots.

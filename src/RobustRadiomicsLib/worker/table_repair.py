@@ -56,7 +56,7 @@ def ungarbled(shown: pd.DataFrame, original: pd.DataFrame, origin: Path, source:
     if is_piece.sum() != len(after) + is_lost.sum():
         raise InputError(_GARBLED.format(origin))
     source["notes"].append(
-        f"Slicer had garbled {garbled.sum():,} row(s) of the table, which were read from {origin.name}."
+        f"Slicer had garbled {garbled.sum():,} of the table's rows. {origin.name} was read in their place."
     )
     mended = pd.concat([found[kept], typed[replaced]])
     mended[common] = mended[common].mask(mangled.loc[mended.index], typed.loc[mended.index])

@@ -231,8 +231,9 @@ def _built(work: Work, rows: pd.DataFrame, unmatched: list[str], hint: str) -> A
         tables["unmatched"] = pd.DataFrame({"unmatched": unmatched})
     for name, table in tables.items():
         write_table(table.drop(columns=["outcome", "site"], errors="ignore"), work.output / f"{name}.csv")
+    patients = rows["patient"].nunique()
     summary = [
-        f"{len(rows):,} matched, of {rows['patient'].nunique():,} patient(s). {left}",
+        f"{len(rows):,} matched, of {patients:,} patient{'s' * (patients > 1)}. {left}",
         "Check the patients, and fill in outcomes and sites, in the table view.",
     ]
     return work.answer("Cohort", Results(tables, summary=summary), offer="cohort")
