@@ -70,13 +70,19 @@ class SceneSettings(Choices):
         values = {**self._inScene(), key: value}
         if value == default:
             del values[key]
+        # A node's ID changes when its scene is added to another, and only a reference follows that.
+        if isinstance(value, dict):
+            self.node.SetNodeReferenceID(key, value["node"])
         self.node.SetParameter("settings", json.dumps({"version": VERSION, "values": values}))
 
     def _inScene(self) -> dict[str, Any]:
         stored = json.loads(self.node.GetParameter("settings") or "{}")
         # Version 1 was saved before PET was converted, and before a default bin width could be refused.
         earlier = {"extraction.setting.suv": "none", "extraction.setting.binWidth": 25.0}
-        values = stored.get("values", {})
+        values = {
+            key: {"node": self.node.GetNodeReferenceID(key) or ""} if isinstance(value, dict) else value
+            for key, value in stored.get("values", {}).items()
+        }
         patches = {key: values.get(f"patches.{key}") for key in ("grid", "voxel_sizes")}
         earlier |= {f"patches.{key}": value for key, value in as_first_released(patches).items()}
         return (earlier if stored.get("version") == 1 else {}) | values
