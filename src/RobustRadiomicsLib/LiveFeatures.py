@@ -91,7 +91,7 @@ class LiveFeatures:
         self._job = None
         try:
             self._show(job.result())
-        except (InputError, JobError) as error:
+        except (InputError, JobError, OSError) as error:
             self._show({"note": texts([str(error)])})
         if self._isStale:
             self._pause.start()
@@ -110,7 +110,9 @@ class LiveFeatures:
         editor = self._editor()
         if editor and editor.GetSourceVolumeNode() and editor.GetSegmentationNode() and editor.GetSelectedSegmentID():
             return Lesions(editor.GetSourceVolumeNode(), editor.GetSegmentationNode(), editor.GetSelectedSegmentID())
-        return self._chosen()
+        chosen = self._chosen()
+        isThere = chosen and all(map(slicer.mrmlScene.IsNodePresent, (chosen.volume, chosen.segmentation)))
+        return chosen if isThere else None
 
     def _editor(self) -> Node:
         return self._followsEditor and slicer.mrmlScene.GetSingletonNode("SegmentEditor", "vtkMRMLSegmentEditorNode")
