@@ -188,6 +188,13 @@ class RadiomicsRobustnessWidget(RadiomicsPanel):
                 SHOW_RINGS,
                 saveStepAction(),
                 Action(
+                    _("Compare with PyRadiomics"),
+                    _("Measures the input with both, and names the features that differ. You install PyRadiomics."),
+                    "verify",
+                    measuringArguments("", "jobs"),
+                    folded=True,
+                ),
+                Action(
                     _("Test against the IBSI…"),
                     _("Runs the IBSI's reference tests on its phantoms, which you have downloaded into a folder."),
                     "verify",

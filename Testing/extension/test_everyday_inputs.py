@@ -1,5 +1,7 @@
 """Tables, masks and habits that are common in a clinic."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +14,7 @@ from RobustRadiomicsLib.Job import Job
 from RobustRadiomicsLib.Result import Result
 from RobustRadiomicsLib.SceneSettings import SceneSettings
 from RobustRadiomicsLib.SelfTest import addLesion
-from RobustRadiomicsLib.TableNodes import addTable, columnsOf
+from RobustRadiomicsLib.TableNodes import addTable, columnNames, columnsOf
 from support.scans import placed, saved
 from support.slicer_host import scene
 from support.slicer_host.panels import give_file, plotted, started
@@ -144,3 +146,64 @@ def test_plots_outlast_a_scene_that_is_saved_as_separate_files(tmp_path):
     add_result(tmp_path, charts=[{"title": "ROC", "x": "", "y": "", "lines": True, "series": [series]}])
     scene.save_apart_and_reopen(tmp_path / "saved")
     assert plotted(Result.inScene()[0].main)["a"].tolist() == [[0, 1], [2, 3]]
+
+
+@pytest.mark.usefixtures("no_work")
+def test_a_saved_scene_keeps_its_clinical_table_when_it_is_added_to_another(open_panel, tmp_path):
+    addTable({"patient": texts("ab"), "image": texts("12"), "mask": texts("34")}, "cohort")
+    saved_id = addTable({"patient": texts("ab"), "stage": texts("12")}, "ours").GetID()
+    panel = open_panel("RadiomicsModel")
+    panel.choose("clinical_table:node", "ours")
+    assert slicer.mrmlScene.WriteToMRB(str(tmp_path / "scene.mrb"))
+    slicer.mrmlScene.Clear(0)
+    while not slicer.mrmlScene.GetNodeByID(saved_id):
+        addTable({"patient": texts("ab"), "stage": texts("34")}, "another study's")
+    assert slicer.mrmlScene.ReadFromMRB(str(tmp_path / "scene.mrb"), False)
+    assert panel.control("clinical_table:node").currentText() == "ours"
+    assert started(panel, "Run study")["clinical_table"].GetName() == "ours"
+
+
+def paint_along(open_panel):
+    panel = open_panel("RadiomicsRobustness")
+    panel.tick("live")
+    return panel, panel.widget._live.live
+
+
+def test_live_features_are_not_those_of_a_deleted_segmentation(open_panel):
+    _, segmentation = addLesion("scan", 300)
+    panel, live = paint_along(open_panel)
+    panel.wait(until=lambda: live.isCurrent)
+    assert "note" not in columnNames(live.table)
+    panel.widget.exit()
+    slicer.mrmlScene.RemoveNode(segmentation)
+    panel.wait(until=lambda: live.isCurrent)
+    assert columnNames(live.table) == ["note"]
+
+
+def test_live_features_say_that_the_results_folder_cannot_be_written_and_end_with_the_scene(open_panel, tmp_path):
+    (tmp_path / "file").touch()
+    SceneSettings().set("folder", str(tmp_path / "file"))
+    addLesion("scan", 300)
+    panel, live = paint_along(open_panel)
+    panel.wait(until=lambda: live.isCurrent)
+    assert "file" in columnsOf(live.table)["note"][0]
+    panel.unfold("Folder")
+    panel.type("folder", "")
+    live.update()
+    panel.wait(until=lambda: live._job)
+    slicer.mrmlScene.Clear(0)
+    addLesion("next", 100)
+    assert not panel.control("live").isChecked()
+    assert not slicer.util.getNodesByClass("vtkMRMLTableNode")
+
+
+@pytest.mark.usefixtures("pyradiomics")
+def test_a_button_compares_with_pyradiomics_whatever_python_paths_slicer_has(open_panel, tmp_path, monkeypatch):
+    (tmp_path / "radiomics.py").write_text("raise ImportError('This one is for another Python.')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    addLesion("scan", 300)
+    panel = open_panel("RadiomicsRobustness")
+    panel.unfold("More")
+    panel.run("Compare with PyRadiomics")
+    assert "PyRadiomics" in panel.text("summary")
+    assert (next(iter(panel.result.nodes)), panel.result.record["failed"]) == ("agreement", 0)

@@ -106,9 +106,14 @@ def _process() -> tuple[Any, str]:
     """The running process, and its version of PyRadiomics."""
     interpreter = os.environ.get(INTERPRETER_VARIABLE, sys.executable)
     script = Path(__file__).with_name("reference_process.py").read_text(encoding="utf-8")
+    # Slicer sets PYTHONHOME and PYTHONPATH, with which another Python cannot start.
+    flags = [] if interpreter == sys.executable else ["-E"]
     try:
         process: Any = subprocess.Popen(
-            [interpreter, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+            [interpreter, *flags, "-c", script],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
         )
         atexit.register(process.communicate)
         return process, pickle.load(process.stdout)
