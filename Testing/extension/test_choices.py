@@ -226,4 +226,4 @@ def test_every_tab_has_its_button_on_the_first_screen_in_plain_translatable_word
         assert not [word for word in words if re.search(r"_|sitk|--|^[a-z]{3,}$", word)]
         typed = {box.objectName() for box in panel.shown(QtWidgets.QLineEdit)}
         for field in (field for group in tab.groups for field in group.fields if field.key in typed):
-            assert field.kind == "" and (str in field.types or len(field.default) > 6), field.key
+            assert field.kind in ("", "region") and (str in field.types or len(field.default) > 6), field.key

@@ -46,6 +46,7 @@ def long_run(open_panel, cohort, tmp_path, monkeypatch):
     panel.unfold()
     panel.type("rotation.draws", 500)
     panel.type("jobs", 2)
+    panel.read()  # Or the masks would be read by a second worker.
     panel.press("Test rotations")
     panel.wait(until=lambda: "Rotating lesions: 0 of 24" in panel.text("status") and len(workers()) >= 3)
     assert not panel.button("Test rotations").isEnabled()

@@ -46,7 +46,9 @@ class Page:
         self._reset = Widgets.button(
             _("Reset"), _("Gives everything under 'More settings' its default."), self._onReset
         )
-        Widgets.row(more, *(button for action, button in self._buttons.items() if action.folded), self._reset)
+        if folded := [button for action, button in self._buttons.items() if action.folded]:
+            Widgets.row(more, *folded)
+        Widgets.row(more, self._reset)
         main, *others = (button for action, button in self._buttons.items() if not action.folded)
         main.minimumHeight = 34
         main.styleSheet = "font-weight: bold;"
