@@ -56,7 +56,7 @@ def ungarbled(shown: pd.DataFrame, original: pd.DataFrame, origin: Path, source:
     if is_piece.sum() != len(after) + is_lost.sum():
         raise InputError(_GARBLED.format(origin))
     source["notes"].append(
-        f"Slicer had garbled {garbled.sum():,} of the table's rows. {origin.name} was read in their place."
+        f"Slicer had garbled {garbled.sum():,} of the table's rows. What it lost was read from {origin.name}."
     )
     mended = pd.concat([found[kept], typed[replaced]])
     mended[common] = mended[common].mask(mangled.loc[mended.index], typed.loc[mended.index])
