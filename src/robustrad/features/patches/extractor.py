@@ -79,8 +79,8 @@ class PatchExtractor:
     def label_images(self, image: Volume, mask: np.ndarray) -> Iterator[tuple[str, Volume]]:
         """Each image of labels that features are read from: 0 outside the lesion, and 1 for the darkest pattern."""
         region = self.prepare(image, mask)
-        for scale, prefix in self._scales(region, region.mask):
-            for name, labels, _ in self._labellings(scale, *prefix):
+        for ratio, size, scale in self._scales(region, region.mask):
+            for name, labels, _ in self._labellings(scale, ratio, size):
                 array = np.zeros(scale.mask.array.shape, np.uint16)
                 array[scale.mask.array] = labels
                 yield name, scale.mask.with_array(array)
@@ -90,13 +90,14 @@ class PatchExtractor:
 
     def _features(self, region: Region, mask: np.ndarray) -> Features:
         values, notes = np.full((len(self._images), len(FEATURES)), np.nan), list(region.notes)
-        for scale, prefix in self._scales(region, mask):
+        for ratio, size, scale in self._scales(region, mask):
             measure, threads = partial(_texture, Lattice(as_3d(scale.mask.array))), threads_for(len(scale.centres))
-            labellings = self._labellings(scale, *prefix)
+            labellings = self._labellings(scale, ratio, size)
             while some := list(islice(labellings, 2 * threads)):
                 values[[self._images[name] for name, _, _ in some]] = in_threads(measure, some, threads)
             if scale.is_flat and len(scale.inside) > 1:
                 notes.append("The region has one intensity, so correlation and coarseness may be placeholders.")
+            del scale, measure  # Before the next scale takes as much memory.
         if sizes := {name.split("-")[2][1:] for name, row in self._images.items() if np.isnan(values[row]).any()}:
             notes.append(
                 f"The region, or each that the dictionary was learnt from, is too small for some features at the "
@@ -104,7 +105,7 @@ class PatchExtractor:
             )
         return Features(values.ravel()[self._chosen], tuple(dict.fromkeys(notes)), {}, self.columns)
 
-    def _scales(self, region: Region, mask: np.ndarray) -> Iterator[tuple[Scale, tuple[float, str]]]:
+    def _scales(self, region: Region, mask: np.ndarray) -> Iterator[tuple[float, str, Scale]]:
         settings = self.dictionary.settings
         lesion = ScaledLesion(region.image, mask, settings, self.dictionary.fine)
         for size in settings.every_size:
@@ -112,7 +113,9 @@ class PatchExtractor:
                 ratio for ratio in settings.ratios if any(f"-R{ratio:g}-S{size}-" in name for name in self._images)
             ]
             if wanted:
-                yield from ((scale, (ratio, size)) for ratio, scale in lesion.scales(size, wanted))
+                for ratio, scale in lesion.scales(size, wanted):
+                    yield ratio, size, scale
+                    del scale
 
     def _labellings(self, scale: Scale, ratio: float, size: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         """The name, each voxel's label and the labels' patterns, for every image that is wanted at this scale."""

@@ -20,7 +20,7 @@ from robustrad.kernel import bare_kernel, kernel
 
 _LEFT_OUT = 0.006  # The share of the patterns' squares. It decides the speed, and no label.
 _ROWS = 8  # of a matrix, whose sums stay in registers together
-_VOXELS_AT_ONCE = 1 << 14
+_PARTS, _LEAST_VOXELS = 32, 1 << 14  # Threads share a lesion's parts, and only those in hand are normalised.
 
 
 class Patterns(NamedTuple):
@@ -67,13 +67,15 @@ def nearest_patterns(scale: Scale, patterns: Patterns) -> np.ndarray:
     if np.count_nonzero(scale.rim) != patterns.dimensions:
         kinds = ("a single slice", "volumes") if patterns.dimensions == 3 else ("a volume", "single slices")
         raise InputError("This image is {}, but the patch dictionary was learnt from {}.".format(*kinds))
-    values, centres, offsets = scale.normalised().ravel(), scale.centres, scale.offsets(patterns.side).ravel()
-    labels = np.empty((len(patterns.bounds) - 1, len(centres)), np.uint16)
-    in_threads(
-        lambda start: _label(values, centres[: start + _VOXELS_AT_ONCE], start, offsets, patterns, labels),
-        range(0, len(centres), _VOXELS_AT_ONCE),
-        threads_for(len(centres)),
-    )
+    values, count, offsets = scale.values.ravel(), len(scale.centres), scale.offsets(patterns.side).ravel()
+    labels, size = np.empty((len(patterns.bounds) - 1, count), np.uint16), max(count // _PARTS, _LEAST_VOXELS)
+
+    def label_part(start: int) -> None:
+        centres = scale.centres[start : start + size]
+        low, high = centres[0] + offsets[0], centres[-1] + offsets[-1] + 1
+        _label(scale.normalised(values[low:high]), centres - low, offsets, patterns, labels, start)
+
+    in_threads(label_part, range(0, count, size), threads_for(count))
     return labels
 
 
@@ -84,14 +86,14 @@ def _in_tiles(matrix: np.ndarray) -> np.ndarray:
 
 @kernel
 def _label(
-    values: np.ndarray, centres: np.ndarray, start: int, offsets: np.ndarray, patterns: Patterns, labels: np.ndarray
+    values: np.ndarray, centres: np.ndarray, offsets: np.ndarray, patterns: Patterns, labels: np.ndarray, start: int
 ) -> None:
-    """Labels the voxels from ``start`` on. Each lane is one voxel."""
+    """Writes the centres' labels from the column ``start`` on. Each lane is one voxel."""
     size, kept = len(offsets), patterns.estimates.shape[1] - 2
     patches, components = aligned_zeros(size * LANES, np.float32), aligned_zeros((kept + _ROWS) * LANES, np.float32)
     scores = aligned_zeros(len(patterns.estimates) * _ROWS * LANES, np.float32)
     candidates, whole, best = np.empty(len(patterns.rows) + 1, np.int64), np.empty((LANES, size)), np.empty(LANES)
-    for first in range(start, len(centres), LANES):
+    for first in range(0, len(centres), LANES):
         count, gathered = min(LANES, len(centres) - first), 0
         _gather(values, centres, first, count, offsets, patterns.middle, patches)
         _multiply(patterns.basis, patches, components)
@@ -119,7 +121,7 @@ def _label(
                         if product - patterns.halves[row] <= best[lane]:
                             continue
                         best[lane] = product - patterns.halves[row]
-                    labels[uint64(number), voxel] = row - low + 1
+                    labels[uint64(number), uint64(start) + voxel] = row - low + 1
 
 
 @bare_kernel

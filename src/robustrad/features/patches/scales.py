@@ -45,11 +45,15 @@ class Scale:
         """Whether the lesion varies by no more than the rounding of the filters."""
         return bool(np.ptp(self.inside) <= 1e-9 * max(self.values.max(), -self.values.min()))
 
-    def normalised(self) -> np.ndarray:
-        """The values on the patterns' scale. They are as large as the grid, and so are not kept."""
+    @cached_property
+    def _limits(self) -> tuple[float, ...]:
         spread = _OUTLIER * (1 if self.is_flat else self.inside.std())
-        low, high = self.window or (self.inside.mean() - spread, self.inside.mean() + spread)
-        values = self.values - low
+        return self.window or (self.inside.mean() - spread, self.inside.mean() + spread)
+
+    def normalised(self, values: np.ndarray) -> np.ndarray:
+        """Some of the values, on the patterns' scale."""
+        low, high = self._limits
+        values = values - low
         values *= (_BRIGHTEST - _DARKEST) / (high - low)
         values += _DARKEST
         return values.clip(_DARKEST, _BRIGHTEST, out=values)
@@ -64,7 +68,7 @@ class Scale:
 
     def patches(self, size: int, voxels: slice | np.ndarray) -> np.ndarray:
         """The normalised patch around each of those voxels of the lesion."""
-        return self.normalised().take(np.add.outer(self.centres[voxels], self.offsets(size)))
+        return self.normalised(self.values.take(np.add.outer(self.centres[voxels], self.offsets(size))))
 
 
 class ScaledLesion:
@@ -111,6 +115,7 @@ class ScaledLesion:
                 values = plain + (ratio - 1) * middle
             scale = Scale(values, grid, tuple(rim.tolist()), self._settings.window)
             yield ratio, _without_outliers(scale) if self._settings.drop_outliers else scale
+            del scale  # Before the next takes as much memory.
 
     @cached_property
     def _plain(self) -> np.ndarray:
