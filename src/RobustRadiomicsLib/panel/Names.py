@@ -112,5 +112,12 @@ def choiceName(key: str, choice: Any) -> str:
 
 def inPanelWords(text: str, fields: Iterable[Option]) -> str:
     """A message of the core, with the title of a control wherever it names that control's option or key."""
-    titles = {field.key.rpartition(".")[2]: f"'{field.title}'" for field in fields}
-    return _KEY.sub(lambda found: titles.get((found[1] or found[2] or "").replace("-", "_"), found[0]), text)
+    titles = {field.key: f"'{field.title}'" for field in fields}
+    byName = {key.rpartition(".")[2]: title for key, title in titles.items()}
+
+    def titleOf(found: re.Match[str]) -> str:
+        option = (found[1] or "").replace("-", "_")
+        # --label is the study's own, and not the parameter file's setting of that name.
+        return titles.get(option) or byName.get(option or found[2], found[0])
+
+    return _KEY.sub(titleOf, text)
