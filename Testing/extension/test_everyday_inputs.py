@@ -11,6 +11,7 @@ import slicer
 from robustrad.io.tables.files import write_table
 from RobustRadiomicsLib.Columns import saveColumns, texts
 from RobustRadiomicsLib.Job import Job
+from RobustRadiomicsLib.panel.Names import inPanelWords
 from RobustRadiomicsLib.Result import Result
 from RobustRadiomicsLib.SceneSettings import SceneSettings
 from RobustRadiomicsLib.SelfTest import addLesion
@@ -207,3 +208,22 @@ def test_a_button_compares_with_pyradiomics_whatever_python_paths_slicer_has(ope
     panel.run("Compare with PyRadiomics")
     assert "PyRadiomics" in panel.text("summary")
     assert (next(iter(panel.result.nodes)), panel.result.record["failed"]) == ("agreement", 0)
+
+
+@pytest.mark.usefixtures("no_work")
+@pytest.mark.parametrize("in_front", [True, False])
+def test_the_scan_that_follows_a_deleted_one_brings_its_own_segmentation(open_panel, in_front):
+    first, _ = addLesion("A", 100)
+    volume, segmentation = addLesion("B", 200)
+    panel = open_panel("RadiomicsRobustness")
+    if not in_front:
+        panel.widget.exit()
+    slicer.mrmlScene.RemoveNode(first)
+    panel.widget.enter()
+    source = started(panel, "Extract features")["source"]
+    assert (source.volume, source.segmentation) == (volume, segmentation)
+
+
+def test_a_message_about_the_label_names_the_control_that_lists_the_regions(open_panel):
+    fields = [field for group in open_panel("RadiomicsRobustness").widget.tabs[1].groups for field in group.fields]
+    assert inPanelWords("Name one in --label.", fields) == "Name one in 'Region to measure'."

@@ -40,7 +40,7 @@ class Pairing:
 
     def scanOf(self, mask: Node) -> Node:
         """By its source volume, then its place in the hierarchy, its name and its grid. None if they leave a doubt."""
-        source = mask.GetNodeReference(slicer.vtkMRMLSegmentationNode.GetReferenceImageGeometryReferenceRole())
+        source = _sourceOf(mask)
         if source and source.GetClassName() == "vtkMRMLScalarVolumeNode":
             return source
         scans, areOfItsPatient = self._nearest(mask)
@@ -74,9 +74,12 @@ class Pairing:
 
 
 def segmentationFor(volume: Node, current: Node = None) -> Node:
-    """A segmentation or label map of this scan: the current one if it is, else the first. None if it has none."""
+    """A segmentation or label map of this scan: the current one if it is, else the first. None if it has none.
+
+    Those that were drawn on it come first, since one whose own scan was deleted fits the only scan that is left.
+    """
     pairing = Pairing()
-    candidates = [*filter(None, [current]), *pairing.masks]
+    candidates = sorted([*filter(None, [current]), *pairing.masks], key=lambda mask: _sourceOf(mask) is not volume)
     return next((mask for mask in candidates if volume and pairing.scanOf(mask) is volume), None)
 
 
@@ -87,6 +90,10 @@ def mismatch(volume: Node, segmentation: Node) -> str:
         return ""
     caution = _("'{segmentation}' belongs to '{owner}', not to '{volume}'. Check that the two scans are registered.")
     return caution.format(segmentation=segmentation.GetName(), owner=owner.GetName(), volume=volume.GetName())
+
+
+def _sourceOf(mask: Node) -> Node:
+    return mask.GetNodeReference(slicer.vtkMRMLSegmentationNode.GetReferenceImageGeometryReferenceRole())
 
 
 def _patientItem(items: list[int]) -> int:

@@ -94,6 +94,7 @@ class SourceSelector:
         """Only then does it follow the settings, and so only then may it change them."""
         self._fileShown: str | None = None
         self._onShow: dict[str, Node] = {}
+        self._volumeWasRemoved = False
         self._edits = Watcher(onChange)
         self._removals = Watcher(self._forgetRemoved, slicer.vtkMRMLScene.NodeRemovedEvent)
         self._removals.watch(slicer.mrmlScene)
@@ -139,6 +140,9 @@ class SourceSelector:
         return "" if self._segments.ticked() else _("Tick at least one segment.")
 
     def refresh(self) -> None:
+        if self._volumeWasRemoved and self.inUse:
+            self._volumeWasRemoved = False
+            self._followVolume()
         self._updating = True
         kind = self.kind
         self._kind.show(self._kinds, kind)
@@ -236,11 +240,13 @@ class SourceSelector:
 
     def _forgetRemoved(self) -> None:
         """Nodes are mostly deleted in another module, or in a batch, when the selectors' signals do not count."""
+        self._volumeWasRemoved &= not slicer.mrmlScene.IsClosing()
         for name, node in self._onShow.items():
             if node and not slicer.mrmlScene.IsNodePresent(node):
                 self._onShow[name] = None
                 if not slicer.mrmlScene.IsClosing():
                     self._forgetAbout(name)
+                    self._volumeWasRemoved |= name == "volume"
 
     def _forgetAbout(self, name: str) -> None:
         """Drops the settings that were made for the node that a selector had."""
@@ -264,6 +270,10 @@ class SourceSelector:
             self._remember(name)
             if before or name == "segmentation":
                 self._forgetAbout(name)
-            if name == "volume" and (outlines := segmentationFor(self._node("volume"), self._node("segmentation"))):
-                self._selectors["segmentation"].setCurrentNodeID(outlines.GetID())
+            if name == "volume":
+                self._followVolume()
             self._onChange()
+
+    def _followVolume(self) -> None:
+        if outlines := segmentationFor(self._node("volume"), self._node("segmentation")):
+            self._selectors["segmentation"].setCurrentNodeID(outlines.GetID())
