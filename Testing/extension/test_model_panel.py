@@ -54,7 +54,8 @@ def test_a_study_of_the_demo_cohort_predicts_for_a_segment_in_the_scene(open_pan
     assert "site_tests" not in study.nodes
     assert active_chart() is study.nodes["ROC curves"]
     panel.control("more").collapsed = True
-    assert panel.control("results").text == f"Result: Study, with {panel.text('summary').count('Caution:')} cautions"
+    cautions = panel.text("summary").count("Caution:")
+    assert panel.control("results").text == f"Result: Study, with {cautions} caution{'s' * (cautions > 1)}"
     screen = panel.picture()
     assert panel.control("grid").mapTo(panel.frame, QtCore.QPoint()).y() < screen.height() - 60
 
