@@ -133,7 +133,7 @@ def test_a_model_finds_an_outcome_that_lies_in_the_change_alone(outcome, metric)
     results = robustrad.train(table, delta="relative", features="original*", **outcome, **QUICK)
     assert results.metrics[metric]["value"] > 0.8
     assert results.tables["model_features"]["feature"][0] == f"delta-post__{MEAN}"
-    assert any("known for 57 case(s); 1 lack the baseline and 2 lack 'post'" in line for line in results.summary)
+    assert any("known for 57 cases; 1 lack the baseline and 2 lack 'post'" in line for line in results.summary)
     assert robustrad.predict(results.files["model.robustrad"], paired(seed=1)).table["status"].eq("ok").all()
 
 
@@ -174,7 +174,7 @@ def test_extract_writes_the_change_which_train_and_combat_then_take_up(cohort, t
     assert command(*arguments) == 2
     assert "scan A, scan B is the first" in capsys.readouterr().err
     assert command(*arguments, "--timepoints", "scan B,scan A") == 0
-    assert "known for 14 case(s); 1 lack the baseline and 1 lack 'scan A'" in capsys.readouterr().out
+    assert "known for 14 cases; 1 lack the baseline and 1 lack 'scan A'" in capsys.readouterr().out
 
     def check(table):
         means = table.pivot(index="patient", columns="timepoint", values=[MEAN, f"delta-relative__{MEAN}"])

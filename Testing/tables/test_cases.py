@@ -83,7 +83,7 @@ def test_rows_that_differ_in_more_than_their_reader_are_not_averaged(column):
     for call in (train, robustrad.harmonize, lambda rows: robustrad.cluster(rows, controls="outcome=benign")):
         with pytest.raises(InputError, match=rf"differ in '{column}' \(1, 2\).*'case'.*'region'.*'reader'"):
             call(table)
-    assert "30 case(s) have several rows" in " ".join(train(table.assign(Reader=table[column])).summary)
+    assert "30 cases have several rows" in " ".join(train(table.assign(Reader=table[column])).summary)
 
 
 def test_a_cohort_of_several_labels_is_refused_before_it_is_measured(tmp_path, monkeypatch):
@@ -116,7 +116,7 @@ def test_named_readers_are_averaged_without_a_caution(column, is_doubtful):
 
 def test_readers_of_several_sequences_are_counted():
     table = pd.concat([twice("mask", ["a", "b"], sequence=name) for name in ("T1", "T2")])
-    assert "30 case(s) have several rows, which were averaged" in " ".join(train(table).summary)
+    assert "30 cases have several rows, which were averaged" in " ".join(train(table).summary)
 
 
 @pytest.mark.parametrize("use", ["clinical", "covariates"])

@@ -76,6 +76,11 @@ def lacking_what(counts: Mapping[str, int]) -> str:
     return ", and ".join(f"{count} {'has' if count == 1 else 'have'} {what}" for what, count in counts.items() if count)
 
 
+def number_of(count: float, noun: str, one: str = "", several: str = "") -> str:
+    """Such as '1 case' or '1,200 cases'; with a verb's two forms, '1 case has' or '2 cases have'."""
+    return (f"1 {noun} {one}" if count == 1 else f"{int(count):,} {noun}s {several}").rstrip()
+
+
 def numbered_rows(numbers: Iterable[int], most: int = 12) -> str:
     """Such as 'row 3' or 'rows 1, 5'. Rows are counted from 1, below the headings."""
     numbers = list(numbers)

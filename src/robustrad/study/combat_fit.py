@@ -23,7 +23,7 @@ from robustrad.tables.feature_columns import require_numbers
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.origin import HARMONIZED
 from robustrad.tables.sites import block_parts, cases_at_sites, harmonised
-from robustrad.wording import listing, name_key
+from robustrad.wording import listing, name_key, number_of
 
 FIT_FILE = "combat.json"
 
@@ -78,7 +78,7 @@ def apply_saved_fit(source: TableSource, saved: FilePath | Document, batch: str 
         sections=[applied_section(len(features), flags)],
         files={FIT_FILE: stored_fits(fits, fitted_batch)},
         settings={"harmonization": {"batch": batch, "new_sites": new_sites}},
-        summary=summary + [f"{count} row(s): {flag}." for flag, count in flags.head(3).items()],
+        summary=summary + [f"{number_of(count, 'row')}: {flag}." for flag, count in flags.head(3).items()],
     )
 
 

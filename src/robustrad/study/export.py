@@ -22,7 +22,7 @@ from robustrad.settings.sources import FilePath
 from robustrad.study.output import require_writable, write_staged
 from robustrad.study.ownership import REPORT, REPORT_DATA, digest_of, not_ours
 from robustrad.study.results import Results
-from robustrad.wording import caution, listing
+from robustrad.wording import caution, listing, number_of
 
 MANUSCRIPT, MANIFEST = "manuscript.docx", "export.json"
 _FORMAT = "robustrad-export"
@@ -60,7 +60,10 @@ def export(results: FilePath, output: FilePath, **settings: Annotated[Any, Expor
         digests = {name: digest_of(staged / name) for name in files}
         write_json({"format": _FORMAT, "version": 1, "digests": digests}, staged / MANIFEST)
     figures = int(contents["item"].str.startswith("Figure").sum())
-    summary = [f"Exported {figures} figure(s) and {len(contents) - figures} table(s), with the text, to {folder}."]
+    summary = [
+        f"Exported {number_of(figures, 'figure')} and {number_of(len(contents) - figures, 'table')}, with the text, "
+        f"to {folder}."
+    ]
     if missing:
         remedy = "The PDF and TIFF figures show boxes for them. Install a font that has them, or use other names."
         summary.append(caution(f"No installed font has the characters {listing(sorted(missing))}. {remedy}"))

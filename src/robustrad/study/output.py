@@ -27,7 +27,7 @@ from robustrad.tables.fingerprint import fingerprint
 from robustrad.tables.origin import recorded_features
 from robustrad.tables.record import FOLDER_RECORD, record_beside, record_of_stem
 from robustrad.volume import Volume
-from robustrad.wording import Remark, detail, listing, printable
+from robustrad.wording import Remark, detail, listing, number_of, printable
 
 CACHE = ".robustrad-cache"
 
@@ -165,7 +165,7 @@ class FolderOutput(Output):
         if left:
             opening = "Left in the folder from an earlier run:"
             results.summary.append(
-                Remark(f"{opening} {listing(left)}.", "detail", shared=f"{opening} {len(left)} file(s).")
+                Remark(f"{opening} {listing(left)}.", "detail", shared=f"{opening} {number_of(len(left), 'file')}.")
             )
         return plan
 

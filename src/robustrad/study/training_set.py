@@ -39,7 +39,7 @@ from robustrad.tables.patients import assumption_about_patients, linked_patients
 from robustrad.tables.sites import batch_column, refuse_outcome_as_covariate, respelt
 from robustrad.tables.timepoints import with_visits
 from robustrad.tables.vocabulary import identifies
-from robustrad.wording import Doubt, Remark, caution, lacking_what, listing
+from robustrad.wording import Doubt, Remark, caution, lacking_what, listing, number_of
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,9 @@ def training_set(
     features = np.ascontiguousarray(measurements.values[:, belongs(measurements.names, "")])
     patients, joined = linked_patients(table, usable.index, features)
     if joined:
-        notes.append(f"{joined} patient(s) share a scan with another, and were kept in the same fold as one patient.")
+        notes.append(
+            f"{number_of(joined, 'patient', 'shares', 'share')} a scan with another. Such patients stay in one fold."
+        )
     dataset = Dataset(measurements, outcome_of(usable, patients, settings), patients)
     flow = {
         "Rows in the table": len(table),
@@ -147,7 +149,7 @@ def describe_cases(
     for column in (*clinical, *covariates):
         table.case_values(column, outcomes.index)
     if averaged := table.require_readers(layout.parts):
-        averaging = f"{averaged} case(s) have several rows, which were averaged."
+        averaging = f"{number_of(averaged, 'case', 'has', 'have')} several rows, which were averaged."
         is_meant = not table.select([]).told_apart("sequence", "region", "timepoint", "reader").cases.has_duplicates
         notes.append(Remark(averaging, "finding") if is_meant else f"{averaging} A 'case' column tells lesions apart.")
     return table, layout, combat, outcomes, notes

@@ -15,6 +15,7 @@ from robustrad.randomness import generator
 from robustrad.settings.habitats import HabitatSettings
 from robustrad.settings.parsing import parse
 from robustrad.settings.sources import Document
+from robustrad.wording import number_of
 
 SAMPLED_VOXELS = 2000
 """The most voxels that one lesion teaches with."""
@@ -87,7 +88,7 @@ def learn_habitats(values: np.ndarray, weights: np.ndarray, settings: HabitatSet
     scores = standardised(values, mean, spread)
     if (distinct := len(np.unique(scores.round(6), axis=0))) < settings.count:
         raise InputError(
-            f"The lesions hold {distinct} kind(s) of voxel, too few for {settings.count} habitats. "
+            f"The lesions hold {number_of(distinct, 'kind')} of voxel, too few for {settings.count} habitats. "
             "Ask for fewer, or check the scans."
         )
     start = int(generator(seed, "habitats").integers(2**31))

@@ -9,6 +9,7 @@ from robustrad.model.dataset import Dataset
 from robustrad.randomness import generator
 from robustrad.settings.model import ModelSettings
 from robustrad.stats.folds import deal, patient_folds, patients_by_stratum
+from robustrad.wording import number_of
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def outer_splits(dataset: Dataset, settings: ModelSettings, seed: int) -> list[S
             by_site = settings.validation == "leave-one-site-out"
             where = f"the site '{dataset.sites[split.test[0]]}'" if by_site else "a fold"
             raise InputError(
-                f"Setting {where} aside leaves {sizes.min()} patient(s) of the class "
+                f"Setting {where} aside leaves {number_of(sizes.min(), 'patient')} of the class "
                 f"'{dataset.outcome.names[sizes.argmin()]}' to train on, and 2 are the fewest. Add patients, "
                 "merge that class into another, or use cross-validation with more folds."
             )

@@ -9,7 +9,7 @@ from robustrad.settings.habitats import HabitatSettings
 from robustrad.settings.harmonization import FEWEST_CASES, ClusterSettings, HarmonizationSettings
 from robustrad.settings.patches import PatchSettings
 from robustrad.settings.robustness import PerturbationSettings, RotationSettings
-from robustrad.wording import either
+from robustrad.wording import either, number_of
 
 _SHRINKAGE = {"parametric": "parametric", "nonparametric": "non-parametric", "none": "no"}
 _SMALL_SITES = {"leave": "left as it was", "merge": "merged with the other such sites", "shift": "only shifted"}
@@ -140,7 +140,7 @@ def _patches(settings: PatchSettings) -> Iterator[str]:
 
 
 def _habitats(settings: HabitatSettings) -> Iterator[str]:
-    windows = f", with local features from a radius of {settings.radius} voxel(s)" * bool(settings.maps)
+    windows = f", with local features from a radius of {number_of(settings.radius, 'voxel')}" * bool(settings.maps)
     scaled = "within each lesion and then " * (settings.relative_to == "lesion")
     yield (
         f"Voxels were assigned to {settings.count} habitats by {either(channel_titles(settings), 'and')}{windows}. "

@@ -17,7 +17,7 @@ from robustrad.report.model.presenter import interval, plain_name
 from robustrad.report.model.presenters import presenter_of
 from robustrad.report.style import BLUE
 from robustrad.tables.measurements import CLINICAL
-from robustrad.wording import caution, detail, listing
+from robustrad.wording import caution, detail, listing, number_of
 
 _MOST_DRAWN, _OTHERS_DRAWN, _SELDOM = 25, 5, 0.5
 _TITLES = {
@@ -96,8 +96,9 @@ def _formula(found: Findings) -> list[tuple[str, str]]:
     if any(isinstance(term, Category) for term in signature.terms):
         reading.append("[column=category] is 1 for that category and 0 for the others.")
     pasting = [
-        f"For a spreadsheet: insert {len(cells)} empty column(s) to the left of a table with a row for each case and "
-        "its headings in row 1, paste these two lines into A1, and fill row 2 down. Leave missing cells empty."
+        f"For a spreadsheet: insert {number_of(len(cells), 'empty column')} to the left of a table with a row "
+        "for each case and its headings in row 1, paste these two lines into A1, and fill row 2 down. Leave missing "
+        "cells empty."
     ]
     if prefix := next(iter(found.layout.parts), ""):
         pasting.append(
@@ -145,9 +146,9 @@ def _stability(found: Findings) -> Iterator[Block]:
     others = others.sort_values("selection_frequency", ascending=False, kind="stable").head(_OTHERS_DRAWN)
     if len(shown := pd.concat([table[table["in_signature"]].head(_MOST_DRAWN), others])):
         caption = (
-            f"How often the {len(found.evaluation.validation.splits)} split(s) chose the signature's features, and "
-            f"its commonest rivals (in brackets). A feature is like another if their Spearman correlation exceeds "
-            f"{ALIKE:g}. signature_stability.csv lists every feature that was ever chosen."
+            f"How often the {number_of(len(found.evaluation.validation.splits), 'split')} chose the signature's "
+            "features, and its commonest rivals (in brackets). A feature is like another if their Spearman "
+            f"correlation exceeds {ALIKE:g}. signature_stability.csv lists every feature that was ever chosen."
         )
         yield Figure(partial(_draw_stability, shown), caption, (9.6, 1 + 0.24 * len(shown)))
 

@@ -13,6 +13,7 @@ from robustrad.report.blocks import Axes, Block, Bullets, Caution, Chart, Sectio
 from robustrad.report.steps.sites import components_chart
 from robustrad.report.style import dot_size
 from robustrad.settings.harmonization import ADVISED_CASES, FEWEST_CASES, ClusterSettings
+from robustrad.wording import number_of
 
 _DOMINANT_SHARE = 0.25
 _STABLE_ARI = 0.6
@@ -62,7 +63,7 @@ def _cautions(clustering: Clustering) -> Iterator[str]:
             "variance, as happens when it hardly varies among the controls."
         )
     if profiles.sizes[-1] < FEWEST_CASES:
-        yield f"The smallest cluster has {profiles.sizes[-1]} case(s): outliers rather than a subtype."
+        yield f"The smallest cluster has {number_of(profiles.sizes[-1], 'case')}: outliers rather than a subtype."
     if profiles.stability.mean() < _STABLE_ARI:
         yield "The clusters are unstable: other patients would give other clusters."
 

@@ -4,6 +4,7 @@ import pandas as pd
 
 from robustrad.report.blocks import Block, Caution, Section, Table
 from robustrad.settings.delta import Change
+from robustrad.wording import number_of
 
 _FORMULAS = {"relative": "(later - baseline) / baseline", "absolute": "later - baseline"}
 _IMMORTAL_TIME = (
@@ -20,9 +21,9 @@ def delta_summary(kind: Change, baseline: str, counts: pd.DataFrame) -> list[str
             no_visit
         )
         sentences.append(
-            f"The {kind} change from '{baseline}' to '{later}' is known for {changed:,} case(s)"
+            f"The {kind} change from '{baseline}' to '{later}' is known for {number_of(changed, 'case')}"
             + (f"; {' and '.join(gaps)}." if gaps else ".")
-            + f" In {zeros:,} feature(s), a baseline of 0 leaves some undefined." * bool(zeros)
+            + f" In {number_of(zeros, 'feature')}, a baseline of 0 leaves some undefined." * bool(zeros)
         )
     return sentences
 

@@ -33,7 +33,7 @@ from robustrad.study.training_set import TrainingSet
 from robustrad.tables.measurements import Measurements, belongs
 from robustrad.tables.outcome_columns import other_outcomes
 from robustrad.tables.patients import assumption_about_patients, linked_patients
-from robustrad.wording import caution, lacking_what, listing, name_key
+from robustrad.wording import caution, lacking_what, listing, name_key, number_of
 
 
 @dataclass(frozen=True)
@@ -199,7 +199,7 @@ def _test(
 
     left_out = {"without_outcome": int((~known).sum()), "without_features": int((known & ~new.usable).sum())}
     notes += [
-        f"{lacks.sum()} external case(s) lack all of '{prefix}', which was imputed as in training."
+        f"{number_of(lacks.sum(), 'external case', 'lacks', 'lack')} all of '{prefix}', imputed as in training."
         for prefix, lacks in wanted.lacking(measured.values).items()
         if lacks.any()
     ]
@@ -228,4 +228,6 @@ def _refuse_copies_of_training(external: Measurements, training: Measurements, n
     seen = sum(values.tobytes() in distinct for values in np.ascontiguousarray(theirs))
     # Where training cases equal each other, the features are too coarse for equality to mean anything.
     if seen and len(distinct) > 0.9 * len(ours) and len(needed) >= 3:
-        raise InputError(f"{seen} external case(s) have exactly the features of a training case. Remove them.")
+        raise InputError(
+            f"{number_of(seen, 'external case', 'has', 'have')} exactly the features of a training case. Remove them."
+        )

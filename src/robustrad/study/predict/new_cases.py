@@ -30,7 +30,7 @@ from robustrad.tables.layout import learn_parts, measurements_of, source_of
 from robustrad.tables.measurements import Measurements, belongs
 from robustrad.tables.origin import HARMONIZED, origin_of
 from robustrad.tables.timepoints import with_visits
-from robustrad.wording import listing
+from robustrad.wording import listing, number_of
 
 _UNSEEN_GAP = "It lacks all of '{}', and the model was not validated on such cases."
 
@@ -76,7 +76,7 @@ class NewCases:
                 )
         cases, averaged = table.cases.unique(), table.require_readers(layout.parts)
         measured = measurements_of(table, layout, cases, wanted.names)
-        notes = [f"{averaged} case(s) have several rows, which were averaged."] if averaged else []
+        notes = [f"{number_of(averaged, 'case', 'has', 'have')} several rows, which were averaged."] if averaged else []
         return cls(table, cases, measured, failures_of(wanted, measured.values, table, cases), notes=notes)
 
     @property

@@ -33,7 +33,7 @@ from robustrad.tables.delta import Delta
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.tables.sites import SiteTable, block_parts, cases_at_sites, harmonised
 from robustrad.tables.timepoints import with_visits
-from robustrad.wording import caution, name_key
+from robustrad.wording import caution, name_key, number_of
 
 WHOLE = "all"
 _CELLS_WORTH_A_PROCESS = 1_000_000
@@ -98,7 +98,7 @@ class ProfileClustering(Step[ClusterSettings]):
         forms = {"raw": table}
         if sites.batch and table.rows[sites.batch].nunique() > 1:
             forms["combat"], flags = _harmonised_blindly(sites, column)
-            notes += [f"ComBat, {count} row(s): {flag}." for flag, count in flags.head(5).items()]
+            notes += [f"ComBat, {number_of(count, 'row')}: {flag}." for flag, count in flags.head(5).items()]
         work = [(scope, form, forms[form].take(rows)) for scope, rows in _scopes(table) for form in forms]
         cluster_one = partial(_cluster, (column, control), against, [sites.batch, *scanners], settings, seed)
         is_long = len(work) > 2 or (len(work) == 2 and table.values.size >= _CELLS_WORTH_A_PROCESS)
