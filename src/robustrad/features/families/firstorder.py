@@ -19,7 +19,8 @@ def compute(sample: Sample, wanted: frozenset[str]) -> tuple[float, ...]:
     candidates, places = _candidates(values, low, high)
     candidates.sort()
     quantiles = _quantiles(candidates, places, len(values))
-    mean = np.add.reduce(values) / len(values) if low < high else np.float64(low)  # Rounding would skew a flat region.
+    # The mean's last digit gives a flat region a skewness of 1 or -1, which is PyRadiomics's value and not the IBSI's.
+    mean = np.float64(low) if low == high and sample.setting.is_ibsi else np.add.reduce(values) / len(values)
     # Only two features need grey levels, of which there can be too many.
     binned = of_histogram(sample.grey.counts) if wanted & BINNED else (math.nan, math.nan)
     return _statistics(values, low, high, quantiles, mean, shift, math.prod(sample.neighbours.spacing)) + binned
