@@ -271,6 +271,12 @@ def test_a_picture_is_measured_as_one_slice():
     assert [found[name] for name in textures] == [stacked[name] for name in textures]
 
 
+def test_a_flat_region_has_no_skewness_whatever_the_rounding_of_its_mean():
+    array, mask = lesion()
+    assert np.full(mask.sum(), 0.7).mean() != 0.7
+    assert values(np.full_like(array, 0.7), mask, "firstorder")["Skewness"] == 0
+
+
 def test_undefined_values_have_their_reason():
     mask = np.zeros((3, 6, 6), bool)
     mask[1, 1:5, 1:5] = True
