@@ -273,8 +273,8 @@ def test_a_picture_is_measured_as_one_slice():
 
 def test_a_flat_region_has_no_skewness_whatever_the_rounding_of_its_mean():
     array, mask = lesion()
-    assert np.full(mask.sum(), 0.7).mean() != 0.7
-    assert values(np.full_like(array, 0.7), mask, "firstorder")["Skewness"] == 0
+    level = next(level for level in np.arange(1, 99) / 7 if np.full(mask.sum(), level).mean() != level)
+    assert values(np.full_like(array, level), mask, "firstorder")["Skewness"] == 0
 
 
 def test_undefined_values_have_their_reason():

@@ -68,9 +68,10 @@ def assert_as_recorded(name, results, folder, cohort):
     text, path = json.dumps(found, indent=1), Path(__file__).with_name(f"{name}.json")
     if os.environ.get("ROBUSTRAD_RECORD"):
         path.write_text(text + "\n")
-    # A table's one number sums thousands of cells, whose last bits depend on the processor.
+    # A table's one number sums thousands of cells, whose last bits depend on the processor. Calibration takes the log
+    # odds of probabilities next to 1, which magnifies those bits.
     assert flattened(json.loads(text)) == {
-        place: pytest.approx(value, rel=1e-7, abs=1e-4 if place.endswith("/numbers") else 1e-6)
+        place: pytest.approx(value, rel=1e-7, abs=1e-4 if re.search("/numbers$|/calibration/", place) else 1e-6)
         if isinstance(value, float)
         else value
         for place, value in flattened(json.loads(path.read_text())).items()

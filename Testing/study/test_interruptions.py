@@ -23,6 +23,7 @@ RUN = [
     ".",
     "--steps",
     "model",
+    "--no-pictures",
     "--model-repeats",
     "1",
     "--model-folds",

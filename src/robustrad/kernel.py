@@ -60,7 +60,8 @@ def _private_folder() -> str:
 exact_kernel: Compiler = partial(cached, error_model="numpy", no_cfunc_wrapper=True)
 # For a small function inside a kernel's loop, which can then still be vectorised.
 inlined: Compiler = njit(forceinline=True, error_model="numpy")
-# May reorder sums.
-kernel: Compiler = partial(exact_kernel, fastmath={"reassoc", "contract", "nsz", "arcp"})  # type: ignore[call-arg]
+# May reorder sums. It is inlined in other kernels: as a call it would exist in several copies, each with its own order,
+# and the one that runs would depend on what the process had compiled or loaded before.
+kernel: Compiler = partial(exact_kernel, fastmath={"reassoc", "contract", "nsz", "arcp"}, forceinline=True)  # type: ignore[call-arg]
 # For what runs millions of times: it counts no references to arrays, so it can neither make nor return one.
 bare_kernel: Compiler = partial(kernel, _nrt=False)  # type: ignore[call-arg]

@@ -53,7 +53,8 @@ def _planar(
     vertices: np.ndarray, across: int, down: int, along: int, shape: np.ndarray, spacing: np.ndarray
 ) -> tuple[float, np.ndarray]:
     """The largest distance within a plane, and which vertices are corners of their plane's hull."""
-    ends = np.full((shape[across], 2, shape[down]), -1)
+    ends = np.empty((shape[across], 2, shape[down]), np.int64)
+    ends.fill(-1)
     for number in range(len(vertices)):
         plane, row = vertices[number, across], vertices[number, down]
         for end in range(2):

@@ -31,8 +31,8 @@ def inverse_distance_sums(values: np.ndarray, mask: np.ndarray, spacing: np.ndar
     gains = np.empty_like(weights)
     _multiply(down_transform, weights.reshape(height, -1), gains.reshape(-1), depth * width)
     _multiply(gains.reshape(-1, width), along_transform.T.copy(), weights.reshape(-1), width)
-    parts = _mirror_parts(values, np.ascontiguousarray(mask))
-    parts = parts.reshape(8, *parts.shape[3:5], -1)
+    parts = np.zeros((8, (depth + 1) // 2, (height + 1) // 2, 3 * ((width + 1) // 2)))
+    _add_mirror_parts(values, np.ascontiguousarray(mask), parts.reshape(-1), np.empty((3, width)))
     return _sums(parts, down, along.swapaxes(1, 2).copy(), weights).sum(axis=1)
 
 
@@ -47,14 +47,13 @@ def _bases(size: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _mirror_parts(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The mask, the values and their squares (``kind``), in parts that are even (0) or odd (1) along each axis.
+def _add_mirror_parts(values: np.ndarray, mask: np.ndarray, parts: np.ndarray, line: np.ndarray) -> None:
+    """Splits the mask, the values and their squares (``kind``) into parts that are even or odd along each axis.
 
-    The result's axes are y's parity, x's parity, z's parity, z, y, kind and x.
+    ``parts`` is flat, with the axes y's parity, x's parity, z's parity, z, y, kind and x.
     """
     depth, height, width = mask.shape
-    parts = np.zeros((2, 2, 2, (depth + 1) // 2, (height + 1) // 2, 3, (width + 1) // 2))
-    half, line = uint64(parts.shape[6]), np.empty((3, width))
+    half, size = (width + 1) // 2, len(parts) // 8
     for z in range(depth):
         for y in range(height):
             near_z, near_y, filled = min(z, depth - 1 - z), min(y, height - 1 - y), False
@@ -63,14 +62,12 @@ def _mirror_parts(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
                 filled |= mask[z, y, x]
             for kind in range(3 * filled):
                 line[kind, width // 2] /= 1 + width % 2  # A middle voxel is its own mirror image.
-                for odd in range(4):
-                    odd_z, odd_y = odd // 2, odd % 2
-                    sign = 1.0 - 2.0 * ((odd_z * (z > near_z) + odd_y * (y > near_y)) % 2)
-                    for x in range(half):
-                        first, last = sign * line[kind, x], sign * line[kind, uint64(width - 1) - x]
-                        parts[odd_y, 0, odd_z, near_z, near_y, kind, x] += first + last
-                        parts[odd_y, 1, odd_z, near_z, near_y, kind, x] += first - last
-    return parts
+                row = ((near_z * ((height + 1) // 2) + near_y) * 3 + kind) * half
+                for part in range(8):
+                    sign = 1.0 - 2.0 * ((part % 2 * (z > near_z) + part // 4 * (y > near_y)) % 2)
+                    start, mirrored = uint64(part * size + row), sign * (1 - (part & 2))
+                    for x in range(uint64(half)):
+                        parts[start + x] += sign * line[kind, x] + mirrored * line[kind, uint64(width - 1) - x]
 
 
 @kernel

@@ -17,11 +17,14 @@ GLCM_VALUES, MCC = 24, 23
 def compute(sample: Sample, wanted: frozenset[str]) -> np.ndarray:
     setting, neighbours = sample.setting, sample.neighbours
     pairs = neighbours.combine_pairs(sample.pairs)
-    return glcm_features(pairs, sample.grey.present, setting.symmetricalGLCM, "MCC" in wanted)
+    # With None, numba does not even compile MCC, which the IBSI lacks.
+    return glcm_features(
+        pairs, sample.grey.present, setting.symmetricalGLCM, None if setting.is_ibsi else "MCC" in wanted
+    )
 
 
 @kernel
-def glcm_features(pairs: np.ndarray, levels: np.ndarray, symmetric: bool, mcc: bool) -> np.ndarray:
+def glcm_features(pairs: np.ndarray, levels: np.ndarray, symmetric: bool, mcc: bool | None) -> np.ndarray:
     """The mean features of a stack of one-way matrices, leaving out the empty ones."""
     count, highest = len(levels), int(levels[-1])
     features, used = np.zeros(GLCM_VALUES), 0
@@ -61,7 +64,7 @@ def add_glcm_features(
     levels: np.ndarray,
     highest: int,
     symmetric: bool,
-    mcc: bool,
+    mcc: bool | None,
     scratch: tuple[np.ndarray, ...],
     features: np.ndarray,
 ) -> None:
@@ -122,6 +125,11 @@ def add_glcm_features(
     if information < 1e-13:
         information = 0.0
     spread = math.sqrt(row_variance * column_variance)
+    coefficient = np.nan
+    if mcc is not None:
+        coefficient = (
+            maximal_correlation(cells, filled, rows, columns, margin_total, symmetric, scratch[4]) if mcc else np.nan
+        )
     values = (
         row_mean,
         row_variance,
@@ -146,7 +154,7 @@ def add_glcm_features(
         joint,
         -information / max(row_entropy, column_entropy) if information else 0.0,
         math.sqrt(-math.expm1(-2 * information)),
-        maximal_correlation(cells, filled, rows, columns, margin_total, symmetric, scratch[4]) if mcc else np.nan,
+        coefficient,
     )
     for at in range(GLCM_VALUES):
         features[at] += values[at]

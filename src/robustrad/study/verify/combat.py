@@ -31,7 +31,7 @@ _FEWEST_FEATURES = 3
 def verify_table(source: TableSource, columns: ColumnSettings, settings: HarmonizationSettings) -> Results:
     """Compare every form of ComBat."""
     if not find_spec("neuroCombat"):
-        raise InputError("neuroCombat is not installed. Install it with: pip install 'robustrad[verify]'")
+        raise InputError("neuroCombat is not installed. Install robustrad's extra 'verify', or neuroCombat itself.")
     table = FeatureTable.read(source, columns, [str(columns.batch), *settings.covariates, *settings.categorical])
     loaded = SiteTable.of(table, columns, replace(settings, scaling="none"))
     batch = loaded.require_batch()
