@@ -14,6 +14,7 @@ from numba import uint64
 from robustrad.features.lanes import LANES, load, store
 from robustrad.kernel import kernel
 
+_LINE = 8  # The numbers in a line of the cache.
 _ROWS = 12  # The frequencies along y that share one pass over the voxels.
 
 
@@ -23,17 +24,41 @@ def inverse_distance_sums(values: np.ndarray, mask: np.ndarray, spacing: np.ndar
     w is one over their distance. The values are a 3D array that is 0 outside the mask.
     """
     depth, height, width = mask.shape
-    z, y, x = ((np.arange(size) * step) ** 2 for size, step in zip(mask.shape, spacing, strict=True))
-    distances = np.add.outer(np.add.outer(y, z), x)
-    distances[0, 0, 0] = np.inf  # A voxel is no pair with itself.
-    weights = np.reciprocal(np.sqrt(distances, out=distances), out=distances)
-    (down, down_transform), (along, along_transform) = _bases(height), _bases(width)
-    gains = np.empty_like(weights)
-    _multiply(down_transform, weights.reshape(height, -1), gains.reshape(-1), depth * width)
-    _multiply(gains.reshape(-1, width), along_transform.T.copy(), weights.reshape(-1), width)
+    gains, padded = _gains(mask.shape, spacing), _padded(width)
     parts = np.zeros((8, (depth + 1) // 2, (height + 1) // 2, 3 * ((width + 1) // 2)))
     _add_mirror_parts(values, np.ascontiguousarray(mask), parts.reshape(-1), np.empty((3, width)))
-    return _sums(parts, down, along.swapaxes(1, 2).copy(), weights).sum(axis=1)
+    along, spectra = _widened(_bases(width)[0].swapaxes(1, 2)), _aligned(3 * parts.shape[1] * padded)
+    return _sums(parts, _bases(height)[0], along, gains, spectra).sum(axis=1)
+
+
+def _gains(shape: tuple[int, ...], spacing: np.ndarray) -> np.ndarray:
+    """The weights by frequency along y, offset along z, and frequency along x."""
+    depth, height, width = shape
+    z, y, x = ((np.arange(size) * step) ** 2 for size, step in zip(shape, spacing, strict=True))
+    distances = np.add.outer(np.add.outer(y, z), x)
+    distances[0, 0, 0] = np.inf  # A voxel is no pair with itself.
+    weights = np.reciprocal(np.sqrt(distances, out=distances), out=distances).reshape(height, -1)
+    halfway, gains = np.empty(weights.size), _aligned(height * depth * _padded(width))
+    _multiply(_bases(height)[1], weights, halfway, depth * width)
+    _multiply(halfway.reshape(-1, width), _widened(_bases(width)[1].T), gains, _padded(width))
+    return gains.reshape(height, depth, -1)
+
+
+def _padded(width: int) -> int:
+    return width + -width % _LINE
+
+
+def _widened(array: np.ndarray) -> np.ndarray:
+    """With zeros after each row, up to whole cache lines."""
+    wide = np.zeros((*array.shape[:-1], _padded(array.shape[-1])))
+    wide[..., : array.shape[-1]] = array
+    return wide
+
+
+def _aligned(size: int) -> np.ndarray:
+    """An empty array that starts on a cache line. Lanes that straddle two take twice as long to load."""
+    room = np.empty(size + _LINE)
+    return room[-(room.ctypes.data // room.itemsize) % _LINE :][:size]
 
 
 @lru_cache(maxsize=64)
@@ -71,10 +96,10 @@ def _add_mirror_parts(values: np.ndarray, mask: np.ndarray, parts: np.ndarray, l
 
 
 @kernel
-def _sums(parts: np.ndarray, down: np.ndarray, along: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    """The three sums, each spread over the lanes. ``gains`` is by frequency along y, offset along z, and along x."""
+def _sums(parts: np.ndarray, down: np.ndarray, along: np.ndarray, gains: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+    """The three sums, each spread over the lanes."""
     (height, _, width), (_, planes, _, length) = gains.shape, parts.shape
-    sums, lines, spectra = np.zeros((3, LANES)), np.empty(_ROWS * planes * length), np.empty(3 * planes * width)
+    sums, lines = np.zeros((3, LANES)), np.empty(_ROWS * planes * length)
     by_row = lines.reshape(_ROWS, 3 * planes, length // 3)
     for part in range(8):
         for first in range(0, height, _ROWS):

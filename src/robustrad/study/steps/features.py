@@ -35,6 +35,7 @@ from robustrad.study.runner import run_steps
 from robustrad.tables.feature_table import FeatureTable
 from robustrad.volume import Volume
 
+_PLAIN = StudySettings()
 _ENGINES: dict[str, Callable[..., AnyExtractor]] = {"robustrad": Extractor, "pyradiomics": PyRadiomicsExtractor}
 
 
@@ -103,8 +104,10 @@ def extract(
     """
     if engine not in _ENGINES:
         raise InputError(f"There is no engine '{engine}'. {suggestion(engine, _ENGINES)}")
-    changes = take_checked(settings, DeltaSettings)
-    chosen = StudySettings(**changes, **asdict(parse(RingSettings, take(RingSettings, settings) | settings)))
+    chosen = _PLAIN
+    if settings:
+        changes = take_checked(settings, DeltaSettings)
+        chosen = StudySettings(**changes, **asdict(parse(RingSettings, take(RingSettings, settings) | settings)))
     if mask is not None and (chosen.delta or chosen.timepoints):
         raise InputError("--delta needs two scans. Give a cohort table with a column 'timepoint'.")
     extraction = read_extraction(None if params == AUTO else params)
