@@ -7,6 +7,7 @@ At the sizes of lesions this is quicker than padded FFTs, and needs far less mem
 """
 
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 from numba import uint64
@@ -24,11 +25,14 @@ def inverse_distance_sums(values: np.ndarray, mask: np.ndarray, spacing: np.ndar
     w is one over their distance. The values are a 3D array that is 0 outside the mask.
     """
     depth, height, width = mask.shape
-    gains, padded = _gains(mask.shape, spacing), _padded(width)
-    parts = np.zeros((8, (depth + 1) // 2, (height + 1) // 2, 3 * ((width + 1) // 2)))
-    _add_mirror_parts(values, np.ascontiguousarray(mask), parts.reshape(-1), np.empty((3, width)))
-    along, spectra = _widened(_bases(width)[0].swapaxes(1, 2)), _aligned(3 * parts.shape[1] * padded)
-    return _sums(parts, _bases(height)[0], along, gains, spectra).sum(axis=1)
+    gains, mask, sums = _gains(mask.shape, spacing), np.ascontiguousarray(mask), np.zeros((3, LANES))
+    part = np.empty(((depth + 1) // 2, (height + 1) // 2, 3 * ((width + 1) // 2)))
+    down, along = _bases(height)[0], _widened(_bases(width)[0].swapaxes(1, 2))
+    lines, spectra = np.empty(_ROWS * part[:, 0].size), _aligned(3 * len(part) * _padded(width))
+    for odd_z, odd_y, odd_x in product(range(2), repeat=3):
+        _fold(values, mask, 1 - 2 * odd_z, 1 - 2 * odd_y, 1 - 2 * odd_x, part)
+        _add_sums(part, down[odd_y], along[odd_x], 1.0 - 2 * odd_z, gains, lines, spectra, sums)
+    return sums.sum(axis=1)
 
 
 def _gains(shape: tuple[int, ...], spacing: np.ndarray) -> np.ndarray:
@@ -72,44 +76,47 @@ def _bases(size: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _add_mirror_parts(values: np.ndarray, mask: np.ndarray, parts: np.ndarray, line: np.ndarray) -> None:
-    """Splits the mask, the values and their squares (``kind``) into parts that are even or odd along each axis.
+def _fold(values: np.ndarray, mask: np.ndarray, z_sign: int, y_sign: int, x_sign: int, part: np.ndarray) -> None:
+    """Adds the far half of each axis to the near one, with its sign: of the mask, the values and their squares.
 
-    ``parts`` is flat, with the axes y's parity, x's parity, z's parity, z, y, kind and x.
+    These three lie one after the other in each row of ``part``.
     """
     depth, height, width = mask.shape
-    half, size = (width + 1) // 2, len(parts) // 8
+    half, last = uint64(part.shape[2] // 3), uint64(width - 1)
+    part.fill(0.0)
     for z in range(depth):
         for y in range(height):
-            near_z, near_y, filled = min(z, depth - 1 - z), min(y, height - 1 - y), False
-            for x in range(uint64(width)):
-                line[0, x], line[1, x], line[2, x] = mask[z, y, x], values[z, y, x], values[z, y, x] * values[z, y, x]
-                filled |= mask[z, y, x]
-            for kind in range(3 * filled):
-                line[kind, width // 2] /= 1 + width % 2  # A middle voxel is its own mirror image.
-                row = ((near_z * ((height + 1) // 2) + near_y) * 3 + kind) * half
-                for part in range(8):
-                    sign = 1.0 - 2.0 * ((part % 2 * (z > near_z) + part // 4 * (y > near_y)) % 2)
-                    start, mirrored = uint64(part * size + row), sign * (1 - (part & 2))
-                    for x in range(uint64(half)):
-                        parts[start + x] += sign * line[kind, x] + mirrored * line[kind, uint64(width - 1) - x]
+            near_z, near_y = min(z, depth - 1 - z), min(y, height - 1 - y)
+            sign = (z_sign if z > near_z else 1.0) * (y_sign if y > near_y else 1.0)
+            for x in range(half):
+                far = x_sign * sign * (x + x < last)  # A middle voxel is its own mirror image.
+                first, second = values[z, y, x], values[z, y, last - x]
+                part[near_z, near_y, x] += sign * mask[z, y, x] + far * mask[z, y, last - x]
+                part[near_z, near_y, half + x] += sign * first + far * second
+                part[near_z, near_y, half + half + x] += sign * first * first + far * second * second
 
 
 @kernel
-def _sums(parts: np.ndarray, down: np.ndarray, along: np.ndarray, gains: np.ndarray, spectra: np.ndarray) -> np.ndarray:
-    """The three sums, each spread over the lanes."""
-    (height, _, width), (_, planes, _, length) = gains.shape, parts.shape
-    sums, lines = np.zeros((3, LANES)), np.empty(_ROWS * planes * length)
+def _add_sums(
+    part: np.ndarray,
+    down: np.ndarray,
+    along: np.ndarray,
+    z_sign: float,
+    gains: np.ndarray,
+    lines: np.ndarray,
+    spectra: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Adds one folded part's share of the three sums, each spread over the lanes."""
+    (height, _, width), (planes, _, length) = gains.shape, part.shape
     by_row = lines.reshape(_ROWS, 3 * planes, length // 3)
-    for part in range(8):
-        for first in range(0, height, _ROWS):
-            waves = down[part // 4, first : first + _ROWS]
-            for z in range(planes):
-                _multiply(waves, parts[part, z], lines[z * length :], planes * length)
-            for row in range(len(waves)):
-                _multiply(by_row[row], along[part // 2 % 2], spectra, width)
-                _add_pairs_of_slices(spectra, gains[first + row], 1.0 - 2.0 * (part % 2), sums)
-    return sums
+    for first in range(0, height, _ROWS):
+        waves = down[first : first + _ROWS]
+        for z in range(planes):
+            _multiply(waves, part[z], lines[z * length :], planes * length)
+        for row in range(len(waves)):
+            _multiply(by_row[row], along, spectra, width)
+            _add_pairs_of_slices(spectra, gains[first + row], z_sign, sums)
 
 
 @kernel
