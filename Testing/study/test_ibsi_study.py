@@ -111,7 +111,7 @@ def test_a_study_runs_from_scans_to_a_prediction(nodules, tmp_path, monkeypatch)
     ]
 
     from_table = robustrad.predict(tmp_path / "model.robustrad", tmp_path / "rotated_features.csv").table
-    monkeypatch.setattr(pair_sums, "_sums", None)  # Moran's I is not among the model's features.
+    monkeypatch.setattr(pair_sums, "_add_sums", None)  # Moran's I is not among the model's features.
     from_scans = robustrad.predict(tmp_path / "model.robustrad", nodules, jobs=1).table
     pd.testing.assert_frame_equal(from_scans.filter(like="probability"), from_table.filter(like="probability"))
 
